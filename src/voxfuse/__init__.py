@@ -1,0 +1,1 @@
+"""Speaker comparison with a calibrated likelihood ratio and the cues it rests on."""

@@ -1,0 +1,6 @@
+"""`python -m voxfuse`."""
+
+from voxfuse.cli.app import main
+
+if __name__ == "__main__":
+    main()

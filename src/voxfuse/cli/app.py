@@ -1,0 +1,41 @@
+"""The `voxfuse` program: its commands, and the exit status of each kind of failure."""
+
+import importlib
+import pkgutil
+import sys
+import traceback
+
+import typer
+
+from voxfuse.cli import commands
+from voxfuse.errors import InputError, VoxfuseError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def voxfuse() -> None:
+    """Is this the same speaker? A calibrated likelihood ratio, and the cues it rests on."""
+
+
+for found in pkgutil.iter_modules(commands.__path__):
+    module = importlib.import_module(f"{commands.__name__}.{found.name}")
+    app.command()(getattr(module, found.name))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command and exit. A crash exits with 4, so that it never reads as a rejection."""
+    try:
+        app(arguments, prog_name="voxfuse")
+    except VoxfuseError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        named = error.filename is not None
+        print(
+            f"error: {f'{error.filename}: {error.strerror}' if named else error}", file=sys.stderr
+        )
+        sys.exit(InputError.exit_status if named else VoxfuseError.exit_status)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(VoxfuseError.exit_status)

@@ -1,0 +1,1 @@
+"""From score columns to one calibrated likelihood ratio."""

@@ -1,0 +1,1 @@
+"""Audio, word timings, corpora, protocols and score tables."""

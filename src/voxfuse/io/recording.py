@@ -1,0 +1,46 @@
+"""Decoded speech, as every analysis receives it."""
+
+from dataclasses import dataclass
+
+from voxfuse.io.timeline import Span, Word
+from voxfuse.types import Floats, Seconds
+
+ANALYSIS_RATE = 16_000
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """An unbroken stretch of one channel: finite float32 samples, with full scale at 1."""
+
+    samples: Floats
+    rate: int
+    start: Seconds = 0.0
+    """Where the first sample lies in the file."""
+
+    @property
+    def seconds(self) -> Seconds:
+        return len(self.samples) / self.rate
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.start + self.seconds)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The selected parts of one file, in time order, each at `ANALYSIS_RATE`.
+
+    The parts stay apart so that nothing is measured across a join. There is at least one, and it
+    may hold no samples.
+    """
+
+    name: str
+    parts: tuple[Audio, ...]
+    source_rate: int = ANALYSIS_RATE
+    clipped_fraction: float = 0.0
+    """The share of samples stuck at the waveform's limit, counted before resampling."""
+    words: tuple[Word, ...] | None = None
+
+    @property
+    def seconds(self) -> Seconds:
+        return sum(part.seconds for part in self.parts)

@@ -1,0 +1,1 @@
+"""From samples to references, and from pairs of references to score columns."""

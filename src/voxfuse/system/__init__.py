@@ -1,0 +1,1 @@
+"""Recipes, training, saving and loading, comparing and batch runs."""

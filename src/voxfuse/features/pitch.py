@@ -1,0 +1,143 @@
+"""Fundamental frequency by normalised cross-correlation and a path search.
+
+The method is Boersma's ("Accurate short-term analysis of the fundamental frequency and the
+harmonics-to-noise ratio of a sampled sound", 1993) in its forward cross-correlation form, with
+the settings that Praat's manual gives for it.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from voxfuse.features.pitch_candidates import find_candidates, lag_count
+from voxfuse.features.pitch_path import best_path
+from voxfuse.features.sample import Sample
+from voxfuse.io.recording import Audio
+from voxfuse.settings import Settings
+from voxfuse.types import Bools, Floats, Hertz, Seconds
+
+_CHUNK_S = 30.0
+"""Audio tracked at a time, which bounds the memory."""
+_MARGIN_S = 1.0
+"""Context on each side of a chunk, in which the path search forgets that it was cut."""
+_COST_STEP_S = 0.01
+"""The step for which transition costs are stated."""
+
+
+@dataclass(frozen=True, eq=False)
+class PitchTrack:
+    """One value per frame, for all the parts of a recording."""
+
+    times: Floats
+    """The centre of each frame, in seconds from the start of the file."""
+    f0: Floats
+    """In hertz; NaN where unvoiced."""
+    strength: Floats
+    """The correlation at that period, up to 1; 0 where unvoiced."""
+    locally_voiced: Bools
+    """Whether the frame, judged without its neighbours, is periodic and not silent."""
+    parts: tuple[slice, ...]
+    """The frames of each part of the recording."""
+
+    @property
+    def voiced(self) -> Bools:
+        return ~np.isnan(self.f0)
+
+
+class Pitch(Settings):
+    """The pitch tracker. Its window is one period of `floor_hz`."""
+
+    floor_hz: Hertz = Field(default=75.0, ge=20.0)
+    ceiling_hz: Hertz = Field(default=600.0, le=2000.0)
+    step_s: Seconds = Field(default=1 / 300, ge=0.001, le=0.1)
+    voicing_threshold: float = Field(default=0.45, gt=0.0, lt=1.0)
+    """The correlation above which a frame is taken for voiced."""
+    silence_threshold: float = Field(default=0.03, gt=0.0, lt=1.0)
+    """The share of the recording's peak amplitude below which a frame is taken for silent."""
+    octave_cost: float = Field(default=0.01, ge=0.0)
+    octave_jump_cost: float = Field(default=0.35, ge=0.0)
+    voiced_unvoiced_cost: float = Field(default=0.14, ge=0.0)
+    max_candidates: int = Field(default=15, ge=2, le=255)
+    """Per frame, the unvoiced one included."""
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> Self:
+        if self.floor_hz >= self.ceiling_hz:
+            raise ValueError("the pitch floor must lie below the ceiling")
+        return self
+
+    def compute(self, sample: Sample) -> PitchTrack:
+        parts = sample.recording.parts
+        grids = [self._frame_times(part) for part in parts]
+        frames = [slice(*ends) for ends in pairwise([0, *accumulate(map(len, grids))])]
+        total = frames[-1].stop
+        track = PitchTrack(
+            times=np.concatenate([grid + p.start for grid, p in zip(grids, parts, strict=True)]),
+            f0=np.full(total, np.nan),
+            strength=np.zeros(total, np.float32),
+            locally_voiced=np.zeros(total, bool),
+            parts=tuple(frames),
+        )
+        peak = max(map(_peak_amplitude, parts))
+        if peak == 0.0:
+            return track
+        chunk, margin = round(_CHUNK_S / self.step_s), round(_MARGIN_S / self.step_s)
+        for part, grid, own in zip(parts, grids, frames, strict=True):
+            for first in range(0, len(grid), chunk):
+                lead = min(first, margin)
+                found = self._track(part, grid[first - lead : first + chunk + margin], peak)
+                columns = (track.f0, track.strength, track.locally_voiced)
+                for column, values in zip(columns, found, strict=True):
+                    column[own][first : first + chunk] = values[lead : lead + chunk]
+        return track
+
+    def _frame_times(self, part: Audio) -> Floats:
+        """As many frames of two longest periods as fit, centred in the part."""
+        count = max(int(np.floor((part.seconds - 2 / self.floor_hz) / self.step_s)) + 1, 0)
+        return 0.5 * part.seconds + (np.arange(count) - 0.5 * (count - 1)) * self.step_s
+
+    def _track(self, part: Audio, times: Floats, peak: float) -> tuple[Floats, Floats, Bools]:
+        """F0, strength and local voicing at `times`, which count from the start of the part."""
+        window = 2 * (int(part.rate / self.floor_hz) // 2 - 1)
+        shortest, longest = part.rate / self.ceiling_hz, window + 2
+        lags = lag_count(longest)
+        starts = np.floor((times - 1 / self.floor_hz) * part.rate - 0.5).astype(np.int64).clip(0)
+        signal = np.zeros(starts[-1] - starts[0] + window + lags + 8, np.float32)
+        samples = part.samples[starts[0] : starts[0] + len(signal)]
+        signal[: len(samples)] = (samples - samples.mean()) / np.float32(peak)
+
+        periods, strengths, counts, peaks = find_candidates(
+            signal,
+            starts - starts[0],
+            window,
+            shortest,
+            longest,
+            lags,
+            0.5 * self.voicing_threshold,
+            self.max_candidates - 1,
+        )
+        loudness = peaks * ((1 + self.voicing_threshold) / self.silence_threshold)
+        per_step = _COST_STEP_S / self.step_s
+        period, strength, strongest = best_path(
+            periods,
+            strengths,
+            counts,
+            self.voicing_threshold + np.maximum(2 - loudness, 0),
+            shortest,
+            self.octave_cost,
+            self.octave_jump_cost * per_step,
+            self.voiced_unvoiced_cost * per_step,
+        )
+        locally_voiced = (strongest >= self.voicing_threshold) & (peaks >= self.silence_threshold)
+        return part.rate / period, strength, locally_voiced
+
+
+def _peak_amplitude(part: Audio) -> float:
+    if not len(part.samples):
+        return 0.0
+    low, high = float(part.samples.min()), float(part.samples.max())
+    mean = float(part.samples.mean())
+    return max(high - mean, mean - low) if high > low else 0.0

@@ -1,0 +1,196 @@
+"""The peaks of each frame's normalised cross-correlation: the periods that the frame may have.
+
+Loops run over slices from index 0, which is the form that numba vectorises.
+"""
+
+import numpy as np
+
+from voxfuse.features.kernels import kernel
+from voxfuse.types import Floats, Ints
+
+SINC_DEPTH = 8
+"""Lags to each side of a peak that its interpolation reads."""
+_STEPS = 8
+"""Points per lag at which the correlation is interpolated."""
+
+
+def _sinc_table() -> Floats:
+    """Row k interpolates at `k / _STEPS - 1` lags from the centre of `2 * SINC_DEPTH + 1`."""
+    offsets = np.arange(-_STEPS, _STEPS + 1)[:, None] / _STEPS
+    distance = np.arange(-SINC_DEPTH, SINC_DEPTH + 1) - offsets
+    taper = np.cos(0.5 * np.pi * np.clip(distance / SINC_DEPTH, -1, 1)) ** 2
+    taps = np.sinc(distance) * taper
+    return (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+_SINC = _sinc_table()
+
+
+def lag_count(longest: int) -> int:
+    """How many lags are computed to find periods up to `longest`: whole vectors of them."""
+    return -(-(longest + SINC_DEPTH + 1) // 32) * 32
+
+
+@kernel
+def _add_products(signal: Floats, first: int, last: int, sums: Floats) -> None:
+    """Add `signal[i] * signal[i + lag]` to `sums[lag]` for each i from `first` up to `last`."""
+    while first + 8 <= last:
+        x = signal[first:]
+        a, b, c, d, e, f, g, h = x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
+        for lag in range(len(sums)):
+            sums[lag] += (a * x[lag] + b * x[lag + 1] + c * x[lag + 2] + d * x[lag + 3]) + (
+                e * x[lag + 4] + f * x[lag + 5] + g * x[lag + 6] + h * x[lag + 7]
+            )
+        first += 8
+    for i in range(first, last):
+        x = signal[i:]
+        a = x[0]
+        for lag in range(len(sums)):
+            sums[lag] += a * x[lag]
+
+
+@kernel
+def _moving_sums(signal: Floats, window: int) -> tuple[Floats, Floats]:
+    """The sum and the sum of squares of the `window` samples from each sample on."""
+    sums = np.empty(len(signal) - window, np.float32)
+    squares = np.empty(len(signal) - window, np.float32)
+    total = energy = 0.0
+    for i in range(window):
+        total += signal[i]
+        energy += np.float64(signal[i]) ** 2
+    entering = signal[window:]
+    for i in range(len(sums)):
+        sums[i], squares[i] = total, energy
+        new, old = np.float64(entering[i]), np.float64(signal[i])
+        total += new - old
+        energy += new * new - old * old
+    return sums, squares
+
+
+@kernel
+def _normalise(
+    products: Floats, sums: Floats, squares: Floats, mean: float, window: int, out: Floats
+) -> None:
+    """Turn sums of products into correlations of the signal less its local `mean`."""
+    mu = np.float32(mean)
+    constant = np.float32(window) * mu * mu
+    least = np.float32(1e-5) * constant + np.float32(1e-12)
+    energy = max(squares[0] - (mu + mu) * sums[0] + constant, least)
+    offset = constant - mu * sums[0]
+    for lag in range(len(out)):
+        lagged = max(squares[lag] - (mu + mu) * sums[lag] + constant, least)
+        out[lag] = (products[lag] - mu * sums[lag] + offset) / np.sqrt(energy * lagged)
+
+
+@kernel
+def _interpolate(around: Floats, row: int) -> float:
+    taps = _SINC[row]
+    value = np.float32(0.0)
+    for i in range(2 * SINC_DEPTH + 1):
+        value += taps[i] * around[i]
+    return float(value)
+
+
+@kernel
+def _refine(correlation: Floats, lag: int) -> tuple[float, float]:
+    """The place and height of the peak near `lag` in the band-limited correlation."""
+    left, top, right = correlation[lag - 1], correlation[lag], correlation[lag + 1]
+    guess = 0.5 * (right - left) / ((top - left) + (top - right))
+    row = int(_STEPS * (guess + 1.0) + 0.5)
+    around = correlation[lag - SINC_DEPTH :]
+    before = _interpolate(around, row - 1)
+    centre = _interpolate(around, row)
+    after = _interpolate(around, row + 1)
+    bend = 2.0 * centre - before - after
+    shift = min(max(0.5 * (after - before) / bend, -2.0), 2.0) if bend > 0.0 else 0.0
+    height = centre + 0.5 * shift * (after - before - shift * bend)
+    return lag - 1.0 + (row + shift) / _STEPS, min(height, 1.0 / height)
+
+
+@kernel
+def _keep_peaks(
+    correlation: Floats,
+    shortest: float,
+    longest: int,
+    weakest: float,
+    periods: Floats,
+    strengths: Floats,
+) -> int:
+    """Store the highest peaks above `weakest`, as many as fit, and return how many."""
+    count = 0
+    first = max(int(shortest), SINC_DEPTH)
+    r = correlation[first - 1 :]
+    for i in range(longest - first):
+        if (r[i + 1] > weakest) & (r[i + 1] > r[i]) & (r[i + 1] >= r[i + 2]):
+            period, strength = _refine(correlation, first + i)
+            if period < shortest:
+                continue
+            place = count if count < len(periods) else int(np.argmin(strengths))
+            if count < len(periods) or strength > strengths[place]:
+                periods[place], strengths[place] = period, strength
+                count = min(count + 1, len(periods))
+    return count
+
+
+@kernel
+def _largest_deviation(samples: Floats, mean: float) -> float:
+    mu = np.float32(mean)
+    largest = np.float32(0.0)
+    for i in range(len(samples)):
+        largest = max(largest, abs(samples[i] - mu))
+    return float(largest)
+
+
+@kernel
+def find_candidates(
+    signal: Floats,
+    starts: Ints,
+    window: int,
+    shortest: float,
+    longest: int,
+    lags: int,
+    weakest: float,
+    most: int,
+) -> tuple[Floats, Floats, Ints, Floats]:
+    """Correlate the `window` samples from each of `starts` with those that follow.
+
+    Neighbouring windows overlap, so the products between one start and the next are summed once
+    and shared. `signal` reaches at least `window + lags` samples past the last start.
+
+    Returns, for each frame, the periods (in samples) and strengths of up to `most` candidates,
+    their number, and the frame's peak amplitude.
+    """
+    frames = len(starts)
+    periods = np.empty((frames, most), np.float32)
+    strengths = np.empty((frames, most), np.float32)
+    counts = np.zeros(frames, np.int64)
+    peaks = np.zeros(frames, np.float32)
+    sums, squares = _moving_sums(signal, window)
+    hop = (starts[-1] - starts[0]) / (frames - 1) if frames > 1 else 2.0 * window
+    blocks = np.empty((int(window / hop) + 2, lags), np.float32)
+    products = np.empty(lags, np.float32)
+    correlation = np.empty(lags, np.float32)
+    ready = 0
+    for frame in range(frames):
+        start = starts[frame]
+        end = start + window
+        ready = max(ready, frame)
+        while ready + 1 < frames and starts[ready + 1] <= end:
+            block = blocks[ready % len(blocks)]
+            block[:] = 0.0
+            _add_products(signal, starts[ready], starts[ready + 1], block)
+            ready += 1
+        products[:] = 0.0
+        for shared in range(frame, ready):
+            block = blocks[shared % len(blocks)]
+            for lag in range(lags):
+                products[lag] += block[lag]
+        _add_products(signal, starts[ready], end, products)
+
+        mean = (sums[start] + sums[end]) / (2.0 * window)
+        peaks[frame] = _largest_deviation(signal[end - window // 2 : end + window // 2], mean)
+        _normalise(products, sums[start:], squares[start:], mean, window, correlation)
+        counts[frame] = _keep_peaks(
+            correlation, shortest, longest, weakest, periods[frame], strengths[frame]
+        )
+    return periods, strengths, counts, peaks

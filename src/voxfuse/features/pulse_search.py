@@ -1,0 +1,139 @@
+"""Finding each glottal cycle by its likeness to the one before, and measuring its amplitude."""
+
+import numpy as np
+
+from voxfuse.features.kernels import kernel
+from voxfuse.types import Floats, Ints
+
+_NEAREST, _FARTHEST = 0.8, 1.25
+"""Where the next pulse is sought, in periods of the pitch track."""
+_KEEP, _KEEP_OUTSIDE = 0.3, 0.7
+"""The correlation that a pulse needs inside its voiced stretch, and just outside it."""
+_WINDOW_PERIODS = 0.2
+
+
+@kernel
+def _vertex(left: float, top: float, right: float) -> float:
+    """Where the parabola through three neighbouring values turns, relative to the middle one."""
+    bend = 2.0 * top - left - right
+    return 0.5 * (right - left) / bend if bend * top > 0.0 and top != 0.0 else 0.0
+
+
+@kernel
+def _correlation(one: Floats, other: Floats, mean: np.float32) -> float:
+    product = energy = other_energy = np.float32(0.0)
+    for i in range(len(one)):
+        a, b = one[i] - mean, other[i] - mean
+        product += a * b
+        energy += a * a
+        other_energy += b * b
+    both = np.float64(energy) * np.float64(other_energy)
+    return product / np.sqrt(both) if both > 0.0 else 0.0
+
+
+@kernel
+def _next_pulse(
+    samples: Floats, mean: np.float32, pulse: float, period: float, direction: int, scores: Floats
+) -> tuple[float, float]:
+    """The place, about a period on, that looks most like the cycle around `pulse`, and how much."""
+    first, last = int(np.floor(pulse - 0.5 * period + 0.5)), int(pulse + 0.5 * period + 0.5) + 1
+    near, far = direction * _NEAREST * period, direction * _FARTHEST * period
+    lowest = int(np.floor(pulse - 0.5 * period + min(near, far))) - first
+    count = int(np.ceil(pulse - 0.5 * period + max(near, far))) - first - lowest + 1
+    first, last = max(first, 0, -lowest), min(last, len(samples), len(samples) - lowest - count + 1)
+    if last - first < 0.5 * period:
+        return pulse + direction * period, 0.0
+    cycle = samples[first:last]
+    for i in range(count):
+        scores[i] = _correlation(cycle, samples[first + lowest + i :], mean)
+    best, height = 0, 0.0
+    for i in range(1, count - 1):
+        if scores[i] > height and scores[i] >= scores[i - 1] and scores[i] >= scores[i + 1]:
+            best, height = i, scores[i]
+    if best == 0:
+        return pulse + direction * period, 0.0
+    shift = _vertex(scores[best - 1], height, scores[best + 1])
+    height += 0.25 * shift * (scores[best + 1] - scores[best - 1])
+    return pulse + lowest + best + shift, height
+
+
+@kernel
+def _period_at(place: float, first: float, step: float, f0: Floats) -> float:
+    """Interpolate `f0` (cycles per sample, from sample `first` on, `step` apart) and invert it."""
+    frame = min(max((place - first) / step, 0.0), len(f0) - 1.0)
+    left = int(frame)
+    return 1.0 / (f0[left] + (frame - left) * (f0[min(left + 1, len(f0) - 1)] - f0[left]))
+
+
+@kernel
+def _extremum(samples: Floats, mean: np.float32, middle: float, period: float) -> float:
+    first = max(int(np.floor(middle - 0.5 * period)), 1)
+    last = min(int(np.ceil(middle + 0.5 * period)) + 1, len(samples) - 1)
+    top = first + int(np.argmax(np.abs(samples[first:last] - mean)))
+    shift = _vertex(samples[top - 1] - mean, samples[top] - mean, samples[top + 1] - mean)
+    return top + min(max(shift, -0.5), 0.5)
+
+
+@kernel
+def find_pulses(
+    samples: Floats, mean: np.float32, f0: Floats, first: float, step: float, stretches: Ints
+) -> tuple[Floats, Ints]:
+    """Walk both ways from the largest excursion in the middle of each voiced stretch.
+
+    `f0` is in cycles per sample, at frames `step` samples apart from sample `first` on, and each
+    row of `stretches` is a range of voiced frames. Returns the pulses' places in samples, in
+    order, and the stretch of each.
+    """
+    places = [0.0 for _ in range(0)]
+    owners = [0 for _ in range(0)]
+    for owner in range(len(stretches)):
+        own = f0[stretches[owner, 0] : stretches[owner, 1]]
+        origin = first + stretches[owner, 0] * step
+        left, right = origin - 0.5 * step, origin + (len(own) - 0.5) * step
+        middle = 0.5 * (left + right)
+        anchor = _extremum(samples, mean, middle, _period_at(middle, origin, step, own))
+        scores = np.empty(int((_FARTHEST - _NEAREST) / own.min()) + 4)
+        found = [anchor]
+        for direction in (-1, 1):
+            pulse, inside = anchor, True
+            while inside:
+                period = _period_at(pulse, origin, step, own)
+                pulse, likeness = _next_pulse(samples, mean, pulse, period, direction, scores)
+                inside = left <= pulse <= right
+                if likeness > (_KEEP if inside else _KEEP_OUTSIDE):
+                    found.append(pulse)
+            if direction < 0:
+                found.reverse()
+        # The stretch before may already have marked the first cycles of this one.
+        taken = places[-1] + _NEAREST / own[0] if len(places) else -1.0
+        for pulse in found:
+            if pulse > taken:
+                places.append(pulse)
+                owners.append(owner)
+    return np.array(places), np.array(owners)
+
+
+@kernel
+def pulse_amplitudes(
+    samples: Floats, mean: np.float32, places: Floats, periods: Floats
+) -> tuple[Floats, Floats]:
+    """The windowed RMS and the peak-to-peak amplitude at each pulse with a period on both sides.
+
+    `periods[i]` follows pulse i and is NaN at a break; the other pulses get NaN.
+    """
+    rms, peak_to_peak = np.full(len(places), np.nan), np.full(len(places), np.nan)
+    for pulse in range(1, len(places)):
+        place, before, after = places[pulse], periods[pulse - 1], periods[pulse]
+        if np.isnan(before + after):
+            continue
+        energy = weight = 0.0
+        first = max(int(np.ceil(place - _WINDOW_PERIODS * before)), 0)
+        for i in range(first, min(int(place + _WINDOW_PERIODS * after) + 1, len(samples))):
+            reach = _WINDOW_PERIODS * (before if i < place else after)
+            window = 0.5 + 0.5 * np.cos(np.pi * (i - place) / reach)
+            energy += (window * (samples[i] - mean)) ** 2
+            weight += window**2
+        cycle = samples[max(int(place - 0.5 * before), 0) : int(place + 0.5 * after) + 1]
+        if energy > 0.0:
+            rms[pulse], peak_to_peak[pulse] = np.sqrt(energy / weight), cycle.max() - cycle.min()
+    return rms, peak_to_peak

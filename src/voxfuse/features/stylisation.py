@@ -1,0 +1,44 @@
+"""Reduction of a pitch contour to the few points that shape it."""
+
+import heapq
+
+import numpy as np
+
+from voxfuse.features.kernels import kernel
+from voxfuse.types import Bools, Floats
+
+
+@kernel
+def _ratio_to_line(times: Floats, f0: Floats, left: int, point: int, right: int) -> float:
+    share = (times[point] - times[left]) / (times[right] - times[left])
+    line = f0[left] + share * (f0[right] - f0[left])
+    return max(f0[point] / line, line / f0[point])
+
+
+@kernel
+def stylise(times: Floats, f0: Floats, semitones: float) -> Bools:
+    """Which points of a voiced contour remain, both ends among them.
+
+    The point closest to the straight line (in hertz) between its neighbours is removed, again and
+    again, until every point is more than `semitones` away from its line.
+    """
+    count = len(f0)
+    kept = np.ones(count, np.bool_)
+    left, right = np.arange(-1, count - 1), np.arange(1, count + 1)
+    ratios = np.zeros(count)
+    for point in range(1, count - 1):
+        ratios[point] = _ratio_to_line(times, f0, point - 1, point, point + 1)
+    queue = [(ratios[point], point) for point in range(1, count - 1)]
+    heapq.heapify(queue)
+    limit = 2.0 ** (semitones / 12.0)
+    while len(queue) and queue[0][0] <= limit:
+        ratio, point = heapq.heappop(queue)
+        if not kept[point] or ratio != ratios[point]:
+            continue
+        kept[point] = False
+        right[left[point]], left[right[point]] = right[point], left[point]
+        for near in (left[point], right[point]):
+            if 0 < near < count - 1:
+                ratios[near] = _ratio_to_line(times, f0, left[near], near, right[near])
+                heapq.heappush(queue, (ratios[near], near))
+    return kept

@@ -1,0 +1,190 @@
+"""The stretches of speech that are measured one by one: words, or syllable-like units."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from voxfuse.errors import InputError
+from voxfuse.features.pitch import Pitch
+from voxfuse.features.sample import Sample
+from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.timeline import Word
+from voxfuse.settings import Settings
+from voxfuse.types import Bools, Decibels, Floats, Ints, Seconds
+
+UnitKind: TypeAlias = Literal["syllables", "words"]
+
+FRAME_S = 0.01
+"""The frame in which intensity, durations and pauses are counted."""
+_BLOCK_FRAMES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Words or syllable-like units, in time order."""
+
+    words: tuple[Word, ...]
+    starts: Floats
+    ends: Floats
+    """Both cut to the unit's part of the recording, so that no measure crosses a join."""
+    gaps: Floats
+    """The seconds between each unit and the next in the same part."""
+
+    @classmethod
+    def of(cls, recording: Recording, by_part: list[list[Word]]) -> "Units":
+        starts, ends, gaps = [], [], []
+        for part, words in zip(recording.parts, by_part, strict=True):
+            starts.append(np.maximum([word.start for word in words], part.start))
+            ends.append(np.minimum([word.end for word in words], part.span.end))
+            gaps.append(starts[-1][1:] - np.maximum.accumulate(ends[-1])[:-1])
+        every = tuple(word for words in by_part for word in words)
+        return cls(every, np.concatenate(starts), np.concatenate(ends), np.concatenate(gaps))
+
+    def ranges(self, times: Floats) -> tuple[Ints, Ints]:
+        """For each unit, the first index of the sorted `times` in it, and the first after it."""
+        return np.searchsorted(times, self.starts), np.searchsorted(times, self.ends)
+
+
+@dataclass(frozen=True, eq=False)
+class UnitMeasures:
+    """Named measures, each with one value per unit."""
+
+    units: tuple[Word, ...]
+    values: Mapping[str, Floats]
+    """NaN where a measure is undefined on a unit."""
+    reasons: Mapping[str, str]
+    """For each measure, why a value is NaN."""
+
+
+class Syllables(Settings):
+    """Syllable-like units: voiced peaks of intensity, cut at the dips between them."""
+
+    pitch: Pitch = Pitch()
+    dip_db: Decibels = Field(default=3.0, gt=0.0)
+    """How far the intensity falls between two units."""
+    range_db: Decibels = Field(default=30.0, gt=0.0)
+    """How far below the loud frames silence begins, unless noise lies higher."""
+    min_voiced_s: Seconds = Field(default=0.03, gt=0.0)
+    min_silence_s: Seconds = Field(default=0.07, gt=0.0)
+    """Shorter silences, such as the closure of a stop, belong to the units around them."""
+
+    def compute(self, sample: Sample) -> Units:
+        recording, track = sample.recording, sample.derive(self.pitch)
+        powers = [_frame_power(part) for part in recording.parts]
+        silence_db = self._silence_db(np.concatenate([_level_db(p, 3) for p in powers]))
+        voiced_times = track.times[track.voiced]
+        by_part = []
+        for part, power in zip(recording.parts, powers, strict=True):
+            edges = part.start + np.arange(len(power) + 1) * FRAME_S
+            voiced_s = np.searchsorted(voiced_times, edges) * self.pitch.step_s
+            level = _level_db(power, 7)
+            by_part.append(
+                [
+                    Word(round(float(edges[start]), 6), round(float(edges[end]), 6))
+                    for first, last in self._sounding(_level_db(power, 3) > silence_db)
+                    for start, end in pairwise(self._cuts(level, voiced_s, first, last))
+                ]
+            )
+        return Units.of(recording, by_part)
+
+    def _silence_db(self, levels: Floats) -> Decibels:
+        if not len(levels):
+            return 0.0
+        quiet, loud = np.percentile(levels, [5, 99])
+        # A sustained vowel has no quiet frames, so the threshold stays well below the loud ones.
+        return float(max(loud - self.range_db, min(quiet + 4.0, loud - 12.0)))
+
+    def _sounding(self, loud: Bools) -> list[list[int]]:
+        """The ranges of frames between silences."""
+        stretches: list[list[int]] = []
+        for first, last in runs(loud).tolist():
+            if stretches and first - stretches[-1][1] < round(self.min_silence_s / FRAME_S):
+                stretches[-1][1] = last
+            else:
+                stretches.append([first, last])
+        return stretches
+
+    def _cuts(self, level: Floats, voiced_s: Floats, first: int, last: int) -> list[int]:
+        """The edges of a stretch's units: its ends, and the deepest dip between voiced peaks."""
+        dips = [first + dip for dip in _dips(level[first:last].tolist(), self.dip_db)]
+        edges = [first, *dips, last]
+        voiced = np.flatnonzero(np.diff(voiced_s[edges]) >= self.min_voiced_s - 1e-9)
+        between = [min(edges[a + 1 : b + 1], key=level.item) for a, b in pairwise(voiced)]
+        return [first, *between, last] if len(voiced) else []
+
+
+class UnitAnalysis(Settings):
+    """The base of the analyses that give one value per unit."""
+
+    pitch: Pitch = Pitch()
+    units: UnitKind = "syllables"
+
+    def find_units(self, sample: Sample) -> Units:
+        if self.units == "syllables":
+            return sample.derive(Syllables(pitch=self.pitch))
+        recording = sample.recording
+        if recording.words is None:
+            raise InputError(f"{recording.name}: measures per word need word timings")
+        words = sorted(recording.words)
+        middles = [0.5 * (word.start + word.end) for word in words]
+        by_part = [
+            [w for w, middle in zip(words, middles, strict=True) if span.start <= middle < span.end]
+            for span in (part.span for part in recording.parts)
+        ]
+        return Units.of(recording, by_part)
+
+
+def runs(mask: Bools) -> Ints:
+    """The ranges in which `mask` holds, as rows of first index and first index after."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def range_means(values: Floats, first: Ints, after: Ints) -> Floats:
+    """The mean of each `values[first:after]` without its NaNs; NaN where nothing is left."""
+    known = ~np.isnan(values)
+    counts = range_sums(known, first, after)
+    sums = range_sums(np.where(known, values, 0.0), first, after)
+    return sums / np.where(counts, counts, np.nan)
+
+
+def range_sums(values: Floats | Bools, first: Ints, after: Ints) -> Floats:
+    """The sum of each `values[first:after]`, where the ranges may overlap or be empty."""
+    totals = np.zeros(len(values) + 1)
+    np.cumsum(values, dtype=np.float64, out=totals[1:])
+    first = np.minimum(first, len(values))
+    return totals[np.clip(after, first, len(values))] - totals[first]
+
+
+def _frame_power(part: Audio) -> Floats:
+    """The variance of each frame, which leaves out any offset and most rumble."""
+    size = round(FRAME_S * part.rate)
+    frames = part.samples[: len(part.samples) // size * size].reshape(-1, size)
+    blocks = np.split(frames, range(_BLOCK_FRAMES, len(frames), _BLOCK_FRAMES))
+    return np.concatenate([block.var(axis=1) for block in blocks])
+
+
+def _level_db(power: Floats, frames: int) -> Floats:
+    """The level under a Hann window of an odd number of `frames`."""
+    if not len(power):
+        return power
+    window = np.hanning(frames + 2)[1:-1]
+    smooth = np.convolve(np.pad(power, frames // 2, mode="edge"), window / window.sum(), "valid")
+    return 10 * np.log10(smooth + 1e-20)
+
+
+def _dips(levels: list[float], depth: Decibels) -> Iterator[int]:
+    """The minima that lie at least `depth` below a maximum on each side."""
+    top, bottom = levels[0], None
+    for frame, level in enumerate(levels):
+        if bottom is None:
+            top = max(top, level)
+            bottom = frame if level <= top - depth else None
+        elif level < levels[bottom]:
+            bottom = frame
+        elif level >= levels[bottom] + depth:
+            yield bottom
+            top, bottom = level, None

@@ -1,0 +1,1 @@
+"""From encoded audio to one channel at the analysis rate."""

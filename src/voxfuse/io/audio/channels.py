@@ -1,0 +1,85 @@
+"""Tell one source heard on several channels from different speakers on each.
+
+Channels are compared by how the level in each frequency band moves over time. Unlike the
+waveform, that survives a delay, a gain, inverted polarity and a second microphone.
+"""
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.types import Floats
+
+_FRAME_SECONDS = 0.032
+_BAND_EDGES_HZ = np.array([125, 375, 625, 875, 1250, 1750, 2375, 3000, 3750])
+_MAX_DELAY_FRAMES = 8
+_MIN_ACTIVE_FRAMES = 10
+_ABOVE_FLOOR = 10 ** (12 / 10)
+_BELOW_LOUDEST = 10 ** (-40 / 10)
+_CLEARLY_LOUDER = 10 ** (6 / 10)
+_ONE_SOURCE_CORRELATION = 0.6
+
+
+class ChannelMeter:
+    """Collects band powers block by block, then says which channel to use."""
+
+    def __init__(self, rate: int) -> None:
+        self._frame = round(_FRAME_SECONDS * rate)
+        self._window = np.hanning(self._frame).astype(np.float32)
+        edges = np.round(_BAND_EDGES_HZ * _FRAME_SECONDS).astype(int)
+        self._edges = edges[edges <= self._frame // 2]
+        self._powers: list[Floats] = []
+
+    def add(self, block: Floats) -> None:
+        count = len(block) // self._frame
+        if count:
+            frames = block[: count * self._frame].T.reshape(-1, count, self._frame)
+            spectra = np.fft.rfft(frames * self._window)[..., : self._edges[-1]]
+            self._powers.append(np.add.reduceat(np.abs(spectra) ** 2, self._edges[:-1], axis=-1))
+
+    def choose(self, name: str, *, hint: str) -> int:
+        """Return the first channel with sound on it, unless another is clearly louder.
+
+        One channel is used rather than the mean, in which a delay would cancel some frequencies
+        and inverted polarity all of them.
+        """
+        if not self._powers:
+            return 0
+        powers = np.concatenate(self._powers, axis=1)  # channel, frame, band
+        self._powers.clear()
+        activity = np.array([_above_steady_noise(channel) for channel in powers])
+        sustained = np.sort(activity)[:, -min(_MIN_ACTIVE_FRAMES, activity.shape[1])]
+        live = np.flatnonzero(sustained > _BELOW_LOUDEST * sustained.max())
+        if not len(live):
+            return _first_loud(powers.sum(axis=(1, 2), dtype=float))
+        chosen = int(live[_first_loud(activity[live].sum(axis=1, dtype=float))])
+        for other in live[live != chosen]:
+            if band_correlation(powers[chosen], powers[other]) < _ONE_SOURCE_CORRELATION:
+                first, second = sorted((chosen + 1, other + 1))
+                raise InputError(
+                    f"{name}: channels {first} and {second} hold different sound, such as a "
+                    f"speaker on each side. Pick one: {hint}"
+                )
+        return chosen
+
+
+def band_correlation(first: Floats, second: Floats) -> float:
+    """Correlate the amplitudes of two (frame, band) powers, at the delay that fits them best."""
+    a, b = np.sqrt(first, dtype=float), np.sqrt(second, dtype=float)
+    a -= a.mean(axis=0)
+    b -= b.mean(axis=0)
+    scale = np.sqrt(np.einsum("fb,fb->b", a, a) * np.einsum("fb,fb->b", b, b)).sum()
+    products = (
+        np.vdot(early[: len(early) - delay], late[delay:])
+        for delay in range(min(_MAX_DELAY_FRAMES, len(a) // 10) + 1)
+        for early, late in ((a, b), (b, a))
+    )
+    return float(max(products) / scale) if scale else 0.0
+
+
+def _above_steady_noise(powers: Floats) -> Floats:
+    floor = np.quantile(powers, 0.1, axis=0)
+    return np.maximum(powers - _ABOVE_FLOOR * floor, 0).sum(axis=1)
+
+
+def _first_loud(energies: Floats) -> int:
+    return int(np.argmax(energies * _CLEARLY_LOUDER >= energies.max()))

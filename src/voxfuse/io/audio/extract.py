@@ -1,0 +1,134 @@
+"""Decode the selected stretches of one channel, block by block, at the analysis rate."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from voxfuse.errors import InputError
+from voxfuse.io.audio.channels import ChannelMeter
+from voxfuse.io.audio.clipping import ClippingMeter
+from voxfuse.io.audio.decoder import Decoder
+from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
+from voxfuse.io.timeline import Span
+from voxfuse.types import Floats, Seconds
+
+MAX_HOURS = 4
+MIN_RATE, MAX_RATE = 4_000, 384_000
+MAX_CHANNELS = 32
+EVERYTHING = (Span(0.0, math.inf),)
+
+_LAST_FRAME = 1 << 62
+_MAX_VALUE = 2.0**31
+_MAX_HEADROOM = 16
+
+
+@dataclass(frozen=True)
+class Extract:
+    recording: Recording
+    file_seconds: Seconds
+    """The length of the whole file; infinite if it was not read to its end and does not say."""
+
+
+def extract(
+    opener: Callable[[], AbstractContextManager[Decoder]],
+    name: str,
+    *,
+    spans: Sequence[Span] = EVERYTHING,
+    channel: int | None = None,
+    channel_hint: str,
+) -> Extract:
+    """Read ordered, disjoint `spans` of `channel` (from 0), or of the channel with the sound.
+
+    Only one channel is ever held in memory: the first is kept while all are measured, and the
+    audio is decoded again in the rare case that another proves to be the one to use.
+    """
+    with opener() as decoder:
+        _check_header(decoder, name, spans, channel)
+        undecided = channel is None and decoder.channels > 1
+        meter = ChannelMeter(decoder.rate) if undecided else None
+        recording = _read(decoder, name, spans, channel or 0, meter)
+        seconds = math.inf if decoder.frames is None else decoder.frames / decoder.rate
+    if meter and (channel := meter.choose(name, hint=channel_hint)):
+        del recording
+        return extract(opener, name, spans=spans, channel=channel, channel_hint=channel_hint)
+    return Extract(recording, seconds)
+
+
+def _check_header(decoder: Decoder, name: str, spans: Sequence[Span], channel: int | None) -> None:
+    if not MIN_RATE <= decoder.rate <= MAX_RATE:
+        raise InputError(
+            f"{name}: a sample rate of {decoder.rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz"
+        )
+    if decoder.channels > MAX_CHANNELS:
+        raise InputError(f"{name}: {decoder.channels} channels; the limit is {MAX_CHANNELS}")
+    if channel is not None and channel >= decoder.channels:
+        raise InputError(f"{name}: no channel {channel + 1}; the file has {decoder.channels}")
+    end = decoder.expected_frames / decoder.rate
+    _check_length(sum(max(min(span.end, end) - span.start, 0) for span in spans), name)
+
+
+def _check_length(seconds: Seconds, name: str) -> None:
+    if seconds > MAX_HOURS * 3600:
+        raise InputError(
+            f"{name}: longer than the limit of {MAX_HOURS} hours. "
+            "Select a part, such as the first ten minutes with @0-600"
+        )
+
+
+def _read(
+    decoder: Decoder, name: str, spans: Sequence[Span], channel: int, meter: ChannelMeter | None
+) -> Recording:
+    clipping = ClippingMeter()
+    frames_read, peak = 0, 0.0
+
+    def checked(start: int, stop: int) -> Iterator[Floats]:
+        nonlocal frames_read, peak
+        for block in decoder.blocks(start, stop):
+            mono = np.ascontiguousarray(block[:, channel])
+            _check_values(block if meter else mono, name, start, decoder.rate)
+            start += len(block)
+            frames_read += len(block)
+            _check_length(frames_read / decoder.rate, name)
+            peak = max(peak, float(np.abs(mono).max()))
+            clipping.add(mono)
+            if meter:
+                meter.add(block)
+            yield mono
+
+    parts = []
+    for span in spans:
+        start, stop = (round(min(t * decoder.rate, _LAST_FRAME)) for t in (span.start, span.end))
+        samples = _resample(checked(start, stop), decoder.rate)
+        parts.append(Audio(samples, ANALYSIS_RATE, start / decoder.rate))
+    if peak > _MAX_HEADROOM:  # Integer values in a float file or a wide array.
+        full_scale = next(2.0**bits for bits in (15, 23, 31) if peak <= 2.0**bits)
+        for part in parts:
+            np.divide(part.samples, full_scale, out=part.samples)
+    filled = [part for part in parts if len(part.samples)]
+    return Recording(name, tuple(filled or parts[:1]), decoder.rate, clipping.fraction)
+
+
+def _check_values(block: Floats, name: str, start: int, rate: int) -> None:
+    usable = np.abs(block) <= _MAX_VALUE
+    if not usable.all():
+        place = tuple(np.argwhere(~usable)[0])
+        value = "NaN" if np.isnan(block[place]) else f"{block[place]:g}"
+        raise InputError(f"{name}: the sample at {(start + place[0]) / rate:.3f} s is {value}")
+
+
+def _resample(blocks: Iterator[Floats], rate: int) -> Floats:
+    # A bytearray grows in place, whereas joining a list of blocks would hold the audio twice.
+    held = bytearray()
+    if rate == ANALYSIS_RATE:
+        for block in blocks:
+            held += block.data
+    else:
+        stream = soxr.ResampleStream(rate, ANALYSIS_RATE, 1, dtype="float32")
+        for block in blocks:
+            held += stream.resample_chunk(block).data
+        held += stream.resample_chunk(np.empty(0, np.float32), last=True).data
+    return np.frombuffer(held, np.float32)

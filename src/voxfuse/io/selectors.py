@@ -1,0 +1,121 @@
+"""The grammar of `call.wav@ch2@12.5-40@who.rttm:anna@words=call.TextGrid:words`."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from voxfuse.errors import InputError
+from voxfuse.io.timeline import Span
+from voxfuse.types import Seconds
+
+_TIME = r"(?:\d{1,9}:){0,2}(?:\d{1,9}(?:\.\d*)?|\.\d+)"
+_RANGE = re.compile(rf"({_TIME})-({_TIME})?(?=@|\Z)")
+_CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
+_WORDS = "words="
+_FORMS = "@ch2, @12.5-40, @FILE.TextGrid:TIER, @FILE.rttm:SPEAKER or @words=FILE"
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    index: int
+    """From 0, where users count from 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turns:
+    """The stretches that a TextGrid's tier marks, or an RTTM file gives to a speaker."""
+
+    path: Path
+    label: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """A file of word timings, with the tier, recording or speaker to take from it."""
+
+    path: Path
+    label: str | None = None
+
+
+Selector: TypeAlias = Channel | Span | Turns | Words
+
+
+def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
+    """Split a name into the longest beginning that is a file, and the selectors after it."""
+    found = _leading_file(text, "@", [root])
+    if found is None:
+        raise InputError(f"{text}: {_why_not_a_file(root / text)}")
+    path, rest = found
+    selectors: list[Selector] = []
+    while rest:
+        taken = _take(rest[1:], [root, path.parent])
+        if taken is None:
+            raise InputError(
+                f"{text}: '{rest}' is not a selector, or names a file that does not exist. "
+                f"Selectors are {_FORMS}"
+            )
+        selector, rest = taken
+        _check(selector, selectors, text)
+        selectors.append(selector)
+    return path, tuple(selectors)
+
+
+def parse_words(text: str, root: Path) -> Words:
+    """Parse `FILE` or `FILE:TIER`."""
+    found = _leading_file(text, ":", [root])
+    if found is None:
+        raise InputError(f"{text}: {_why_not_a_file(root / text)}")
+    return Words(found[0], found[1][1:] or None)
+
+
+def _take(text: str, folders: list[Path], *, whole: bool = True) -> tuple[Selector, str] | None:
+    """Return the selector that `text` begins with, and the rest from its `@` on."""
+    if match := _CHANNEL.match(text):
+        return Channel(int(match[1]) - 1), text[match.end() :]
+    if match := _RANGE.match(text):
+        end = _seconds(match[2]) if match[2] else math.inf
+        return Span(_seconds(match[1]), end), text[match.end() :]
+    kind = Words if text.startswith(_WORDS) else Turns
+    found = _leading_file(text.removeprefix(_WORDS), ":@", folders)
+    if found is None:
+        return None
+    path, rest = found
+    if not (whole and rest.startswith(":")):
+        return kind(path), rest
+    # ELAN names tiers like `words@anna`, so a label ends only where another selector begins.
+    marks = (mark.start() for mark in re.finditer("@", rest))
+    stop = next((at for at in marks if _take(rest[at + 1 :], folders, whole=False)), len(rest))
+    return kind(path, rest[1:stop] or None), rest[stop:]
+
+
+def _check(selector: Selector, earlier: list[Selector], text: str) -> None:
+    if isinstance(selector, Channel) and selector.index < 0:
+        raise InputError(f"{text}: channels count from 1")
+    if isinstance(selector, Span) and selector.end <= selector.start:
+        raise InputError(f"{text}: the time selection must end after it starts")
+    if isinstance(selector, Channel | Words) and type(selector) in map(type, earlier):
+        what = "channel" if isinstance(selector, Channel) else "file of word timings"
+        raise InputError(f"{text}: name only one {what}")
+
+
+def _leading_file(text: str, marks: str, folders: list[Path]) -> tuple[Path, str] | None:
+    ends = [len(text), *(mark.start() for mark in reversed([*re.finditer(f"[{marks}]", text)]))]
+    for end in ends:
+        for folder in folders:
+            # Unlike Path.is_file, this does not raise for a name that is too long.
+            if os.path.isfile(path := folder / text[:end]):  # noqa: PTH113
+                return path, text[end:]
+    return None
+
+
+def _why_not_a_file(path: Path) -> str:
+    if os.path.isdir(path):  # noqa: PTH112
+        return "this is a folder, not a file"
+    return "not a regular file" if os.path.exists(path) else "no such file"  # noqa: PTH110
+
+
+def _seconds(clock: str) -> Seconds:
+    return sum(float(field) * 60**place for place, field in enumerate(clock.split(":")[::-1]))

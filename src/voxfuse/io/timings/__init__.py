@@ -1,0 +1,1 @@
+"""Word timings and speaker turns: TextGrid, CTM, RTTM and Whisper's JSON."""

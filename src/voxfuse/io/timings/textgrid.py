@@ -1,0 +1,120 @@
+"""Praat's TextGrid, in its long and short text forms.
+
+Both forms are the same run of free-standing numbers, "strings" and <flags>; all else is comment
+(Praat manual, "TextGrid file formats"). Every list states its length, so truncation shows.
+"""
+
+import codecs
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from voxfuse.errors import InputError
+from voxfuse.io.timeline import Word
+
+_TOKEN = re.compile(
+    r'"(?P<string>(?:[^"]|"")*+)"'
+    r"|<(?P<flag>exists|absent)>"
+    r'|(?P<number>[-+.\d][^\s"]*)'
+    r'|![^\n]*|\[[^\]\n"]{0,20}\]|[^\s"=\[]+|(?P<quote>")'
+)
+
+
+class _Tokens:
+    def __init__(self, text: str, path: Path) -> None:
+        self._text, self._path = text, path
+        self._matches = (match for match in _TOKEN.finditer(text) if match.lastgroup)
+        self._offset = 0
+
+    def fault(self, cause: str) -> InputError:
+        line = self._text.count("\n", 0, self._offset) + 1
+        return InputError(f"{self._path}, line {line}: {cause}")
+
+    def take(self, kind: str, what: str) -> str:
+        match = next(self._matches, None)
+        self._offset = match.start() if match else len(self._text.rstrip())
+        if match is None or match.lastgroup == "quote":
+            raise self.fault(f"the file is truncated: it ends before {what}")
+        if match.lastgroup != kind:
+            raise self.fault(f"expected {what}, found {match[0][:40]!r}")
+        return match[kind].replace('""', '"')
+
+    def number(self, what: str) -> float:
+        text = self.take("number", what)
+        try:
+            if math.isfinite(value := float(text)):
+                return value + 0.0  # Some editors write -0.
+        except ValueError:
+            pass
+        raise self.fault(f"expected {what}, found {text[:40]!r}")
+
+    def count(self, what: str) -> range:
+        value = self.number(what)
+        if value < 0 or not value.is_integer():
+            raise self.fault(f"expected {what}, found {value:g}")
+        return range(int(value))
+
+    def finish(self) -> None:
+        if match := next(self._matches, None):
+            self._offset = match.start()
+            raise self.fault("there are more entries than the sizes in the file announce")
+
+
+def read_tiers(path: Path) -> dict[str, list[Word]]:
+    """Return the labelled intervals of each interval tier, in time order.
+
+    A repeated name gets a number from its second use on: `words`, `words_2`.
+    """
+    tokens = _Tokens(_read(path), path)
+    header = [tokens.take("string", "the header of a TextGrid") for _ in range(2)]
+    if not header[0].startswith("ooTextFile") or header[1] != "TextGrid":
+        raise tokens.fault("this is not a TextGrid")
+    tokens.number("the start time")
+    tokens.number("the end time")
+    exists = tokens.take("flag", "<exists>") == "exists"
+    tiers: dict[str, list[Word]] = {}
+    uses: Counter[str] = Counter()
+    for _ in tokens.count("the number of tiers") if exists else ():
+        kind = tokens.take("string", "the class of a tier")
+        if kind not in ("IntervalTier", "TextTier"):
+            raise tokens.fault(f"expected the class of a tier, found {kind[:40]!r}")
+        unique = name = tokens.take("string", "the name of a tier").strip()
+        tokens.number("the start of a tier")
+        tokens.number("the end of a tier")
+        if kind == "TextTier":
+            _skip_points(tokens)
+            continue
+        while unique in tiers:
+            uses[name] += 1
+            unique = f"{name}_{uses[name] + 1}"
+        tiers[unique] = sorted(word for word in _intervals(tokens) if word.text)
+    tokens.finish()
+    return tiers
+
+
+def _intervals(tokens: _Tokens) -> Iterator[Word]:
+    for _ in tokens.count("the number of intervals"):
+        start, end = tokens.number("the start of an interval"), tokens.number("the end of one")
+        if end < start:
+            raise tokens.fault(f"an interval ends at {end:g} s, before its start at {start:g} s")
+        yield Word(start, end, " ".join(tokens.take("string", "the text of an interval").split()))
+
+
+def _skip_points(tokens: _Tokens) -> None:
+    for _ in tokens.count("the number of points"):
+        tokens.number("the time of a point")
+        tokens.take("string", "the mark of a point")
+
+
+def _read(path: Path) -> str:
+    data = path.read_bytes()
+    if data.startswith(b"ooBinaryFile"):
+        raise InputError(f"{path}: a binary TextGrid; in Praat, use 'Save as text file'")
+    # By default Praat saves UTF-16 as soon as a label is not ASCII.
+    utf16 = data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
+    try:
+        return data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}, byte {error.start}: not UTF-8 or UTF-16 text") from None

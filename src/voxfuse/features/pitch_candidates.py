@@ -108,6 +108,15 @@ def _refine(correlation: Floats, lag: int) -> tuple[float, float]:
 
 
 @kernel
+def _weakest(strengths: Floats) -> int:
+    place = 0
+    for other in range(1, len(strengths)):
+        if strengths[other] < strengths[place]:
+            place = other
+    return place
+
+
+@kernel
 def _keep_peaks(
     correlation: Floats,
     shortest: float,
@@ -125,7 +134,7 @@ def _keep_peaks(
             period, strength = _refine(correlation, first + i)
             if period < shortest:
                 continue
-            place = count if count < len(periods) else int(np.argmin(strengths))
+            place = count if count < len(periods) else _weakest(strengths)
             if count < len(periods) or strength > strengths[place]:
                 periods[place], strengths[place] = period, strength
                 count = min(count + 1, len(periods))

@@ -55,7 +55,9 @@ def best_path(
 
     period = np.full(frames, np.nan, np.float32)
     chosen = np.zeros(frames, np.float32)
-    state = int(np.argmax(scores[: before + 1]))
+    state = 0
+    for last in range(1, before + 1):
+        state = last if scores[last] > scores[state] else state
     for frame in range(frames - 1, -1, -1):
         if state:
             period[frame], chosen[frame] = periods[frame, state - 1], strengths[frame, state - 1]

@@ -33,7 +33,7 @@ def _correlation(one: Floats, other: Floats, mean: np.float32) -> float:
 
 @kernel
 def _next_pulse(
-    samples: Floats, mean: np.float32, pulse: float, period: float, direction: int, scores: Floats
+    samples: Floats, mean: np.float32, pulse: float, period: float, direction: int
 ) -> tuple[float, float]:
     """The place, about a period on, that looks most like the cycle around `pulse`, and how much."""
     first, last = int(np.floor(pulse - 0.5 * period + 0.5)), int(pulse + 0.5 * period + 0.5) + 1
@@ -43,7 +43,7 @@ def _next_pulse(
     first, last = max(first, 0, -lowest), min(last, len(samples), len(samples) - lowest - count + 1)
     if last - first < 0.5 * period:
         return pulse + direction * period, 0.0
-    cycle = samples[first:last]
+    cycle, scores = samples[first:last], np.empty(count)
     for i in range(count):
         scores[i] = _correlation(cycle, samples[first + lowest + i :], mean)
     best, height = 0, 0.0
@@ -69,7 +69,9 @@ def _period_at(place: float, first: float, step: float, f0: Floats) -> float:
 def _extremum(samples: Floats, mean: np.float32, middle: float, period: float) -> float:
     first = max(int(np.floor(middle - 0.5 * period)), 1)
     last = min(int(np.ceil(middle + 0.5 * period)) + 1, len(samples) - 1)
-    top = first + int(np.argmax(np.abs(samples[first:last] - mean)))
+    top = first
+    for i in range(first, last):
+        top = i if abs(samples[i] - mean) > abs(samples[top] - mean) else top
     shift = _vertex(samples[top - 1] - mean, samples[top] - mean, samples[top + 1] - mean)
     return top + min(max(shift, -0.5), 0.5)
 
@@ -92,13 +94,12 @@ def find_pulses(
         left, right = origin - 0.5 * step, origin + (len(own) - 0.5) * step
         middle = 0.5 * (left + right)
         anchor = _extremum(samples, mean, middle, _period_at(middle, origin, step, own))
-        scores = np.empty(int((_FARTHEST - _NEAREST) / own.min()) + 4)
         found = [anchor]
         for direction in (-1, 1):
             pulse, inside = anchor, True
             while inside:
                 period = _period_at(pulse, origin, step, own)
-                pulse, likeness = _next_pulse(samples, mean, pulse, period, direction, scores)
+                pulse, likeness = _next_pulse(samples, mean, pulse, period, direction)
                 inside = left <= pulse <= right
                 if likeness > (_KEEP if inside else _KEEP_OUTSIDE):
                     found.append(pulse)
@@ -111,6 +112,14 @@ def find_pulses(
                 places.append(pulse)
                 owners.append(owner)
     return np.array(places), np.array(owners)
+
+
+@kernel
+def _spread(values: Floats) -> float:
+    low = high = values[0]
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    return high - low
 
 
 @kernel
@@ -135,5 +144,5 @@ def pulse_amplitudes(
             weight += window**2
         cycle = samples[max(int(place - 0.5 * before), 0) : int(place + 0.5 * after) + 1]
         if energy > 0.0:
-            rms[pulse], peak_to_peak[pulse] = np.sqrt(energy / weight), cycle.max() - cycle.min()
+            rms[pulse], peak_to_peak[pulse] = np.sqrt(energy / weight), _spread(cycle)
     return rms, peak_to_peak

@@ -64,7 +64,7 @@ class Syllables(Settings):
     """Syllable-like units: voiced peaks of intensity, cut at the dips between them."""
 
     pitch: Pitch = Pitch()
-    dip_db: Decibels = Field(default=3.0, gt=0.0)
+    dip_db: Decibels = Field(default=2.0, gt=0.0)
     """How far the intensity falls between two units."""
     range_db: Decibels = Field(default=30.0, gt=0.0)
     """How far below the loud frames silence begins, unless noise lies higher."""
@@ -81,7 +81,7 @@ class Syllables(Settings):
         for part, power in zip(recording.parts, powers, strict=True):
             edges = part.start + np.arange(len(power) + 1) * FRAME_S
             voiced_s = np.searchsorted(voiced_times, edges) * self.pitch.step_s
-            level = _level_db(power, 7)
+            level = _level_db(power, 5)
             by_part.append(
                 [
                     Word(round(float(edges[start]), 6), round(float(edges[end]), 6))

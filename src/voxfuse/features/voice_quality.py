@@ -81,7 +81,7 @@ class VoiceQuality(UnitAnalysis):
         amplitudes = _Cycles(
             np.where(periods.alike, heights[1:], np.nan), self.max_amplitude_ratio, first, after - 2
         )
-        period, amplitude = periods.mean(), amplitudes.mean()
+        period, amplitude = periods.regular_mean(), amplitudes.mean()
         jitter = periods.mean_change(np.diff(periods.values), 2)
         columns = (
             jitter / period,
@@ -106,6 +106,13 @@ class _Cycles:
 
     def mean(self) -> Floats:
         return range_means(self.values, self.first, self.after)
+
+    def regular_mean(self) -> Floats:
+        """The mean without the cycles that are like neither of their neighbours."""
+        regular = np.zeros(len(self.values), bool)
+        regular[1:] = self.alike
+        regular[:-1] |= self.alike
+        return range_means(np.where(regular, self.values, np.nan), self.first, self.after)
 
     def mean_change(self, changes: Floats, points: int) -> Floats:
         """The mean size of `changes`, each of which comes from `points` cycles from its own on."""

@@ -1,0 +1,184 @@
+"""The one reader and the one writer of delimited tables."""
+
+import csv
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.io.labels import Label, parse_label
+from voxfuse.io.table_layout import Layout, column_key, find_layout, split_rows
+from voxfuse.io.text import FilePath, create_text, open_text
+from voxfuse.types import Floats, Ints
+
+_HEAD_LINES = 60
+_MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of text. A column is asked for by position, or by name in any case and spacing."""
+
+    path: FilePath
+    titles: tuple[str, ...]
+    """The header as written; empty when the file has none."""
+    width: int
+    delimiter: str
+    rows: list[list[str]]
+    lines: list[int]
+    """The line of the file on which each row starts."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, name: str) -> bool:
+        return self.find(name) is not None
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of `names` that the header has."""
+        keys = [column_key(title) for title in self.titles]
+        return next((keys.index(key) for key in map(column_key, names) if key in keys), None)
+
+    def position(self, column: str | int) -> int:
+        found = column if isinstance(column, int) else self.find(column)
+        if found is None:
+            has = f"it has {', '.join(self.titles)}" if self.titles else "it has no header row"
+            raise InputError(f"{self.path}: no column named {column!r}; {has}")
+        return found
+
+    def error(self, row: int, cause: str) -> InputError:
+        """An error to raise about the row with this index, naming its file and line."""
+        return InputError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+    def texts(self, column: str | int) -> list[str]:
+        """The cells of a column, without surrounding spaces or the writer's formula guard."""
+        cells = list(map(str.strip, map(itemgetter(self.position(column)), self.rows)))
+        return list(map(_unguard, cells)) if "'" in "".join(cells) else cells
+
+    def numbers(self, column: str | int) -> Floats:
+        """Finite numbers with a decimal point or comma; NaN for an empty cell or `NA`."""
+        cells = self.texts(column)
+        try:
+            values = np.fromiter(map(float, cells), float, len(cells))
+        except ValueError:
+            self._check_commas(cells)
+            values = np.array([self._number(row, cell) for row, cell in enumerate(cells)])
+        for row in np.flatnonzero(np.isinf(values))[:1]:
+            raise self.error(row, f"{cells[row]!r} is not a finite number")
+        return values
+
+    def labels(self, column: str | int, *, allow_empty: bool = False) -> Ints:
+        """The `Label` of each row."""
+        cells = self.texts(column)
+        meanings = {cell: parse_label(cell) for cell in dict.fromkeys(cells)}
+        if allow_empty:
+            meanings[""] = Label.UNKNOWN
+        for cell, meaning in meanings.items():
+            if meaning is None:
+                raise self.error(
+                    cells.index(cell), f"{cell!r} is not a label; use target, nontarget or spoof"
+                )
+        return np.fromiter(map(meanings.__getitem__, cells), np.int8, len(cells))
+
+    def _number(self, row: int, cell: str) -> float:
+        try:
+            return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            if cell.casefold() in _MISSING:
+                return math.nan
+            raise self.error(row, f"{cell!r} is not a number") from None
+
+    def _check_commas(self, cells: list[str]) -> None:
+        """A comma is a decimal mark unless it could as well be grouping thousands."""
+        commas = [cell for cell in cells if "," in cell]
+        doubtful = self.delimiter != ";" and all(map(_GROUPED.fullmatch, commas))
+        if commas and (doubtful or any("." in cell for cell in cells)):
+            raise self.error(
+                cells.index(commas[0]),
+                f"the comma in {commas[0]!r} may mark decimals or thousands; "
+                "write the column with one decimal mark and no thousands separators",
+            )
+
+
+def read_table(path: FilePath, *, known: Collection[str] = (), short_rows: bool = False) -> Table:
+    """Read a table separated by commas, semicolons, tabs or spaces, as a spreadsheet saves it.
+
+    `known` lists column names that may occur. They tell the header from title rows above it, and
+    from the first row of a file without one. Blank rows are passed over. A row with fewer cells
+    than the header is an error, unless `short_rows` lets it end in empty cells.
+    """
+    (table,) = read_blocks(path, known=known, short_rows=short_rows, size=None)
+    return table
+
+
+def read_blocks(
+    path: FilePath,
+    *,
+    known: Collection[str] = (),
+    short_rows: bool = False,
+    size: int | None = 20_000,
+) -> Iterator[Table]:
+    """`read_table` in bounded memory: at least one table, each of at most `size` rows."""
+    with open_text(path) as stream:
+        head = list(islice(stream, _HEAD_LINES))
+        layout = find_layout(path, head, known)
+        titles = tuple(map(_unguard, layout.titles))
+        body = _body(path, chain(head[layout.start :], stream), layout, short_rows)
+        block = list(islice(body, size))
+        while True:
+            lines, rows = [line for line, _ in block], [row for _, row in block]
+            yield Table(path, titles, layout.width, layout.delimiter, rows, lines)
+            if not (block := list(islice(body, size))):
+                return
+
+
+def _body(
+    path: FilePath, text: Iterable[str], layout: Layout, short_rows: bool
+) -> Iterator[tuple[int, list[str]]]:
+    reader = split_rows(text, layout.delimiter, strict=True)
+    width, titles, line = layout.width, list(layout.titles), layout.start + 1
+    try:
+        for row in reader:
+            if "".join(row).strip() and row != titles:  # Joined files repeat their header.
+                if len(row) < width and short_rows:
+                    row += [""] * (width - len(row))
+                if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
+                    raise InputError(f"{path}, line {line}: expected {width} cells, not {len(row)}")
+                yield line, row
+            line = layout.start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: a quotation mark is misplaced ({error})") from None
+
+
+def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write CSV (TSV for `.tsv`, gzipped for `.gz`), whole or not at all.
+
+    None and NaN become empty cells. Text that a spreadsheet would run as a formula gets a leading
+    apostrophe, which `read_table` takes off again.
+    """
+    tabs = ".tsv" in Path(Path(path).name.lower()).suffixes[-2:]
+    with create_text(path) as stream:
+        writer = csv.writer(stream, delimiter="\t" if tabs else ",", lineterminator="\n")
+        writer.writerows(map(_cell, row) for row in chain([header], rows))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Label):
+        return value.word
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    if value is None or value != value:
+        return ""
+    return _cell(str(value)) if isinstance(value, Path) else str(value)
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -1,0 +1,177 @@
+"""Fitting and applying a fusion tree."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxfuse.errors import InputError
+from voxfuse.evaluation.folds import Fold, speaker_folds
+from voxfuse.fusion.linear import Linear
+from voxfuse.fusion.node import Node
+from voxfuse.fusion.step import Step
+from voxfuse.io.labels import Label
+from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.types import Arrays, Floats
+
+Columns = Mapping[str, ArrayLike]
+"""Scores by name: one number each for one trial, or equally long arrays. NaN is missing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`offset` and the `contributions` sum to `fused`. A missing cue contributes 0."""
+
+    fused: Floats
+    cues: dict[str, Floats]
+    contributions: dict[str, Floats]
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class FusionTree:
+    """A fitted node and its fitted children. Its `node` and `to_arrays()` are all that it is."""
+
+    step: Step
+    children: tuple["str | FusionTree", ...]
+
+    @property
+    def node(self) -> Node:
+        """The settings, with patterns replaced by columns and every choice made."""
+        return self.step.node
+
+    def apply(self, columns: Columns, *, users: Names | None = None) -> Floats:
+        """The fused score of each trial, shape (trials,); NaN where no input has a score."""
+        return self.step.apply(np.column_stack(list(self.cues(columns, users).values())), users)
+
+    def cues(self, columns: Columns, users: Names | None = None) -> dict[str, Floats]:
+        """The output of each of the root's children."""
+        return {
+            name: _leaf(columns, child)
+            if isinstance(child, str)
+            else child.apply(columns, users=users)
+            for name, child in zip(self.node.input_names, self.children, strict=True)
+        }
+
+    def explain(self, columns: Columns, *, users: Names | None = None) -> Explanation:
+        """Split the output of a logistic or LDA root into each cue's distance from no evidence."""
+        if not isinstance(self.node.fuser, Linear):
+            raise InputError(f"a {self.node.fuser.kind} root has no contributions; use logistic")
+        step, cues = self.step, self.cues(columns, users)
+        scores = np.column_stack(list(cues.values()))
+        neutral = step.prepare(np.full((1, len(cues)), np.nan))[0]
+        parts = np.zeros(scores.shape)
+        parts[:, step.signs != 0] = (step.prepare(scores) - neutral) * step.fuser["weights"]
+        offset = float(neutral @ step.fuser["weights"] + step.fuser["bias"][0])
+        contributions = dict(zip(cues, parts.T, strict=True))
+        return Explanation(step.apply(scores, users), cues, contributions, offset)
+
+    def inputs_with_sign(self, sign: int) -> list[str]:
+        """The inputs, at any depth, that are read as distances (-1) or are not used (0)."""
+        names = zip(self.node.input_names, self.step.signs, strict=True)
+        found = [name for name, own in names if own == sign]
+        for child in self.children:
+            found += child.inputs_with_sign(sign) if isinstance(child, FusionTree) else []
+        return list(dict.fromkeys(found))
+
+    def to_arrays(self) -> Arrays:
+        step = self.step
+        parts = {"normaliser": step.normaliser, "fuser": step.fuser} | {
+            str(at): child.to_arrays()
+            for at, child in enumerate(self.children)
+            if isinstance(child, FusionTree)
+        }
+        return {"signs": step.signs, "stand_ins": step.stand_ins} | {
+            f"{prefix}.{name}": np.ascontiguousarray(values)
+            for prefix, arrays in parts.items()
+            for name, values in arrays.items()
+        }
+
+    @classmethod
+    def from_arrays(cls, node: Node, arrays: Arrays) -> "FusionTree":
+        """Rebuild a tree from its `node` and the result of `to_arrays`."""
+
+        def under(prefix: object) -> Arrays:
+            split = (name.partition(".") for name in arrays)
+            return {
+                rest: arrays[f"{head}.{rest}"] for head, _, rest in split if head == str(prefix)
+            }
+
+        step = Step(node, arrays["signs"], arrays["stand_ins"], under("normaliser"), under("fuser"))
+        children = (
+            part if isinstance(part, str) else cls.from_arrays(part, under(at))
+            for at, part in enumerate(node.inputs)
+        )
+        return cls(step, tuple(children))
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit:
+    """A tree fitted on all trials, and outputs from folds that never saw each trial's speakers.
+
+    The arrays follow the rows of the table, with NaN for abstentions and unlabelled trials.
+    """
+
+    tree: FusionTree
+    fused: Floats
+    cues: dict[str, Floats]
+
+
+def fit_tree(node: Node, development: ScoreTable, *, groups: int = 5) -> FusionTree:
+    """Fit every node; a parent learns from its children's held-out outputs.
+
+    Abstentions and unlabelled trials are left out. `groups` goes to `speaker_folds`.
+    """
+    return _fit_root(node, development, groups, held_out=False).tree
+
+
+def cross_fit(node: Node, development: ScoreTable, *, groups: int = 5) -> CrossFit:
+    """`fit_tree`, and the held-out outputs on which to calibrate or judge the tree."""
+    return _fit_root(node, development, groups, held_out=True)
+
+
+def _fit_root(node: Node, development: ScoreTable, groups: int, *, held_out: bool) -> CrossFit:
+    usable = ~development.abstained & (development.labels != Label.UNKNOWN)
+    table = development.take(usable)
+    if table.is_target.all() or not table.is_target.any():
+        raise InputError(f"{table.source}: fitting needs scored target and nontarget trials")
+    folds = cache(lambda: speaker_folds(table, groups=groups))
+    fit = _fit(node.resolved(table.columns, source=table.source), table, folds, held_out=held_out)
+    if not fit.tree.step.signs.any():
+        raise InputError(f"{table.source}: no input has varying scores for both kinds of trial")
+
+    def in_place(values: Floats) -> Floats:
+        placed = np.full(len(development), np.nan)
+        placed[usable] = values
+        return placed
+
+    cues = {name: in_place(values) for name, values in fit.cues.items()}
+    return CrossFit(fit.tree, in_place(fit.fused), cues)
+
+
+def _fit(
+    node: Node, table: ScoreTable, folds: Callable[[], list[Fold]], *, held_out: bool
+) -> CrossFit:
+    children: list[str | FusionTree] = []
+    cues = {}
+    for name, part in zip(node.input_names, node.inputs, strict=True):
+        fit = _fit(part, table, folds, held_out=True) if isinstance(part, Node) else None
+        children.append(fit.tree if fit else name)
+        cues[name] = fit.fused if fit else table.columns[name]
+    fitted_inputs = tuple(child if isinstance(child, str) else child.node for child in children)
+    inputs = table.with_columns(cues)
+    step = Step.fit(node.model_copy(update={"inputs": fitted_inputs}), inputs)
+    fused = np.full(len(table), np.nan)
+    for fold in folds() if held_out else ():
+        test = inputs.take(fold.test)
+        blind = Step.fit(step.node, inputs.take(fold.train))
+        fused[fold.test] = blind.apply(test.matrix(), test.users)
+    return CrossFit(FusionTree(step, tuple(children)), fused, cues)
+
+
+def _leaf(columns: Columns, name: str) -> Floats:
+    if name not in columns:
+        raise InputError(f"the fusion needs a column {name!r}, not among {', '.join(columns)}")
+    return np.atleast_1d(np.asarray(columns[name], dtype=float))

@@ -102,8 +102,7 @@ class Pitch(Settings):
     def _track(self, part: Audio, times: Floats, peak: float) -> tuple[Floats, Floats, Bools]:
         """F0, strength and local voicing at `times`, which count from the start of the part."""
         window = 2 * (int(part.rate / self.floor_hz) // 2 - 1)
-        shortest, longest = part.rate / self.ceiling_hz, window + 2
-        lags = lag_count(longest)
+        shortest, lags = part.rate / self.ceiling_hz, lag_count(window)
         starts = np.floor((times - 1 / self.floor_hz) * part.rate - 0.5).astype(np.int64).clip(0)
         signal = np.zeros(starts[-1] - starts[0] + window + lags + 8, np.float32)
         samples = part.samples[starts[0] : starts[0] + len(signal)]
@@ -114,7 +113,6 @@ class Pitch(Settings):
             starts - starts[0],
             window,
             shortest,
-            longest,
             lags,
             0.5 * self.voicing_threshold,
             self.max_candidates - 1,

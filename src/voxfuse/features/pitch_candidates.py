@@ -156,7 +156,6 @@ def find_candidates(
     starts: Ints,
     window: int,
     shortest: float,
-    longest: int,
     lags: int,
     weakest: float,
     most: int,
@@ -166,8 +165,8 @@ def find_candidates(
     Neighbouring windows overlap, so the products between one start and the next are summed once
     and shared. `signal` reaches at least `window + lags` samples past the last start.
 
-    Returns, for each frame, the periods (in samples) and strengths of up to `most` candidates,
-    their number, and the frame's peak amplitude.
+    Returns, for each frame, the periods (from `shortest` to `window` samples) and strengths of up
+    to `most` candidates, their number, and the frame's peak amplitude.
     """
     frames = len(starts)
     periods = np.empty((frames, most), np.float32)
@@ -176,30 +175,33 @@ def find_candidates(
     peaks = np.zeros(frames, np.float32)
     sums, squares = _moving_sums(signal, window)
     hop = (starts[-1] - starts[0]) / (frames - 1) if frames > 1 else 2.0 * window
-    blocks = np.empty((int(window / hop) + 2, lags), np.float32)
+    blocks = np.empty((int(window / hop) + 3, lags), np.float32)
     products = np.empty(lags, np.float32)
     correlation = np.empty(lags, np.float32)
-    ready = 0
+    # Block k holds the products from start k on. Block `last` is filled up to sample `done`.
+    last, done = -1, 0
     for frame in range(frames):
         start = starts[frame]
         end = start + window
-        ready = max(ready, frame)
-        while ready + 1 < frames and starts[ready + 1] <= end:
-            block = blocks[ready % len(blocks)]
-            block[:] = 0.0
-            _add_products(signal, starts[ready], starts[ready + 1], block)
-            ready += 1
+        if last < frame:
+            last, done = frame, start
+            blocks[last % len(blocks)] = 0.0
+        while last + 1 < frames and starts[last + 1] <= end:
+            _add_products(signal, done, starts[last + 1], blocks[last % len(blocks)])
+            last, done = last + 1, starts[last + 1]
+            blocks[last % len(blocks)] = 0.0
+        _add_products(signal, done, end, blocks[last % len(blocks)])
+        done = end
         products[:] = 0.0
-        for shared in range(frame, ready):
+        for shared in range(frame, last + 1):
             block = blocks[shared % len(blocks)]
             for lag in range(lags):
                 products[lag] += block[lag]
-        _add_products(signal, starts[ready], end, products)
 
         mean = (sums[start] + sums[end]) / (2.0 * window)
         peaks[frame] = _largest_deviation(signal[end - window // 2 : end + window // 2], mean)
         _normalise(products, sums[start:], squares[start:], mean, window, correlation)
         counts[frame] = _keep_peaks(
-            correlation, shortest, longest, weakest, periods[frame], strengths[frame]
+            correlation, shortest, window, weakest, periods[frame], strengths[frame]
         )
     return periods, strengths, counts, peaks

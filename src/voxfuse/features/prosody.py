@@ -80,7 +80,7 @@ class Prosody(UnitAnalysis):
             slope,
             stylised_slope,
         )
-        gaps = np.round(units.gaps / FRAME_S)
+        gaps = np.round(units.gaps[~np.isnan(units.gaps)] / FRAME_S)
         kinds = np.digitize(gaps, self.pause_frames) - 1
         return ProsodyMeasures(
             units=units.words,

@@ -9,6 +9,8 @@ _NEAREST, _FARTHEST = 0.8, 1.25
 """Where the next pulse is sought, in periods of the pitch track."""
 _KEEP, _KEEP_OUTSIDE = 0.3, 0.7
 """The correlation that a pulse needs inside its voiced stretch, and just outside it."""
+_FAINTEST = 0.01
+"""Of the amplitude in the middle of the stretch. Digital silence, too, is like itself."""
 _WINDOW_PERIODS = 0.2
 
 
@@ -77,6 +79,16 @@ def _extremum(samples: Floats, mean: np.float32, middle: float, period: float) -
 
 
 @kernel
+def _peak_to_peak(samples: Floats, place: float, before: float, after: float) -> float:
+    """Within half of the period `before` the pulse at `place`, and half of that `after` it."""
+    first = min(max(int(place - 0.5 * before), 0), len(samples) - 1)
+    low = high = samples[first]
+    for value in samples[first : max(int(place + 0.5 * after) + 1, 0)]:
+        low, high = min(low, value), max(high, value)
+    return high - low
+
+
+@kernel
 def find_pulses(
     samples: Floats, mean: np.float32, f0: Floats, first: float, step: float, stretches: Ints
 ) -> tuple[Floats, Ints]:
@@ -93,7 +105,9 @@ def find_pulses(
         origin = first + stretches[owner, 0] * step
         left, right = origin - 0.5 * step, origin + (len(own) - 0.5) * step
         middle = 0.5 * (left + right)
-        anchor = _extremum(samples, mean, middle, _period_at(middle, origin, step, own))
+        period = _period_at(middle, origin, step, own)
+        anchor = _extremum(samples, mean, middle, period)
+        faintest = _FAINTEST * _peak_to_peak(samples, anchor, period, period)
         found = [anchor]
         for direction in (-1, 1):
             pulse, inside = anchor, True
@@ -101,7 +115,8 @@ def find_pulses(
                 period = _period_at(pulse, origin, step, own)
                 pulse, likeness = _next_pulse(samples, mean, pulse, period, direction)
                 inside = left <= pulse <= right
-                if likeness > (_KEEP if inside else _KEEP_OUTSIDE):
+                audible = _peak_to_peak(samples, pulse, period, period) > faintest
+                if audible and likeness > (_KEEP if inside else _KEEP_OUTSIDE):
                     found.append(pulse)
             if direction < 0:
                 found.reverse()
@@ -112,14 +127,6 @@ def find_pulses(
                 places.append(pulse)
                 owners.append(owner)
     return np.array(places), np.array(owners)
-
-
-@kernel
-def _spread(values: Floats) -> float:
-    low = high = values[0]
-    for value in values:
-        low, high = min(low, value), max(high, value)
-    return high - low
 
 
 @kernel
@@ -142,7 +149,7 @@ def pulse_amplitudes(
             window = 0.5 + 0.5 * np.cos(np.pi * (i - place) / reach)
             energy += (window * (samples[i] - mean)) ** 2
             weight += window**2
-        cycle = samples[max(int(place - 0.5 * before), 0) : int(place + 0.5 * after) + 1]
         if energy > 0.0:
-            rms[pulse], peak_to_peak[pulse] = np.sqrt(energy / weight), _spread(cycle)
+            rms[pulse] = np.sqrt(energy / weight)
+            peak_to_peak[pulse] = _peak_to_peak(samples, place, before, after)
     return rms, peak_to_peak

@@ -32,7 +32,7 @@ class Units:
     ends: Floats
     """Both cut to the unit's part of the recording, so that no measure crosses a join."""
     gaps: Floats
-    """The seconds between each unit and the next in the same part."""
+    """The seconds of silence before each unit; NaN for the first in its part."""
 
     @classmethod
     def of(cls, recording: Recording, by_part: list[list[Word]]) -> "Units":
@@ -40,7 +40,8 @@ class Units:
         for part, words in zip(recording.parts, by_part, strict=True):
             starts.append(np.maximum([word.start for word in words], part.start))
             ends.append(np.minimum([word.end for word in words], part.span.end))
-            gaps.append(starts[-1][1:] - np.maximum.accumulate(ends[-1])[:-1])
+            reached = np.append(np.nan, np.maximum.accumulate(ends[-1]))[:-1]
+            gaps.append(np.maximum(starts[-1] - reached, 0.0))
         every = tuple(word for words in by_part for word in words)
         return cls(every, np.concatenate(starts), np.concatenate(ends), np.concatenate(gaps))
 

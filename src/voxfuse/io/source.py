@@ -18,10 +18,11 @@ from voxfuse.io.audio.extract import EVERYTHING, Extract, extract
 from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import Channel, Selector, Turns, Words, parse_words, split_selectors
+from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span, Word, overlap
+from voxfuse.io.timings.turns import read_turns
+from voxfuse.io.timings.words import read_words, words_within
 from voxfuse.types import Seconds
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 _OVERRUN: Seconds = 0.5
 _TIMESTAMP_STEP_NS = 2_000_000_000
@@ -36,7 +37,7 @@ class Source:
     selectors: tuple[Selector, ...] = ()
 
     @classmethod
-    def parse(cls, text: PathLike, root: PathLike | None = None) -> Self:
+    def parse(cls, text: FilePath, root: FilePath | None = None) -> Self:
         """Parse `call.wav@ch2@12.5-40`, with paths relative to `root` or the working folder.
 
         Raises an `InputError` if a file that it names does not exist.
@@ -55,7 +56,7 @@ class Source:
     def words(self) -> Words | None:
         return next((item for item in self.selectors if isinstance(item, Words)), None)
 
-    def with_words(self, words: PathLike, root: PathLike | None = None) -> Self:
+    def with_words(self, words: FilePath, root: FilePath | None = None) -> Self:
         """Attach the timings named by `FILE` or `FILE:TIER`, in place of any it had."""
         others = (item for item in self.selectors if not isinstance(item, Words))
         return replace(self, selectors=(*others, _parse_words(words, root)))
@@ -67,10 +68,10 @@ class Source:
             return hashlib.sha256(_content_hash(self.path) + repr(selection).encode()).hexdigest()
 
 
-RecordingLike: TypeAlias = PathLike | Source | tuple[ArrayLike, float]
+RecordingLike: TypeAlias = FilePath | Source | tuple[ArrayLike, float]
 
 
-def load_recording(source: RecordingLike, *, words: PathLike | None = None) -> Recording:
+def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> Recording:
     """Decode a file named with its selectors, a `Source`, or a pair (samples, rate in Hz).
 
     Samples are integers or floats, on one axis or on two with the channels on the shorter.
@@ -89,8 +90,6 @@ def load_recording(source: RecordingLike, *, words: PathLike | None = None) -> R
     found = extract(lambda: nullcontext(decoder), "array", channel_hint="pass one channel only")
     if words is None:
         return found.recording
-    from voxfuse.io.timings.words import read_words
-
     timings = _parse_words(words, None)
     return _attach(found, read_words(timings.path, timings.label), timings.path)
 
@@ -112,8 +111,6 @@ def _select(source: Source) -> _Selection:
     last_turns = {}
     for selector in source.selectors:
         if isinstance(selector, Turns):
-            from voxfuse.io.timings.turns import read_turns
-
             turns = read_turns(selector.path, selector.label, recording=source.path.name)
             spans, last_turns[selector.path] = overlap(spans, turns), turns[-1]
         elif isinstance(selector, Span):
@@ -149,21 +146,17 @@ def _load_file(source: Source) -> Recording:
     return found.recording if source.words is None else _attach(found, words, source.words.path)
 
 
-def _parse_words(words: PathLike, root: PathLike | None) -> Words:
+def _parse_words(words: FilePath, root: FilePath | None) -> Words:
     return parse_words(os.fspath(words), Path(root or "").absolute())
 
 
 def _read_words(source: Source) -> tuple[Word, ...]:
     if (words := source.words) is None:
         return ()
-    from voxfuse.io.timings.words import read_words
-
     return read_words(words.path, words.label, recording=source.path.name, channel=source.channel)
 
 
 def _attach(found: Extract, words: Sequence[Word], path: Path) -> Recording:
-    from voxfuse.io.timings.words import words_within
-
     _check_fit(found, words[-1], path)
     spans = [part.span for part in found.recording.parts]
     return replace(found.recording, words=words_within(words, spans))

@@ -7,7 +7,7 @@ waveform, that survives a delay, a gain, inverted polarity and a second micropho
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.types import Floats
+from voxfuse.types import Decibels, Floats
 
 _FRAME_SECONDS = 0.032
 _BAND_EDGES_HZ = np.array([125, 375, 625, 875, 1250, 1750, 2375, 3000, 3750])
@@ -16,7 +16,10 @@ _MIN_ACTIVE_FRAMES = 10
 _ABOVE_FLOOR = 10 ** (12 / 10)
 _BELOW_LOUDEST = 10 ** (-40 / 10)
 _CLEARLY_LOUDER = 10 ** (6 / 10)
-_ONE_SOURCE_CORRELATION = 0.6
+_ONE_SOURCE_CORRELATION = 0.55
+_BALANCE_FRAMES = 32
+_BALANCE_RANGE = 10 ** (-12 / 10)
+_ONE_SOURCE_SWING_DB = 16
 
 
 class ChannelMeter:
@@ -53,13 +56,38 @@ class ChannelMeter:
             return _first_loud(powers.sum(axis=(1, 2), dtype=float))
         chosen = int(live[_first_loud(activity[live].sum(axis=1, dtype=float))])
         for other in live[live != chosen]:
-            if band_correlation(powers[chosen], powers[other]) < _ONE_SOURCE_CORRELATION:
+            if not _one_source(powers[chosen], powers[other]):
                 first, second = sorted((chosen + 1, other + 1))
                 raise InputError(
                     f"{name}: channels {first} and {second} hold different sound, such as a "
                     f"speaker on each side. Pick one: {hint}"
                 )
         return chosen
+
+
+def _one_source(first: Floats, second: Floats) -> bool:
+    return (
+        band_correlation(first, second) >= _ONE_SOURCE_CORRELATION
+        and balance_swing_db(first, second) <= _ONE_SOURCE_SWING_DB
+    )
+
+
+def balance_swing_db(first: Floats, second: Floats) -> Decibels:
+    """How far the balance moves between the loud moments of either channel.
+
+    Speakers who leak into each other's channel make the two correlate, but each tips the balance
+    to their own side.
+    """
+    window = np.hanning(_BALANCE_FRAMES)
+    loud = np.zeros(len(first), dtype=bool)
+    for powers in (first, second):
+        activity = _above_steady_noise(powers)
+        loud |= activity > _BALANCE_RANGE * np.quantile(activity, 0.99)
+    if len(first) < len(window) or not loud.any():
+        return 0.0
+    a, b = (np.convolve(powers.sum(axis=1), window, "same") + 1e-20 for powers in (first, second))
+    low, high = np.quantile(10 * np.log10(a[loud] / b[loud]), [0.05, 0.95])
+    return float(high - low)
 
 
 def band_correlation(first: Floats, second: Floats) -> float:

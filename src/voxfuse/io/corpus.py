@@ -1,0 +1,158 @@
+"""Recordings with their speakers: a manifest, a folder of speaker folders, or a Kaldi folder."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import overload
+
+from voxfuse.errors import InputError
+from voxfuse.io.kaldi import KaldiFolder
+from voxfuse.io.listed import Faults, listed_source
+from voxfuse.io.source import Source
+from voxfuse.io.speaker_folders import find_recordings
+from voxfuse.io.tables import Table, read_table
+from voxfuse.io.text import FilePath, read_text
+
+_COLUMNS = {
+    "path": ("path", "file", "filename", "file_name", "filepath", "file_path", "audio", "wav"),
+    "speaker": ("speaker", "speaker_id", "spk", "spk_id", "client_id"),
+    "session": ("session", "session_id"),
+    "sex": ("sex", "gender"),
+    "condition": ("condition",),
+    "text": ("text", "transcript", "sentence"),
+    "words": ("words",),
+}
+_SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "na": "", "n/a": "", "unknown": ""}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One recording. A label that is not known is empty."""
+
+    source: Source
+    speaker: str
+    session: str = ""
+    sex: str = ""
+    """`F`, `M`, or any other label as it was written."""
+    condition: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Corpus(Sequence[Entry]):
+    name: str
+    entries: tuple[Entry, ...]
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """Each speaker once, in order of appearance."""
+        return tuple(dict.fromkeys(entry.speaker for entry in self.entries))
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Entry, ...]: ...
+    def __getitem__(self, index: int | slice) -> Entry | tuple[Entry, ...]:
+        return self.entries[index]
+
+
+def read_corpus(path: FilePath) -> Corpus:
+    """Read a corpus and check that each of its files exists. No audio is decoded."""
+    path = Path(path)
+    if not path.is_dir():
+        entries = _from_kaldi(path.parent) if path.name == "wav.scp" else _from_manifest(path)
+    elif (path / "manifest.csv").exists():
+        entries = _from_manifest(path / "manifest.csv")
+    elif (path / "wav.scp").exists():
+        entries = _from_kaldi(path)
+    else:
+        entries = _from_folders(path)
+    if not entries:
+        raise InputError(f"{path}: lists no recordings")
+    return Corpus(str(path), tuple(entries))
+
+
+def _from_manifest(path: Path) -> list[Entry]:
+    table = read_table(path, known=[name for names in _COLUMNS.values() for name in names])
+    if (timed := table.find("start", "end", "offset")) is not None:
+        raise InputError(
+            f"{path}: the column {table.titles[timed]!r} would be ignored; "
+            "remove it, and select a part in the path, as in call.wav@12.5-40"
+        )
+    columns = [_column(table, name) for name in _COLUMNS]
+    entries, faults = [], Faults()
+    first_lines: dict[Source, int] = {}
+    for line, *cells in zip(table.lines, *columns, strict=True):
+        name, speaker, session, sex, condition, text, words = cells
+        with faults.at(line):
+            source = listed_source(name, path.parent)
+            if first_lines.setdefault(source, line) != line:
+                raise InputError(f"{name}: already listed on line {first_lines[source]}")
+            if not speaker:
+                raise InputError(f"{name}: the speaker is empty")
+            if words:
+                source = source.with_words(words, path.parent)
+            entries.append(Entry(source, speaker, session, _sex(sex), condition, text))
+    faults.check(path, "Paths are relative to the manifest's folder.")
+    return entries
+
+
+def _column(table: Table, name: str) -> list[str]:
+    position = table.find(*_COLUMNS[name])
+    if position is None and name not in ("path", "speaker"):
+        return [""] * len(table)
+    return table.texts(name if position is None else position)
+
+
+def _from_kaldi(folder: Path) -> list[Entry]:
+    kaldi = KaldiFolder(folder)
+    if kaldi.utterances and not kaldi.speakers:
+        raise InputError(f"{folder}: a Kaldi folder needs utt2spk or spk2utt to name its speakers")
+    texts = {key: line.value for key, line in kaldi.table("text").items()}
+    sexes = {key: _sex(line.value) for key, line in kaldi.table("spk2gender").items()}
+    sessions = {key: "".join(line.value.split()[:1]) for key, line in kaldi.segments.items()}
+    if len(set(sessions.values())) == len(sessions):
+        sessions = {}  # With one segment to a recording, a recording need not be a session.
+    entries, faults = [], Faults()
+    for key, line in kaldi.utterances.items():
+        with faults.at(line.number):
+            if not (speaker := kaldi.speakers.get(key)):
+                raise InputError(f"{key}: has no speaker in utt2spk")
+            session, sex = sessions.get(key, ""), sexes.get(speaker, "")
+            entries.append(Entry(kaldi.source(key), speaker, session, sex, text=texts.get(key, "")))
+    faults.check(kaldi.index, "Each entry of wav.scp must be the path of an audio file.")
+    return entries
+
+
+def _from_folders(folder: Path) -> list[Entry]:
+    transcripts, sexes = cache(_librispeech_texts), cache(_librispeech_sexes)
+    entries = []
+    for path, speaker, session in find_recordings(folder):
+        source = Source(str(path), path.absolute())
+        chapter = source.path.parent
+        text = transcripts(chapter / f"{speaker}-{session}.trans.txt").get(path.stem, "")
+        sex = sexes(chapter.parent.parent.parent / "SPEAKERS.TXT").get(speaker, "")
+        entries.append(Entry(source, speaker, session, sex, text=text))
+    return entries
+
+
+def _librispeech_texts(path: Path) -> dict[str, str]:
+    lines = read_text(path).splitlines() if path.is_file() else []
+    return {key: text for key, _, text in (line.partition(" ") for line in lines)}
+
+
+def _librispeech_sexes(path: Path) -> dict[str, str]:
+    lines = read_text(path).splitlines() if path.is_file() else []
+    rows = (line.split("|") for line in lines)
+    return {row[0].strip(): _sex(row[1].strip()) for row in rows if len(row) > 1}
+
+
+def _sex(label: str) -> str:
+    return _SEXES.get(label.casefold(), label)

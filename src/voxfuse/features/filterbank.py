@@ -1,0 +1,96 @@
+"""Log mel filterbank energies, framed and weighted as Kaldi does.
+
+Pretrained speaker networks expect Kaldi's conventions, so every spectral analysis uses them.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from voxfuse.features.sample import Sample
+from voxfuse.io.recording import ANALYSIS_RATE
+from voxfuse.settings import Settings
+from voxfuse.types import Floats, Hertz, Seconds
+
+_FRAMES_PER_BLOCK = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """One row of `values` per frame of one part of a recording."""
+
+    values: Floats
+    first_s: Seconds
+    """The centre of the first frame, in file time."""
+    step_s: Seconds
+
+    @property
+    def times(self) -> Floats:
+        return self.first_s + self.step_s * np.arange(len(self.values))
+
+
+class Filterbank(Settings):
+    """Natural-log energies in triangular mel bands: one `Frames` per part."""
+
+    bands: int = Field(64, ge=2, le=128)
+    low_hz: Hertz = Field(20, ge=0)
+    high_hz: Hertz = Field(8000, le=ANALYSIS_RATE / 2)
+    frame_s: Seconds = Field(0.025, ge=0.005, le=0.1)
+    step_s: Seconds = Field(0.01, ge=0.001, le=0.1)
+    preemphasis: float = Field(0.97, ge=0, le=1)
+    window: Literal["povey", "hamming"] = "povey"
+    scale: float = Field(32768, gt=0)
+    """The value of a full-scale sample. It sets how far the floor lies below the signal."""
+
+    @model_validator(mode="after")
+    def _band_is_not_empty(self) -> Self:
+        if self.low_hz >= self.high_hz:
+            raise ValueError("low_hz must be below high_hz")
+        return self
+
+    @property
+    def edges_hz(self) -> Floats:
+        """Band `k` rises from `edges_hz[k]`, peaks at `[k + 1]` and ends at `[k + 2]`."""
+        return 700 * np.expm1(np.linspace(_mel(self.low_hz), _mel(self.high_hz), self.bands + 2))
+
+    def compute(self, sample: Sample) -> tuple[Frames, ...]:
+        return tuple(
+            Frames(self.of(part.samples), part.start + self.frame_s / 2, self.step_s)
+            for part in sample.recording.parts
+        )
+
+    def of(self, samples: Floats) -> Floats:
+        """Return the (frames, bands) energies of samples at the analysis rate."""
+        window, weights = _tables(self)
+        if len(samples) < len(window):
+            return np.empty((0, self.bands), np.float32)
+        step = round(self.step_s * ANALYSIS_RATE)
+        frames = np.lib.stride_tricks.sliding_window_view(samples, len(window))[::step]
+        energies = np.empty((len(frames), self.bands), np.float32)
+        for start in range(0, len(frames), _FRAMES_PER_BLOCK):
+            block = frames[start : start + _FRAMES_PER_BLOCK]
+            block = block - block.mean(axis=1, keepdims=True)
+            block[:, 1:] -= self.preemphasis * block[:, :-1]
+            block[:, 0] *= 1 - self.preemphasis
+            spectrum = np.fft.rfft(block * window, 2 * (len(weights) - 1))
+            energies[start : start + len(block)] = (spectrum.real**2 + spectrum.imag**2) @ weights
+        np.maximum(energies, np.finfo(np.float32).eps, out=energies)
+        return np.log(energies, out=energies)
+
+
+def _mel(hertz: Hertz | Floats) -> Floats:
+    return np.log1p(np.asarray(hertz) / 700)
+
+
+@cache
+def _tables(bank: Filterbank) -> tuple[Floats, Floats]:
+    """Return the window, and the (bins, bands) weights of the triangles."""
+    length = round(bank.frame_s * ANALYSIS_RATE)
+    window = np.hanning(length) ** 0.85 if bank.window == "povey" else np.hamming(length)
+    bins = _mel(np.fft.rfftfreq(1 << (length - 1).bit_length(), 1 / ANALYSIS_RATE))
+    edges = _mel(bank.edges_hz)
+    weights = 1 - np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    return (window * bank.scale).astype(np.float32), weights.clip(0).astype(np.float32)

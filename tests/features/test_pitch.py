@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import parselmouth
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,6 +56,13 @@ def test_parts_are_tracked_apart_in_file_time():
     np.testing.assert_allclose(track.f0[last], 230, rtol=0.002)
     assert len(track.f0[empty]) == len(track.f0[short]) == 0
     assert (track.times[first].mean(), track.times[last].mean()) == pytest.approx((2.25, 7.5))
+
+
+@given(st.integers(5, 100))
+def test_frames_lie_where_praats_do(centiseconds):
+    samples = silence(centiseconds / 100)
+    contour = parselmouth.Sound(samples.astype(float), RATE).to_pitch_cc(time_step=1 / 300)
+    np.testing.assert_allclose(sample_of(samples).derive(Pitch()).times, contour.xs())
 
 
 def test_chunks_leave_no_seam(monkeypatch):

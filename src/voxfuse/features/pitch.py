@@ -96,8 +96,10 @@ class Pitch(Settings):
 
     def _frame_times(self, part: Audio) -> Floats:
         """As many frames of two longest periods as fit, centred in the part."""
-        count = max(int(np.floor((part.seconds - 2 / self.floor_hz) / self.step_s)) + 1, 0)
-        return 0.5 * part.seconds + (np.arange(count) - 0.5 * (count - 1)) * self.step_s
+        # Rounded in this order, a last frame that only just fits is kept when Praat keeps it.
+        seconds = len(part.samples) * (1 / part.rate)
+        count = max(int(np.floor((seconds - 2 / self.floor_hz) / self.step_s)) + 1, 0)
+        return 0.5 * seconds + (np.arange(count) - 0.5 * (count - 1)) * self.step_s
 
     def _track(self, part: Audio, times: Floats, peak: float) -> tuple[Floats, Floats, Bools]:
         """F0, strength and local voicing at `times`, which count from the start of the part."""

@@ -1,0 +1,107 @@
+"""A picture of one recording: waveform, spectrogram, pitch and words."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from voxfuse.errors import InputError
+from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.text import FilePath, replacing
+from voxfuse.system.analysis import VoiceAnalysis
+
+_FORMATS = ("png", "svg", "pdf")
+_COLUMNS = 2400
+"""Time steps across the picture, however long the recording."""
+_MAX_PITCH_POINTS = 40_000
+_MAX_LABELS = 150
+_WINDOW_S = 0.008
+_RANGE_DB = 60.0
+_INK = "#1f5fa8"
+
+
+def plot_format(path: FilePath) -> str:
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in _FORMATS:
+        raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
+    return kind
+
+
+def save_plot(analysis: VoiceAnalysis, recording: Recording, path: FilePath) -> None:
+    kind = plot_format(path)
+    with replacing(path) as draft:
+        draw(analysis, recording).savefig(draft, format=kind, dpi=130)
+
+
+def draw(analysis: VoiceAnalysis, recording: Recording) -> Figure:
+    """Four panels over the file's own time axis; what was not selected stays blank."""
+    figure = Figure(figsize=(14, 7.5), layout="constrained")
+    wave, spectrum, pitch, words = figure.subplots(4, sharex=True, height_ratios=(2, 4, 3, 1.3))
+    start, end = recording.parts[0].start, recording.parts[-1].span.end
+    peak = 0.0
+    for part in recording.parts:
+        hop = max(int((end - start) * part.rate / _COLUMNS), 1)
+        if len(part.samples) >= max(hop, _WINDOW_S * part.rate):
+            _draw_waveform(wave, part, hop)
+            peak = max(peak, _draw_spectrogram(spectrum, part, hop))
+    for image in spectrum.images:
+        image.set_clim(_decibels(peak) - _RANGE_DB, _decibels(peak))
+    _draw_pitch(pitch, analysis)
+    _draw_units(words, analysis)
+    wave.set_title(recording.name, loc="left", parse_math=False)
+    wave.set_ylabel("Amplitude")
+    spectrum.set(ylabel="Frequency (kHz)", ylim=(0, recording.parts[0].rate / 2000))
+    words.set(xlabel="Time (s)", xlim=(start, end))
+    figure.align_ylabels()
+    return figure
+
+
+def _draw_waveform(axes: Axes, part: Audio, hop: int) -> None:
+    columns = part.samples[: len(part.samples) // hop * hop].reshape(-1, hop)
+    times = part.start + (np.arange(len(columns)) + 0.5) * hop / part.rate
+    axes.fill_between(times, columns.min(axis=1), columns.max(axis=1), color="0.25", linewidth=0.4)
+
+
+def _draw_spectrogram(axes: Axes, part: Audio, hop: int) -> float:
+    """Draw a wide-band, pre-emphasised spectrogram, and return its greatest magnitude."""
+    size = round(_WINDOW_S * part.rate)
+    frames = np.lib.stride_tricks.sliding_window_view(part.samples, size)[::hop]
+    emphasised = frames[:, 1:] - 0.97 * frames[:, :-1]
+    magnitudes = np.abs(np.fft.rfft(emphasised * np.hanning(size - 1), 4 * size))
+    left = part.start + 0.5 * (size - hop) / part.rate
+    extent = (left, left + len(frames) * hop / part.rate, 0.0, part.rate / 2000)
+    axes.imshow(_decibels(magnitudes.T), cmap="Greys", aspect="auto", origin="lower", extent=extent)
+    return float(magnitudes.max())
+
+
+def _decibels(magnitude: np.ndarray | float) -> np.ndarray:
+    return 20 * np.log10(magnitude + 1e-10)
+
+
+def _draw_pitch(axes: Axes, analysis: VoiceAnalysis) -> None:
+    stride = 1 + len(analysis.times) // _MAX_PITCH_POINTS
+    times, f0 = analysis.times[::stride], analysis.f0[::stride]
+    axes.plot(times, f0, ".", color=_INK, markersize=2.5, rasterized=True)
+    floor, ceiling = analysis.summary["floor_hz"], analysis.summary["ceiling_hz"]
+    axes.set_ylabel(f"F0 (Hz), sought\nfrom {floor:g} to {ceiling:g}")
+    # A steady vowel would otherwise fill the panel with its last decimals.
+    low, high = axes.get_ylim() if np.isfinite(f0).any() else (floor, ceiling)
+    axes.set_ylim(0.9 * low, 1.1 * high)
+    axes.grid(axis="y", color="0.9")
+
+
+def _draw_units(axes: Axes, analysis: VoiceAnalysis) -> None:
+    units = analysis.units
+    spans = list(zip(units["start_s"], units["end_s"], strict=True))
+    boxes = [[(start, 0), (start, 1), (end, 1), (end, 0)] for start, end in spans]
+    labelled = len(boxes) <= _MAX_LABELS
+    edges = 0.6 if labelled else 0.0
+    axes.add_collection(PolyCollection(boxes, facecolor="#d5e3f4", edgecolor=_INK, linewidth=edges))
+    axes.set(ylabel=analysis.summary["units"].capitalize(), yticks=[], ylim=(0, 1))
+    if labelled:
+        angle = 0 if len(boxes) <= 12 else 90
+        for (start, end), text in zip(spans, units["word"], strict=True):
+            middle = (start + end) / 2
+            axes.text(middle, 0.5, text, ha="center", va="center", rotation=angle, parse_math=False)

@@ -1,0 +1,129 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from matplotlib.image import imread
+
+from tests.features.vowels import RATE, noise, silence, steady
+from voxfuse.system.analysis import analyze
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def save(path, *pieces):
+    soundfile.write(path, np.concatenate(pieces), RATE)
+    return path
+
+
+@pytest.fixture
+def voice(tmp_path):
+    return save(tmp_path / "vowel é @1.wav", steady(120), silence(0.5), steady(200))
+
+
+def test_the_command_gives_the_librarys_figures_also_from_the_cache(cli, examples):
+    audio, words = examples / "john-1.flac", examples / "john-1.TextGrid"
+    expected = analyze(audio, words=words).summary
+    first, again = (cli("analyze", audio, "--words", words, "--json").json for _ in range(2))
+    assert first == again
+    assert first[0].keys() == expected.keys()
+    for name in ("jitter_local", "shimmer_local", "median_f0_hz", "unit_count", "file"):
+        assert first[0][name] == expected[name]
+
+
+def test_an_overwritten_file_is_analysed_afresh_and_a_copy_keeps_its_name(cli, tmp_path):
+    for name, f0 in (("a.wav", 120), ("a.wav", 200), ("b.wav", 200)):
+        (summary,) = cli("analyze", save(tmp_path / name, steady(f0)), "--json").json
+        assert summary["median_f0_hz"] == pytest.approx(f0, rel=0.002)
+        assert summary["file"].endswith(name)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "b.wav"]
+
+
+def test_the_range_and_step_are_settable_and_printed(cli, voice):
+    assert "Pitch range 75 to 600 Hz, step 3.33 ms" in cli("analyze", voice).out
+    run = cli("analyze", voice, "--floor", 50, "--ceiling", 300, "--step", 0.01)
+    assert "Pitch range 50 to 300 Hz, step 10 ms" in run.out
+    assert "jitter local (%)" in run.out
+
+
+def test_the_pitch_table_is_in_file_time_and_empty_where_unvoiced(cli, voice, tmp_path):
+    assert cli("analyze", f"{voice}@0.5-2", "--pitch", tmp_path / "f0.csv").status == 0
+    track = rows(tmp_path / "f0.csv")
+    assert list(track[0]) == ["time", "f0"]
+    assert {row["f0"] for row in track if 1.05 < float(row["time"]) < 1.45} == {""}
+    assert {round(float(row["f0"])) for row in track if float(row["time"]) > 1.55} == {200}
+
+
+def test_one_row_per_word_with_reasons_and_text_kept_as_text(cli, voice, tmp_path):
+    timings = tmp_path / "words.ctm"
+    timings.write_text("v 1 0.1 0.5 =1+1\nv 1 1.1 0.3 ʃʃ\nv 1 1.6 0.5 high\n", encoding="utf-8")
+    outputs = "--csv", tmp_path / "words.csv", "--plot", tmp_path / "words.png"
+    assert cli("analyze", voice, "--words", timings, *outputs).status == 0
+    low, silent, high = rows(tmp_path / "words.csv")
+    assert (low["word"], low["periods"]) == ("'=1+1", "59")
+    assert (silent["word"], silent["periods"], silent["jitter_local"]) == ("ʃʃ", "0", "")
+    assert "fewer than 2 regular periods" in silent["missing"]
+    assert float(high["mean_f0_hz"]) == pytest.approx(200, rel=0.002)
+    assert float(high["pause_before_s"]) == 0.2
+    assert imread(tmp_path / "words.png").std() > 0.1
+
+
+def test_a_bad_file_among_several_loses_no_other_result(cli, voice, tmp_path):
+    hiss, table, track = (
+        save(tmp_path / "hiss.wav", noise(2)),
+        tmp_path / "t.csv",
+        tmp_path / "f.csv",
+    )
+    run = cli("analyze", hiss, voice, "--csv", table, "--pitch", track, "--json", "--jobs", 1)
+    failed, measured = json.loads(run.out)
+    assert run.status == 3
+    assert "hiss.wav: too little speech" in failed["error"]
+    assert failed["error"] in run.err
+    assert measured["unit_count"] == 2
+    assert [row["file"] for row in rows(table)] == [str(voice)] * 2
+    assert list(rows(track)[0]) == ["file", "time", "f0"]
+
+
+def test_workers_give_the_same_results_in_order(cli, examples):
+    files = [examples / name for name in ("linda-1.flac", "john-2.flac", "cori-1.flac")]
+    alone, spread = (cli("analyze", *files, "--json", "--no-cache", "--jobs", n) for n in (1, 2))
+    assert alone.json == spread.json
+    assert [summary["file"] for summary in spread.json] == list(map(str, files))
+
+
+def test_silence_exits_with_3_and_writes_nothing(cli, tmp_path):
+    run = cli("analyze", save(tmp_path / "zeros.wav", silence(5)), "--csv", tmp_path / "out.csv")
+    assert (run.status, run.out) == (3, "")
+    assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["a.wav", "--csv", "a.wav"], "also an input"),
+        (["a.wav", "--words", "a.txt", "--pitch", "a.txt"], "also an input"),
+        (["--csv", "a.wav", "b.wav"], "not a table"),
+        (["a.wav", "--plot", "b.wav"], "must end in .png"),
+        (["a.wav", "--csv", "x.csv", "--pitch", "x.csv"], "two outputs"),
+        (["a.wav", "b.wav", "--words", "a.txt"], "AUDIO@words=FILE"),
+        (["a.wav", "b.wav", "--plot", "x.png"], "one recording"),
+        (["a.wav", "--floor", "700"], "below the ceiling"),
+        (["a.wav", "--step", "10"], "step_s"),
+        (["a.txt"], "a.txt"),
+    ],
+)
+def test_bad_usage_names_the_cause_and_changes_no_file(
+    cli, tmp_path, monkeypatch, arguments, cause
+):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "a.wav", steady(120))
+    save(tmp_path / "b.wav", steady(200))
+    (tmp_path / "a.txt").write_text("a 1 0.1 0.5 word\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    run = cli("analyze", *arguments)
+    assert (run.status, cause in run.err) == (2, True), run.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

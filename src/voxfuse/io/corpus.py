@@ -1,5 +1,6 @@
 """Recordings with their speakers: a manifest, a folder of speaker folders, or a Kaldi folder."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -89,6 +90,7 @@ def _from_manifest(path: Path) -> list[Entry]:
     columns = [_column(table, name) for name in _COLUMNS]
     entries, faults = [], Faults()
     first_lines: dict[Source, int] = {}
+    spellings: dict[str, str] = {}
     for line, *cells in zip(table.lines, *columns, strict=True):
         name, speaker, session, sex, condition, text, words = cells
         with faults.at(line):
@@ -97,6 +99,9 @@ def _from_manifest(path: Path) -> list[Entry]:
                 raise InputError(f"{name}: already listed on line {first_lines[source]}")
             if not speaker:
                 raise InputError(f"{name}: the speaker is empty")
+            usual = spellings.setdefault(unicodedata.normalize("NFKC", speaker).casefold(), speaker)
+            if usual != speaker:
+                raise InputError(f"is {speaker!r} the speaker {usual!r}? Use one spelling")
             if words:
                 source = source.with_words(words, path.parent)
             entries.append(Entry(source, speaker, session, _sex(sex), condition, text))

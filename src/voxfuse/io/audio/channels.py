@@ -9,6 +9,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.types import Decibels, Floats
 
+_LOWEST_METERED_RATE = 8000
 _FRAME_SECONDS = 0.032
 _BAND_EDGES_HZ = np.array([125, 375, 625, 875, 1250, 1750, 2375, 3000, 3750])
 _MAX_DELAY_FRAMES = 8
@@ -26,17 +27,20 @@ class ChannelMeter:
     """Collects band powers block by block, then says which channel to use."""
 
     def __init__(self, rate: int) -> None:
-        self._frame = round(_FRAME_SECONDS * rate)
-        self._window = np.hanning(self._frame).astype(np.float32)
+        self._step = max(rate // _LOWEST_METERED_RATE, 1)
+        self._window = np.hanning(round(_FRAME_SECONDS * rate / self._step)).astype(np.float32)
         edges = np.round(_BAND_EDGES_HZ * _FRAME_SECONDS).astype(int)
-        self._edges = edges[edges <= self._frame // 2]
+        self._edges = edges[edges <= len(self._window) // 2]
         self._powers: list[Floats] = []
 
     def add(self, block: Floats) -> None:
-        count = len(block) // self._frame
-        if count:
-            frames = block[: count * self._frame].T.reshape(-1, count, self._frame)
-            spectra = np.fft.rfft(frames * self._window)[..., : self._edges[-1]]
+        span = len(self._window) * self._step
+        if count := len(block) // span:
+            # A plain sum lowers the rate well enough: what it aliases, it aliases on every channel.
+            channels = np.ascontiguousarray(block[: count * span].T)
+            slow = channels.reshape(-1, self._step) @ np.ones(self._step, np.float32)
+            frames = slow.reshape(len(channels), count, -1) * self._window
+            spectra = np.fft.rfft(frames)[..., : self._edges[-1]]
             self._powers.append(np.add.reduceat(np.abs(spectra) ** 2, self._edges[:-1], axis=-1))
 
     def choose(self, name: str, *, hint: str) -> int:

@@ -13,6 +13,8 @@ from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import Decoder
 from voxfuse.io.audio.sndfile import SndfileDecoder
 
+_MALFORMED = 3
+
 
 @contextmanager
 def open_decoder(file: BinaryIO, name: str) -> Iterator[Decoder]:
@@ -27,7 +29,8 @@ def open_decoder(file: BinaryIO, name: str) -> Iterator[Decoder]:
     try:
         decoder = SndfileDecoder(file, name)
     except soundfile.LibsndfileError as error:
-        if head.startswith(b"RIFX"):  # FFmpeg would decode it into noise.
+        # FFmpeg would decode RIFX into noise, and what is left of a cut CAF file without a word.
+        if head.startswith(b"RIFX") or (head.startswith(b"caff") and error.code == _MALFORMED):
             raise InputError(f"{name}: truncated or damaged ({error.error_string})") from None
         if not has_media_extra:
             raise InputError(

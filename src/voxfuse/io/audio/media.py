@@ -17,7 +17,7 @@ _CONTAINED = {
     "format_whitelist": "aac,ac3,amr,asf,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
     "nistsphere,ogg,wav,wv",
 }
-_STATE_THEIR_LENGTH = {"asf", "caf", "flac", "matroska", "mov"}
+_STATE_THEIR_LENGTH = {"asf", "flac", "matroska", "mov"}
 _SEEK_BEYOND_SECONDS = 20
 _WARM_UP_SECONDS = 1
 
@@ -123,13 +123,21 @@ class MediaDecoder:
                 end = packet.pts + (packet.duration or 0)
                 reached = max(reached, end * float(packet.time_base))
             if packet.stream.index == self._stream.index:
-                yield from self._stream.decode(packet)
+                yield from self._decode_packet(packet)
         stated = (self._container.duration or 0) / av.time_base
         kinds = self._container.format.name.split(",")
         if _STATE_THEIR_LENGTH.intersection(kinds) and reached < 0.99 * stated - 0.3:
             raise InputError(
                 f"{self._name}: the file is truncated: it ends at {reached:.1f} s of {stated:.1f} s"
             )
+
+    def _decode_packet(self, packet: Any) -> list[av.AudioFrame]:
+        try:
+            return self._stream.decode(packet)
+        except av.InvalidDataError:
+            if self._container.format.name == "mp3":  # Tags lie between and after its frames.
+                return []
+            raise
 
     @contextmanager
     def _faults(self, cause: str) -> Iterator[None]:

@@ -13,6 +13,7 @@ from voxfuse.types import Floats
 
 _UNKNOWN_LENGTH = 1 << 62
 _HEADER_BYTES = 4096
+_TAG_BYTES = 512
 _CHUNK_SIZE = re.compile(
     r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
 )
@@ -82,7 +83,8 @@ class SndfileDecoder:
                 f"{self._name}: the file is truncated: it ends at "
                 f"{self._position / self.rate:.1f} s of {self.frames / self.rate:.1f} s"
             )
-        if self.length_is_guessed and self._size - self._file.tell() > _HEADER_BYTES:
+        at_the_guess = self.length_is_guessed and self._position >= self.expected_frames
+        if at_the_guess and self._size - self._file.tell() > _TAG_BYTES:
             # libsndfile stops at the length that it guessed from the first frame's bit rate.
             raise InputError(
                 f"{self._name}: an MP3 file with a varying bit rate and no length header needs "

@@ -15,9 +15,9 @@ from voxfuse.types import Bools, Floats
 class Cost(Settings):
     """The application that a detection cost function (DCF) describes."""
 
-    p_target: float = Field(0.01, gt=0, lt=1)
-    c_miss: float = Field(1.0, gt=0)
-    c_false_accept: float = Field(1.0, gt=0)
+    p_target: float = Field(default=0.01, gt=0, lt=1)
+    c_miss: float = Field(default=1.0, gt=0)
+    c_false_accept: float = Field(default=1.0, gt=0)
 
     @property
     def weights(self) -> tuple[float, float]:

@@ -11,6 +11,10 @@ from voxfuse.io.scores import ScoreTable
 from voxfuse.types import Bools, Ints
 
 
+class TooFewSpeakersError(InputError):
+    """A fold would have nothing of one class to train on."""
+
+
 @dataclass(frozen=True, eq=False)
 class Fold:
     train: Bools
@@ -50,7 +54,7 @@ def speaker_folds(table: ScoreTable, *, groups: int = 5, seed: int = 0) -> list[
         ]
     folds = [fold for fold in folds if fold.test.any()]
     if any(is_target[fold.train].all() or not is_target[fold.train].any() for fold in folds):
-        raise InputError(
+        raise TooFewSpeakersError(
             f"{table.source}: too few {speakers.unit} ({speakers.count}) to cross-validate: "
             "each fold must leave both target and nontarget trials to train on"
         )

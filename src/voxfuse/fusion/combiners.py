@@ -68,7 +68,7 @@ class UserWeighting(Fuser):
     """
 
     kind: Literal["user-weighting"] = "user-weighting"
-    shrinkage: float = Field(10.0, ge=0)
+    shrinkage: float = Field(default=10.0, ge=0)
     can_skip: ClassVar[bool] = True
 
     def learn(self, development: ScoreTable) -> Arrays:

@@ -40,7 +40,7 @@ class Cascade(Decision):
     """
 
     kind: Literal["cascade"] = "cascade"
-    risk: float = Field(0.001, ge=0, lt=0.5)
+    risk: float = Field(default=0.001, ge=0, lt=0.5)
 
     def learn(self, development: ScoreTable) -> Arrays:
         scores, is_target = development.matrix(), development.is_target

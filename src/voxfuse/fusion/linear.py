@@ -26,7 +26,7 @@ class Logistic(Linear):
     """
 
     kind: Literal["logistic"] = "logistic"
-    penalty: float = Field(0.1, gt=0)
+    penalty: float = Field(default=0.1, gt=0)
 
     def learn(self, development: ScoreTable) -> Arrays:
         return _logistic(development.matrix(), development.is_target, self.penalty)
@@ -56,7 +56,7 @@ class SpoofAware(Fuser):
     """
 
     kind: Literal["spoof-aware"] = "spoof-aware"
-    penalty: float = Field(0.1, gt=0)
+    penalty: float = Field(default=0.1, gt=0)
 
     def learn(self, development: ScoreTable) -> Arrays:
         scores, is_target = development.matrix(), development.is_target

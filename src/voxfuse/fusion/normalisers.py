@@ -102,7 +102,7 @@ class Tanh(Normaliser):
     """Eq. 2.24, with Hampel estimates of the mean and deviation of the target scores."""
 
     kind: Literal["tanh"] = "tanh"
-    slope: float = Field(0.01, gt=0)
+    slope: float = Field(default=0.01, gt=0)
     bounded: ClassVar[bool] = True
 
     def learn(self, development: ScoreTable) -> Arrays:
@@ -141,7 +141,7 @@ class HistogramEqualisation(Normaliser):
     """
 
     kind: Literal["histogram"] = "histogram"
-    bins: int | None = Field(None, ge=2, le=100_000)
+    bins: int | None = Field(default=None, ge=2, le=100_000)
 
     def learn(self, development: ScoreTable) -> Arrays:
         bins = self.bins or (1000 if len(development) >= 1000 else 100)

@@ -27,7 +27,7 @@ class Step:
         """Learn from a table that has one column for each of the node's inputs."""
         scores = inputs.matrix()
         if node.missing == "abstain":
-            complete = ~np.isnan(scores).any(axis=1)
+            complete = np.flatnonzero(~np.isnan(scores).any(axis=1))
             inputs, scores = inputs.take(complete), scores[complete]
         signs, stand_ins = np.array([_study(node, x, inputs.is_target) for x in scores.T]).T.copy()
         if not signs.any():
@@ -45,9 +45,9 @@ class Step:
         return cls(node, signs, stand_ins, normaliser, node.fuser.learn(development))
 
     def answerable(self, scores: Floats) -> Bools:
-        present = ~np.isnan(scores[:, self.signs != 0])
-        enough = present.all(axis=1) if self.node.missing == "abstain" else True
-        return present.any(axis=1) & enough
+        present = (~np.isnan(scores[:, self.signs != 0])).sum(axis=1)
+        needed = np.count_nonzero(self.signs) if self.node.missing == "abstain" else 1
+        return present >= max(needed, 1)
 
     def prepare(self, scores: Floats) -> Floats:
         """The inputs in use, as the fuser receives them."""
@@ -79,5 +79,5 @@ def _study(node: Node, scores: Floats, is_target: Bools) -> tuple[float, float]:
     if node.missing == "lowest":
         return sign, scores.min()
     # A weak input's ratio can cross 1 anywhere, so keep to the stretch between the classes.
-    medians = sorted([np.median(scores[is_target]), np.median(scores[~is_target])])
-    return sign, float(np.clip(curve.neutral_threshold, *medians))
+    low, high = np.sort([np.median(scores[is_target]), np.median(scores[~is_target])])
+    return sign, float(np.clip(curve.neutral_threshold, low, high))

@@ -10,8 +10,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from voxfuse.errors import InputError
-from voxfuse.evaluation.folds import speaker_folds
+from voxfuse.evaluation.folds import TooFewSpeakersError, speaker_folds
 from voxfuse.evaluation.metrics import min_cllr
 from voxfuse.fusion.stage import Fuser, nonzero
 from voxfuse.io.scores import Names, ScoreTable
@@ -33,9 +32,9 @@ class Svm(Fuser):
     """
 
     kind: Literal["svm"] = "svm"
-    c: float = Field(100.0, gt=0)
-    sigma: float | None = Field(None, gt=0)
-    centres: int = Field(256, ge=2, le=2_000)
+    c: float = Field(default=100.0, gt=0)
+    sigma: float | None = Field(default=None, gt=0)
+    centres: int = Field(default=256, ge=2, le=2_000)
     usual_normaliser: ClassVar[str] = "none"
 
     def tuned(self, development: ScoreTable) -> Self:
@@ -44,7 +43,7 @@ class Svm(Fuser):
         sample = development.take(_sample(development.is_target, _TUNING_TRIALS_PER_CLASS))
         try:
             folds = speaker_folds(sample, groups=4)
-        except InputError:
+        except TooFewSpeakersError:
             return self.model_copy(update={"sigma": 1.0})
 
         def cost(candidate: Self) -> float:
@@ -58,6 +57,7 @@ class Svm(Fuser):
 
     def learn(self, development: ScoreTable) -> Arrays:
         sigma = self.tuned(development).sigma
+        assert sigma is not None
         scores = development.matrix()
         lowest, highest = scores.min(axis=0), scores.max(axis=0)
         unit = nonzero(highest - lowest) * sigma

@@ -135,6 +135,8 @@ def cross_fit(node: Node, development: ScoreTable, *, groups: int = 5) -> CrossF
 def _fit_root(node: Node, development: ScoreTable, groups: int, *, held_out: bool) -> CrossFit:
     usable = ~development.abstained & (development.labels != Label.UNKNOWN)
     table = development.take(usable)
+    if (development.labels == Label.UNKNOWN).all():
+        raise InputError(f"{table.source}: has no labels; add a label column or give a key file")
     if table.is_target.all() or not table.is_target.any():
         raise InputError(f"{table.source}: fitting needs scored target and nontarget trials")
     folds = cache(lambda: speaker_folds(table, groups=groups))

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxfuse.errors import InputError
 from voxfuse.io.labels import Label
+from voxfuse.io.table_layout import column_key
 from voxfuse.types import Bools, Floats, Ints
 
 Names: TypeAlias = NDArray[np.object_]
 """One `str` per trial. Trials share their strings, so a name costs 8 bytes however long it is."""
 
 LOG10_LR = "log10_lr"
+SCORE = "score"
 SCORED = "ok"
 NAME_FIELDS = ("enrolments", "probes", "enrolment_speakers", "probe_speakers", "status")
 
@@ -87,6 +89,8 @@ class ScoreTable:
 
     def take(self, rows: Bools | Ints) -> "ScoreTable":
         """The trials that a mask or a list of indices picks."""
+        if rows.dtype == bool and rows.all():
+            return self
         names = {field: getattr(self, field) for field in NAME_FIELDS}
         return replace(
             self,
@@ -94,6 +98,15 @@ class ScoreTable:
             labels=self.labels[rows],
             **{field: values[rows] for field, values in names.items() if values is not None},
         )
+
+    def find_column(self, name: str) -> str:
+        """The column with this name, in any case and spacing."""
+        similar = (found for found in self.columns if column_key(found) == column_key(name))
+        found = name if name in self.columns else next(similar, None)
+        if found is None:
+            has = ", ".join(self.columns) or "none"
+            raise InputError(f"{self.source}: no score column {name!r}; it has {has}")
+        return found
 
     def with_columns(self, columns: Mapping[str, Floats]) -> "ScoreTable":
         """The same trials with other scores."""

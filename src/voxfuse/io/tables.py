@@ -18,7 +18,7 @@ from voxfuse.io.text import FilePath, create_text, open_text
 from voxfuse.types import Floats, Ints
 
 _HEAD_LINES = 60
-_MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+MISSING_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -92,7 +92,7 @@ class Table:
         try:
             return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
-            if cell.casefold() in _MISSING:
+            if cell.casefold() in MISSING_WORDS:
                 return math.nan
             raise self.error(row, f"{cell!r} is not a number") from None
 
@@ -115,7 +115,7 @@ def read_table(path: FilePath, *, known: Collection[str] = (), short_rows: bool 
     from the first row of a file without one. Blank rows are passed over. A row with fewer cells
     than the header is an error, unless `short_rows` lets it end in empty cells.
     """
-    (table,) = read_blocks(path, known=known, short_rows=short_rows, size=None)
+    (table,) = read_blocks(path, known=known, short_rows=short_rows, cells=None)
     return table
 
 
@@ -124,14 +124,15 @@ def read_blocks(
     *,
     known: Collection[str] = (),
     short_rows: bool = False,
-    size: int | None = 20_000,
+    cells: int | None = 100_000,
 ) -> Iterator[Table]:
-    """`read_table` in bounded memory: at least one table, each of at most `size` rows."""
+    """`read_table` in bounded memory: at least one table, each of about this many `cells`."""
     with open_text(path) as stream:
         head = list(islice(stream, _HEAD_LINES))
         layout = find_layout(path, head, known)
         titles = tuple(map(_unguard, layout.titles))
         body = _body(path, chain(head[layout.start :], stream), layout, short_rows)
+        size = None if cells is None else cells // layout.width + 1
         block = list(islice(body, size))
         while True:
             lines, rows = [line for line, _ in block], [row for _, row in block]

@@ -1,0 +1,231 @@
+"""Every measure of one column of scores, as `voxfuse metrics` and the reports show them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from voxfuse.errors import InputError
+from voxfuse.evaluation.bootstrap import Interval, resample
+from voxfuse.evaluation.curves import DEFAULT_COST, Cost, DetCurve
+from voxfuse.evaluation.identification import Identification, identification
+from voxfuse.evaluation.metrics import cllr, eer, wald_interval
+from voxfuse.evaluation.separation import ColumnSummary, summarise_columns
+from voxfuse.evaluation.speakers import find_speakers
+from voxfuse.io.labels import Label
+from voxfuse.io.scores import LOG10_LR, SCORE, ScoreTable
+from voxfuse.settings import Settings
+from voxfuse.types import Floats
+
+LogBase: TypeAlias = Literal["10", "e"]
+_FEW_SPEAKERS = 10
+
+
+def as_log10(log_lr: Floats, base: LogBase) -> Floats:
+    return log_lr if base == "10" else log_lr / math.log(10)
+
+
+class Measuring(Settings):
+    cost: Cost = DEFAULT_COST
+    threshold: float | None = None
+    """For FAR, FRR and IAPAR; by default the EER threshold of the same trials."""
+    base: LogBase | None = None
+    """The logarithm that the scores are read as: by default 10 for `log10_lr`, and otherwise e."""
+    replicates: int = Field(default=1000, ge=0, le=10_000)
+    ranks: tuple[int, ...] = (1, 5, 10)
+
+    def base_of(self, column: str) -> LogBase:
+        return self.base or ("10" if column == LOG10_LR else "e")
+
+    def log10_lr(self, table: ScoreTable, column: str) -> Floats:
+        return as_log10(table.columns[column], self.base_of(column))
+
+
+DEFAULT_MEASURING = Measuring()
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The trials measured, of which some may be abstentions, and then those left out."""
+
+    targets: int
+    nontargets: int
+    spoofs: int
+    abstentions: int
+    without_score: int
+    without_label: int
+
+
+@dataclass(frozen=True)
+class SpoofSummary:
+    """The EERs of SASV 2022 against nontargets, spoofs and both, and the attacks accepted."""
+
+    sv_eer: float
+    spf_eer: float
+    sasv_eer: float
+    iapar: float
+    accepted: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Rates are fractions. Spoofs enter only `spoof`, unless they are the only impostors."""
+
+    column: str
+    eer: float
+    eer_convex_hull: float
+    min_dcf: float
+    actual_dcf: float
+    cllr: float
+    min_cllr: float
+    threshold: float
+    threshold_given: bool
+    far: float
+    frr: float
+    false_accepts: int
+    false_rejects: int
+    counts: Counts
+    cost: dict[str, float]
+    log_base: LogBase
+    intervals: dict[str, Interval]
+    resampled: str
+    """What the bootstrap drew, such as `40 speakers`."""
+    eer_wald_interval: Interval
+    spoof: SpoofSummary | None
+    identification: Identification | None
+    columns: dict[str, ColumnSummary]
+    warnings: list[str]
+
+
+def main_column(table: ScoreTable, wanted: str | None = None) -> str:
+    """The column asked for; else `log10_lr`, `score` or the only one."""
+    if wanted is not None:
+        return table.find_column(wanted)
+    filled = [name for name, scores in table.columns.items() if not np.isnan(scores).all()]
+    usual = [name for name in (LOG10_LR, SCORE) if name in table.columns] or filled
+    if not usual:
+        raise InputError(f"{table.source}: holds no scores")
+    if len(usual) > 1 and usual is filled:
+        raise InputError(f"{table.source}: choose one of {', '.join(filled)} with --column")
+    return usual[0]
+
+
+def can_measure(table: ScoreTable, column: str) -> bool:
+    """Whether both a target and an impostor have a score in this column."""
+    labels = table.labels[~np.isnan(table.columns[column]) & (table.labels != Label.UNKNOWN)]
+    return 0 < int((labels == Label.TARGET).sum()) < len(labels)
+
+
+def measured_trials(table: ScoreTable, *columns: str) -> ScoreTable:
+    """The labelled trials that have a score in these columns."""
+    kept = table.labels != Label.UNKNOWN
+    if not kept.any():
+        raise InputError(f"{table.source}: has no labels; add a label column or give a key file")
+    for column in columns:
+        kept &= ~np.isnan(table.columns[column])
+    trials = table.take(kept)
+    if trials.is_target.all() or not trials.is_target.any():
+        absent = "nontarget" if trials.is_target.any() else "target"
+        raise InputError(
+            f"{table.source}: no {absent} trial has a score in {' and '.join(columns)}"
+        )
+    return trials
+
+
+def without_spoofs(trials: ScoreTable) -> ScoreTable:
+    """The trials for the usual measures. Spoofs stay if there are no other impostors."""
+    others = (trials.labels == Label.NONTARGET).any()
+    return trials.take(trials.labels != Label.SPOOF) if others else trials
+
+
+def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEASURING) -> Summary:
+    """Measure one column, in which higher means the same speaker."""
+    trials = measured_trials(table, column)
+    plain, cost = without_spoofs(trials), measuring.cost
+    scores, is_target = plain.columns[column], plain.is_target
+    log10_lr, speakers = measuring.log10_lr(plain, column), find_speakers(plain)
+    drawn = resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates)
+    intervals = {name: Interval.of(values) for name, values in drawn.items()}
+    if plain is not trials:
+        drawn = resample(
+            trials.columns[column],
+            trials.is_target,
+            find_speakers(trials),
+            count=measuring.replicates,
+        )
+        intervals["sasv_eer"] = Interval.of(drawn["eer"])
+    identified = None
+    if plain.probes is not None:
+        identified = identification(scores, is_target, plain.probes, ranks=measuring.ranks)
+    columns = summarise_columns(table)
+    cost_of_ratios = cllr(log10_lr, is_target)
+    curve = DetCurve.of(scores, is_target)
+    errors = curve.errors(
+        curve.eer_threshold if measuring.threshold is None else measuring.threshold
+    )
+    base = measuring.base_of(column)
+    counts = _counts(table, trials)
+    resampled = f"{speakers.count:,} {speakers.unit}"
+    warnings = _warnings(table.source, column, counts, curve)
+    if measuring.replicates and speakers.count < _FEW_SPEAKERS:
+        warnings.append(f"{table.source}: intervals from only {resampled} are unreliable")
+    return Summary(
+        column=column,
+        eer=curve.eer,
+        eer_convex_hull=curve.hull.eer,
+        min_dcf=curve.min_dcf(cost),
+        actual_dcf=curve.dcf(cost.log10_lr_threshold * (1 if base == "10" else math.log(10)), cost),
+        cllr=cost_of_ratios,
+        min_cllr=curve.min_cllr,
+        threshold=errors.threshold,
+        threshold_given=measuring.threshold is not None,
+        far=errors.far,
+        frr=errors.frr,
+        false_accepts=errors.false_accepts,
+        false_rejects=errors.false_rejects,
+        counts=counts,
+        cost=cost.model_dump(),
+        log_base=base,
+        intervals=intervals,
+        resampled=resampled,
+        eer_wald_interval=Interval(*wald_interval(curve.eer, trials=len(plain))),
+        spoof=_spoof(trials, column, errors.threshold, curve.eer) if counts.spoofs else None,
+        identification=identified,
+        columns=columns,
+        warnings=warnings,
+    )
+
+
+def _counts(table: ScoreTable, trials: ScoreTable) -> Counts:
+    nontargets, targets, spoofs = np.bincount(trials.labels, minlength=3).tolist()
+    unlabelled = int((table.labels == Label.UNKNOWN).sum())
+    unscored = len(table) - len(trials) - unlabelled
+    return Counts(targets, nontargets, spoofs, int(trials.abstained.sum()), unscored, unlabelled)
+
+
+def _spoof(trials: ScoreTable, column: str, threshold: float, plain_eer: float) -> SpoofSummary:
+    scores, is_target, labels = trials.columns[column], trials.is_target, trials.labels
+    attacks, others = scores[labels == Label.SPOOF], labels == Label.NONTARGET
+    accepted = int((attacks >= threshold).sum())
+    return SpoofSummary(
+        sv_eer=plain_eer if others.any() else math.nan,
+        spf_eer=eer(scores[~others], is_target[~others]),
+        sasv_eer=eer(scores, is_target),
+        iapar=accepted / len(attacks),
+        accepted=accepted,
+    )
+
+
+def _warnings(source: str, column: str, counts: Counts, curve: DetCurve) -> list[str]:
+    found = {
+        f"trials left out for want of a score in {column}: {counts.without_score:,}": (
+            counts.without_score
+        ),
+        f"trials left out for want of a label: {counts.without_label:,}": counts.without_label,
+        f"targets score lower than nontargets in {column}; if it holds distances, use --distance": (
+            curve.auc < 0.45
+        ),
+    }
+    return [f"{source}: {message}" for message, applies in found.items() if applies]

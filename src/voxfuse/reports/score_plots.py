@@ -1,0 +1,179 @@
+"""DET, ROC, Tippett, histogram and cross-entropy plots of a table of scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from voxfuse.errors import InputError
+from voxfuse.evaluation.curves import DetCurve
+from voxfuse.evaluation.summary import (
+    LogBase,
+    as_log10,
+    can_measure,
+    measured_trials,
+    without_spoofs,
+)
+from voxfuse.io.labels import Label
+from voxfuse.io.scores import ScoreTable
+from voxfuse.io.text import FilePath, replacing
+from voxfuse.types import Floats
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+_COLOURS = {Label.TARGET: "#0072b2", Label.NONTARGET: "#d55e00", Label.SPOOF: "#009e73"}
+_OTHER_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#777777")
+_POINTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class ScorePlots:
+    """Each method draws one plot of `column`. DET and ROC add the first few other columns."""
+
+    table: ScoreTable
+    column: str
+    base: LogBase
+    """The logarithm that the Tippett and cross-entropy plots read the scores as."""
+
+    @property
+    def panels(self) -> dict[str, Callable[[Axes], None]]:
+        return {
+            "DET": self.det,
+            "ROC": self.roc,
+            "Score histograms": self.histograms,
+            "Tippett plot": self.tippett,
+            "Empirical cross-entropy": self.cross_entropy,
+        }
+
+    def det(self, axes: Axes) -> None:
+        finest = 1 / np.clip(len(self._trials), 1_000, 10_000)
+        ticks = np.array([0.01, 0.1, 1, 5, 20, 40, 60, 80])
+        ticks = ticks[ticks >= 100 * finest]
+        self._trade_off(axes, lambda far, frr: ndtri(np.clip([far, frr], 1e-9, 1 - 1e-9)))
+        limits = ndtri([finest, 0.85])
+        axes.plot(limits, limits, color="0.6", linewidth=0.6)
+        axes.set_xticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
+        axes.set_yticks(ndtri(ticks / 100), [f"{tick:g}" for tick in ticks])
+        axes.set(xlim=limits, ylim=limits, xlabel="False accepts (%)", ylabel="False rejects (%)")
+        _finish(axes, "upper right")
+
+    def roc(self, axes: Axes) -> None:
+        finest = 100 / max(len(self._trials), 1000)
+        self._trade_off(axes, lambda far, frr: 100 * np.array([np.maximum(far, 1e-12), 1 - frr]))
+        axes.set(xscale="log", xlim=(finest, 100), ylim=(0, 101))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(xlabel="False accepts (%)", ylabel="True accepts (%)")
+        _finish(axes, "lower right")
+
+    def histograms(self, axes: Axes) -> None:
+        classes = self._by_class(self._trials.columns[self.column])
+        bins = int(np.clip(np.sqrt(len(self._trials)), 10, 60))
+        edges = np.histogram_bin_edges(_central_range(classes), bins)
+        for label, scores in classes.items():
+            counts, _ = np.histogram(np.clip(scores, edges[0], edges[-1]), edges)
+            shares = 100 * counts / len(scores)
+            axes.stairs(
+                shares, edges, fill=True, alpha=0.5, color=_COLOURS[label], label=label.word
+            )
+        axes.set_xlabel(self.column, parse_math=False)
+        axes.set_ylabel("Trials of the class (%)")
+        _finish(axes, "best")
+
+    def tippett(self, axes: Axes) -> None:
+        classes = self._by_class(as_log10(self._trials.columns[self.column], self.base))
+        grid = np.linspace(*_central_range(classes), _POINTS)
+        for label, log10_lr in classes.items():
+            above = 1 - np.searchsorted(np.sort(log10_lr), grid) / len(log10_lr)
+            axes.plot(grid, 100 * above, color=_COLOURS[label], label=label.word)
+        axes.axvline(0, color="0.4", linewidth=0.8)
+        axes.set(xlabel="log10 LR", ylabel="Trials with at least this ratio (%)", ylim=(-1, 101))
+        _finish(axes, "best")
+
+    def cross_entropy(self, axes: Axes) -> None:
+        plain = without_spoofs(self._trials)
+        rounded = np.round(as_log10(plain.columns[self.column], self.base), 3)
+        curve, hull = DetCurve.of(rounded, plain.is_target), self._curve(self.column).hull
+        log10_odds = np.linspace(-2.5, 2.5, 41)
+        lines = {
+            "as given": (curve, curve.scores, "-", _COLOURS[Label.TARGET]),
+            "best calibration": (hull, hull.log10_lr, "--", _COLOURS[Label.NONTARGET]),
+            "no evidence (LR = 1)": (hull, np.zeros(len(hull.scores)), ":", "0.3"),
+        }
+        for name, (counts, log10_lr, dashes, colour) in lines.items():
+            bits = [counts.cross_entropy(log10_lr, p_target=p) for p in 1 / (1 + 10**-log10_odds)]
+            axes.plot(log10_odds, bits, dashes, color=colour, label=name)
+        axes.set(xlabel="Prior log10 odds", ylabel="Cross-entropy (bits)", ylim=(0, None))
+        _finish(axes, "best")
+
+    def figure(self, *titles: str) -> Figure:
+        """These panels, or all of them, three to a row."""
+        titles = titles or tuple(self.panels)
+        rows, columns = (len(titles) + 2) // 3, min(len(titles), 3)
+        figure = Figure(figsize=(4.6 * columns, 4.2 * rows), layout="constrained")
+        for at, title in enumerate(titles):
+            self.panels[title](figure.add_subplot(rows, columns, at + 1, title=title))
+        return figure
+
+    def save(self, path: FilePath) -> None:
+        check_plot_name(path)
+        with replacing(path) as draft:
+            self.figure().savefig(draft, dpi=130, format=Path(path).suffix.lower()[1:])
+
+    @cached_property
+    def _trials(self) -> ScoreTable:
+        return measured_trials(self.table, self.column)
+
+    def _curve(self, column: str) -> DetCurve:
+        plain = without_spoofs(measured_trials(self.table, column))
+        return DetCurve.of(plain.columns[column], plain.is_target)
+
+    def _by_class(self, values: Floats) -> dict[Label, Floats]:
+        classes = {label: values[self._trials.labels == label] for label in _COLOURS}
+        return {label: part for label, part in classes.items() if len(part)}
+
+    @cached_property
+    def _rates(self) -> dict[str, tuple[Floats, Floats]]:
+        """FAR and FRR of each column drawn, at points that are densest in the tails."""
+        shares = 1 / (1 + np.geomspace(1e7, 1e-7, _POINTS))
+        rates = {}
+        for name in dict.fromkeys([self.column, *self.table.columns]):
+            if not can_measure(self.table, name):
+                continue
+            curve = self._curve(name)
+            steps = np.r_[np.searchsorted(curve.frr, shares), np.searchsorted(-curve.far, -shares)]
+            at = np.unique(np.r_[0, steps - 1, steps, len(curve.scores)])
+            rates[name] = curve.far[at], curve.frr[at]
+            if len(rates) > len(_OTHER_COLOURS):
+                break
+        return rates
+
+    def _trade_off(self, axes: Axes, place: Callable[[Floats, Floats], Floats]) -> None:
+        colours = (_COLOURS[Label.TARGET], *_OTHER_COLOURS)
+        for (name, rates), colour in zip(self._rates.items(), colours, strict=False):
+            weight = 2 if name == self.column else 1
+            label = name if len(name) <= 32 else f"...{name[-29:]}"
+            # The space keeps matplotlib from hiding a name that starts with an underscore.
+            axes.plot(*place(*rates), color=colour, lw=weight, zorder=1 + weight, label=f" {label}")
+
+
+def check_plot_name(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in PLOT_SUFFIXES:
+        raise InputError(f"{path}: a plot's name must end in one of {', '.join(PLOT_SUFFIXES)}")
+
+
+def _central_range(classes: dict[Label, Floats]) -> tuple[float, float]:
+    """All but the wildest scores of each class, with a margin."""
+    ends = np.array([np.quantile(part, [0.002, 0.998]) for part in classes.values()])
+    margin = 0.05 * np.ptp(ends) or 1.0
+    return ends.min() - margin, ends.max() + margin
+
+
+def _finish(axes: Axes, legend_place: Literal["best", "upper right", "lower right"]) -> None:
+    axes.grid(alpha=0.25)
+    for text in axes.legend(loc=legend_place, fontsize="small").get_texts():
+        text.set_parse_math(False)

@@ -1,0 +1,68 @@
+"""The self-contained HTML report of `metrics`, `fuse` and `evaluate`."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+import jinja2
+
+from voxfuse.evaluation.summary import Summary, main_column, summarise
+from voxfuse.io.scores import LOG10_LR, ScoreTable
+from voxfuse.io.text import FilePath, write_text
+from voxfuse.reports.score_plots import ScorePlots
+from voxfuse.reports.sections import Section, summary_sections
+
+_CAPTIONS = {
+    "DET": "Both kinds of error at every threshold, for targets against nontargets. "
+    "The diagonal marks the EER; lower left is better.",
+    "ROC": "The targets accepted at each rate of false accepts.",
+    "Score histograms": "The end bins include any scores beyond them.",
+}
+_RATIO_CAPTIONS = {
+    "Tippett plot": "Targets left of 0 and impostors right of it are misleading evidence.",
+    "Empirical cross-entropy": "The gap between the solid and dashed lines is lost to calibration. "
+    "Above the dotted line, the ratios do more harm than good.",
+}
+
+
+def write_score_report(
+    path: FilePath,
+    table: ScoreTable,
+    *,
+    title: str = "Evaluation",
+    facts: Mapping[str, str] | None = None,
+    summary: Summary | None = None,
+    sections: Sequence[Section] = (),
+    warnings: Sequence[str] = (),
+) -> None:
+    """Write the measures and plots of a table, with a line for each of its other columns.
+
+    Without a `summary`, one is made of `log10_lr` with the default settings. `facts`, `sections`
+    and `warnings` are shown beside it; everything is escaped.
+    """
+    summary = summary or summarise(table, main_column(table))
+    plots = ScorePlots(table, summary.column, summary.log_base)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("voxfuse.reports"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    caveat = "" if summary.column == LOG10_LR else " Meaningful only if the scores are log LRs."
+    captions = _CAPTIONS | {name: text + caveat for name, text in _RATIO_CAPTIONS.items()}
+    page = environment.get_template("scores.html").render(
+        title=title,
+        facts={"Trials": table.source, **(facts or {}), "Made by": f"voxfuse {version('voxfuse')}"},
+        warnings=list(dict.fromkeys([*warnings, *summary.warnings])),
+        sections=[*summary_sections(summary), *sections],
+        plots=[(name, _svg(plots, name), caption) for name, caption in captions.items()],
+    )
+    write_text(path, page)
+
+
+def _svg(plots: ScorePlots, panel: str) -> str:
+    image = io.BytesIO()
+    plots.figure(panel).savefig(image, format="svg", metadata={"Date": None})
+    return base64.b64encode(image.getvalue()).decode()

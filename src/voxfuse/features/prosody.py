@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from voxfuse.features.sample import Sample
 from voxfuse.features.stylisation import stylise
-from voxfuse.features.units import FRAME_S, UnitAnalysis, UnitMeasures, range_means
+from voxfuse.features.units import FRAME_S, UnitAnalysis, UnitMeasures, range_sums
 from voxfuse.types import Floats
 
 _UNVOICED, _ONE_FRAME = "no voiced frame", "fewer than 2 voiced frames"
@@ -73,9 +73,12 @@ class Prosody(UnitAnalysis):
             if after > first:
                 row[:] = self._contour(times[first:after], f0[first:after])
         mean, highest, lowest, slope, stylised_slope = contours.T
+        frames = units.ranges(track.times)
+        frame_counts = frames[1] - frames[0]
         columns = (
             _log(np.array([word.seconds for word in units.words]) / FRAME_S),
-            range_means(track.locally_voiced.astype(np.float32), *units.ranges(track.times)),
+            range_sums(track.locally_voiced, *frames)
+            / np.where(frame_counts, frame_counts, np.nan),
             *map(_log, (mean, highest, lowest, highest - lowest)),
             slope,
             stylised_slope,

@@ -24,7 +24,7 @@ _CHUNK = 2_000
 
 
 class Svm(Fuser):
-    """Eq. 2.29 and 4.10 of Farrús's thesis, on min-max inputs, with the classes weighted equally.
+    """Eq. 2.29 and 4.10 of Farrús's thesis, on min-max inputs.
 
     Without `sigma`, the one of `SIGMAS` with the lowest cross-validated minCllr is taken. Inputs
     are clamped to the development range, because far from its centres the kernel falls to zero and
@@ -34,6 +34,8 @@ class Svm(Fuser):
     kind: Literal["svm"] = "svm"
     c: float = Field(default=100.0, gt=0)
     sigma: float | None = Field(default=None, gt=0)
+    balanced: bool = True
+    """Whether the larger class is weighted down to count as much as the smaller."""
     centres: int = Field(default=256, ge=2, le=2_000)
     usual_normaliser: ClassVar[str] = "none"
 
@@ -70,8 +72,9 @@ class Svm(Fuser):
         features = np.ones((len(points), kept.sum() + 1))
         for at in range(0, len(points), _CHUNK):
             features[at : at + _CHUNK, :-1] = _kernel(points[at : at + _CHUNK], centres) @ whiten
-        sizes = np.bincount(is_target)
-        weights = _minimise_hinge(features, is_target, self.c * sizes.min() / sizes[is_target * 1])
+        sizes = np.bincount(development.is_target)
+        costs = self.c * (sizes.min() if self.balanced else sizes) / np.bincount(is_target)
+        weights = _minimise_hinge(features, is_target, costs[is_target * 1])
         return {
             "range": np.array([lowest, highest]),
             "unit": unit,

@@ -17,6 +17,7 @@ from voxfuse.io.table_layout import is_number
 from voxfuse.io.tables import MISSING_WORDS, Table, read_blocks, write_table
 from voxfuse.io.text import FilePath
 
+_NOT_PEOPLE = ("", "total", "sum", "mean", "average")
 _MATRIX_MARK = 3
 """A table without a header needs this many numeric columns to be taken for a matrix."""
 
@@ -82,6 +83,8 @@ def _read_trials(first: Table, blocks: Iterable[Table], roles: Roles) -> ScoreTa
         raise InputError(f"{first.path}: found neither scores nor labels")
     size = len(next(iter((fields | columns).values()), ()))
     known = np.concatenate(labels) if labels else np.full(size, Label.UNKNOWN, np.int8)
+    if LOG10_LR not in columns and SCORED not in fields.get("status", [SCORED]):
+        del fields["status"]  # Another program's column, which does not mark abstentions.
     table = ScoreTable(columns, known, source=str(first.path), **fields)
     if labels or table.enrolment_speakers is None or table.probe_speakers is None:
         return table
@@ -102,8 +105,8 @@ def _is_matrix(first: Table) -> bool:
     """Rows named like the columns, or nothing but numbers in at most as many rows as columns."""
     if first.titles or not is_number(first.rows[0][0].strip()):
         heads = first.titles or [cell.strip() for cell in first.rows[0]]
-        names = set(first.texts(0)[0 if first.titles else 1 :])
-        shared = len(names.intersection(heads[1:]))
+        names = set(map(str.casefold, first.texts(0)[0 if first.titles else 1 :]))
+        shared = len(names.intersection(map(str.casefold, heads[1:])))
         numeric = all(holds_numbers(first.texts(at)[1:]) for at in range(1, min(first.width, 3)))
         return "label" not in first and numeric and shared > min(len(names), first.width - 1) / 2
     numeric = all(is_number(cell.strip()) for cell in first.rows[0])
@@ -120,6 +123,9 @@ def _read_matrix(first: Table, blocks: Iterable[Table]) -> ScoreTable:
         if block is first and named and not first.titles:
             block = replace(first, rows=first.rows[1:], lines=first.lines[1:])
         people += block.texts(0)
+        for row, name in enumerate(block.texts(0) if named else ()):
+            if name.casefold() in _NOT_PEOPLE and name not in heads[1:]:
+                raise block.error(row, f"a row named {name!r} is not a person; remove it")
         parts.append(np.column_stack([block.numbers(at) for at in range(named, block.width)]))
     if not named and len(people) != first.width:
         raise InputError(
@@ -128,6 +134,9 @@ def _read_matrix(first: Table, blocks: Iterable[Table]) -> ScoreTable:
         )
     numbers = [str(at + 1) for at in range(first.width)]
     rows, columns = (people, list(heads[1:])) if named else (numbers, numbers)
+    spelling = {name.casefold(): name for name in rows}
+    if len(spelling) == len(set(rows)):
+        columns = [spelling.get(name.casefold(), name) for name in columns]
     enrolments = np.repeat(np.array(rows, object), len(columns))
     probes = np.tile(np.array(columns, object), len(rows))
     return ScoreTable(

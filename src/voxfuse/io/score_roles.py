@@ -23,6 +23,8 @@ _ALIASES = {
     "same genuine y_true",
 }
 KNOWN_NAMES = (LOG10_LR, SCORE, *" ".join(_ALIASES.values()).split())
+_FORMATTED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})*([.,]\d+)?\s?%?")
+"""Thousands separators and percent signs: refused, rather than passed over as text."""
 _BOOKKEEPING = re.compile(r"|#|index|row|trial|fold|session|unnamed:_\d+|(.*_)?(id|no\.?|number)")
 
 
@@ -43,7 +45,7 @@ def find_roles(block: Table) -> Roles:
 
 def holds_numbers(cells: list[str]) -> bool:
     """Whether a column is numeric, so that a word in it is a bad row and not the column's kind."""
-    return _share(cells, is_number) >= 0.5
+    return _share(cells, lambda cell: is_number(cell) or bool(_FORMATTED.fullmatch(cell))) >= 0.5
 
 
 def _by_name(block: Table) -> Roles:

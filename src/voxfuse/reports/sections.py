@@ -84,8 +84,8 @@ def _verification(summary: Summary) -> Section:
         f"The EER interpolates the ROC; on its convex hull it is "
         f"{percent(summary.eer_convex_hull)}. Wald interval, if trials were independent: "
         f"{_span(summary.eer_wald_interval, percent)}.",
-        f"DCFs are normalised, with P(target) {cost['p_target']:g}, miss cost {cost['c_miss']:g} and "
-        f"false accept cost {cost['c_false_accept']:g}.",
+        f"DCFs are normalised, with P(target) {cost['p_target']:g}, miss cost {cost['c_miss']:g} "
+        f"and false accept cost {cost['c_false_accept']:g}.",
     ]
     if (summary.column, summary.log_base) != (LOG10_LR, "10"):
         notes.append(

@@ -76,7 +76,7 @@ def _verification(summary: Summary) -> Section:
         if name != "sasv_eer"
     ]
     impostors = f"{counts.nontargets:,} nontarget" if counts.nontargets else "the spoof"
-    abstained = f", with {counts.abstentions:,} abstentions" if counts.abstentions else ""
+    abstained = f" ({counts.abstentions:,} abstained)" if counts.abstentions else ""
     logarithm = "base-10" if summary.log_base == "10" else "natural"
     notes = [
         f"{counts.targets:,} target and {impostors} trials{abstained}. "

@@ -1,0 +1,58 @@
+"""A speaker network in ONNX form, run over features of any length."""
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.types import Floats
+
+_LEAST_FRAMES = 50
+
+
+class OnnxNetwork:
+    """Takes (batch, frames, bands) and gives one vector per example."""
+
+    def __init__(self, model: bytes, *, name: object) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # One thread gives the same numbers everywhere; batches run in several processes.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        self.name = name
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors have no common base of their own
+            raise InputError(f"{name}: not a usable ONNX model ({error})") from None
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1 or len(inputs[0].shape) != 3:
+            found = ", ".join(f"{one.name} {one.shape}" for one in inputs)
+            raise InputError(f"{name}: needs one input (batch, frames, bands), but takes {found}")
+        self.input_name: str = inputs[0].name
+        self.fixed_batch, self.fixed_frames, self.bands = (
+            size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape
+        )
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        outputs = [output.name for output in self._session.get_outputs()]
+        self._output = next((one for one in outputs if one in ("embedding", "embs")), outputs[0])
+
+    def windows(self, features: Floats, longest: int) -> list[Floats]:
+        """Cut into equal windows; for a fixed time axis they overlap, and short speech repeats."""
+        if self.fixed_frames is None:
+            if len(features) < _LEAST_FRAMES:
+                return [np.resize(features, (_LEAST_FRAMES, features.shape[1]))]
+            return np.array_split(features, -(-len(features) // longest))
+        size = self.fixed_frames
+        if len(features) <= size:
+            return [np.resize(features, (size, features.shape[1]))]
+        starts = np.linspace(0, len(features) - size, -(-len(features) // size)).astype(int)
+        return [features[start : start + size] for start in starts]
+
+    def embed(self, window: Floats) -> Floats:
+        batch = np.repeat(window[None].astype(np.float32), self.fixed_batch or 1, axis=0)
+        try:
+            (output,) = self._session.run([self._output], {self.input_name: batch})
+        except Exception as error:
+            raise InputError(f"{self.name}: the model fails on {batch.shape} ({error})") from None
+        if np.squeeze(output[0]).ndim != 1 or not np.isfinite(output).all():
+            raise InputError(f"{self.name}: the model does not give one finite vector per example")
+        return output[0].ravel()

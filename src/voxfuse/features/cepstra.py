@@ -44,9 +44,9 @@ class SpectralFeatures(Settings):
     filterbank: Filterbank = Filterbank()
     coefficients: tuple[int, int] = (0, 19)
     """The first and last cepstral coefficient. Frequency filtering gives one value per band."""
-    derivatives: int = Field(1, ge=0, le=2)
-    delta_span: int = Field(2, ge=1, le=10)
-    floor_db: Decibels = Field(50, gt=0)
+    derivatives: int = Field(default=1, ge=0, le=2)
+    delta_span: int = Field(default=2, ge=1, le=10)
+    floor_db: Decibels = Field(default=50, gt=0)
     """How far the floor of the energies lies under their mean in speech."""
     subtract_mean: bool = True
 

@@ -35,14 +35,14 @@ class Frames:
 class Filterbank(Settings):
     """Natural-log energies in triangular mel bands: one `Frames` per part."""
 
-    bands: int = Field(64, ge=2, le=128)
-    low_hz: Hertz = Field(20, ge=0)
-    high_hz: Hertz = Field(8000, le=ANALYSIS_RATE / 2)
-    frame_s: Seconds = Field(0.025, ge=0.005, le=0.1)
-    step_s: Seconds = Field(0.01, ge=0.001, le=0.1)
-    preemphasis: float = Field(0.97, ge=0, le=1)
+    bands: int = Field(default=64, ge=2, le=128)
+    low_hz: Hertz = Field(default=20, ge=0)
+    high_hz: Hertz = Field(default=8000, le=ANALYSIS_RATE / 2)
+    frame_s: Seconds = Field(default=0.025, ge=0.005, le=0.1)
+    step_s: Seconds = Field(default=0.01, ge=0.001, le=0.1)
+    preemphasis: float = Field(default=0.97, ge=0, le=1)
     window: Literal["povey", "hamming"] = "povey"
-    scale: float = Field(32768, gt=0)
+    scale: float = Field(default=32768, gt=0)
     """The value of a full-scale sample. It sets how far the floor lies below the signal."""
 
     @model_validator(mode="after")

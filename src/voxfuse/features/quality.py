@@ -40,7 +40,7 @@ class QualityCheck(Settings):
             parts = sample.derive(_BANK)
             stride = 1 + sum(len(part.values) for part in parts) // _MAX_FRAMES
             energies = np.exp(np.concatenate([part.values[::stride] for part in parts]))
-            spoken = np.exp(speech.rows(parts)[:: 1 + int(speech.seconds * 100) // _MAX_FRAMES])
+            spoken = np.exp(speech.rows(parts, every=1 + int(speech.seconds * 100) // _MAX_FRAMES))
             noise = _background(energies)
             bandwidth = min(_bandwidth(spoken, noise), recording.source_rate / 2)
             snr = _snr(spoken.mean(axis=0), noise)

@@ -1,6 +1,7 @@
 """Speech detection from level and spectral change, in any language, whispered or voiced."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pydantic import Field
@@ -31,13 +32,17 @@ class Speech:
     def seconds(self) -> Seconds:
         return sum((span.seconds for span in self.spans), 0.0)
 
-    def covers(self, times: Floats) -> Bools:
-        edges = np.array([(span.start, span.end) for span in self.spans]).ravel()
-        return np.searchsorted(edges, times, side="right") % 2 == 1
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.array([(span.start, span.end) for span in self.spans]).ravel()
 
-    def rows(self, parts: tuple[Frames, ...]) -> Floats:
+    def covers(self, times: Floats) -> Bools:
+        return np.searchsorted(self._edges, times, side="right") % 2 == 1
+
+    def rows(self, parts: tuple[Frames, ...], *, every: int = 1) -> Floats:
         """Return the frames that lie in speech, from all parts, as one array."""
-        return np.concatenate([part.values[self.covers(part.times)] for part in parts])
+        rows = [part.values[np.flatnonzero(self.covers(part.times))[::every]] for part in parts]
+        return rows[0] if len(rows) == 1 else np.concatenate(rows)
 
 
 class SpeechDetection(Settings):
@@ -46,12 +51,12 @@ class SpeechDetection(Settings):
     The second test rejects noise, hum and tones, steady or in bursts. It does not reject music.
     """
 
-    above_noise_db: Decibels = Field(5, gt=0)
-    below_speech_db: Decibels = Field(38, gt=0)
-    min_change_db: Decibels = Field(1.3, ge=0)
+    above_noise_db: Decibels = Field(default=5, gt=0)
+    below_speech_db: Decibels = Field(default=38, gt=0)
+    min_change_db: Decibels = Field(default=1.3, ge=0)
     """The least mean deviation of a stretch's spectral shape from its median shape."""
-    max_gap_s: Seconds = Field(0.2, ge=0)
-    margin_s: Seconds = Field(0.04, ge=0)
+    max_gap_s: Seconds = Field(default=0.2, ge=0)
+    margin_s: Seconds = Field(default=0.04, ge=0)
 
     def compute(self, sample: Sample) -> Speech:
         return Speech(tuple(span for part in sample.derive(_BANK) for span in self._spans(part)))

@@ -47,7 +47,7 @@ class ArrayDecoder:
             )
         if array.ndim == 1 or not array.size:
             array = array.reshape(array.size, 1)
-        self._array = array.T if array.shape[0] < array.shape[1] else array
+        self._array = array.T if 0 < array.shape[0] < array.shape[1] else array
         self.expected_frames, self.channels = self._array.shape
         self.frames = self.expected_frames
 

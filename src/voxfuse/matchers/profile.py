@@ -1,0 +1,97 @@
+"""Prosody or voice quality as one vector of statistics, scored with regard to their covariance."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Literal
+
+import numpy as np
+
+from voxfuse.features.condition import traits
+from voxfuse.features.prosody import UNIT_FEATURES
+from voxfuse.features.sample import Sample
+from voxfuse.features.voice_quality import MEASURES
+from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
+from voxfuse.matchers.measures import (
+    MeasureSettings,
+    mean_and_deviation,
+    moments,
+    pitch_dynamics,
+    unit_values,
+)
+from voxfuse.matchers.packing import nested, under
+from voxfuse.models.two_covariance import TwoCovariance
+from voxfuse.types import Arrays, Floats
+
+_TYPICAL_SLOPE = 100.0
+_OUTLIER_DEVIATIONS = 4.0
+_REASON = "too few voiced syllables to measure"
+
+
+class ProfileSettings(MeasureSettings):
+    kind: Literal["profile"] = "profile"
+
+
+class ProfileMatcher(Matcher[ProfileSettings]):
+    """The vector holds each measure's mean and log deviation; for prosody, pitch dynamics too.
+
+    Pauses are left out, as a sentence holds too few. A statistic that a recording lacks counts as
+    typical, and a recording that lacks half of them has no score.
+    """
+
+    def probe(self, sample: Sample) -> Arrays:
+        analysis = self.settings.analysis
+        values = unit_values(sample, analysis)
+        if self.settings.family == "voice-quality":
+            return {"moments": moments([np.log(values[name] + 1e-7) for name in MEASURES])}
+        columns = [
+            np.arcsinh(values[name] / _TYPICAL_SLOPE) if name.endswith("slope") else values[name]
+            for name in UNIT_FEATURES
+        ]
+        return {"moments": moments([*columns, *pitch_dynamics(sample, analysis.pitch).values()])}
+
+    def pool(self, references: Sequence[Reference]) -> Arrays:
+        return {"moments": np.sum([one.arrays["moments"] for one in references], axis=0)}
+
+    def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
+        vectors, terms, seconds = _describe(background.references)
+        ridge = np.diag([1e-9, *[1.0] * (terms.shape[1] - 1)])
+        means = np.column_stack(
+            [
+                np.linalg.solve(terms[rows].T @ terms[rows] + ridge, terms[rows].T @ column[rows])
+                for column, rows in zip(vectors.T, ~np.isnan(vectors.T), strict=True)
+            ]
+        )
+        limits = _OUTLIER_DEVIATIONS * np.nan_to_num(vectors - terms @ means).std(axis=0)
+        centred = _centred(vectors, terms @ means, limits)
+        rows = ~np.isnan(centred[:, 0])
+        model = TwoCovariance.fit(centred[rows], seconds[rows], background.speakers[rows])
+        return {"means": means, "limits": limits} | nested("model", asdict(model))
+
+    def score(
+        self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
+    ) -> Scores:
+        model, back = TwoCovariance(**under("model", self.back)), self.back
+        left, right = (
+            model.project(_centred(vectors, terms @ back["means"], back["limits"]), seconds)
+            for vectors, terms, seconds in map(_describe, (models, probes))
+        )
+        ratios = [
+            model.log_ratio(left[pairs.model[rows]], right[pairs.probe[rows]])
+            for rows in np.array_split(np.arange(len(pairs)), 1 + len(pairs) // 5000)
+        ]
+        # Gaussian tails are too thin for voices, so large ratios are compressed.
+        return Scores({"score": 2 * np.arcsinh(np.concatenate(ratios) / 2)}, {"score": _REASON})
+
+
+def _describe(references: Sequence[Reference]) -> tuple[Floats, Floats, Floats]:
+    """Return the vectors, the terms on which their mean depends, and the seconds of speech."""
+    mean, deviation = mean_and_deviation(np.stack([one.arrays["moments"] for one in references]))
+    conditions = [reference.condition for reference in references]
+    terms = np.column_stack([np.ones(len(references)), traits(conditions)[:, :3]])
+    seconds = np.array([condition.speech_seconds for condition in conditions])
+    return np.hstack([mean, np.log(deviation + 0.01)]), terms, seconds
+
+
+def _centred(vectors: Floats, means: Floats, limits: Floats) -> Floats:
+    usable = np.isnan(vectors).mean(axis=1, keepdims=True) < 0.5
+    return np.where(usable, np.nan_to_num(vectors - means).clip(-limits, limits), np.nan)

@@ -1,0 +1,67 @@
+"""The back end for matchers whose reference is a vector: compensation, then a cosine."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from voxfuse.features.condition import traits
+from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores, SettingsType
+from voxfuse.models.compensation import Compensator
+from voxfuse.settings import Settings
+from voxfuse.types import Arrays, Floats
+
+_VALUES_PER_BLOCK = 1 << 21
+
+
+class Compensation(Settings):
+    rank: int = Field(default=100, ge=1)
+    """How many directions of within-speaker variation are damped."""
+    shrinkage: float = Field(default=1.0, gt=0)
+
+
+class VectorMatcher(Matcher[SettingsType]):
+    @property
+    @abstractmethod
+    def _compensation(self) -> Compensation: ...
+
+    @abstractmethod
+    def _vectors(self, references: Sequence[Reference]) -> Floats: ...
+
+    @cached_property
+    def _compensator(self) -> Compensator:
+        return Compensator(**{name: values.astype(float) for name, values in self.back.items()})
+
+    def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
+        fitted = Compensator.fit(
+            self._vectors(background.references).astype(np.float32),
+            _terms(background.references),
+            background.speakers,
+            **self._compensation.model_dump(),
+        )
+        return {
+            "means": fitted.means.astype(np.float32),
+            "directions": fitted.directions.astype(np.float16),
+        }
+
+    def score(
+        self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
+    ) -> Scores:
+        left, right = (
+            self._compensator.apply(self._vectors(side), _terms(side)) for side in (models, probes)
+        )
+        if len(left) * len(right) <= 30 * len(pairs):
+            return Scores({"score": (left @ right.T)[pairs.model, pairs.probe]})
+        blocks = 1 + len(pairs) * left.shape[1] // _VALUES_PER_BLOCK
+        cosines = [
+            np.einsum("ij,ij->i", left[pairs.model[rows]], right[pairs.probe[rows]])
+            for rows in np.array_split(np.arange(len(pairs)), blocks)
+        ]
+        return Scores({"score": np.concatenate(cosines)})
+
+
+def _terms(references: Sequence[Reference]) -> Floats:
+    brief, narrow, noisy, _ = traits([reference.condition for reference in references]).T
+    return np.column_stack([np.ones(len(references)), brief, narrow, noisy, narrow * noisy])

@@ -1,0 +1,94 @@
+"""The root of a system's fusion: logistic regression whose weights follow the condition.
+
+    ln LR = bias(q) + sum over cues of weight(q) * (score - neutral(q))
+
+Here q are terms that describe the two recordings. `neutral` is the score halfway between the two
+classes in that condition, so a cue's contribution has the sign of its evidence, and a cue with no
+score adds nothing. Weights are positive: exp of a linear function of q.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from voxfuse.types import Bools, Floats
+
+_LEAST_WEIGHT = -12.0
+
+
+def trial_terms(model: Floats, probe: Floats) -> Floats:
+    """Return q from both sides' (trials, traits). Swapping the sides changes nothing."""
+    brief, narrow, noisy, several = (model + probe).T
+    briefest, narrowest, noisiest, _ = np.maximum(model, probe).T
+    terms = [brief, briefest, narrow, narrowest, noisy, noisiest, several, brief * narrowest]
+    return np.column_stack([np.ones(len(model)), *terms])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrator:
+    """Each row of `neutral` and `log_weights` belongs to a cue, and each column to a term."""
+
+    neutral: Floats
+    log_weights: Floats
+    bias: Floats
+
+    def apply(self, scores: Floats, terms: Floats) -> tuple[Floats, Floats]:
+        """Return the (trials, cues) contributions and the offsets, which sum to log10 LR."""
+        evidence = np.nan_to_num(scores - terms @ self.neutral.T)
+        contributions = np.exp(terms @ self.log_weights.T) * evidence
+        return contributions / math.log(10), terms @ self.bias / math.log(10)
+
+    def log10_lr(self, scores: Floats, terms: Floats) -> Floats:
+        contributions, offsets = self.apply(scores, terms)
+        return contributions.sum(axis=1) + offsets
+
+    @classmethod
+    def fit(cls, scores: Floats, terms: Floats, is_target: Bools, *, penalty: float) -> Self:
+        """Minimise Cllr, in nats, plus `penalty` times the squares of the condition's effects."""
+        from scipy.optimize import minimize
+
+        neutral = np.stack([_neutral(column, terms, is_target) for column in scores.T])
+        evidence = np.nan_to_num(scores - terms @ neutral.T)
+        spread = np.maximum(evidence.std(axis=0), 1e-9)
+        centre = np.append(0, terms.mean(axis=0)[1:])
+        start = np.zeros((1 + len(neutral), terms.shape[1]))
+        limits = [(_LEAST_WEIGHT, -_LEAST_WEIGHT)] * start.size
+        data = (evidence / spread, terms - centre, is_target, penalty)
+        found = minimize(
+            _cost, start.ravel(), data, "L-BFGS-B", jac=True, bounds=limits, tol=1e-8
+        ).x.reshape(start.shape)
+        found[:, 0] -= found @ centre
+        found[1:, 0] -= np.log(spread)
+        return cls(neutral, found[1:], found[0])
+
+
+def _neutral(scores: Floats, terms: Floats, is_target: Bools) -> Floats:
+    middle = np.zeros(terms.shape[1])
+    for rows in (is_target, ~is_target):
+        known = rows & ~np.isnan(scores)
+        ridge = np.diag([1e-9, *[1e-3 * known.sum() + 1] * (terms.shape[1] - 1)])
+        gram = terms[known].T @ terms[known] + ridge
+        middle += np.linalg.solve(gram, terms[known].T @ scores[known]) / 2
+    return middle
+
+
+def _cost(
+    flat: Floats, evidence: Floats, terms: Floats, is_target: Bools, penalty: float
+) -> tuple[float, Floats]:
+    """The bias is in the first row of the parameters, and each cue's log weight in the others."""
+    parameters = flat.reshape(-1, terms.shape[1])
+    parts = np.exp(np.minimum(terms @ parameters[1:].T, 20)) * evidence
+    signs = np.where(is_target, 1.0, -1.0)
+    shares = 0.5 / np.where(is_target, is_target.sum(), (~is_target).sum())
+    losses = np.logaddexp(0, -signs * (parts.sum(axis=1) + terms @ parameters[0]))
+    slopes = shares * signs * np.expm1(-losses)
+    gradient = np.vstack([slopes @ terms, (parts * slopes[:, None]).T @ terms])
+    # A step in a log weight changes the ratio several times more than the same step in the bias.
+    stiffness = np.full(parameters.shape, 10 * penalty)
+    stiffness[0], stiffness[:, 0] = penalty, 0
+    weights = np.exp(parameters[1:, 0])
+    gradient[1:, 0] += penalty * weights**2
+    cost = shares @ losses + (stiffness * parameters**2).sum() + penalty * weights @ weights / 2
+    return float(cost), (gradient + 2 * stiffness * parameters).ravel()

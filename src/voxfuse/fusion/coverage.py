@@ -1,0 +1,36 @@
+"""Weakening the ratio for recordings that lie beyond everything it was calibrated on."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from voxfuse.settings import Settings
+from voxfuse.types import Floats
+
+_STEEPNESS = 3.0
+
+
+class Coverage(Settings):
+    """For each measure of strangeness, its median and 99th percentile on held-out recordings."""
+
+    ranges: dict[str, tuple[float, float]]
+
+    @classmethod
+    def of(cls, strangeness: Mapping[str, Floats]) -> Self:
+        return cls(
+            ranges={
+                name: np.percentile(one, [50, 99]).tolist() for name, one in strangeness.items()
+            }
+        )
+
+    def excess(self, strangeness: Mapping[str, Floats]) -> dict[str, Floats]:
+        """How far past the range each recording lies, in lengths of the range."""
+        return {
+            name: np.maximum(strangeness[name] - limit, 0) / max(limit - median, 0.1)
+            for name, (median, limit) in self.ranges.items()
+        }
+
+    def trust(self, strangeness: Mapping[str, Floats]) -> Floats:
+        """The factor for log LR: 1 within every range, and falling towards 0 beyond."""
+        return 1 / (1 + _STEEPNESS * np.sum(list(self.excess(strangeness).values()), axis=0))

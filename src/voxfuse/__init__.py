@@ -1,1 +1,46 @@
-"""Speaker comparison with a calibrated likelihood ratio and the cues it rests on."""
+"""Speaker comparison with a calibrated likelihood ratio and the cues it rests on.
+
+The names below are imported on first use, so that `voxfuse --help` loads no numeric library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
+
+if TYPE_CHECKING:
+    from voxfuse.system.analysis import analyze
+    from voxfuse.system.batch import score_trials
+    from voxfuse.system.comparison import Comparison, compare
+    from voxfuse.system.recipe import Recipe
+    from voxfuse.system.system import System
+    from voxfuse.system.training.fit import train
+
+_MODULES = {
+    "Comparison": "comparison",
+    "Recipe": "recipe",
+    "System": "system",
+    "analyze": "analysis",
+    "compare": "comparison",
+    "score_trials": "batch",
+    "train": "training.fit",
+}
+
+__all__ = [
+    "Comparison",
+    "InputError",
+    "Recipe",
+    "System",
+    "TooLittleSpeechError",
+    "VoxfuseError",
+    "analyze",
+    "compare",
+    "score_trials",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'voxfuse' has no attribute {name!r}")
+    return getattr(import_module(f"voxfuse.system.{_MODULES[name]}"), name)

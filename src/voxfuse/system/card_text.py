@@ -1,0 +1,112 @@
+"""A system's card as Markdown."""
+
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+_SMALL_GAIN = 0.005
+
+
+def card_text(card: dict[str, Any]) -> str:
+    sections = (_data(card), _conditions(card), _errors(card), _cues(card))
+    paragraphs = [f"# System card: {_plain(card['name'])}", *(p for s in sections for p in s)]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _plain(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _data(card: dict[str, Any]) -> Iterator[str]:
+    corpus = card["corpus"]
+    yield "## Data and licences"
+    lines = [
+        f"Back ends and calibration: {corpus['files']:,} recordings of {corpus['speakers']} "
+        f"speakers, with {corpus['speech_hours']:.1f} hours of speech. "
+        f"Source and licence: {corpus['credit'] or 'not stated'}.",
+        *(
+            f"Network of `{name}`: {credit or 'source and licence not stated'}."
+            for name, credit in card["networks"].items()
+        ),
+        *card["notes"],
+    ]
+    yield "\n".join(f"- {_plain(line)}" for line in lines)
+
+
+def _conditions(card: dict[str, Any]) -> Iterator[str]:
+    seconds, bandwidth, snr = card["covered"].values()
+    yield "## Conditions covered"
+    yield (
+        "Each recording was used as it is (`original`); through a simulated room, microphone and "
+        "noise (`room`); and through a simulated handset, telephone band, noise and codec "
+        f"(`line`). 98% of the copies hold {seconds[0]:g} to {seconds[1]:g} s of speech, at a "
+        f"bandwidth of {bandwidth[0]:g} to {bandwidth[1]:g} Hz and an SNR of {snr[0]:g} to "
+        f"{snr[1]:g} dB. "
+        "The ratio is weakened for audio beyond these bandwidths and SNRs, or with an unusual "
+        "spectrum. No other speaking style or language than the corpus's is covered."
+    )
+    yield f"The data supports log10 LR from {card['bounds'][0]:+.2f} to {card['bounds'][1]:+.2f}."
+
+
+def _errors(card: dict[str, Any]) -> Iterator[str]:
+    yield "## Error rates"
+    yield (
+        f"From cross-validation over {card['corpus']['held_out_speakers']} speakers: each trial is "
+        "scored by back ends and a calibration fitted without its speakers. `Speech` is that of "
+        "the shorter side. The last column is the share of impostors that reach a ratio of 100."
+    )
+    yield _table(
+        ["Channel", "Speech", "Targets / impostors", "EER", "Cllr", "minCllr", "LR ≥ 100"],
+        (
+            [
+                row["channel"],
+                row["speech"],
+                f"{row['targets']:,} / {row['nontargets']:,}",
+                f"{row['eer']:.1%}",
+                f"{row['cllr']:.3f}",
+                f"{row['min_cllr']:.3f}",
+                f"{row['nontargets_at_100']:.2%}",
+            ]
+            for row in card["errors"]
+        ),
+    )
+
+
+def _cues(card: dict[str, Any]) -> Iterator[str]:
+    cues = card["cues"]
+    yield "## What each cue adds"
+    yield (
+        "The first two figures are for the cue alone. The others say how much Cllr rises when the "
+        "cue is left out and the rest are calibrated again, with a 95% interval over speakers."
+    )
+    yield _table(
+        ["Cue", "EER", "Cllr", *next(iter(cues.values()))["cllr_gain"]],
+        (
+            [name, f"{cue['alone']['eer']:.1%}", f"{cue['alone']['cllr']:.3f}"]
+            + [
+                f"{gain['value']:+.3f} ({gain['low']:+.3f} to {gain['high']:+.3f})"
+                for gain in cue["cllr_gain"].values()
+            ]
+            for name, cue in cues.items()
+        ),
+    )
+    lines = [f"`{name}` {_verdict(cue['cllr_gain']['all trials'])}." for name, cue in cues.items()]
+    lines += [
+        f"Cohort normalisation of `{name}` is {'' if cost['with'] < cost['without'] else 'not '}"
+        f"used: its Cllr is {cost['with']:.3f} with it and {cost['without']:.3f} without."
+        for name, cost in card["cohorts"].items()
+    ]
+    yield "\n".join(f"- {line}" for line in lines)
+
+
+def _verdict(gain: dict[str, float]) -> str:
+    if gain["high"] < 0:
+        return "does not help the other cues; it does a little harm"
+    if gain["low"] <= 0:
+        return "does not measurably help the other cues"
+    return "helps the other cues" + (", but very little" if gain["value"] < _SMALL_GAIN else "")

@@ -1,0 +1,99 @@
+"""From recordings to voiceprints: the half of a system that stored references depend on."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import safetensors.numpy
+
+from voxfuse.errors import TooLittleSpeechError
+from voxfuse.features.condition import Condition
+from voxfuse.features.quality import QualityCheck
+from voxfuse.features.sample import Sample
+from voxfuse.matchers.base import Matcher
+from voxfuse.system.cache import AnalysisCache
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Arrays, Seconds
+
+
+def fingerprint(*parts: str | Arrays) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, str):
+            digest.update(part.encode())
+        else:
+            digest.update(safetensors.numpy.save({name: v.copy() for name, v in part.items()}))
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    matchers: Mapping[str, Matcher[Any]]
+    min_speech_s: Seconds
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return {
+            name: fingerprint(matcher.settings.model_dump_json(), matcher.front)
+            for name, matcher in self.matchers.items()
+        }
+
+    def probe(self, sample: Sample) -> Voiceprint:
+        """Return all that scoring needs. Raises `TooLittleSpeechError`."""
+        quality = sample.derive(QualityCheck())
+        if quality.speech_seconds < self.min_speech_s:
+            raise TooLittleSpeechError(
+                f"{sample.recording.name}: too little speech: found "
+                f"{quality.speech_seconds:.2f} s in {quality.seconds:.2f} s of audio, "
+                f"need {self.min_speech_s:g} s"
+            )
+        arrays = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
+        return Voiceprint(arrays, Condition.of(quality))
+
+    def cached_probe(
+        self, load: Callable[[], Sample], key: str, kept: AnalysisCache
+    ) -> Voiceprint | None:
+        """Like `probe`, for the content that `key` stands for; None for too little speech.
+
+        Each matcher has its own entry, so systems share what they have in common. Frames are
+        never cached.
+        """
+        sample = cache(load)
+        found = kept.get(key, "condition")
+        if found is None:
+            found = {"condition": Condition.of(sample().derive(QualityCheck())).to_array()}
+            kept.put(key, "condition", arrays=found)
+        condition = Condition(*found["condition"].tolist())
+        if condition.speech_seconds < self.min_speech_s:
+            return None
+        arrays = {}
+        for name, matcher in self.matchers.items():
+            probe = kept.get(key, self.fingerprints[name])
+            if probe is None:
+                probe = matcher.probe(sample())
+                if matcher.reference(probe).keys() == probe.keys():
+                    kept.put(key, self.fingerprints[name], arrays=probe)
+            arrays[name] = probe
+        return Voiceprint(arrays, condition)
+
+    def reference(self, probe: Voiceprint) -> Voiceprint:
+        """Return the part of a probe that may be stored."""
+        arrays = {name: one.reference(probe.arrays[name]) for name, one in self.matchers.items()}
+        return Voiceprint(arrays, probe.condition)
+
+    def pool(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
+        """Join the references or probes of several recordings of one speaker."""
+        if len(voiceprints) == 1:
+            return voiceprints[0]
+        arrays = {
+            name: matcher.pool([one.for_matcher(name) for one in voiceprints])
+            for name, matcher in self.matchers.items()
+        }
+        return Voiceprint(arrays, Condition.pooled([one.condition for one in voiceprints]))
+
+    def join(self, pieces: Sequence[Voiceprint]) -> Voiceprint:
+        """Pool stretches of one session, as if they were one long recording."""
+        pooled = self.pool(pieces)
+        return replace(pooled, condition=replace(pooled.condition, files=1))

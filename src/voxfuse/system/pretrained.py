@@ -1,0 +1,60 @@
+"""Finding the bytes of a speaker network: in the package, in a file, or on Hugging Face."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.matchers.embedding import NETWORK
+from voxfuse.system.recipe import DATA
+
+OWN_NETWORK = DATA / "default" / f"neural.{NETWORK}"
+
+
+@dataclass(frozen=True)
+class HubModel:
+    repository: str
+    revision: str
+    file: str
+    sha256: str
+    credit: str
+
+
+HUB_MODELS = {
+    "campplus": HubModel(
+        repository="csukuangfj/speaker-embedding-models",
+        revision="0743f301363dec56491a490f6d6cbc9d67f9a3bf",
+        file="3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+        sha256="aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+        credit="CAM++ by the 3D-Speaker project; Apache-2.0",
+    )
+}
+
+
+def read_model(model: str) -> bytes:
+    """Return the ONNX model that a recipe names. Only a hub name uses the network."""
+    if model in HUB_MODELS:
+        return _download(model, HUB_MODELS[model])
+    path = OWN_NETWORK if model == "voxfuse" else Path(model)
+    if not path.is_file():
+        raise InputError(f"{model}: no such ONNX file, and not one of {', '.join(HUB_MODELS)}")
+    return path.read_bytes()
+
+
+def _download(name: str, model: HubModel) -> bytes:
+    from huggingface_hub import hf_hub_download
+
+    address = f"https://huggingface.co/{model.repository}/resolve/{model.revision}/{model.file}"
+    cure = (
+        "Nothing was trained or changed. Try again, or fetch the file some other way and pass its "
+        f"path to --model:\n  {address}\n  SHA-256 {model.sha256}"
+    )
+    try:
+        path = Path(hf_hub_download(model.repository, model.file, revision=model.revision))
+    except Exception as error:  # the hub's client passes on the errors of several HTTP libraries
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise VoxfuseError(f"{name}: the download failed ({cause}). {cure}") from None
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != model.sha256:
+        raise VoxfuseError(f"{name}: {path.resolve()} has the wrong checksum; delete it. {cure}")
+    return content

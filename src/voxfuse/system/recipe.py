@@ -1,0 +1,89 @@
+"""What a system is made of, before it is fitted."""
+
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from voxfuse.errors import InputError
+from voxfuse.fusion.node import Node
+from voxfuse.io.text import FilePath, read_text
+from voxfuse.matchers.cohort import CohortSettings
+from voxfuse.matchers.embedding import EmbeddingSettings
+from voxfuse.matchers.kinds import MatcherSettings
+from voxfuse.settings import Settings
+from voxfuse.types import Seconds
+
+DATA = Path(__file__).parents[1] / "data"
+PRETRAINED = "pretrained"
+
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+_TAKEN = {"enrolment", "probe", "label", "log10_lr", "status", "enrolment_speaker", "probe_speaker"}
+
+
+class Training(Settings):
+    seed: int = Field(default=0, ge=0)
+    max_speakers: int = Field(default=400, ge=12)
+    max_files: int = Field(default=24, ge=2)
+    """Of each speaker, spread over the sessions."""
+    trials: int = Field(default=120_000, ge=1000)
+    """How many held-out trials are drawn for the calibration."""
+    penalty: float = Field(default=1e-4, gt=0)
+    """How strongly the calibration's dependence on the condition is held back."""
+
+
+class Recipe(Settings):
+    name: str
+    matchers: dict[Name, MatcherSettings] = Field(min_length=1)
+    cohorts: dict[Name, CohortSettings] = Field(default_factory=dict)
+    """The cohort normalisation of each matcher that has one."""
+    cues: dict[Name, str | Node] = Field(min_length=1)
+    """The children of the calibrated root: a column, `MATCHER.COLUMN`, or a tree of columns."""
+    min_speech_s: Seconds = Field(default=0.6, ge=0.5)
+    training: Training = Training()
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        leaves = [[cue] if isinstance(cue, str) else cue.columns for cue in self.cues.values()]
+        for used in (*self.cohorts, *(leaf.partition(".")[0] for some in leaves for leaf in some)):
+            if not any(fnmatchcase(name, used) for name in self.matchers):
+                raise ValueError(f"no matcher {used!r} among {', '.join(self.matchers)}")
+        for name in _TAKEN.intersection(self.cues):
+            raise ValueError(f"a cue cannot be called {name!r}, which is a column of score tables")
+        return self
+
+    @classmethod
+    def load(cls, recipe: FilePath = "default") -> Self:
+        """Read a TOML file, or one of the package's recipes by its name.
+
+        A model file that the recipe names is looked for beside it.
+        """
+        shipped = {path.stem: path for path in sorted((DATA / "recipes").glob("*.toml"))}
+        path = shipped.get(str(recipe), Path(recipe))
+        if not path.is_file():
+            raise InputError(f"{recipe}: no such file, and not one of {', '.join(shipped)}")
+        try:
+            loaded = cls.checked({"name": path.stem} | tomllib.loads(read_text(path)), source=path)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path}: not valid TOML: {error}") from None
+        beside = {
+            name: settings.model_copy(update={"model": str(path.parent / settings.model)})
+            for name, settings in loaded.matchers.items()
+            if isinstance(settings, EmbeddingSettings) and (path.parent / settings.model).is_file()
+        }
+        return loaded.model_copy(update={"matchers": loaded.matchers | beside})
+
+    def with_model(self, model: FilePath, front_end: str | None = None) -> Self:
+        """Add a pretrained network as the first cue."""
+        settings = EmbeddingSettings.checked(
+            {"model": str(model), "front_end": front_end}, source=model
+        )
+        added = {
+            "name": f"{self.name}+{Path(model).stem}",
+            "matchers": self.matchers | {PRETRAINED: settings},
+            "cohorts": {PRETRAINED: CohortSettings(keep="if-helpful")} | self.cohorts,
+            "cues": {PRETRAINED: f"{PRETRAINED}.score"} | self.cues,
+        }
+        return self.model_copy(update=added)

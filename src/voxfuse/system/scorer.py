@@ -1,0 +1,79 @@
+"""From pairs of voiceprints to named score columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from voxfuse.features.condition import as_rows
+from voxfuse.matchers.base import Matcher, Pairs, Scores
+from voxfuse.matchers.cohort import Cohort
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Floats, Ints, Progress, no_progress
+
+RAW = "raw:"
+"""Marks the columns of a matcher with a cohort as they were before normalisation."""
+_TILE = 1500
+"""Models, and probes, scored at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    matchers: Mapping[str, Matcher[Any]]
+    cohorts: Mapping[str, Cohort]
+
+    def score(
+        self,
+        models: Sequence[Voiceprint],
+        probes: Sequence[Voiceprint],
+        pairs: Pairs,
+        *,
+        progress: Progress = no_progress,
+    ) -> Scores:
+        """Return the columns of every matcher, each named `MATCHER.COLUMN`."""
+        columns: dict[str, Floats] = {}
+        reasons: dict[str, str] = {}
+        tiles = _tiles(pairs)
+        for done, rows in enumerate(tiles, 1):
+            left, model = np.unique(pairs.model[rows], return_inverse=True)
+            right, probe = np.unique(pairs.probe[rows], return_inverse=True)
+            tile = [models[at] for at in left], [probes[at] for at in right], Pairs(model, probe)
+            for prefix, scores in self._score_tile(*tile):
+                for name, values in scores.columns.items():
+                    if prefix + name not in columns:
+                        columns[prefix + name] = np.empty(len(pairs))
+                    columns[prefix + name][rows] = values
+                reasons |= {prefix + name: reason for name, reason in scores.reasons.items()}
+            progress("Scoring", done, len(tiles))
+        return Scores(columns, reasons)
+
+    def strangeness(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Floats]:
+        """Measures that grow as a recording gets less like ordinary, good speech."""
+        _, bandwidth, snr, _ = as_rows([one.condition for one in voiceprints]).T
+        found = {"bandwidth": -np.log(bandwidth), "noise": -snr}
+        for name, matcher in self.matchers.items():
+            values = matcher.strangeness([one.for_matcher(name) for one in voiceprints])
+            if values is not None:
+                found[f"{name} features"] = values
+        return found
+
+    def _score_tile(
+        self, models: list[Voiceprint], probes: list[Voiceprint], pairs: Pairs
+    ) -> Iterator[tuple[str, Scores]]:
+        for name, matcher in self.matchers.items():
+            left, right = ([one.for_matcher(name) for one in side] for side in (models, probes))
+            scores = matcher.score(left, right, pairs)
+            if name in self.cohorts:
+                yield f"{RAW}{name}.", scores
+                scores = self.cohorts[name].normalise(scores, matcher, left, right, pairs)
+            yield f"{name}.", scores
+
+
+def _tiles(pairs: Pairs) -> list[Ints]:
+    model, probe = (
+        np.unique(side, return_inverse=True)[1] // _TILE for side in (pairs.model, pairs.probe)
+    )
+    keys = model * (probe.max() + 1) + probe
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

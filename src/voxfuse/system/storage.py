@@ -1,0 +1,194 @@
+"""A system as a folder of JSON, safetensors and ONNX files. Nothing in it is executed."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from voxfuse.errors import InputError
+from voxfuse.fusion.calibration import Calibrator
+from voxfuse.fusion.coverage import Coverage
+from voxfuse.fusion.node import Node
+from voxfuse.fusion.tree import FusionTree
+from voxfuse.io.text import FilePath, read_text
+from voxfuse.matchers.cohort import Cohort
+from voxfuse.matchers.embedding import NETWORK
+from voxfuse.matchers.kinds import MATCHERS
+from voxfuse.matchers.packing import nested, under
+from voxfuse.settings import Settings
+from voxfuse.system.card_text import card_text
+from voxfuse.system.extractor import fingerprint
+from voxfuse.system.judge import Judge
+from voxfuse.system.recipe import DATA, Recipe
+from voxfuse.system.scorer import Scorer
+from voxfuse.system.system import Fingerprints, System
+from voxfuse.types import Arrays
+
+FORMAT_VERSION = 1
+_INDEX, _FRONT, _BACK = "system.json", "front.safetensors", "back.safetensors"
+_CARD, _CARD_TEXT = "card.json", "card.md"
+
+
+class _Index(Settings):
+    format_version: int
+    fingerprints: Fingerprints
+    recipe: Recipe
+    bounds: tuple[float, float]
+    coverage: Coverage
+    trees: dict[str, Node]
+    sha256: dict[str, str]
+
+
+def fingerprints(recipe: Recipe, scorer: Scorer, judge: Judge) -> Fingerprints:
+    matchers = scorer.matchers.values()
+    fronts = (part for one in matchers for part in (one.settings.model_dump_json(), one.front))
+    references = fingerprint(*scorer.matchers, *fronts)
+    rules = recipe.model_dump_json(include={"cohorts", "cues", "min_speech_s"})
+    limits = f"{judge.bounds} {judge.coverage}"
+    return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, judge)))
+
+
+def check_destination(folder: FilePath, *, replace: bool) -> None:
+    """Refuse a folder whose contents saving would destroy."""
+    folder = Path(folder)
+    if not folder.exists():
+        nearest = next(parent for parent in folder.absolute().parents if parent.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError(f"{folder}: cannot be made in {nearest}")
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder}: is a file; a system is a folder")
+    names = sorted(path.name for path in folder.iterdir())
+    ours = {_INDEX, _FRONT, _BACK, _CARD, _CARD_TEXT}
+    for name in names:
+        if name not in ours and not name.endswith(f".{NETWORK}"):
+            raise InputError(
+                f"{folder}: holds {name}, which is no part of a system; name a new one"
+            )
+    if names and not replace:
+        raise InputError(f"{folder}: already holds a system; --force replaces it")
+
+
+def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
+    check_destination(folder, replace=replace)
+    files: dict[str, bytes] = {}
+    front: Arrays = {}
+    for name, matcher in system.scorer.matchers.items():
+        front |= nested(name, {key: one for key, one in matcher.front.items() if key != NETWORK})
+        if NETWORK in matcher.front:
+            files[f"{name}.{NETWORK}"] = matcher.front[NETWORK].tobytes()
+    for name, arrays in {_FRONT: front, _BACK: _back(system.scorer, system.judge)}.items():
+        files[name] = safetensors.numpy.save({key: one.copy() for key, one in arrays.items()})
+    index = _Index(
+        format_version=FORMAT_VERSION,
+        fingerprints=system.fingerprints,
+        recipe=system.recipe,
+        bounds=system.judge.bounds,
+        coverage=system.judge.coverage,
+        trees={name: tree.node for name, tree in _trees(system.judge).items()},
+        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    )
+    files[_INDEX] = (index.model_dump_json(indent=2) + "\n").encode()
+    files[_CARD] = (json.dumps(system.card, indent=2) + "\n").encode()
+    files[_CARD_TEXT] = card_text(system.card).encode()
+    _write_folder(Path(folder).resolve(), files)
+
+
+def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
+    draft, old = (folder.with_name(f".{folder.name}.{uuid.uuid4().hex}") for _ in range(2))
+    draft.mkdir(parents=True)
+    try:
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        if folder.exists():
+            folder.rename(old)
+        draft.rename(folder)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _trees(judge: Judge) -> dict[str, FusionTree]:
+    return {name: cue for name, cue in judge.cues.items() if isinstance(cue, FusionTree)}
+
+
+def _back(scorer: Scorer, judge: Judge) -> Arrays:
+    parts = {"fused": asdict(judge.fused)}
+    parts |= {f"alone/{name}": asdict(one) for name, one in judge.alone.items()}
+    parts |= {f"tree/{name}": one.to_arrays() for name, one in _trees(judge).items()}
+    parts |= {f"matcher/{name}": one.back for name, one in scorer.matchers.items()}
+    parts |= {f"cohort/{name}": one.arrays for name, one in scorer.cohorts.items()}
+    return {key: one for name, part in parts.items() for key, one in nested(name, part).items()}
+
+
+def load_system(system: FilePath | None) -> System:
+    name = (
+        os.fspath(system) if system is not None else os.environ.get("VOXFUSE_SYSTEM") or "default"
+    )
+    folder = DATA / "default" if name == "default" else Path(name).expanduser()
+    if not (folder / _INDEX).is_file():
+        origin = " (from VOXFUSE_SYSTEM)" if system is None else ""
+        raise InputError(
+            f"{name}{origin}: not a system, as it has no {_INDEX}. Make one with "
+            f"`voxfuse train CORPUS --out DIR{' --model campplus' * (name == 'campplus')}`, "
+            "or name `default`"
+        )
+    return _load(folder.absolute(), read_text(folder / _INDEX))
+
+
+@lru_cache(maxsize=2)
+def _load(folder: Path, index_text: str) -> System:
+    values = _json(folder / _INDEX, index_text)
+    if values.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{folder}: has format version {values.get('format_version')}, but this voxfuse reads "
+            f"version {FORMAT_VERSION}; upgrade voxfuse"
+        )
+    index = _Index.checked(values, source=folder / _INDEX)
+
+    def read(name: str) -> bytes:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name}: is missing; copy the whole system again")
+        content = (folder / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != index.sha256.get(name):
+            raise InputError(f"{folder / name}: is damaged or changed; copy the whole system again")
+        return content
+
+    front, back = (safetensors.numpy.load(read(name)) for name in (_FRONT, _BACK))
+    recipe, matchers = index.recipe, {}
+    for name, settings in recipe.matchers.items():
+        own = under(name, front)
+        if settings.kind == "embedding":
+            own[NETWORK] = np.frombuffer(read(f"{name}.{NETWORK}"), np.uint8)
+        matchers[name] = MATCHERS[settings.kind](settings, own, under(f"matcher/{name}", back))
+    cohorts = {
+        name: Cohort(one, under(f"cohort/{name}", back)) for name, one in recipe.cohorts.items()
+    }
+    cues = {
+        name: cue
+        if isinstance(cue, str)
+        else FusionTree.from_arrays(index.trees[name], under(f"tree/{name}", back))
+        for name, cue in recipe.cues.items()
+    }
+    alone = {name: Calibrator(**under(f"alone/{name}", back)) for name in cues}
+    judge = Judge(cues, Calibrator(**under("fused", back)), alone, index.bounds, index.coverage)
+    card = _json(folder / _CARD, read_text(folder / _CARD))
+    return System(recipe, Scorer(matchers, cohorts), judge, index.fingerprints, card)
+
+
+def _json(path: Path, text: str) -> dict[str, Any]:
+    try:
+        values = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: not part of a system")
+    return values

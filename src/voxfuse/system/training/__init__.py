@@ -1,0 +1,1 @@
+"""Fitting systems, and the speaker network, on a corpus."""

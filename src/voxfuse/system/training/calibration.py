@@ -1,0 +1,112 @@
+"""Fitting everything above the matchers on held-out scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.evaluation.folds import speaker_folds
+from voxfuse.evaluation.metrics import cllr
+from voxfuse.fusion.bounds import elub
+from voxfuse.fusion.calibration import Calibrator
+from voxfuse.fusion.coverage import Coverage
+from voxfuse.fusion.tree import FusionTree, cross_fit
+from voxfuse.system.judge import Judge
+from voxfuse.system.recipe import Recipe
+from voxfuse.system.scorer import RAW
+from voxfuse.system.training.held_out import HeldOut
+from voxfuse.types import Floats, Progress
+
+_GROUPS = 5
+_MOST_TRIALS = 40_000
+"""Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A judge, and log10 LRs from calibrators that never saw the trial's speakers."""
+
+    judge: Judge
+    fused: Floats
+    alone: dict[str, Floats]
+    without: dict[str, Floats]
+
+
+def _cross_validated(held_out: HeldOut, scores: Mapping[str, Floats], penalty: float) -> Floats:
+    matrix, terms = np.column_stack(list(scores.values())), held_out.terms
+    log10_lr = np.empty(len(matrix))
+    for fold in speaker_folds(held_out.table, groups=_GROUPS):
+        rows = np.flatnonzero(fold.train)
+        rows = rows[:: 1 + len(rows) // _MOST_TRIALS]
+        is_target = held_out.table.is_target[rows]
+        fitted = Calibrator.fit(matrix[rows], terms[rows], is_target, penalty=penalty)
+        log10_lr[fold.test] = fitted.log10_lr(matrix[fold.test], terms[fold.test])
+    return log10_lr
+
+
+def settle_cohorts(
+    recipe: Recipe, held_out: HeldOut
+) -> tuple[Recipe, HeldOut, dict[str, dict[str, float]]]:
+    """Drop each `if-helpful` cohort that does not lower its matcher's Cllr; return the costs."""
+    columns, cohorts, costs = dict(held_out.table.columns), dict(recipe.cohorts), {}
+    for name, settings in recipe.cohorts.items():
+        normalised = {key: one for key, one in columns.items() if key.startswith(f"{name}.")}
+        raw = {key: columns.pop(RAW + key) for key in normalised}
+        if settings.keep == "if-helpful":
+            costs[name] = {
+                kind: cllr(
+                    _cross_validated(held_out, scores, recipe.training.penalty),
+                    held_out.table.is_target,
+                )
+                for kind, scores in {"with": normalised, "without": raw}.items()
+            }
+            if costs[name]["with"] >= costs[name]["without"]:
+                columns |= raw
+                del cohorts[name]
+    settled = replace(held_out, table=held_out.table.with_columns(columns))
+    return recipe.model_copy(update={"cohorts": cohorts}), settled, costs
+
+
+def calibrate(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Calibration:
+    table, penalty = held_out.table, recipe.training.penalty
+    cues: dict[str, str | FusionTree] = {}
+    scores = {}
+    for name, cue in recipe.cues.items():
+        if not isinstance(cue, str):
+            fit = cross_fit(cue, table)
+            cues[name], scores[name] = fit.tree, fit.fused
+        elif cue in table.columns:
+            cues[name], scores[name] = cue, table.columns[cue]
+        else:
+            raise InputError(f"{recipe.name}: no column {cue!r} among {', '.join(table.columns)}")
+
+    def fitted(*names: str) -> Calibrator:
+        matrix = np.column_stack([scores[name] for name in names])
+        return Calibrator.fit(matrix, held_out.terms, table.is_target, penalty=penalty)
+
+    alone, without = {}, {}
+    for done, name in enumerate(scores, 1):
+        alone[name] = _cross_validated(held_out, {name: scores[name]}, penalty)
+        others = {other: values for other, values in scores.items() if other != name}
+        without[name] = (
+            _cross_validated(held_out, others, penalty) if others else np.zeros(len(table))
+        )
+        progress("Calibrating", done, len(scores))
+    fused = _cross_validated(held_out, scores, penalty)
+    bounds = elub(fused, table.is_target, independent=_session_pairs(held_out))
+    own = {name: fitted(name) for name in scores}
+    judge = Judge(cues, fitted(*scores), own, bounds, Coverage.of(held_out.strangeness))
+    bounded = {name: values.clip(*bounds) for name, values in without.items()}
+    return Calibration(judge, fused.clip(*bounds), alone, bounded)
+
+
+def _session_pairs(held_out: HeldOut) -> tuple[int, int]:
+    """Trials between copies and sentences of the same two sessions count as one."""
+    single = ~held_out.sides([item.length == "several" for item in held_out.items])[0]
+    sessions = np.sort(np.column_stack(held_out.sides([i.session for i in held_out.items])), axis=1)
+    is_target = held_out.table.is_target
+    targets, nontargets = (
+        len(np.unique(sessions[single & rows], axis=0)) for rows in (is_target, ~is_target)
+    )
+    return targets, nontargets

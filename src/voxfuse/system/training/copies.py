@@ -1,0 +1,107 @@
+"""The copies of a recording that training learns from: as it is, degraded, and cut short."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+
+from voxfuse.features import channels
+from voxfuse.features.sample import Sample
+from voxfuse.features.speech import SpeechDetection
+from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.source import load_recording
+from voxfuse.io.timeline import Span
+from voxfuse.io.timings.words import words_within
+from voxfuse.system.cache import AnalysisCache
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.training.plan import Take
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Floats
+
+CHANNELS = ("original", "room", "line")
+COPIES = tuple(product(CHANNELS, ("whole", "excerpt")))
+_DEGRADE = {"room": channels.random_wideband, "line": channels.random_line}
+_LONGEST_S = 90.0
+_EXCERPT_S = (0.9, 5.0)
+
+
+@dataclass(frozen=True, eq=False)
+class CopyMaker:
+    """Does the work on one take, in a worker process."""
+
+    extractor: Extractor
+    seed: int
+    kept: AnalysisCache
+
+    def voiceprints(self, take: Take) -> list[Voiceprint | None]:
+        """One for each of `COPIES`; None where the copy has too little speech."""
+        copy, digest = self._copies(take), take.source.digest()
+        return [
+            self.extractor.cached_probe(
+                partial(copy, *kind), f"{digest} {kind} {self.seed} {take.call}", self.kept
+            )
+            for kind in COPIES
+        ]
+
+    def front_material(self, take: Take) -> dict[str, list[Floats]]:
+        copy = self._copies(take)
+        samples = [copy(channel, "whole") for channel in CHANNELS]
+        spoken = [one for one in samples if one.derive(SpeechDetection()).seconds > 0]
+        return {
+            name: [matcher.front_material(sample) for sample in spoken]
+            for name, matcher in self.extractor.matchers.items()
+            if matcher.learns_front
+        }
+
+    def _copies(self, take: Take) -> Callable[[str, str], Sample]:
+        @cache
+        def whole(channel: str) -> Sample:
+            if channel == "original":
+                return _shortened(Sample(load_recording(take.source)))
+            recording = whole("original").recording
+            seed = [self.seed, CHANNELS.index(channel), take.call]
+            parts = [
+                replace(part, samples=_DEGRADE[channel](part.samples, np.random.default_rng(seed)))
+                for part in recording.parts
+                if len(part.samples)
+            ]
+            return Sample(replace(recording, parts=tuple(parts) or recording.parts))
+
+        def copy(channel: str, length: str) -> Sample:
+            sample = whole(channel)
+            if length == "whole":
+                return sample
+            size = sum(len(part.samples) for part in sample.recording.parts)
+            random = np.random.default_rng([self.seed, CHANNELS.index(channel), take.call, size])
+            seconds = float(np.exp(random.uniform(*np.log(_EXCERPT_S))))
+            return _around_speech(sample, seconds, random.uniform(0.2, 0.8))
+
+        return copy
+
+
+def _shortened(sample: Sample) -> Sample:
+    too_long = sample.recording.seconds > _LONGEST_S
+    return _around_speech(sample, _LONGEST_S, 0.5) if too_long else sample
+
+
+def _around_speech(sample: Sample, seconds: float, place: float) -> Sample:
+    """Cut out `seconds` around the moment by which the share `place` of the speech is spoken."""
+    recording, spans = sample.recording, sample.derive(SpeechDetection()).spans
+    if not spans:
+        return sample
+    spoken = np.cumsum([span.seconds for span in spans])
+    at = int(np.searchsorted(spoken, place * spoken[-1]))
+    middle = spans[at].end - (spoken[at] - place * spoken[-1])
+    return Sample(_within(recording, Span(middle - seconds / 2, middle + seconds / 2)))
+
+
+def _within(recording: Recording, span: Span) -> Recording:
+    parts = []
+    for part in recording.parts:
+        first, last = (max(0, round((t - part.start) * part.rate)) for t in (span.start, span.end))
+        if len(samples := part.samples[first:last]):
+            parts.append(Audio(samples, part.rate, part.start + first / part.rate))
+    words = recording.words and words_within(recording.words, [part.span for part in parts])
+    return replace(recording, parts=tuple(parts), words=words)

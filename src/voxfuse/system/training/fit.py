@@ -1,0 +1,161 @@
+"""From a corpus and a recipe to a system."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from voxfuse.errors import TooLittleSpeechError
+from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.text import FilePath
+from voxfuse.matchers.base import Matcher
+from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
+from voxfuse.matchers.kinds import MATCHERS
+from voxfuse.system.cache import AnalysisCache
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.pretrained import HUB_MODELS, read_model
+from voxfuse.system.recipe import Recipe
+from voxfuse.system.storage import fingerprints
+from voxfuse.system.system import System
+from voxfuse.system.training.calibration import calibrate, settle_cohorts
+from voxfuse.system.training.card import measure
+from voxfuse.system.training.copies import COPIES, CopyMaker
+from voxfuse.system.training.held_out import fit_scorer, score_held_out
+from voxfuse.system.training.plan import MIN_HELD_OUT, Plan, Take, make_plan
+from voxfuse.system.training.trials import Item, draw_trials, pooled_items
+from voxfuse.system.workers import map_in_workers
+from voxfuse.types import Floats, Progress, no_progress
+
+_FRONT_TAKES = 400
+"""The most recordings that a background mixture is fitted on."""
+
+
+def train(
+    corpus: FilePath | Corpus,
+    *,
+    recipe: FilePath | Recipe = "default",
+    credit: str = "",
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress = no_progress,
+) -> System:
+    """Fit a recipe. `credit` is the corpus's source and licence, for the card."""
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
+    networks = {name: one for name, one in matchers.items() if isinstance(one, EmbeddingMatcher)}
+    marks = (one.network.metadata.get("sessions", "").split() for one in networks.values())
+    plan = make_plan(corpus, recipe.training, heard=set().union(*marks))
+    seed, kept = recipe.training.seed, AnalysisCache.open(enabled=cache)
+
+    maker = CopyMaker(Extractor(matchers, recipe.min_speech_s), seed, kept)
+    extractor = replace(maker.extractor, matchers=_fit_fronts(maker, plan, jobs, progress))
+    maker = replace(maker, extractor=extractor)
+    copies = map_in_workers(
+        maker.voiceprints, plan.takes, jobs=jobs, stage="Analysing", progress=progress
+    )
+    items = [
+        Item(voiceprint, take.speaker, take.session, take.call, *kind)
+        for take, voiceprints in zip(plan.takes, copies, strict=True)
+        for kind, voiceprint in zip(COPIES, voiceprints, strict=True)
+        if voiceprint is not None
+    ]
+
+    random, matchers = np.random.default_rng(seed), dict(extractor.matchers)
+    tested = _held_out_items(items, plan, corpus)
+    tested += pooled_items(tested, extractor, random)
+    pairs = draw_trials(tested, plan.sexes, recipe.training.trials, random)
+    held_out = score_held_out(
+        matchers, recipe.cohorts, items, tested, pairs, seed=seed, progress=progress
+    )
+    recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
+    calibration = calibrate(recipe, held_out, progress=progress)
+    scorer, judge = fit_scorer(matchers, recipe.cohorts, items, seed=seed), calibration.judge
+    recipe = recipe.model_copy(update={"matchers": {n: m.settings for n, m in matchers.items()}})
+    card = {
+        "name": recipe.name,
+        "corpus": _corpus_facts(items, tested) | {"credit": credit},
+        "networks": {name: _network_credit(one) for name, one in networks.items()},
+        "notes": _notes(plan, networks),
+        "cohorts": cohort_costs,
+        **measure(held_out, calibration),
+    }
+    return System(recipe, scorer, judge, fingerprints(recipe, scorer, judge), card)
+
+
+def _unfitted(settings: Any) -> Matcher[Any]:
+    if not isinstance(settings, EmbeddingSettings):
+        return MATCHERS[settings.kind](settings)
+    front = {NETWORK: np.frombuffer(read_model(settings.model), np.uint8)}
+    # Choosing the front end checks the model before any long work. The system keeps the model's
+    # name, but not the folders that it came from.
+    front_end = EmbeddingMatcher(settings, front).front_end
+    kept = {"front_end": front_end, "model": Path(settings.model).name}
+    return EmbeddingMatcher(settings.model_copy(update=kept), front)
+
+
+def _fit_fronts(
+    maker: CopyMaker, plan: Plan, jobs: int | None, progress: Progress
+) -> dict[str, Matcher[Any]]:
+    """Fit the background mixtures, on speakers who take no part in the calibration."""
+    matchers = dict(maker.extractor.matchers)
+    learners = {name: one for name, one in matchers.items() if one.learns_front}
+    takes: list[Take] = [take for take in plan.takes if take.speaker not in plan.held_out]
+    takes = takes[:: 1 + len(takes) // (_FRONT_TAKES + 1)] if learners else []
+    work = replace(maker, extractor=replace(maker.extractor, matchers=learners)).front_material
+    material: dict[str, list[Floats]] = {name: [] for name in learners}
+    for found in map_in_workers(work, takes, jobs=jobs, stage="Reading", progress=progress):
+        for name, rows in found.items():
+            material[name] += rows
+    for name, matcher in learners.items():
+        frames = np.concatenate(material.pop(name) or [np.empty((0, 0))])
+        matchers[name] = matcher.fit_front(frames, seed=maker.seed, progress=progress)
+    return matchers
+
+
+def _held_out_items(items: Sequence[Item], plan: Plan, corpus: Corpus) -> list[Item]:
+    """The items of the held-out speakers who still have speech in two sessions."""
+    sessions = {(item.speaker, item.session) for item in items if item.speaker in plan.held_out}
+    speakers, counts = np.unique([speaker for speaker, _ in sessions], return_counts=True)
+    usable = set(speakers[counts > 1].tolist())
+    if len(usable) < MIN_HELD_OUT:
+        raise TooLittleSpeechError(
+            f"{corpus.name}: too little speech: {len(usable)} speakers have some in two sessions, "
+            f"need {MIN_HELD_OUT}"
+        )
+    return [item for item in items if item.speaker in usable]
+
+
+def _corpus_facts(items: Sequence[Item], tested: Sequence[Item]) -> dict[str, Any]:
+    originals = [item for item in items if (item.channel, item.length) == COPIES[0]]
+    seconds = sum(item.voiceprint.condition.speech_seconds for item in originals)
+    return {
+        "files": len(originals),
+        "speakers": len({item.speaker for item in originals}),
+        "held_out_speakers": len({item.speaker for item in tested}),
+        "speech_hours": round(seconds / 3600, 2),
+    }
+
+
+def _network_credit(matcher: EmbeddingMatcher) -> str:
+    hub = HUB_MODELS.get(matcher.settings.model)
+    return hub.credit if hub else matcher.network.metadata.get("credit", "")
+
+
+def _notes(plan: Plan, networks: Mapping[str, EmbeddingMatcher]) -> list[str]:
+    notes = [
+        f"The training speakers of `{name}` are not known. If they include this corpus's, the "
+        "figures below and the ratios are too confident."
+        for name, matcher in networks.items()
+        if "sessions" not in matcher.network.metadata
+    ]
+    if not plan.has_sessions:
+        notes.append(
+            "The corpus has no session labels, so each file counts as a session. If files share "
+            "one, the ratios are too confident for recordings made on different days."
+        )
+    if not all(plan.sexes):
+        notes.append("The corpus does not give every speaker's sex, so impostors are of any sex.")
+    return notes

@@ -1,13 +1,17 @@
 """The `voxfuse` program: its commands, and the exit status of each kind of failure."""
 
-import importlib
-import pkgutil
 import sys
 import traceback
 
 import typer
 
-from voxfuse.cli import commands
+from voxfuse.cli.commands.analyze import analyze
+from voxfuse.cli.commands.compare import compare
+from voxfuse.cli.commands.evaluate import evaluate
+from voxfuse.cli.commands.fuse import Command, fuse
+from voxfuse.cli.commands.metrics import metrics
+from voxfuse.cli.commands.train import train
+from voxfuse.cli.commands.train_network import train_network
 from voxfuse.errors import InputError, VoxfuseError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -18,9 +22,13 @@ def voxfuse() -> None:
     """Is this the same speaker? A calibrated likelihood ratio, and the cues it rests on."""
 
 
-for found in pkgutil.iter_modules(commands.__path__):
-    module = importlib.import_module(f"{commands.__name__}.{found.name}")
-    app.command()(getattr(module, found.name))
+app.command()(compare)
+app.command()(analyze)
+app.command()(evaluate)
+app.command()(train)
+app.command()(train_network)
+app.command()(metrics)
+app.command(cls=Command)(fuse)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -18,3 +18,5 @@ SystemName = Annotated[
         show_default="$VOXFUSE_SYSTEM, else default",
     ),
 ]
+Credit = Annotated[str, typer.Option(help="The speech's source and licence, for the card.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace what an earlier run wrote.")]

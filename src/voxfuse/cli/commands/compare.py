@@ -1,0 +1,85 @@
+"""`voxfuse compare`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voxfuse.cli.options import Json, SystemName
+from voxfuse.cli.output import print_json, print_table, warn
+
+if TYPE_CHECKING:
+    from voxfuse.system.comparison import Comparison
+
+_CLAIMS = {"same": "the same speaker", "different": "different speakers"}
+
+
+def compare(
+    known: Annotated[str, typer.Argument(help="A recording of the known speaker.")],
+    questioned: Annotated[str, typer.Argument(help="The recording in question.")],
+    more: Annotated[
+        list[str] | None,
+        typer.Option("--known", metavar="MORE", help="Another recording of the known speaker."),
+    ] = None,
+    system: SystemName = None,
+    as_json: Json = False,
+) -> None:
+    """Is this the same speaker? Give a likelihood ratio, and each cue's part in it.
+
+    Pick a part of a recording with call.wav@ch2, call.wav@12.5-40, call.wav@turns.TextGrid:TIER
+    or call.wav@who.rttm:SPEAKER.
+    """
+    from voxfuse.system.system import System
+
+    result = System.load(system).compare([known, *(more or ())], questioned)
+    for warning in result.warnings:
+        warn(warning)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        _print(result)
+
+
+def _print(result: "Comparison") -> None:
+    print(*_verdict(result), sep="\n", end="\n\n")
+    cues = [
+        [name, "-" if cue.score is None else f"{cue.score:+.2f}", f"{cue.contribution:+.2f}"]
+        for name, cue in result.cues.items()
+    ]
+    offset = ["offset", "", f"{result.offset:+.2f}"]
+    print_table(["Cue (log10 LR)", "alone", "contribution"], [*cues, offset])
+    for name, cue in result.cues.items():
+        if cue.reason:
+            print(f"{name}: {cue.reason}")
+    print()
+    print_table(
+        ["Recording", "role", "speech", "bandwidth", "SNR", "clipped"],
+        (
+            [
+                one.name,
+                one.role,
+                f"{one.speech_seconds:.1f} s",
+                f"{one.bandwidth_hz:.0f} Hz",
+                f"{one.snr_db:.0f} dB",
+                f"{one.clipped_fraction:.1%}",
+            ]
+            for one in result.recordings
+        ),
+    )
+    print(f"\nSystem: {result.system} ({result.fingerprint})")
+
+
+def _verdict(result: "Comparison") -> list[str]:
+    figure = f"log10 LR {result.log10_lr:+.2f}"
+    if result.supports == "neither":
+        return [f"Inconclusive: {figure}", "The evidence is about as likely either way."]
+    claim = _CLAIMS[result.supports]
+    (other,) = set(_CLAIMS.values()) - {claim}
+    times = float(f"{10 ** abs(result.log10_lr):.2g}")
+    lines = [
+        f"{result.strength.capitalize()} support for {claim}: {figure}",
+        f"The evidence is {times:,g} times as likely with {claim} as with {other}.",
+    ]
+    if result.log10_lr in result.bounds:
+        lines.append("That is the most that the calibration data can support.")
+    return lines

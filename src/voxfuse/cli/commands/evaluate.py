@@ -1,0 +1,89 @@
+"""`voxfuse evaluate`."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from voxfuse.cli.options import Cache, Jobs, Json, SystemName
+from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.cli.score_options import Bootstrap, Report, print_sections
+from voxfuse.errors import InputError
+
+
+def evaluate(
+    trials: Annotated[Path, typer.Argument(help="A trial list: VoxCeleb, Kaldi or CSV.")],
+    root: Annotated[
+        Path | None,
+        typer.Option(help="The folder that its paths start from.", show_default="the list's"),
+    ] = None,
+    system: SystemName = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Write one row per trial.")
+    ] = None,
+    report: Report = None,
+    bootstrap: Bootstrap = 1000,
+    jobs: Jobs = None,
+    cache: Cache = True,
+    as_json: Json = False,
+) -> None:
+    """Score a list of trials, and measure the errors overall and for each cue."""
+    from voxfuse.evaluation.cues import summarise_cues
+    from voxfuse.evaluation.summary import Measuring, summarise
+    from voxfuse.io.labels import Label
+    from voxfuse.io.protocol import read_protocol
+    from voxfuse.io.score_files import write_scores
+    from voxfuse.io.scores import LOG10_LR
+    from voxfuse.io.text import check_outputs
+    from voxfuse.reports.cue_section import cue_section
+    from voxfuse.reports.sections import summary_sections
+    from voxfuse.system.batch import score_trials
+    from voxfuse.system.system import System
+
+    protocol = read_protocol(trials, root=root)
+    check_outputs([scores, report], inputs=[trials, *{one.path for one in protocol.sources}])
+    labels = set(protocol.labels.tolist()) - {Label.UNKNOWN}
+    measurable = Label.TARGET in labels and len(labels) > 1
+    if not measurable and (report or not scores):
+        raise InputError(
+            f"{trials}: error rates need both target and nontarget labels; "
+            "with only --scores F.csv the trials are just scored"
+        )
+    loaded = System.load(system)
+    with progress_bars() as progress:
+        table = score_trials(protocol, system=loaded, jobs=jobs, cache=cache, progress=progress)
+    table = replace(table, source=str(trials))
+    if scores:
+        write_scores(scores, table)
+    short = int(table.abstained.sum())
+    if short:
+        warn(
+            f"{short:,} of {len(table):,} trials have too little speech, and count as a ratio of 1"
+        )
+    document = {
+        "system": loaded.name,
+        "fingerprint": loaded.fingerprints.calibration,
+        "trials": len(table),
+        "too_little_speech": short,
+    }
+    if not measurable:
+        return print_json(document) if as_json else print(f"Scored {len(table):,} trials")
+
+    overall = table.with_columns({LOG10_LR: table.columns[LOG10_LR]})
+    summary, cues = (
+        summarise(overall, LOG10_LR, Measuring(replicates=bootstrap)),
+        summarise_cues(table),
+    )
+    for warning in summary.warnings:
+        warn(warning)
+    if report:
+        from voxfuse.reports.score_report import write_score_report
+
+        facts = {"System": f"{loaded.name} ({loaded.fingerprints.calibration})"}
+        sections = [cue_section(cues)]
+        write_score_report(report, table, facts=facts, summary=summary, sections=sections)
+    if as_json:
+        by_cue = {name: asdict(cue) for name, cue in cues.items()}
+        return print_json(document | asdict(summary) | {"cues": by_cue})
+    return print_sections([*summary_sections(summary), cue_section(cues)])

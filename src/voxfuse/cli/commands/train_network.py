@@ -1,0 +1,62 @@
+"""`voxfuse train-network`."""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from voxfuse.cli.options import Credit, Force, Jobs, Json
+from voxfuse.cli.output import print_json, progress_bars
+from voxfuse.errors import InputError
+
+
+def train_network(
+    corpora: Annotated[list[Path], typer.Argument(help="Corpora with many speakers.")],
+    out: Annotated[Path, typer.Option(metavar="F.onnx", help="The file for the network.")],
+    weight: Annotated[
+        list[float] | None,
+        typer.Option(help="How often a corpus's speakers are drawn; one for each, in order."),
+    ] = None,
+    hold_out: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CORPUS", help="Leave out its speakers, to calibrate on them later."),
+    ] = None,
+    steps: int = 6000,
+    batch_size: int = 64,
+    seed: int = 0,
+    credit: Credit = "",
+    force: Force = False,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Train a speaker network, on a GPU if there is one. Run it again to resume."""
+    from voxfuse.io.corpus import read_corpus
+    from voxfuse.system.training import network
+
+    values = {"steps": steps, "batch_size": batch_size, "seed": seed}
+    settings = network.NetworkTraining.checked(values, source="options")
+    weights = weight or [1.0] * len(corpora)
+    if len(weights) != len(corpora) or not all(0 < one < math.inf for one in weights):
+        raise InputError(f"--weight: give one positive number for each of {len(corpora)} corpora")
+    if out.suffix != ".onnx" or out.is_dir():
+        raise InputError(f"{out}: name a file that ends in .onnx")
+    if out.exists() and not force:
+        raise InputError(f"{out}: exists; --force replaces it")
+    with progress_bars() as progress:
+        summary = network.train_network(
+            list(zip(map(read_corpus, corpora), weights, strict=True)),
+            out,
+            settings=settings,
+            hold_out={name for path in hold_out or () for name in read_corpus(path).speakers},
+            credit=credit,
+            jobs=jobs,
+            progress=progress,
+        )
+    if as_json:
+        return print_json({"out": str(out), **asdict(summary)})
+    return print(
+        f"Wrote {out}, trained for {summary.steps:,} steps on {summary.speakers:,} speakers. "
+        "Make a system of it with `voxfuse train --model`."
+    )

@@ -4,7 +4,8 @@ import soxr
 from scipy import signal
 
 from tests.signals import NOT_SPEECH, RATE, noise, sample_of, speech, tone, whispered
-from voxfuse.features import channels
+from voxfuse.features import channels, processing
+from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.signature import Signature, same_audio
 from voxfuse.features.speech import SpeechDetection
@@ -84,3 +85,16 @@ def test_a_room_has_the_asked_decay_and_direct_ratio():
     assert 10 * np.log10(response[0] ** 2 / (response[1:] ** 2).sum()) == pytest.approx(6, abs=0.1)
     drop = 20 * np.log10(response[1600:2400].std() / response[4800:5600].std())
     assert drop == pytest.approx(20, abs=1.5)
+
+
+def test_processing_changes_the_level_range_and_the_background_as_it_says():
+    energies = Filterbank().of(speech() + noise(len(speech()) / RATE, 0.003))
+    random, level = np.random.default_rng(0), np.log(np.exp(energies).sum(axis=1))
+    lowered = energies - processing.denoised(energies, random)
+    quiet, loud = level < np.percentile(level, 10), level > np.percentile(level, 90)
+    assert lowered[quiet].mean() > 3 * lowered[loud].mean() > 0
+    gains = processing.compressed(energies, random) - energies
+    assert gains.std(axis=1).max() < 1e-5
+    assert np.corrcoef(gains[:, 0], level)[0, 1] ** 2 > 0.7
+    gains = processing.equalised(energies, random) - energies
+    assert gains.std(axis=0).max() < 1e-5 < np.abs(gains).max() < 1.2 * np.log(10)

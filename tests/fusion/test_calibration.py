@@ -44,7 +44,7 @@ def test_a_missing_cue_adds_nothing_and_a_useless_one_gets_no_negative_weight():
     assert np.abs(contributions[:, 1]).max() < 0.01
 
 
-@given(st.lists(st.floats(0, 1.5), min_size=8, max_size=8))
+@given(st.lists(st.floats(0.1, 1.5), min_size=8, max_size=8))
 def test_the_terms_ignore_which_side_is_which(values):
     first, second = np.reshape(values, (2, 1, 4))
     np.testing.assert_array_equal(trial_terms(first, second), trial_terms(second, first))

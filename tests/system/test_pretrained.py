@@ -53,7 +53,8 @@ def test_the_pinned_revision_is_downloaded_once(hub, monkeypatch):
     checksum = hashlib.sha256(MODEL).hexdigest()
     monkeypatch.setitem(HUB_MODELS, "campplus", replace(PINNED, sha256=checksum))
     assert read_model("campplus") == MODEL
-    assert set(hub.paths) == {f"/{PINNED.repository}/resolve/{PINNED.revision}/{PINNED.file}"}
+    files = {path for path in hub.paths if "/resolve/" in path}
+    assert files == {f"/{PINNED.repository}/resolve/{PINNED.revision}/{PINNED.file}"}
     hub.status = 403
     assert read_model("campplus") == MODEL
 

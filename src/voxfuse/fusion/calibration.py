@@ -22,8 +22,11 @@ def trial_terms(model: Floats, probe: Floats) -> Floats:
     """Return q from both sides' (trials, traits). Swapping the sides changes nothing."""
     brief, narrow, noisy, several = (model + probe).T
     briefest, narrowest, noisiest, _ = np.maximum(model, probe).T
-    terms = [brief, briefest, narrow, narrowest, noisy, noisiest, several, brief * narrowest]
-    return np.column_stack([np.ones(len(model)), *terms])
+    # The logarithms keep telling lengths apart where `brief` has all but reached 0.
+    short, shortest = np.log(model[:, 0] * probe[:, 0]), np.log(briefest)
+    singly = [brief, briefest, short, shortest, narrow, narrowest, noisy, noisiest, several]
+    jointly = [brief * narrowest, shortest * narrowest, shortest * noisiest, noisiest * narrowest]
+    return np.column_stack([np.ones(len(model)), *singly, *jointly])
 
 
 @dataclass(frozen=True, eq=False)

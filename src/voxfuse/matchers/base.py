@@ -75,6 +75,12 @@ class Matcher(ABC, Generic[SettingsType]):
     back: Arrays = field(default_factory=dict)
 
     learns_front: ClassVar[bool] = False
+    scoring_settings: ClassVar[tuple[str, ...]] = ()
+    """The settings that have no effect on a reference."""
+
+    @property
+    def reference_settings(self) -> str:
+        return self.settings.model_dump_json(exclude=set(self.scoring_settings))
 
     def __getstate__(self) -> dict[str, object]:
         """Send a worker the fields, but not what was built from them, such as an ONNX session."""
@@ -98,6 +104,10 @@ class Matcher(ABC, Generic[SettingsType]):
     def cohort_probe(self, probe: Arrays) -> Arrays:
         """Return a probe that scores about the same, and may be stored in a system."""
         return self.reference(probe)
+
+    def known_voices(self) -> list[Reference]:
+        """Return references that come with the front, to be added to any cohort."""
+        return []
 
     @abstractmethod
     def pool(self, references: Sequence[Reference]) -> Arrays:

@@ -20,6 +20,7 @@ class CohortSettings(Settings):
     method: Literal["z", "t", "s", "adaptive-s"] = "adaptive-s"
     """Standardise by the model's scores against the cohort (z), the probe's (t), or both."""
     size: int = Field(default=400, ge=2)
+    """Recordings from the corpus. The voices that a network comes with are added."""
     top: int = Field(default=100, ge=2)
     """With `adaptive-s`, only this many of the highest cohort scores count, and at most half."""
     keep: Literal["always", "if-helpful"] = "always"
@@ -39,7 +40,7 @@ class Cohort:
         rows = spread_over_speakers(background.speakers, settings.size, random)
         members = [
             Reference(matcher.cohort_probe(member.arrays), member.condition)
-            for member in background.take(rows).references
+            for member in (*background.take(rows).references, *matcher.known_voices())
         ]
         return cls(settings, pack(members))
 

@@ -1,10 +1,12 @@
 """A neural speaker embedding as a matcher: our own network, or any pretrained ONNX model."""
 
+import base64
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
+import safetensors.numpy
 from pydantic import Field
 
 from voxfuse.errors import InputError
@@ -12,6 +14,7 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.matchers.base import Reference
+from voxfuse.matchers.packing import pack, unpack
 from voxfuse.matchers.vectors import Compensation, VectorMatcher
 from voxfuse.models.onnx_network import OnnxNetwork
 from voxfuse.settings import Settings
@@ -44,6 +47,8 @@ class EmbeddingSettings(Settings):
 
 
 class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
+    scoring_settings = ("model", "compensation")
+
     @cached_property
     def network(self) -> OnnxNetwork:
         return OnnxNetwork(self.front[NETWORK].tobytes(), name=self.settings.model)
@@ -78,15 +83,34 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
         floored = np.log(energies / energies.mean() + 10 ** (-self.settings.floor_db / 10))
         return floored - floored.mean(axis=0)
 
+    def cohort_probe(self, probe: Arrays) -> Arrays:
+        return {"embedding": probe["embedding"].astype(np.float16)}
+
+    def known_voices(self) -> list[Reference]:
+        """Its training speakers, who cover more microphones and languages than one corpus does."""
+        text = self.network.metadata.get("voices")
+        return unpack(safetensors.numpy.load(base64.b64decode(text))) if text else []
+
     def pool(self, references: Sequence[Reference]) -> Arrays:
         """A short recording counts for less, and a long one for no more than one session."""
         seconds = np.array([reference.condition.speech_seconds for reference in references])
         weights = seconds / (seconds + 10)
-        return {"embedding": np.average(self._vectors(references), axis=0, weights=weights)}
+        return {"embedding": np.average(_embeddings(references), axis=0, weights=weights)}
 
     @property
     def _compensation(self) -> Compensation:
         return self.settings.compensation
 
     def _vectors(self, references: Sequence[Reference]) -> Floats:
-        return np.array([reference.arrays["embedding"] for reference in references], float)
+        """A final rectifier gives skewed values, whose roots are closer to Gaussian."""
+        vectors = _embeddings(references)
+        return np.where((vectors >= 0).all(axis=1, keepdims=True), np.abs(vectors) ** 0.5, vectors)
+
+
+def voices_metadata(references: Sequence[Reference]) -> dict[str, str]:
+    """Return the ONNX metadata from which `known_voices` reads these references."""
+    return {"voices": base64.b64encode(safetensors.numpy.save(pack(references))).decode()}
+
+
+def _embeddings(references: Sequence[Reference]) -> Floats:
+    return np.array([reference.arrays["embedding"] for reference in references], float)

@@ -47,6 +47,7 @@ class _MixtureMatcher(Matcher[Mixture]):
     """A reference is the count and the sum of the frames under each Gaussian of the UBM."""
 
     learns_front = True
+    scoring_settings = ("relevance", "top", "compensation")
 
     @cached_property
     def _ubm(self) -> Gmm:

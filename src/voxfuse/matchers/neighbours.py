@@ -46,6 +46,8 @@ class NeighbourMatcher(Matcher[NeighbourSettings]):
     fewer than k points, the cohort speakers are judged by as few.
     """
 
+    scoring_settings = ("distance", "k", "cohort_speakers", "cohort_recordings")
+
     def probe(self, sample: Sample) -> Arrays:
         values = unit_values(sample, self.settings.analysis)
         return {"moments": moments([values[name] for name in AVERAGED[self.settings.family]])[None]}

@@ -97,7 +97,7 @@ def _cues(card: dict[str, Any]) -> Iterator[str]:
     )
     lines = [f"`{name}` {_verdict(cue['cllr_gain']['all trials'])}." for name, cue in cues.items()]
     lines += [
-        f"Cohort normalisation of `{name}` is {'' if cost['with'] < cost['without'] else 'not '}"
+        f"Cohort normalisation of `{name}` is {'' if cost['used'] else 'not '}"
         f"used: its Cllr is {cost['with']:.3f} with it and {cost['without']:.3f} without."
         for name, cost in card["cohorts"].items()
     ]

@@ -36,7 +36,7 @@ class Extractor:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         return {
-            name: fingerprint(matcher.settings.model_dump_json(), matcher.front)
+            name: fingerprint(matcher.reference_settings, matcher.front)
             for name, matcher in self.matchers.items()
         }
 

@@ -83,7 +83,7 @@ class Recipe(Settings):
         added = {
             "name": f"{self.name}+{Path(model).stem}",
             "matchers": self.matchers | {PRETRAINED: settings},
-            "cohorts": {PRETRAINED: CohortSettings(keep="if-helpful")} | self.cohorts,
+            "cohorts": {PRETRAINED: CohortSettings(size=600, keep="if-helpful")} | self.cohorts,
             "cues": {PRETRAINED: f"{PRETRAINED}.score"} | self.cues,
         }
         return self.model_copy(update=added)

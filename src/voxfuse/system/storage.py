@@ -49,9 +49,9 @@ class _Index(Settings):
 
 def fingerprints(recipe: Recipe, scorer: Scorer, judge: Judge) -> Fingerprints:
     matchers = scorer.matchers.values()
-    fronts = (part for one in matchers for part in (one.settings.model_dump_json(), one.front))
+    fronts = (part for one in matchers for part in (one.reference_settings, one.front))
     references = fingerprint(*scorer.matchers, *fronts)
-    rules = recipe.model_dump_json(include={"cohorts", "cues", "min_speech_s"})
+    rules = recipe.model_dump_json(exclude={"name", "training"})
     limits = f"{judge.bounds} {judge.coverage}"
     return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, judge)))
 

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from tests.signals import EXAMPLES, NAMES
 from voxfuse.io.corpus import read_corpus
+from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
 from voxfuse.models.onnx_network import OnnxNetwork
 from voxfuse.system.training.network import NetworkTraining, train_network
 from voxfuse.system.training.plan import speaker_mark
@@ -43,4 +45,8 @@ def test_the_network_records_whom_it_heard(manifest, cli, tmp_path):
     assert run.json["speakers"] == 2
     heard = OnnxNetwork(out.read_bytes(), name=out).metadata["sessions"].split()
     assert [speaker_mark(entry) in heard for entry in read_corpus(manifest)] == [1, 1, 1, 1, 0, 0]
+    matcher = EmbeddingMatcher(EmbeddingSettings(), {NETWORK: np.fromfile(out, np.uint8)})
+    voices = matcher.known_voices()
+    assert [one.arrays["embedding"].shape for one in voices] == [(192,)] * 4
+    assert [one.condition.bandwidth_hz < 4300 for one in voices] == [False, True] * 2
     assert "--force" in cli("train-network", manifest, *options).err

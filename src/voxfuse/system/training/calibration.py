@@ -19,6 +19,8 @@ from voxfuse.system.training.held_out import HeldOut
 from voxfuse.types import Floats, Progress
 
 _GROUPS = 5
+_LEAST_GAIN = 0.02
+"""The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 
@@ -61,7 +63,7 @@ def settle_cohorts(
                 )
                 for kind, scores in {"with": normalised, "without": raw}.items()
             }
-            if costs[name]["with"] >= costs[name]["without"]:
+            if costs[name]["with"] > (1 - _LEAST_GAIN) * costs[name]["without"]:
                 columns |= raw
                 del cohorts[name]
     settled = replace(held_out, table=held_out.table.with_columns(columns))

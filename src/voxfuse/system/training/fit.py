@@ -79,7 +79,7 @@ def train(
         "corpus": _corpus_facts(items, tested) | {"credit": credit},
         "networks": {name: _network_credit(one) for name, one in networks.items()},
         "notes": _notes(plan, networks),
-        "cohorts": cohort_costs,
+        "cohorts": {n: cost | {"used": n in recipe.cohorts} for n, cost in cohort_costs.items()},
         **measure(held_out, calibration),
     }
     return System(recipe, scorer, judge, fingerprints(recipe, scorer, judge), card)

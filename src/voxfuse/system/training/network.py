@@ -15,8 +15,10 @@ from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.io.corpus import Corpus
 from voxfuse.io.source import Source, load_recording
 from voxfuse.io.text import FilePath, replacing
+from voxfuse.matchers.embedding import voices_metadata
 from voxfuse.settings import Settings
 from voxfuse.system.training.network_batches import Batches, Voice, speech_samples
+from voxfuse.system.training.network_voices import embed_voices
 from voxfuse.system.training.plan import speaker_mark
 from voxfuse.system.workers import map_in_workers, worker_count
 from voxfuse.types import Floats, Progress, no_progress
@@ -78,7 +80,7 @@ def train_network(
             f"{_LEAST_SPEECH_S:g} s of speech, but has {len(voices)}"
         )
 
-    batches = Batches(voices, size=settings.batch_size, seed=settings.seed)
+    batches = Batches(voices, size=settings.batch_size, steps=settings.steps, seed=settings.seed)
     trainer = NetworkTrainer(classes=batches.classes, steps=settings.steps, seed=settings.seed)
     if state.exists():
         trainer.resume(state.read_bytes())
@@ -93,11 +95,12 @@ def train_network(
 
     hours = round(sum(voice.seconds for voice in voices) / 3600, 1)
     facts = f"trained on {len(voices):,} speakers and {hours} hours of speech"
-    metadata = {
+    model = trainer.to_onnx()
+    metadata = voices_metadata(embed_voices(model, voices, seed=settings.seed)) | {
         "credit": f"{facts}. Sources and licences: {credit or 'not stated'}",
         "sessions": " ".join(sorted({speaker_mark(entry) for entry, _ in entries})),
     }
-    _write(out, with_metadata(trainer.to_onnx(), metadata))
+    _write(out, with_metadata(model, metadata))
     state.unlink(missing_ok=True)
     return NetworkSummary(len(voices), hours, settings.steps, resumed_from, trainer.device.type)
 

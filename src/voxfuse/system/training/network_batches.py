@@ -10,6 +10,7 @@ import soxr
 
 from voxfuse.features import channels
 from voxfuse.features.filterbank import Filterbank
+from voxfuse.features.processing import random_processing
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE, Recording
@@ -19,6 +20,10 @@ SPEEDS = (0.89, 1.0, 1.12)
 """Playing speech faster moves its pitch and formants, so each speed counts as another speaker."""
 _WIDEBAND_SHARE, _LINE_SHARE = 0.42, 0.35
 _LENGTHS = (112, 144, 176)
+_EASY_SHARE = 0.4
+"""Later steps add small rooms and processing. Most speakers come with one recording set-up only,
+and the network would otherwise learn the set-up for the voice."""
+_SMALL_ROOM_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +64,10 @@ class Batches:
     reward the network for remembering the noise and the channel.
     """
 
-    def __init__(self, voices: Sequence[Voice], *, size: int, seed: int) -> None:
+    def __init__(self, voices: Sequence[Voice], *, size: int, steps: int, seed: int) -> None:
         self.voices = [voice.speech for voice in voices]
         self.size, self.seed = size, seed
+        self._harder_from = round(_EASY_SHARE * steps)
         # A speaker with much speech is drawn more often, but far less than in proportion.
         weights = np.array([voice.weight * min(voice.seconds, 200) ** 0.6 for voice in voices])
         self.chances = weights / weights.sum()
@@ -76,11 +82,14 @@ class Batches:
         count = 400 + 160 * (random.choice(_LENGTHS) - 1)
         speakers = random.choice(len(self.voices), self.size, p=self.chances)
         speeds = random.integers(len(SPEEDS), size=self.size)
-        bank = Filterbank()
-        examples = [
-            bank.of(self._excerpt(self.voices[speaker], SPEEDS[speed], count, random))
-            for speaker, speed in zip(speakers, speeds, strict=True)
-        ]
+        bank, harder, examples = Filterbank(), step >= self._harder_from, []
+        for speaker, speed in zip(speakers, speeds, strict=True):
+            samples = _excerpt(self.voices[speaker], SPEEDS[speed], count, random)
+            if harder and random.random() < _SMALL_ROOM_SHARE:
+                rt60_s, direct_db = 0.03 * 10 ** random.uniform(0, 1.1), random.uniform(-6, 8)
+                samples = channels.in_room(samples, random, rt60_s=rt60_s, direct_db=direct_db)
+            energies = bank.of(self._degraded(samples, random))
+            examples.append(random_processing(energies, random) if harder else energies)
         return np.stack(examples), speakers * len(SPEEDS) + speeds
 
     def stream(self, steps: range, *, threads: int) -> Iterator[tuple[Floats, Ints]]:
@@ -92,17 +101,20 @@ class Batches:
                 yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 
-    def _excerpt(self, voice: Floats, speed: float, count: int, random: channels.Random) -> Floats:
-        speed *= random.uniform(0.99, 1.01)
-        # Two stretches from anywhere in the speech, so that the words cannot be learnt by heart.
-        needed = int(count * speed) + 2
-        first = random.integers(needed // 4, 3 * needed // 4)
-        places = [random.integers(len(voice)) + np.arange(n) for n in (first, needed - first)]
-        samples = voice.take(np.concatenate(places), mode="wrap")
-        samples = soxr.resample(samples, ANALYSIS_RATE * speed, ANALYSIS_RATE, "MQ")[:count]
+    def _degraded(self, samples: Floats, random: channels.Random) -> Floats:
         draw = random.random()
         if draw < _WIDEBAND_SHARE:
             return channels.random_wideband(samples, random, self.voices)
         if draw < _WIDEBAND_SHARE + _LINE_SHARE:
             return channels.random_line(samples, random, self.voices)
         return samples
+
+
+def _excerpt(voice: Floats, speed: float, count: int, random: channels.Random) -> Floats:
+    speed *= random.uniform(0.99, 1.01)
+    # Two stretches from anywhere in the speech, so that the words cannot be learnt by heart.
+    needed = int(count * speed) + 2
+    first = random.integers(needed // 4, 3 * needed // 4)
+    places = [random.integers(len(voice)) + np.arange(n) for n in (first, needed - first)]
+    samples = voice.take(np.concatenate(places), mode="wrap")
+    return soxr.resample(samples, ANALYSIS_RATE * speed, ANALYSIS_RATE, "MQ")[:count]

@@ -30,7 +30,7 @@ _SCALE = {
 }
 """The verbal scale of ENFSI's "Guideline for evaluative reporting in forensic science"."""
 _CLIPPED_SHARE, _LOW_SNR_DB, _LITTLE_SPEECH_S = 0.005, 10, 1.5
-_ODD_LOG10_LR = -1.5
+_ODD_LOG10_LR = -1.0
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _odd_ones(system: System, enrolled: list[_Heard]) -> Iterator[str]:
     ratios = system.score(voiceprints, voiceprints, Pairs.all(count, count)).log10_lr
     others = ratios.reshape(count, count)[~np.eye(count, dtype=bool)].reshape(count, -1)
     for one, against in zip(enrolled, others, strict=True):
-        if (against < _ODD_LOG10_LR).mean() > 0.5:
+        if (against <= max(_ODD_LOG10_LR, system.judge.bounds[0])).mean() > 0.5:
             yield f"{one.quality.name} does not sound like the other known recordings"
 
 

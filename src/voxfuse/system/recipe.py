@@ -30,6 +30,8 @@ class Training(Settings):
     """Of each speaker, spread over the sessions."""
     trials: int = Field(default=120_000, ge=1000)
     """How many held-out trials are drawn for the calibration."""
+    unfamiliar_share: float = Field(default=0.3, ge=0, le=1)
+    """The share of calibration trials that are shifted as if they came from another corpus."""
     penalty: float = Field(default=1e-4, gt=0)
     """How strongly the calibration's dependence on the condition is held back."""
 

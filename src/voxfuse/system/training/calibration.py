@@ -13,14 +13,16 @@ from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.tree import FusionTree, cross_fit
 from voxfuse.system.judge import Judge
-from voxfuse.system.recipe import Recipe
+from voxfuse.system.recipe import Recipe, Training
 from voxfuse.system.scorer import RAW
 from voxfuse.system.training.held_out import HeldOut
-from voxfuse.types import Floats, Progress
+from voxfuse.types import Floats, Ints, Progress
 
 _GROUPS = 5
 _LEAST_GAIN = 0.02
 """The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
+_UNFAMILIAR_SHIFT = 0.85
+"""In deviations of the impostors' scores, as measured on development speakers of speechocean762."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 
@@ -35,15 +37,27 @@ class Calibration:
     without: dict[str, Floats]
 
 
-def _cross_validated(held_out: HeldOut, scores: Mapping[str, Floats], penalty: float) -> Floats:
-    matrix, terms = np.column_stack(list(scores.values())), held_out.terms
+def _fit(held_out: HeldOut, matrix: Floats, rows: Ints, settings: Training) -> Calibrator:
+    """Allow for recordings that share a room, a device or an accent that the corpus lacks.
+
+    They score higher whoever speaks, and one pair cannot show it, so some trials are shifted.
+    """
+    scores, is_target = matrix[rows], held_out.table.is_target[rows]
+    spread = np.ma.masked_invalid(scores[~is_target]).std(axis=0).filled(0)
+    shifted = (
+        np.random.default_rng(settings.seed).random((len(rows), 1)) < settings.unfamiliar_share
+    )
+    scores = scores + shifted * _UNFAMILIAR_SHIFT * spread
+    return Calibrator.fit(scores, held_out.terms[rows], is_target, penalty=settings.penalty)
+
+
+def _cross_validated(held_out: HeldOut, scores: Mapping[str, Floats], settings: Training) -> Floats:
+    matrix = np.column_stack(list(scores.values()))
     log10_lr = np.empty(len(matrix))
     for fold in speaker_folds(held_out.table, groups=_GROUPS):
         rows = np.flatnonzero(fold.train)
-        rows = rows[:: 1 + len(rows) // _MOST_TRIALS]
-        is_target = held_out.table.is_target[rows]
-        fitted = Calibrator.fit(matrix[rows], terms[rows], is_target, penalty=penalty)
-        log10_lr[fold.test] = fitted.log10_lr(matrix[fold.test], terms[fold.test])
+        fitted = _fit(held_out, matrix, rows[:: 1 + len(rows) // _MOST_TRIALS], settings)
+        log10_lr[fold.test] = fitted.log10_lr(matrix[fold.test], held_out.terms[fold.test])
     return log10_lr
 
 
@@ -58,7 +72,7 @@ def settle_cohorts(
         if settings.keep == "if-helpful":
             costs[name] = {
                 kind: cllr(
-                    _cross_validated(held_out, scores, recipe.training.penalty),
+                    _cross_validated(held_out, scores, recipe.training),
                     held_out.table.is_target,
                 )
                 for kind, scores in {"with": normalised, "without": raw}.items()
@@ -71,7 +85,7 @@ def settle_cohorts(
 
 
 def calibrate(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Calibration:
-    table, penalty = held_out.table, recipe.training.penalty
+    table, settings = held_out.table, recipe.training
     cues: dict[str, str | FusionTree] = {}
     scores = {}
     for name, cue in recipe.cues.items():
@@ -85,17 +99,17 @@ def calibrate(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Calib
 
     def fitted(*names: str) -> Calibrator:
         matrix = np.column_stack([scores[name] for name in names])
-        return Calibrator.fit(matrix, held_out.terms, table.is_target, penalty=penalty)
+        return _fit(held_out, matrix, np.arange(len(table)), settings)
 
     alone, without = {}, {}
     for done, name in enumerate(scores, 1):
-        alone[name] = _cross_validated(held_out, {name: scores[name]}, penalty)
+        alone[name] = _cross_validated(held_out, {name: scores[name]}, settings)
         others = {other: values for other, values in scores.items() if other != name}
         without[name] = (
-            _cross_validated(held_out, others, penalty) if others else np.zeros(len(table))
+            _cross_validated(held_out, others, settings) if others else np.zeros(len(table))
         )
         progress("Calibrating", done, len(scores))
-    fused = _cross_validated(held_out, scores, penalty)
+    fused = _cross_validated(held_out, scores, settings)
     bounds = elub(fused, table.is_target, independent=_session_pairs(held_out))
     own = {name: fitted(name) for name in scores}
     judge = Judge(cues, fitted(*scores), own, bounds, Coverage.of(held_out.strangeness))

@@ -71,4 +71,4 @@ def _snr(spoken: Floats, noise: Floats) -> Decibels:
     emphasis = np.abs(1 - _BANK.preemphasis * np.exp(2j * np.pi * centres / ANALYSIS_RATE)) ** 2
     weights = (centres > 100) / emphasis
     ratio = (spoken @ weights) / (noise @ weights) - 1
-    return min(float(10 * np.log10(max(ratio, 1))), _MAX_SNR_DB)
+    return round(min(float(10 * np.log10(max(ratio, 1))), _MAX_SNR_DB), 3)

@@ -21,8 +21,9 @@ from voxfuse.types import Floats, Ints, Progress
 _GROUPS = 5
 _LEAST_GAIN = 0.02
 """The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
-_UNFAMILIAR_SHIFT = 0.85
-"""In deviations of the impostors' scores, as measured on development speakers of speechocean762."""
+_SHIFT_DEVIATIONS, _SHIFT_OF_GAP = 0.85, 1 / 3
+"""How far the network's scores rose on development speakers of speechocean762: in deviations of
+the impostors' scores, and as a share of the gap between the classes. A cue takes the lesser."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 
@@ -43,11 +44,11 @@ def _fit(held_out: HeldOut, matrix: Floats, rows: Ints, settings: Training) -> C
     They score higher whoever speaks, and one pair cannot show it, so some trials are shifted.
     """
     scores, is_target = matrix[rows], held_out.table.is_target[rows]
-    spread = np.ma.masked_invalid(scores[~is_target]).std(axis=0).filled(0)
-    shifted = (
-        np.random.default_rng(settings.seed).random((len(rows), 1)) < settings.unfamiliar_share
-    )
-    scores = scores + shifted * _UNFAMILIAR_SHIFT * spread
+    targets, impostors = (np.ma.masked_invalid(scores[side]) for side in (is_target, ~is_target))
+    gap = targets.mean(axis=0) - impostors.mean(axis=0)
+    shift = np.ma.minimum(_SHIFT_DEVIATIONS * impostors.std(axis=0), _SHIFT_OF_GAP * gap).filled(0)
+    draws = np.random.default_rng(settings.seed).random((len(rows), 1))
+    scores = scores + shift * (draws < settings.unfamiliar_share)
     return Calibrator.fit(scores, held_out.terms[rows], is_target, penalty=settings.penalty)
 
 

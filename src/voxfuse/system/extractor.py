@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import safetensors.numpy
+from threadpoolctl import ThreadpoolController
 
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.condition import Condition
@@ -16,6 +17,9 @@ from voxfuse.matchers.base import Matcher
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Seconds
+
+_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+"""Matrix products round differently on several threads, and workers have one."""
 
 
 def fingerprint(*parts: str | Arrays) -> str:
@@ -40,6 +44,7 @@ class Extractor:
             for name, matcher in self.matchers.items()
         }
 
+    @_on_one_thread
     def probe(self, sample: Sample) -> Voiceprint:
         """Return all that scoring needs. Raises `TooLittleSpeechError`."""
         quality = sample.derive(QualityCheck())
@@ -52,6 +57,7 @@ class Extractor:
         arrays = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
         return Voiceprint(arrays, Condition.of(quality))
 
+    @_on_one_thread
     def cached_probe(
         self, load: Callable[[], Sample], key: str, kept: AnalysisCache
     ) -> Voiceprint | None:

@@ -10,7 +10,7 @@ from voxfuse.features.condition import as_rows
 from voxfuse.matchers.base import Matcher, Pairs, Scores
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Floats, Ints, Progress, no_progress
+from voxfuse.types import Floats, Ints
 
 RAW = "raw:"
 """Marks the columns of a matcher with a cohort as they were before normalisation."""
@@ -24,18 +24,12 @@ class Scorer:
     cohorts: Mapping[str, Cohort]
 
     def score(
-        self,
-        models: Sequence[Voiceprint],
-        probes: Sequence[Voiceprint],
-        pairs: Pairs,
-        *,
-        progress: Progress = no_progress,
+        self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
     ) -> Scores:
         """Return the columns of every matcher, each named `MATCHER.COLUMN`."""
         columns: dict[str, Floats] = {}
         reasons: dict[str, str] = {}
-        tiles = _tiles(pairs)
-        for done, rows in enumerate(tiles, 1):
+        for rows in _tiles(pairs):
             left, model = np.unique(pairs.model[rows], return_inverse=True)
             right, probe = np.unique(pairs.probe[rows], return_inverse=True)
             tile = [models[at] for at in left], [probes[at] for at in right], Pairs(model, probe)
@@ -45,7 +39,6 @@ class Scorer:
                         columns[prefix + name] = np.empty(len(pairs))
                     columns[prefix + name][rows] = values
                 reasons |= {prefix + name: reason for name, reason in scores.reasons.items()}
-            progress("Scoring", done, len(tiles))
         return Scores(columns, reasons)
 
     def strangeness(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Floats]:

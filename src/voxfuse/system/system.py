@@ -17,7 +17,6 @@ from voxfuse.system.judge import Judge, Verdicts
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Progress, no_progress
 
 if TYPE_CHECKING:
     from voxfuse.system.comparison import Comparison
@@ -75,15 +74,10 @@ class System:
         return Extractor(fronts, self.recipe.min_speech_s)
 
     def score(
-        self,
-        models: Sequence[Voiceprint],
-        probes: Sequence[Voiceprint],
-        pairs: Pairs,
-        *,
-        progress: Progress = no_progress,
+        self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
     ) -> Verdicts:
         """Judge pairs of a model (a reference, or a pool of them) and a probe."""
-        scores = self.scorer.score(models, probes, pairs, progress=progress)
+        scores = self.scorer.score(models, probes, pairs)
         sides = ((models, pairs.model), (probes, pairs.probe))
         terms = trial_terms(*(traits([v.condition for v in side])[rows] for side, rows in sides))
         trust = np.minimum(

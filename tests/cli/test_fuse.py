@@ -3,10 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
 
 from tests.score_tables import gaussian_trials
-from voxfuse.cli.commands.fuse import Command, fuse
 from voxfuse.evaluation.metrics import eer
 from voxfuse.io.score_files import read_scores, write_scores
 
@@ -56,10 +54,8 @@ def test_shuffled_kaldi_files_and_a_key_fuse_like_one_table(cli):
         write(f"test-{name}", TEST, TEST.columns[name])
     write("key", DEV, np.where(DEV.is_target, "target", "nontarget"))
     cli("fuse", *FILES, *QUICK)
-    program = typer.Typer()
-    program.command(cls=Command)(fuse)
     words = "--train dev-voice dev-face key --apply=test-voice test-face --out joined.csv"
-    program(words.split(), standalone_mode=False)
+    cli("fuse", *words.split())
     assert fused("joined.csv") == pytest.approx(fused())
 
 

@@ -5,30 +5,28 @@ import traceback
 
 import typer
 
-from voxfuse.cli.commands.analyze import analyze
-from voxfuse.cli.commands.compare import compare
-from voxfuse.cli.commands.evaluate import evaluate
-from voxfuse.cli.commands.fuse import Command, fuse
-from voxfuse.cli.commands.metrics import metrics
-from voxfuse.cli.commands.train import train
-from voxfuse.cli.commands.train_network import train_network
+from voxfuse.cli.lazy import lazy_group
 from voxfuse.errors import InputError, VoxfuseError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+COMMANDS = (
+    *("compare", "analyze", "evaluate"),
+    *("enroll", "verify", "identify", "speakers", "serve", "keys"),
+    *("train", "calibrate", "add-faces", "train-network"),
+    *("metrics", "fuse"),
+    *("study", "convert", "listen"),
+)
+
+app = typer.Typer(
+    cls=lazy_group("voxfuse.cli.commands", COMMANDS),
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 
 
 @app.callback()
 def voxfuse() -> None:
     """Is this the same speaker? A calibrated likelihood ratio, and the cues it rests on."""
-
-
-app.command()(compare)
-app.command()(analyze)
-app.command()(evaluate)
-app.command()(train)
-app.command()(train_network)
-app.command()(metrics)
-app.command(cls=Command)(fuse)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -46,12 +46,14 @@ class VectorMatcher(Matcher[SettingsType]):
             "directions": fitted.directions.astype(np.float16),
         }
 
+    def compensated(self, references: Sequence[Reference]) -> Floats:
+        """Return unit vectors whose dot products are the scores."""
+        return self._compensator.apply(self._vectors(references), _terms(references))
+
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
     ) -> Scores:
-        left, right = (
-            self._compensator.apply(self._vectors(side), _terms(side)) for side in (models, probes)
-        )
+        left, right = self.compensated(models), self.compensated(probes)
         if len(left) * len(right) <= 30 * len(pairs):
             return Scores({"score": (left @ right.T)[pairs.model, pairs.probe]})
         blocks = 1 + len(pairs) * left.shape[1] // _VALUES_PER_BLOCK

@@ -1,15 +1,11 @@
 """The self-contained HTML report of `metrics`, `fuse` and `evaluate`."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
-
-import jinja2
 
 from voxfuse.evaluation.summary import Summary, main_column, summarise
 from voxfuse.io.scores import LOG10_LR, ScoreTable
-from voxfuse.io.text import FilePath, write_text
+from voxfuse.io.text import FilePath
+from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.score_plots import ScorePlots
 from voxfuse.reports.sections import Section, summary_sections
 
@@ -43,26 +39,14 @@ def write_score_report(
     """
     summary = summary or summarise(table, main_column(table))
     plots = ScorePlots(table, summary.column, summary.log_base)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("voxfuse.reports"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
     caveat = "" if summary.column == LOG10_LR else " Meaningful only if the scores are log LRs."
     captions = _CAPTIONS | {name: text + caveat for name, text in _RATIO_CAPTIONS.items()}
-    page = environment.get_template("scores.html").render(
+    write_page(
+        path,
+        "page.html",
         title=title,
-        facts={"Trials": table.source, **(facts or {}), "Made by": f"voxfuse {version('voxfuse')}"},
+        facts={"Trials": table.source, **(facts or {})},
         warnings=list(dict.fromkeys([*warnings, *summary.warnings])),
         sections=[*summary_sections(summary), *sections],
-        plots=[(name, _svg(plots, name), caption) for name, caption in captions.items()],
+        plots=[(name, svg(plots.figure(name)), caption) for name, caption in captions.items()],
     )
-    write_text(path, page)
-
-
-def _svg(plots: ScorePlots, panel: str) -> str:
-    image = io.BytesIO()
-    plots.figure(panel).savefig(image, format="svg", metadata={"Date": None})
-    return base64.b64encode(image.getvalue()).decode()

@@ -19,7 +19,7 @@ from voxfuse.io.source import RecordingLike, Source, load_recording
 from voxfuse.io.text import FilePath
 from voxfuse.system.analysis_tables import summarise, unit_table
 from voxfuse.system.cache import AnalysisCache
-from voxfuse.system.workers import map_in_workers
+from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Floats, Hertz, Progress, Seconds, no_progress
 
 _NEEDED_S = 0.15
@@ -74,7 +74,7 @@ def analyze_many(
     floor_hz: Hertz | None = None,
     ceiling_hz: Hertz | None = None,
     step_s: Seconds | None = None,
-    jobs: int | None = None,
+    jobs: Workers = None,
     cache: bool = True,
     progress: Progress = no_progress,
 ) -> Iterator[VoiceAnalysis | VoxfuseError]:

@@ -14,7 +14,7 @@ from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.system.workers import map_in_workers
+from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Ints, Progress, no_progress
 
 TOO_LITTLE_SPEECH = "too_little_speech"
@@ -37,7 +37,7 @@ def score_trials(
     *,
     root: FilePath | None = None,
     system: System | FilePath | None = None,
-    jobs: int | None = None,
+    jobs: Workers = None,
     cache: bool = True,
     progress: Progress = no_progress,
 ) -> ScoreTable:

@@ -63,11 +63,11 @@ class AnalysisCache:
 
 
 def _file_name(key: tuple[str, ...]) -> str:
-    return hashlib.sha256(repr((_code_hash(), key)).encode()).hexdigest() + ".cached"
+    return hashlib.sha256(repr((code_hash(), key)).encode()).hexdigest() + ".cached"
 
 
 @cache
-def _code_hash() -> str:
+def code_hash() -> str:
     """A version number would miss an edited checkout."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

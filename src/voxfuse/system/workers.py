@@ -5,13 +5,16 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from voxfuse.errors import VoxfuseError
 from voxfuse.types import Progress, no_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+Workers: TypeAlias = int | str | None
+"""A number of local processes, None for one per core, or the address of a Dask scheduler."""
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _MAX_CHUNK = 32
@@ -30,7 +33,7 @@ def map_in_workers(
     function: Callable[[Item], Result],
     items: Sequence[Item],
     *,
-    jobs: int | None = None,
+    jobs: Workers = None,
     stage: str = "Working",
     progress: Progress = no_progress,
 ) -> Iterator[Result]:

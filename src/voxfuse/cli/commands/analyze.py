@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from voxfuse.cli.options import Cache, Jobs, Json
+from voxfuse.cli.options import Cache, Cluster, Jobs, Json, workers
 from voxfuse.cli.output import print_json, print_table, progress_bars, warn
 from voxfuse.errors import InputError, VoxfuseError
 
@@ -44,6 +44,7 @@ def analyze(
         float | None, typer.Option(help="Seconds between pitch frames.", show_default="1/300")
     ] = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     cache: Cache = True,
     json: Json = False,
 ) -> None:
@@ -67,7 +68,7 @@ def analyze(
             floor_hz=floor,
             ceiling_hz=ceiling,
             step_s=step,
-            jobs=jobs,
+            jobs=workers(jobs, cluster),
             cache=cache,
             progress=progress,
         ):

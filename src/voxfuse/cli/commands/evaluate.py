@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Cache, Jobs, Json, SystemName
+from voxfuse.cli.options import Cache, Cluster, Jobs, Json, SystemName, workers
 from voxfuse.cli.output import print_json, progress_bars, warn
 from voxfuse.cli.score_options import Bootstrap, Report, print_sections
 from voxfuse.errors import InputError
@@ -25,6 +25,7 @@ def evaluate(
     report: Report = None,
     bootstrap: Bootstrap = 1000,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     cache: Cache = True,
     as_json: Json = False,
 ) -> None:
@@ -52,7 +53,9 @@ def evaluate(
         )
     loaded = System.load(system)
     with progress_bars() as progress:
-        table = score_trials(protocol, system=loaded, jobs=jobs, cache=cache, progress=progress)
+        table = score_trials(
+            protocol, system=loaded, jobs=workers(jobs, cluster), cache=cache, progress=progress
+        )
     table = replace(table, source=str(trials))
     if scores:
         write_scores(scores, table)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Cache, Credit, Force, Jobs, Json
+from voxfuse.cli.options import Cache, Cluster, Credit, Force, Jobs, Json, workers
 from voxfuse.cli.output import print_json, progress_bars, warn
 from voxfuse.errors import InputError
 
@@ -35,6 +35,7 @@ def train(
     credit: Credit = "",
     force: Force = False,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     cache: Cache = True,
     as_json: Json = False,
 ) -> None:
@@ -51,7 +52,12 @@ def train(
         chosen = chosen.with_model(model, front_end.value if front_end else None)
     with progress_bars() as progress:
         system = fit.train(
-            corpus, recipe=chosen, credit=credit, jobs=jobs, cache=cache, progress=progress
+            corpus,
+            recipe=chosen,
+            credit=credit,
+            jobs=workers(jobs, cluster),
+            cache=cache,
+            progress=progress,
         )
     system.save(out, replace=force)
     for note in system.card["notes"]:

@@ -25,7 +25,7 @@ from voxfuse.system.training.copies import COPIES, CopyMaker
 from voxfuse.system.training.held_out import fit_scorer, score_held_out
 from voxfuse.system.training.plan import MIN_HELD_OUT, Plan, Take, make_plan
 from voxfuse.system.training.trials import Item, draw_trials, pooled_items
-from voxfuse.system.workers import map_in_workers
+from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Floats, Progress, no_progress
 
 _FRONT_TAKES = 400
@@ -37,7 +37,7 @@ def train(
     *,
     recipe: FilePath | Recipe = "default",
     credit: str = "",
-    jobs: int | None = None,
+    jobs: Workers = None,
     cache: bool = True,
     progress: Progress = no_progress,
 ) -> System:
@@ -97,7 +97,7 @@ def _unfitted(settings: Any) -> Matcher[Any]:
 
 
 def _fit_fronts(
-    maker: CopyMaker, plan: Plan, jobs: int | None, progress: Progress
+    maker: CopyMaker, plan: Plan, jobs: Workers, progress: Progress
 ) -> dict[str, Matcher[Any]]:
     """Fit the background mixtures, on speakers who take no part in the calibration."""
     matchers = dict(maker.extractor.matchers)

@@ -1,0 +1,74 @@
+import csv
+
+import numpy as np
+import pytest
+
+from voxfuse.errors import InputError
+from voxfuse.io.scores import ScoreTable
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.estimates import eer_estimate, eer_gain, rate_estimate
+from voxfuse.studies.findings import BarPlot, DetPlot, Estimate, Findings, Table
+from voxfuse.studies.output import write_findings
+
+
+@pytest.fixture(scope="module")
+def scores():
+    random = np.random.default_rng(0)
+    left, right = random.integers(30, size=(2, 6000))
+    right[:2000] = left[:2000]
+    noise = random.standard_normal(6000)
+    return ScoreTable.of(
+        {"good": noise + 3 * (left == right), "poor": noise + (left == right)},
+        left == right,
+        source="made up",
+        enrolment_speakers=left.astype(str),
+        probe_speakers=right.astype(str),
+    )
+
+
+def test_intervals_hold_the_error_rates_of_two_gaussians(scores):
+    good, gain = eer_estimate(scores, "good"), eer_gain(scores, "good", over="poor")
+    assert good.low < 0.0668 < good.high
+    assert 0 < gain.low < 0.3085 - 0.0668 < gain.high
+
+
+def test_a_rate_is_resampled_by_speaker():
+    flags = np.repeat([1.0, 0.0], 500)
+    by_test, by_speaker = rate_estimate(flags, np.arange(1000)), rate_estimate(flags, flags)
+    assert by_test.value == by_speaker.value == 0.5
+    assert by_test.high < 0.55
+    assert by_speaker.high == 1
+
+
+def test_the_folder_holds_numbers_plots_and_escaped_text(scores, tmp_path):
+    rows = [["<b>x</b>", Estimate(0.1, 0.05, 0.2, published=0.0647)], ["=1+1", Estimate(0.3)]]
+    table = Table("table-1", "Errors", ["system", "EER"], rows)
+    plots = [DetPlot("det", "DET", scores), BarPlot("bars", "Errors", table, "EER (%)")]
+    write_findings(Findings("A study", {}, [table], plots), tmp_path)
+    header, first, second = csv.reader(
+        (tmp_path / "table-1.csv").read_text("utf-8-sig").splitlines()
+    )
+    assert header == ["system", "EER", "EER low", "EER high", "EER published"]
+    assert list(map(float, first[1:])) == [0.1, 0.05, 0.2, 0.0647]
+    assert second == ["'=1+1", "0.3", "", "", ""]
+    page = (tmp_path / "report.html").read_text()
+    assert "10.00% (5.00 to 20.00) [6.47%]" in page
+    assert "<b>" not in page
+    assert {path.name for path in tmp_path.glob("*.png")} == {"det.png", "bars.png"}
+
+
+def test_a_stage_is_computed_once_for_the_same_inputs(tmp_path):
+    calls = []
+
+    def compute():
+        calls.append(1)
+        return {"value": np.array([len(calls)])}
+
+    found = [Checkpoints.open(tmp_path, seed).stage("a", compute)["value"][0] for seed in (1, 1, 2)]
+    assert found == [1, 1, 2]
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match="no study wrote"):
+        Checkpoints.open(tmp_path)

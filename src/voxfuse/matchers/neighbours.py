@@ -53,7 +53,7 @@ class NeighbourMatcher(Matcher[NeighbourSettings]):
         return {"moments": moments([values[name] for name in AVERAGED[self.settings.family]])[None]}
 
     def pool(self, references: Sequence[Reference]) -> Arrays:
-        return {"moments": np.concatenate([one.arrays["moments"] for one in references])}
+        return {"moments": np.concatenate(list(map(_recordings, references)))}
 
     def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
         speakers, counts = np.unique(background.speakers, return_counts=True)

@@ -1,0 +1,67 @@
+"""The stages that read audio. Each keeps its result, but never frames, in the checkpoints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from voxfuse.errors import TooLittleSpeechError
+from voxfuse.features.quality import QualityCheck
+from voxfuse.features.sample import Sample
+from voxfuse.io.corpus import Entry
+from voxfuse.io.source import load_recording
+from voxfuse.matchers.base import Matcher, Pairs, Reference
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.system.extractor import Extractor, fingerprint
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Arrays, Floats, Seconds
+
+
+def background_frames(matcher: Matcher[Any], min_speech_s: Seconds, entry: Entry) -> Floats | None:
+    sample = Sample(load_recording(entry.source))
+    enough = sample.derive(QualityCheck()).speech_seconds >= min_speech_s
+    return matcher.front_material(sample) if enough else None
+
+
+@dataclass(frozen=True, eq=False)
+class Listener:
+    """Makes a file's references; None for too little speech."""
+
+    extractor: Extractor
+    checkpoints: Checkpoints
+
+    def __call__(self, entry: Entry) -> Voiceprint | None:
+        name = f"references {entry.source.digest()} {self.extractor.fingerprints}"
+        arrays = self.checkpoints.stage(name, lambda: self._references(entry))
+        return Voiceprint.from_arrays(arrays) if arrays else None
+
+    def _references(self, entry: Entry) -> Arrays:
+        try:
+            probe = self.extractor.probe(Sample(load_recording(entry.source)))
+        except TooLittleSpeechError:
+            return {}
+        return self.extractor.reference(probe).to_arrays()
+
+
+@dataclass(frozen=True, eq=False)
+class SpectrumScorer:
+    """Scores the frames of a test's files, which it reads again, against the claimed models."""
+
+    matcher: Matcher[Any]
+    checkpoints: Checkpoints
+
+    def __call__(self, task: tuple[Sequence[Entry], Sequence[Reference]]) -> Floats:
+        entries, models = task
+        inputs = fingerprint(
+            *(entry.source.digest() for entry in entries),
+            self.matcher.front,
+            *(model.arrays for model in models),
+        )
+        return self.checkpoints.stage(f"spectrum {inputs}", lambda: self._score(*task))["score"]
+
+    def _score(self, entries: Sequence[Entry], models: Sequence[Reference]) -> Arrays:
+        samples = (Sample(load_recording(entry.source)) for entry in entries)
+        frames = np.concatenate([self.matcher.probe(sample)["frames"] for sample in samples])
+        probe = Reference({"frames": frames}, models[0].condition)
+        return dict(self.matcher.score(models, [probe], Pairs.all(len(models), 1)).columns)

@@ -16,6 +16,10 @@ import numpy as np
 from voxfuse.types import Bools, Floats
 
 _LEAST_WEIGHT = -12.0
+_BIAS_RELEVANCE, _WEIGHT_RELEVANCE, _EFFECT_RELEVANCE = 0.05, 0.2, 2.0
+"""The penalties on a change to a parent's bias, log weights and effects of the condition, with
+one new speaker. They fall in proportion to the number of speakers."""
+_NEUTRAL_RELEVANCE = 30.0
 
 
 def trial_terms(model: Floats, probe: Floats) -> Floats:
@@ -50,48 +54,73 @@ class Calibrator:
     @classmethod
     def fit(cls, scores: Floats, terms: Floats, is_target: Bools, *, penalty: float) -> Self:
         """Minimise Cllr, in nats, plus `penalty` times the squares of the condition's effects."""
-        from scipy.optimize import minimize
-
         neutral = np.stack([_neutral(column, terms, is_target) for column in scores.T])
         evidence = np.nan_to_num(scores - terms @ neutral.T)
         spread = np.maximum(evidence.std(axis=0), 1e-9)
         centre = np.append(0, terms.mean(axis=0)[1:])
         start = np.zeros((1 + len(neutral), terms.shape[1]))
-        limits = [(_LEAST_WEIGHT, -_LEAST_WEIGHT)] * start.size
-        data = (evidence / spread, terms - centre, is_target, penalty)
-        found = minimize(
-            _cost, start.ravel(), data, "L-BFGS-B", jac=True, bounds=limits, tol=1e-8
-        ).x.reshape(start.shape)
+        # A step in a log weight changes the ratio several times more than one in the bias.
+        stiffness = np.full(start.shape, 10 * penalty)
+        stiffness[0], stiffness[:, 0] = penalty, 0
+        found = _minimise(start, stiffness, penalty, evidence / spread, terms - centre, is_target)
         found[:, 0] -= found @ centre
         found[1:, 0] -= np.log(spread)
         return cls(neutral, found[1:], found[0])
 
+    def adapted(self, scores: Floats, terms: Floats, is_target: Bools, *, speakers: int) -> Self:
+        """Minimise Cllr on the trials of a few speakers, with a penalty on every change."""
+        centre = np.append(0, terms.mean(axis=0)[1:])
+        residuals = (scores - terms @ self.neutral.T).T
+        stiff = _NEUTRAL_RELEVANCE / speakers
+        neutral = self.neutral + [_neutral(one, terms, is_target, stiff) for one in residuals]
+        evidence = np.nan_to_num(scores - terms @ neutral.T)
+        start = np.vstack([self.bias, self.log_weights])
+        start[:, 0] += start @ centre
+        stiffness = np.full(start.shape, _EFFECT_RELEVANCE)
+        stiffness[0, 0], stiffness[1:, 0] = _BIAS_RELEVANCE, _WEIGHT_RELEVANCE
+        found = _minimise(start, stiffness / speakers, 0, evidence, terms - centre, is_target)
+        found[:, 0] -= found @ centre
+        return type(self)(neutral, found[1:], found[0])
 
-def _neutral(scores: Floats, terms: Floats, is_target: Bools) -> Floats:
+
+def _neutral(scores: Floats, terms: Floats, is_target: Bools, stiffness: float = 1e-3) -> Floats:
     middle = np.zeros(terms.shape[1])
     for rows in (is_target, ~is_target):
         known = rows & ~np.isnan(scores)
-        ridge = np.diag([1e-9, *[1e-3 * known.sum() + 1] * (terms.shape[1] - 1)])
+        ridge = np.diag([1e-9, *[stiffness * known.sum() + 1] * (terms.shape[1] - 1)])
         gram = terms[known].T @ terms[known] + ridge
         middle += np.linalg.solve(gram, terms[known].T @ scores[known]) / 2
     return middle
 
 
-def _cost(
-    flat: Floats, evidence: Floats, terms: Floats, is_target: Bools, penalty: float
-) -> tuple[float, Floats]:
-    """The bias is in the first row of the parameters, and each cue's log weight in the others."""
-    parameters = flat.reshape(-1, terms.shape[1])
-    parts = np.exp(np.minimum(terms @ parameters[1:].T, 20)) * evidence
+def _minimise(
+    start: Floats,
+    stiffness: Floats,
+    penalty: float,
+    evidence: Floats,
+    terms: Floats,
+    is_target: Bools,
+) -> Floats:
+    """The bias is in the first row of the parameters, and each cue's log weight in the others.
+
+    `stiffness` holds each parameter to its `start`, and `penalty` holds the weights to 0.
+    """
+    from scipy.optimize import minimize
+
     signs = np.where(is_target, 1.0, -1.0)
     shares = 0.5 / np.where(is_target, is_target.sum(), (~is_target).sum())
-    losses = np.logaddexp(0, -signs * (parts.sum(axis=1) + terms @ parameters[0]))
-    slopes = shares * signs * np.expm1(-losses)
-    gradient = np.vstack([slopes @ terms, (parts * slopes[:, None]).T @ terms])
-    # A step in a log weight changes the ratio several times more than the same step in the bias.
-    stiffness = np.full(parameters.shape, 10 * penalty)
-    stiffness[0], stiffness[:, 0] = penalty, 0
-    weights = np.exp(parameters[1:, 0])
-    gradient[1:, 0] += penalty * weights**2
-    cost = shares @ losses + (stiffness * parameters**2).sum() + penalty * weights @ weights / 2
-    return float(cost), (gradient + 2 * stiffness * parameters).ravel()
+
+    def cost(flat: Floats) -> tuple[float, Floats]:
+        parameters = flat.reshape(start.shape)
+        parts = np.exp(np.minimum(terms @ parameters[1:].T, 20)) * evidence
+        losses = np.logaddexp(0, -signs * (parts.sum(axis=1) + terms @ parameters[0]))
+        slopes = shares * signs * np.expm1(-losses)
+        gradient = np.vstack([slopes @ terms, (parts * slopes[:, None]).T @ terms])
+        weights, moved = np.exp(parameters[1:, 0]), parameters - start
+        gradient[1:, 0] += penalty * weights**2
+        total = shares @ losses + (stiffness * moved**2).sum() + penalty * weights @ weights / 2
+        return float(total), (gradient + 2 * stiffness * moved).ravel()
+
+    limits = [(at + _LEAST_WEIGHT, at - _LEAST_WEIGHT) for at in start.flat]
+    found = minimize(cost, start.ravel(), method="L-BFGS-B", jac=True, bounds=limits, tol=1e-8)
+    return found.x.reshape(start.shape)

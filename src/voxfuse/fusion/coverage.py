@@ -24,6 +24,14 @@ class Coverage(Settings):
             }
         )
 
+    def widened(self, other: Self) -> Self:
+        """Cover what either covers."""
+        ranges = {
+            name: max(own, other.ranges.get(name, own), key=lambda span: span[1])
+            for name, own in self.ranges.items()
+        }
+        return type(self)(ranges=ranges)
+
     def excess(self, strangeness: Mapping[str, Floats]) -> dict[str, Floats]:
         """How far past the range each recording lies, in lengths of the range."""
         return {

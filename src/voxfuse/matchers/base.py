@@ -119,6 +119,10 @@ class Matcher(ABC, Generic[SettingsType]):
     def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
         return {}
 
+    def adapt_back(self, background: Background, *, seed: int = 0) -> Self:
+        """Move a fitted back end towards a population that may be too small to fit it afresh."""
+        return self.fit_back(background, seed=seed)
+
     def strangeness(self, references: Sequence[Reference]) -> Floats | None:
         """Return how unlike the background each recording is, if this matcher can tell."""
         return None

@@ -1,8 +1,8 @@
 """Prosody or voice quality as one vector of statistics, scored with regard to their covariance."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Literal
+from dataclasses import asdict, replace
+from typing import Literal, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from voxfuse.matchers.measures import (
     unit_values,
 )
 from voxfuse.matchers.packing import nested, under
+from voxfuse.models.compensation import shift_of_means
 from voxfuse.models.two_covariance import TwoCovariance
 from voxfuse.types import Arrays, Floats
 
@@ -66,6 +67,17 @@ class ProfileMatcher(Matcher[ProfileSettings]):
         rows = ~np.isnan(centred[:, 0])
         model = TwoCovariance.fit(centred[rows], seconds[rows], background.speakers[rows])
         return {"means": means, "limits": limits} | nested("model", asdict(model))
+
+    def adapt_back(self, background: Background, *, seed: int = 0) -> Self:
+        vectors, terms, seconds = _describe(background.references)
+        means, limits = self.back["means"], self.back["limits"]
+        residuals = _centred(vectors, terms @ means, limits)
+        rows = ~np.isnan(residuals[:, 0])
+        speakers = background.speakers[rows]
+        means = means + shift_of_means(residuals[rows], terms[rows], speakers)
+        centred = _centred(vectors, terms @ means, limits)[rows]
+        model = TwoCovariance(**under("model", self.back)).adapted(centred, seconds[rows], speakers)
+        return replace(self, back=self.back | {"means": means} | nested("model", asdict(model)))
 
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs

@@ -1,8 +1,10 @@
 """The back end for matchers whose reference is a vector: compensation, then a cosine."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -35,7 +37,13 @@ class VectorMatcher(Matcher[SettingsType]):
         return Compensator(**{name: values.astype(float) for name, values in self.back.items()})
 
     def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
-        fitted = Compensator.fit(
+        return self._fitted(Compensator.fit, background)
+
+    def adapt_back(self, background: Background, *, seed: int = 0) -> Self:
+        return replace(self, back=self._fitted(self._compensator.adapted, background))
+
+    def _fitted(self, fit: Callable[..., Compensator], background: Background) -> Arrays:
+        fitted = fit(
             self._vectors(background.references).astype(np.float32),
             _terms(background.references),
             background.speakers,

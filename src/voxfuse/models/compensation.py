@@ -7,9 +7,20 @@ import numpy as np
 
 from voxfuse.types import Floats, Ints
 
+_MEAN_RELEVANCE, _DIRECTION_RELEVANCE = 8.0, 60.0
+"""As how many speakers a parent's means, and its directions, count when they are adapted."""
+
 
 def unit_length(vectors: Floats) -> Floats:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def shift_of_means(residuals: Floats, terms: Floats, speakers: Ints) -> Floats:
+    """How far (terms, size) means should move to meet new speakers, who each count once."""
+    _, speakers, counts = np.unique(speakers, return_inverse=True, return_counts=True)
+    weighted = terms / counts[speakers, None]
+    ridge = _MEAN_RELEVANCE * np.eye(terms.shape[1])
+    return np.linalg.solve(weighted.T @ terms + ridge, weighted.T @ residuals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +47,43 @@ class Compensator:
         ridge = np.diag([1e-9, *[1e-3 * weighted[:, 0].sum()] * (terms.shape[1] - 1)])
         means = np.linalg.solve(weighted.T @ terms + ridge, weighted.T @ vectors)
         vectors -= (terms @ means).astype(vectors.dtype)
-        members = (speakers == np.arange(len(counts))[:, None]).astype(vectors.dtype)
-        vectors -= (members @ vectors / members.sum(axis=1, keepdims=True))[speakers]
-        variances, directions = _principal(vectors, rank)
-        floor = shrinkage * np.einsum("ij,ij->", vectors, vectors, dtype=float) / vectors.shape[1]
-        kept = np.sqrt((floor + 1e-12) / (variances + floor + 1e-12))
-        return cls(means, directions * np.sqrt(1 - kept)[:, None])
+        floor = shrinkage * _remove_speakers(vectors, speakers)
+        return cls(means, _damping(vectors, rank, floor))
+
+    def adapted(
+        self, vectors: Floats, terms: Floats, speakers: Ints, *, rank: int, shrinkage: float
+    ) -> Self:
+        """Move towards what `fit` would learn, the further the more speakers there are."""
+        vectors = unit_length(vectors) - (terms @ self.means).astype(vectors.dtype)
+        shift = shift_of_means(vectors, terms, speakers)
+        vectors -= (terms @ shift).astype(vectors.dtype)
+        floor = shrinkage * _remove_speakers(vectors, speakers)
+        repeated = (np.unique(speakers, return_counts=True)[1] > 1).sum()
+        share = repeated / (repeated + _DIRECTION_RELEVANCE)
+        # The length of a direction gives back its variance, in units of the floor.
+        damped = np.square(self.directions).sum(axis=1, keepdims=True).clip(1e-12, 0.999)
+        earlier = self.directions * np.sqrt(((1 - damped) ** -2 - 1) / damped)
+        rows = [np.sqrt(1 - share) * earlier, np.sqrt(share / (floor + 1e-12)) * vectors]
+        directions = _damping(np.concatenate(rows, dtype=vectors.dtype), rank, 1.0)
+        return type(self)(self.means + shift, directions)
 
     def apply(self, vectors: Floats, terms: Floats) -> Floats:
         centred = unit_length(vectors) - terms @ self.means
         return unit_length(centred - (centred @ self.directions.T) @ self.directions)
+
+
+def _remove_speakers(vectors: Floats, speakers: Ints) -> float:
+    """Subtract each speaker's mean, in place; return the sum of squares left in a dimension."""
+    everyone, speakers = np.unique(speakers, return_inverse=True)
+    members = (speakers == np.arange(len(everyone))[:, None]).astype(vectors.dtype)
+    vectors -= (members @ vectors / members.sum(axis=1, keepdims=True))[speakers]
+    return np.einsum("ij,ij->", vectors, vectors, dtype=float) / vectors.shape[1]
+
+
+def _damping(deviations: Floats, rank: int, floor: float) -> Floats:
+    variances, directions = _principal(deviations, rank)
+    kept = np.sqrt((floor + 1e-12) / (variances + floor + 1e-12))
+    return directions * np.sqrt(1 - kept)[:, None]
 
 
 def _principal(rows: Floats, rank: int) -> tuple[Floats, Floats]:

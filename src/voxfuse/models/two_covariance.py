@@ -4,7 +4,7 @@ A measurement is the speaker's value, plus a session's deviation, plus a samplin
 covariance is inversely proportional to the seconds of speech.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from voxfuse.types import Floats, Ints
 
 _SHRINKAGE = 0.05
+_RELEVANCE = 60.0
+"""As how many speakers a parent's variances count when they are adapted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,26 @@ class TwoCovariance:
         session, sampling = np.linalg.lstsq(design, (errors @ axes) ** 2)[0]
         between = np.maximum(spreads - np.mean(1 / counts), 1e-6)
         return cls(axes, between, np.maximum(session, 0.1), np.maximum(sampling, 0))
+
+    def adapted(self, centred: Floats, seconds: Floats, speakers: Ints) -> Self:
+        """Keep the axes, and move the variances along them towards those of new speakers."""
+        _, speakers, counts = np.unique(speakers, return_inverse=True, return_counts=True)
+        repeated = counts > 1
+        if not repeated.any():
+            return self
+        positions, expected = self.project(centred, seconds).swapaxes(0, 1)
+        averages = (speakers == np.flatnonzero(repeated)[:, None]) / counts[repeated, None]
+        centres, counts = averages @ positions, counts[repeated, None]
+        errors = (averages @ positions**2 - centres**2) * counts / (counts - 1)
+        share = len(centres) / (len(centres) + _RELEVANCE)
+        scale = 1 + share * (errors.mean(axis=0) / (averages @ expected).mean(axis=0) - 1)
+        between = np.maximum(np.mean(centres**2 - errors / counts, axis=0), 1e-6)
+        return replace(
+            self,
+            between=self.between + share * (between - self.between),
+            session=scale * self.session,
+            sampling=scale * self.sampling,
+        )
 
     def project(self, centred: Floats, seconds: Floats) -> Floats:
         """Return (recordings, 2, axes): the position along each axis, and its error variance."""

@@ -1,0 +1,1 @@
+"""Resynthesis, pitch and tempo changes, and voice conversion, for auditing a system."""

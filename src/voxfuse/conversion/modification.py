@@ -1,0 +1,69 @@
+"""Changes of tempo, pitch and level that keep the frames' phases coherent (Eq. 5.4 to 5.9).
+
+Each ratio is one number, or one for each frame.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from voxfuse.conversion.model import (
+    HarmonicSpeech,
+    harmonic_counts,
+    harmonic_grid,
+    interpolated,
+    phase_advances,
+    with_energy_of,
+)
+from voxfuse.types import Floats
+
+
+def with_tempo(speech: HarmonicSpeech, ratio: Floats | float) -> HarmonicSpeech:
+    """Move the frames' centres; a ratio of 2 is twice as fast."""
+    steps = np.diff(speech.centres, prepend=0) / ratio
+    centres = np.rint(np.cumsum(steps)).astype(np.int64)
+    gained = phase_advances(speech.f0, centres) - phase_advances(speech.f0, speech.centres)
+    return replace(speech, centres=centres, phases=turned(speech.phases, np.cumsum(gained)))
+
+
+def with_pitch(speech: HarmonicSpeech, ratio: Floats | float) -> HarmonicSpeech:
+    """Read new harmonics off the old ones' envelope, so that formants and energy stay."""
+    f0, counts = speech.f0 * ratio, harmonic_counts(speech.f0) + 1
+    numbers, present = harmonic_grid(f0)
+    places = np.broadcast_to(ratio, f0.shape)[:, None] * numbers
+    linear = linear_phases(speech)
+    amplitudes, phases = _from_zero_hertz(speech)
+    tract = amplitudes * np.exp(1j * (phases - np.outer(linear, np.arange(phases.shape[1]))))
+    real, imaginary = (interpolated(part, counts, places) for part in (tract.real, tract.imag))
+    envelope = np.exp(interpolated(np.log(amplitudes + 1e-12), counts, places))
+    gained = phase_advances(f0, speech.centres) - phase_advances(speech.f0, speech.centres)
+    return replace(
+        speech,
+        f0=f0,
+        amplitudes=with_energy_of(speech.amplitudes, envelope * present),
+        phases=turned(np.arctan2(imaginary, real), linear + np.cumsum(gained)),
+    )
+
+
+def with_level(speech: HarmonicSpeech, ratio: Floats | float) -> HarmonicSpeech:
+    """Scale the amplitude of the harmonics and of the noise."""
+    amplitudes = speech.amplitudes * np.reshape(ratio, (-1, 1))
+    return replace(speech, amplitudes=amplitudes, noise_rms=speech.noise_rms * ratio)
+
+
+def linear_phases(speech: HarmonicSpeech) -> Floats:
+    """The phase that each harmonic adds to the last: where a frame is in its period (Eq. 5.8)."""
+    amplitudes, phases = _from_zero_hertz(speech)
+    weights = np.sqrt(amplitudes[:, :-1] * amplitudes[:, 1:])
+    return np.angle((weights * np.exp(1j * np.diff(phases))).sum(axis=1))
+
+
+def turned(phases: Floats, angles: Floats) -> Floats:
+    """Add `j` times its frame's angle to harmonic `j`, which shifts the waveform in time."""
+    return (phases + np.outer(angles, np.arange(1, phases.shape[1] + 1))) % (2 * np.pi)
+
+
+def _from_zero_hertz(speech: HarmonicSpeech) -> tuple[Floats, Floats]:
+    """With a harmonic 0 as strong as the first and of phase 0, column `j` is harmonic `j`."""
+    first = ((0, 0), (1, 0))
+    return np.pad(speech.amplitudes, first, "edge"), np.pad(speech.phases, first)

@@ -1,4 +1,4 @@
-"""Z, T, S and adaptive S normalisation of any matcher's scores against a frozen cohort."""
+"""Z, T, S, adaptive S and H normalisation of any matcher's scores against a frozen cohort."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,16 +9,22 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
-from voxfuse.matchers.packing import pack, spread_over_speakers, unpack
+from voxfuse.matchers.handsets import UNKNOWN, by_condition, detect, fit_detector
+from voxfuse.matchers.packing import nested, pack, spread_over_speakers, under, unpack
 from voxfuse.settings import Settings
-from voxfuse.types import Arrays, Floats
+from voxfuse.types import Arrays, Floats, Ints
 
+MIN_PER_HANDSET = 4
+"""With fewer recordings of a probe's class, HNorm uses the whole cohort, as Z-norm does."""
 _BLOCK = 1000
 
 
 class CohortSettings(Settings):
-    method: Literal["z", "t", "s", "adaptive-s"] = "adaptive-s"
-    """Standardise by the model's scores against the cohort (z), the probe's (t), or both."""
+    method: Literal["z", "t", "s", "adaptive-s", "h"] = "adaptive-s"
+    """Standardise by the model's scores against the cohort (z), the probe's (t), or both.
+
+    `h` is HNorm: like `z`, against the members that share the probe's handset class.
+    """
     size: int = Field(default=400, ge=2)
     """Recordings from the corpus. The voices that a network comes with are added."""
     top: int = Field(default=100, ge=2)
@@ -34,19 +40,39 @@ class Cohort:
 
     @classmethod
     def choose(
-        cls, settings: CohortSettings, matcher: Matcher[Any], background: Background, *, seed: int
+        cls,
+        settings: CohortSettings,
+        matcher: Matcher[Any],
+        background: Background,
+        *,
+        seed: int,
+        handsets: Ints | None = None,
     ) -> Self:
+        """`handsets` gives each background recording's class, from which a detector is learnt."""
         random = np.random.default_rng(seed)
         rows = spread_over_speakers(background.speakers, settings.size, random)
         members = [
             Reference(matcher.cohort_probe(member.arrays), member.condition)
             for member in (*background.take(rows).references, *matcher.known_voices())
         ]
-        return cls(settings, pack(members))
+        arrays = pack(members)
+        if handsets is not None:
+            arrays["handsets"] = np.r_[handsets[rows], np.full(len(members) - len(rows), UNKNOWN)]
+            arrays |= nested("detector", fit_detector(matcher, background.references, handsets))
+        return cls(settings, arrays)
 
     @cached_property
     def _members(self) -> list[Reference]:
         return unpack(self.arrays)
+
+    @cached_property
+    def _handsets(self) -> Ints:
+        return self.arrays["handsets"] if "handsets" in self.arrays else by_condition(self._members)
+
+    def detect_handsets(self, matcher: Matcher[Any], probes: Sequence[Reference]) -> Ints:
+        """Each probe's class among the cohort's labels; if it has none, by the condition."""
+        detector = under("detector", self.arrays)
+        return detect(detector, matcher, probes) if detector else by_condition(probes)
 
     def normalise(
         self,
@@ -55,31 +81,53 @@ class Cohort:
         models: Sequence[Reference],
         probes: Sequence[Reference],
         pairs: Pairs,
+        *,
+        handsets: Ints | None = None,
     ) -> Scores:
-        """Standardise `scores`, which are the matcher's for these pairs."""
-        sides = []
-        if self.settings.method != "t":
-            sides.append((self._moments(matcher, models, as_models=True), pairs.model))
-        if self.settings.method != "z":
-            sides.append((self._moments(matcher, probes, as_models=False), pairs.probe))
+        """Standardise `scores`, which are the matcher's for these pairs.
+
+        For HNorm, `handsets` gives each probe's class; without it they are detected.
+        """
+        method, sides = self.settings.method, []
+        groups: Sequence[Ints | slice] = [slice(None)]
+        group = np.zeros(len(pairs), int)
+        if method == "h":
+            handsets = self.detect_handsets(matcher, probes) if handsets is None else handsets
+            classes, group = np.unique(handsets[pairs.probe], return_inverse=True)
+            groups = [self._with_handset(one) for one in classes]
+        if method != "t":
+            sides.append((self._moments(matcher, models, groups, as_models=True), pairs.model))
+        if method not in ("z", "h"):
+            sides.append((self._moments(matcher, probes, groups, as_models=False), pairs.probe))
         columns = {
             name: np.mean(
-                [(raw - side[name][0, rows]) / side[name][1, rows] for side, rows in sides], axis=0
+                [(raw - one[name][group, 0, at]) / one[name][group, 1, at] for one, at in sides],
+                axis=0,
             )
             for name, raw in scores.columns.items()
         }
         return Scores(columns, scores.reasons)
 
+    def _with_handset(self, handset: int) -> Ints | slice:
+        members = np.flatnonzero(self._handsets == handset)
+        return members if handset != UNKNOWN and len(members) >= MIN_PER_HANDSET else slice(None)
+
     def _moments(
-        self, matcher: Matcher[Any], references: Sequence[Reference], *, as_models: bool
+        self,
+        matcher: Matcher[Any],
+        references: Sequence[Reference],
+        groups: Sequence[Ints | slice],
+        *,
+        as_models: bool,
     ) -> dict[str, Floats]:
-        """For each column, the (2, references) mean and deviation against the cohort."""
+        """For each column, the (groups, 2, references) mean and deviation against the members."""
         blocks: dict[str, list[Floats]] = {}
         for start in range(0, len(references), _BLOCK):
             block = references[start : start + _BLOCK]
             for name, table in self._against(matcher, block, as_models=as_models):
-                blocks.setdefault(name, []).append(self._mean_and_deviation(table))
-        return {name: np.hstack(parts) for name, parts in blocks.items()}
+                found = [self._mean_and_deviation(table[:, members]) for members in groups]
+                blocks.setdefault(name, []).append(np.stack(found))
+        return {name: np.concatenate(parts, axis=2) for name, parts in blocks.items()}
 
     def _against(
         self, matcher: Matcher[Any], block: Sequence[Reference], *, as_models: bool

@@ -24,6 +24,7 @@ SETTINGS = {
     "embedding": {"kind": "embedding"},
     "gmm-ubm": {"kind": "gmm-ubm", "gaussians": 8},
     "supervector": {"kind": "supervector", "gaussians": 8},
+    "prosody-streams": {"kind": "prosody-streams", "gaussians": 8},
     "prosody profile": {"kind": "profile", "prosody": PITCH},
     "voice profile": {"kind": "profile", "voice_quality": PITCH},
     "voice neighbours": {"kind": "neighbours", "voice_quality": PITCH},
@@ -112,11 +113,14 @@ def test_it_can_be_sent_to_a_worker(fitted):
     np.testing.assert_equal(copy.score(), fitted.score())
 
 
-def test_a_cohort_can_wrap_it(fitted):
+@pytest.mark.parametrize(
+    ("method", "handsets"), [("adaptive-s", None), ("h", None), ("h", SESSIONS % 2)]
+)
+def test_a_cohort_can_wrap_it(fitted, method, handsets):
     matcher, probes = fitted.matcher, fitted.probes
-    cohort = Cohort.choose(
-        CohortSettings(size=18, top=9), matcher, Background(probes, SPEAKERS, SESSIONS), seed=0
-    )
+    settings = CohortSettings(method=method, size=18, top=9)
+    background = Background(probes, SPEAKERS, SESSIONS)
+    cohort = Cohort.choose(settings, matcher, background, seed=0, handsets=handsets)
     raw = matcher.score(probes, probes, PAIRS)
     normalised = cohort.normalise(raw, matcher, probes, probes, PAIRS).columns
     name = next(iter(raw.columns))

@@ -14,9 +14,15 @@ from voxfuse.matchers.mixtures import (
 )
 from voxfuse.matchers.neighbours import NeighbourMatcher, NeighbourSettings
 from voxfuse.matchers.profile import ProfileMatcher, ProfileSettings
+from voxfuse.matchers.streams import StreamsMatcher, StreamsSettings
 
 MatcherSettings: TypeAlias = Annotated[
-    EmbeddingSettings | GmmUbmSettings | SupervectorSettings | NeighbourSettings | ProfileSettings,
+    EmbeddingSettings
+    | GmmUbmSettings
+    | SupervectorSettings
+    | NeighbourSettings
+    | ProfileSettings
+    | StreamsSettings,
     Field(discriminator="kind"),
 ]
 
@@ -26,4 +32,5 @@ MATCHERS: dict[str, type[Matcher[Any]]] = {
     "supervector": SupervectorMatcher,
     "neighbours": NeighbourMatcher,
     "profile": ProfileMatcher,
+    "prosody-streams": StreamsMatcher,
 }

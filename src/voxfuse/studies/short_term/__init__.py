@@ -1,0 +1,1 @@
+"""Luengo et al., "Effectiveness of short-term prosodic features for speaker verification"."""

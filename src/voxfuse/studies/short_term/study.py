@@ -1,0 +1,91 @@
+"""The whole study: a corpus in, findings out."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.fusion.node import Node
+from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.scores import ScoreTable
+from voxfuse.io.text import FilePath
+from voxfuse.matchers.packing import under
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.findings import Findings
+from voxfuse.studies.short_term.protocol import USERS, VALIDATION, Protocol, make_protocol
+from voxfuse.studies.short_term.published import SIZES
+from voxfuse.studies.short_term.results import findings
+from voxfuse.studies.short_term.segments import Segmenter
+from voxfuse.studies.short_term.sweep import Sweep
+from voxfuse.system.recipe import Recipe
+from voxfuse.system.workers import Workers, map_in_workers
+from voxfuse.types import Arrays, Progress, no_progress
+
+
+def study_short_term(
+    corpus: FilePath | Corpus,
+    out: FilePath,
+    *,
+    max_gaussians: int = SIZES[-1],
+    seed: int = 0,
+    jobs: Workers = None,
+    progress: Progress = no_progress,
+) -> Findings:
+    """Run the recipe `luengo` with 2, 4, ... `max_gaussians`, keeping checkpoints in `out`."""
+    if max_gaussians not in SIZES:
+        raise InputError(f"--max-gaussians {max_gaussians}: must be a power of two from 2 to 1024")
+    sizes = [size for size in SIZES if size <= max_gaussians]
+    recipe = Recipe.load("luengo")
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    protocol = make_protocol(corpus, gaussians=max_gaussians, seed=seed)
+    contents = [
+        (replace(call, sources=()), protocol.channel(call), [one.digest() for one in call.sources])
+        for call in protocol.calls
+    ]
+    kept = Checkpoints.open(out, recipe.model_dump_json(), seed, contents)
+
+    # Speech can be rebuilt from frames, so they stay only until every size is scored.
+    frames = replace(kept, folder=kept.folder / "frames")
+    frames.folder.mkdir(exist_ok=True)
+    analyses = {name: cast(Any, one).features for name, one in recipe.matchers.items()}
+    sweep = Sweep(recipe, Segmenter(protocol, analyses, recipe.min_speech_s, seed, frames), kept)
+    trials = kept.stage(f"trials {sizes}", lambda: _score(sweep, sizes, jobs, progress))
+    shutil.rmtree(frames.folder)
+
+    (fusion,) = (cue for cue in recipe.cues.values() if isinstance(cue, Node))
+    validation, users = (_table(protocol, trials, group) for group in (VALIDATION, USERS))
+    return findings(protocol, validation, users, sizes, fusion, silent=int(trials["silent"][0]))
+
+
+def _score(sweep: Sweep, sizes: Sequence[int], jobs: Workers, progress: Progress) -> Arrays:
+    calls = sweep.segmenter.protocol.calls
+    silent = map_in_workers(
+        sweep.segmenter.prepare, range(len(calls)), jobs=jobs, stage="Analysing", progress=progress
+    )
+    left_out = [count for count, call in zip(silent, calls, strict=True) if call.role == "test"]
+    trials: Arrays = {"silent": np.array([sum(left_out)])}
+    # The largest first: the small ones then fill the gaps, and a lack of frames shows early.
+    work = [(name, size) for size in reversed(sizes) for name in sweep.recipe.matchers]
+    for found in map_in_workers(sweep, work, jobs=jobs, stage="Mixtures", progress=progress):
+        trials |= found
+    return trials
+
+
+def _table(protocol: Protocol, trials: Arrays, group: str) -> ScoreTable:
+    models, probes = ([protocol.calls[at] for at in trials[side]] for side in ("model", "probe"))
+    table = ScoreTable.of(
+        dict(sorted(under("scores", trials).items())),
+        [model.speaker == probe.speaker for model, probe in zip(models, probes, strict=True)],
+        source=f"{protocol.corpus} ({group})",
+        enrolments=[f"{call.speaker}/{call.session}" for call in models],
+        probes=[
+            f"{call.speaker}/{call.session}/{start:g}s"
+            for call, start in zip(probes, trials["start_s"], strict=True)
+        ],
+        enrolment_speakers=[call.speaker for call in models],
+        probe_speakers=[call.speaker for call in probes],
+    )
+    return table.take(np.array([call.group == group for call in models]))

@@ -1,0 +1,139 @@
+"""One matcher of the recipe at one size: fit its UBM, enrol, and score every trial."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from voxfuse.errors import TooLittleSpeechError
+from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
+from voxfuse.matchers.cohort import Cohort
+from voxfuse.matchers.handsets import UNKNOWN
+from voxfuse.matchers.kinds import MATCHERS
+from voxfuse.matchers.packing import nested, spread_over_speakers
+from voxfuse.matchers.streams import UNVOICED, VOICED
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.short_term.protocol import SEGMENT_S, VALIDATION, Call
+from voxfuse.studies.short_term.segments import Segment, Segmenter
+from voxfuse.system.recipe import Recipe
+from voxfuse.types import Arrays, Ints, no_progress
+
+SPECTRUM, PROSODY = "spectrum", "prosody"
+"""The recipe's matchers."""
+BASELINE, STREAMS = "baseline", "v+uv"
+RAW, Z_NORM, LABELLED, DETECTED = "ubm", "z-norm", "hnorm-labelled", "hnorm-detected"
+RIGHT_HANDSET = "right-handset"
+"""1 or 0 as the detector agrees with the probe's label; NaN without a label."""
+_MOST_UBM_FRAMES = 250_000
+
+
+def column(system: str, gaussians: int) -> str:
+    return f"{system}_{gaussians}"
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    recipe: Recipe
+    segmenter: Segmenter
+    checkpoints: Checkpoints
+
+    def __call__(self, job: tuple[str, int]) -> Arrays:
+        """Each trial's `model` and `probe` call, its `start_s`, and `scores/COLUMN`."""
+        return self.checkpoints.stage(f"scores {job}", lambda: self._run(*job))
+
+    def _call(self, segment: Segment) -> Call:
+        return self.segmenter.protocol.calls[segment.call]
+
+    def _run(self, name: str, gaussians: int) -> Arrays:
+        calls = self.segmenter.protocol.calls
+        segments = [one for at in range(len(calls)) for one in self.segmenter.segments(at, name)]
+        settings = self.recipe.matchers[name].model_copy(update={"gaussians": gaussians})
+        matcher = self._fitted(MATCHERS[settings.kind](settings), segments)
+        blocks = [
+            self._score(name, gaussians, matcher, [s for s in segments if self._call(s).sex == sex])
+            for sex in sorted({call.sex for call in calls if call.role == "test"})
+        ]
+        return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+
+    def _fitted(self, matcher: Matcher[Any], segments: Sequence[Segment]) -> Matcher[Any]:
+        background = [one for one in segments if self._call(one).role == "background"]
+        rows = np.concatenate(
+            [matcher.front_material(one.sample) for one in background] or [np.empty((0, 0))]
+        )
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UBM_FRAMES), dtype=int)]
+        return matcher.fit_front(rows, seed=self.segmenter.seed, progress=no_progress)
+
+    def _score(
+        self, name: str, gaussians: int, matcher: Matcher[Any], segments: Sequence[Segment]
+    ) -> Arrays:
+        """Try every test against every model of its group. The segments are of one sex."""
+        enrolled, tests = (
+            [one for one in segments if self._call(one).role == role]
+            for role in ("enrolment", "test")
+        )
+        left, right = (
+            np.array([self._call(one).group == VALIDATION for one in side])
+            for side in (enrolled, tests)
+        )
+        pairs = Pairs(*np.nonzero(left[:, None] == right))
+        models, probes = _probes(matcher, enrolled), _probes(matcher, tests)
+        scores = matcher.score(models, probes, pairs)
+        if name == PROSODY:
+            found = {one: scores.columns[one] for one in (VOICED, UNVOICED)}
+            found[STREAMS] = scores.columns["score"]
+        else:
+            cohort, classes = self._cohort(matcher, segments)
+            labels, detected = self._labels(tests, classes), cohort.detect_handsets(matcher, probes)
+            choices = {
+                Z_NORM: np.full(len(tests), UNKNOWN),
+                LABELLED: np.where(labels == UNKNOWN, detected, labels),
+                DETECTED: detected,
+            }
+            found = {RAW: scores.columns["score"]}
+            for kind, one in choices.items():
+                normalised = cohort.normalise(scores, matcher, models, probes, pairs, handsets=one)
+                found[kind] = normalised.columns["score"]
+            # In the paper, the handsets of the validation tests are known and the users' are not.
+            found[BASELINE] = np.where(right[pairs.probe], found[LABELLED], found[DETECTED])
+            agree = np.where(labels == UNKNOWN, np.nan, labels == detected)
+            found[RIGHT_HANDSET] = agree[pairs.probe]
+        return {
+            "model": np.array([one.call for one in enrolled])[pairs.model],
+            "probe": np.array([one.call for one in tests])[pairs.probe],
+            "start_s": np.array([one.start_s for one in tests])[pairs.probe],
+        } | nested("scores", {column(system, gaussians): one for system, one in found.items()})
+
+    def _cohort(
+        self, matcher: Matcher[Any], segments: Sequence[Segment]
+    ) -> tuple[Cohort, list[str]]:
+        """Whole background segments with a handset label, and the names of their classes."""
+        settings, seed = self.recipe.cohorts[SPECTRUM], self.segmenter.seed
+        usable = [
+            one
+            for one in segments
+            if self._call(one).role == "background"
+            and self._call(one).handset
+            and one.seconds == SEGMENT_S
+        ]
+        if len(usable) < 2:
+            raise TooLittleSpeechError(
+                f"{self.segmenter.protocol.corpus}: too little speech in the background speakers' "
+                "sessions to make a cohort for HNorm"
+            )
+        speakers = np.unique([self._call(one).speaker for one in usable], return_inverse=True)[1]
+        rows = spread_over_speakers(speakers, settings.size, np.random.default_rng(seed))
+        members = [usable[row] for row in rows]
+        classes = sorted({self._call(one).handset for one in members})
+        sessions = np.array([one.call for one in members])
+        background = Background(_probes(matcher, members), speakers[rows], sessions)
+        labels = self._labels(members, classes)
+        return Cohort.choose(settings, matcher, background, seed=seed, handsets=labels), classes
+
+    def _labels(self, segments: Sequence[Segment], classes: Sequence[str]) -> Ints:
+        codes = {name: code for code, name in enumerate(classes)}
+        return np.array([codes.get(self._call(one).handset, UNKNOWN) for one in segments])
+
+
+def _probes(matcher: Matcher[Any], segments: Sequence[Segment]) -> list[Reference]:
+    return [Reference(matcher.probe(one.sample), one.condition) for one in segments]

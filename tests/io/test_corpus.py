@@ -166,3 +166,10 @@ def test_a_pipe_in_wav_scp_is_never_run(tmp_path):
 def test_real_kaldi_folders_of_pipes_are_refused(shared):
     with pytest.raises(InputError, match="shell pipe"):
         read_corpus(shared / "data/formats/kaldi/lhotse/mini_librispeech")
+
+
+def test_styles_and_accents_keep_their_first_spelling(tmp_path):
+    manifest = "path,speaker,Style,Dialect,imitates\na.wav,A,Stage,Irish,B\nb.wav,B,stage,IRISH,\n"
+    corpus = read_corpus(lay(tmp_path, "a.wav", "b.wav", manifest_csv=manifest))
+    found = [(entry.style, entry.accent, entry.imitates) for entry in corpus]
+    assert found == [("Stage", "Irish", "B"), ("Stage", "Irish", "")]

@@ -23,8 +23,12 @@ _COLUMNS = {
     "condition": ("condition",),
     "text": ("text", "transcript", "sentence"),
     "words": ("words",),
+    "style": ("style",),
+    "accent": ("accent", "dialect"),
+    "imitates": ("imitates",),
 }
 _SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "na": "", "n/a": "", "unknown": ""}
+_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,11 @@ class Entry:
     """`F`, `M`, or any other label as it was written."""
     condition: str = ""
     text: str = ""
+    style: str = ""
+    """The way of speaking, such as `natural` or the name of a disguise."""
+    accent: str = ""
+    imitates: str = ""
+    """The speaker whom this recording is meant to sound like."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,27 @@ def read_corpus(path: FilePath) -> Corpus:
     return Corpus(str(path), tuple(entries))
 
 
+def distinct_digests(corpus: Corpus) -> list[str]:
+    """The digest of each recording, where none may be a copy of another."""
+    sources: dict[str, Source] = {}
+    for entry in corpus:
+        first = sources.setdefault(entry.source.digest(), entry.source)
+        if first is not entry.source:
+            raise InputError(f"{corpus.name}: {entry.source} is a copy of {first}")
+    return list(sources)
+
+
+def spelling_key(label: str) -> str:
+    """What two spellings of one label share, whatever their case or Unicode form."""
+    return unicodedata.normalize("NFKC", label).casefold()
+
+
+def some_names(names: Sequence[object]) -> str:
+    """The first few recordings or labels, for a message."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(map(str, names[:_NAMED])) + more
+
+
 def _from_manifest(path: Path) -> list[Entry]:
     table = read_table(path, known=[name for names in _COLUMNS.values() for name in names])
     if (timed := table.find("start", "end", "offset")) is not None:
@@ -92,19 +122,20 @@ def _from_manifest(path: Path) -> list[Entry]:
     first_lines: dict[Source, int] = {}
     spellings: dict[str, str] = {}
     for line, *cells in zip(table.lines, *columns, strict=True):
-        name, speaker, session, sex, condition, text, words = cells
+        name, speaker, session, sex, condition, text, words, style, accent, imitates = cells
         with faults.at(line):
             source = listed_source(name, path.parent)
             if first_lines.setdefault(source, line) != line:
                 raise InputError(f"{name}: already listed on line {first_lines[source]}")
             if not speaker:
                 raise InputError(f"{name}: the speaker is empty")
-            usual = spellings.setdefault(unicodedata.normalize("NFKC", speaker).casefold(), speaker)
+            usual = spellings.setdefault(spelling_key(speaker), speaker)
             if usual != speaker:
                 raise InputError(f"is {speaker!r} the speaker {usual!r}? Use one spelling")
             if words:
                 source = source.with_words(words, path.parent)
-            entries.append(Entry(source, speaker, session, _sex(sex), condition, text))
+            labels = (session, _sex(sex), condition, text, style, accent, imitates)
+            entries.append(Entry(source, speaker, *labels))
     faults.check(path, "Paths are relative to the manifest's folder.")
     return entries
 
@@ -113,7 +144,11 @@ def _column(table: Table, name: str) -> list[str]:
     position = table.find(*_COLUMNS[name])
     if position is None and name not in ("path", "speaker"):
         return [""] * len(table)
-    return table.texts(name if position is None else position)
+    cells = table.texts(name if position is None else position)
+    if name in ("style", "accent"):
+        first: dict[str, str] = {}
+        return [first.setdefault(spelling_key(cell), cell) for cell in cells]
+    return cells
 
 
 def _from_kaldi(folder: Path) -> list[Entry]:

@@ -1,0 +1,72 @@
+"""`voxfuse listen`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from voxfuse.cli.options import Json
+from voxfuse.cli.output import warn
+from voxfuse.cli.study_options import Seed, present
+from voxfuse.server.running import (
+    LOOPBACK,
+    is_loopback,
+    require_server_extra,
+    run_server,
+    take_port,
+)
+
+app = typer.Typer(
+    help="Run listening tests in the browser: same speaker, same accent, and which accent.",
+    no_args_is_help=True,
+)
+
+
+@app.command()
+def serve(
+    stimuli: Annotated[Path, typer.Argument(help="A manifest with `path,speaker,accent`.")],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="The folder for the answers. A restart goes on from it."),
+    ],
+    choice: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ACCENT", help="Offer this accent too in the third test. Repeatable."),
+    ] = None,
+    items: Annotated[int, typer.Option(min=1, max=1000, help="Items in each test.")] = 15,
+    seed: Seed = 0,
+    host: Annotated[str, typer.Option(help="The address to serve on.")] = LOOPBACK,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8001,
+    as_json: Json = False,
+) -> None:
+    """Serve the three tests on your stimuli, and save each answer as it is given."""
+    require_server_extra()
+    from voxfuse.io.corpus import read_corpus
+    from voxfuse.server.listening.app import listening_app
+    from voxfuse.studies.listening.design import Design
+    from voxfuse.studies.listening.experiment import Experiment
+    from voxfuse.studies.listening.sounds import read_sounds
+
+    corpus = read_corpus(stimuli)
+    design = Design.of(corpus, choices=choice or (), items=items, seed=seed)
+    with take_port(host, port) as listener:
+        sounds = read_sounds([entry.source for entry in corpus])
+        experiment = Experiment.start(out, design)
+        if not is_loopback(listener):
+            warn("anyone who can reach this address can hear the stimuli and take part")
+        run_server(listening_app(experiment, sounds), listener, as_json=as_json)
+
+
+@app.command()
+def results(
+    folder: Annotated[Path, typer.Argument(help="The --out of `listen serve`.")],
+    as_json: Json = False,
+) -> None:
+    """Tabulate the answers so far, and write the tables and every answer into the folder."""
+    from voxfuse.studies.listening.experiment import Experiment
+    from voxfuse.studies.listening.results import listening_results, write_answers
+
+    experiment = Experiment.open(folder)
+    findings = listening_results(experiment)
+    write_answers(experiment, folder / "answers.csv")
+    present(findings, folder, as_json=as_json)

@@ -1,0 +1,1 @@
+"""Front ends over HTTP, which need the `server` extra."""

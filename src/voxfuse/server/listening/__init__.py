@@ -1,0 +1,1 @@
+"""The listening tests as a web application."""

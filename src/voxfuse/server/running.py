@@ -1,0 +1,69 @@
+"""Taking a port and serving a web application on it. Importable without the `server` extra."""
+
+import errno
+import ipaddress
+import json
+import socket
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from voxfuse.errors import InputError, VoxfuseError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+LOOPBACK = "127.0.0.1"
+_SHUTDOWN_S = 10
+
+
+def require_server_extra() -> None:
+    if not all(map(find_spec, ("fastapi", "uvicorn"))):
+        raise VoxfuseError("serving needs the `server` extra: pip install 'voxfuse[server]'")
+
+
+def take_port(host: str, port: int) -> socket.socket:
+    """Listen on `port`, or on any free one for 0. Call it before long work, to fail early."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"port {port} on {host} is taken; give another --port, or 0 for any free one"
+            ) from None
+        raise InputError(f"cannot serve on {host}, port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def run_server(app: "ASGIApp", listener: socket.socket, *, as_json: bool = False) -> None:
+    """Print the address on stdout, and serve until interrupted. Requests are not logged.
+
+    On loopback only local host names are answered, so that a page from elsewhere cannot reach the
+    server by pointing its own name at this machine.
+    """
+    import uvicorn
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+    host, port = listener.getsockname()[:2]
+    name = f"[{host}]" if listener.family == socket.AF_INET6 else host
+    if is_loopback(listener):
+        app = TrustedHostMiddleware(app, ["localhost", name], www_redirect=False)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_SHUTDOWN_S,
+    )
+    url = f"http://{name}:{port}/"
+    with suppress(KeyboardInterrupt):
+        print(json.dumps({"url": url}) if as_json else f"Serving on {url}", flush=True)
+        print("Press Ctrl+C to stop.", file=sys.stderr)
+        uvicorn.Server(config).run(sockets=[listener])

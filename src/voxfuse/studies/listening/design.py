@@ -1,0 +1,164 @@
+"""Which stimuli each listener hears, and the right answer to each item."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import combinations, combinations_with_replacement, product
+from typing import Self
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.io.corpus import Corpus, distinct_digests, some_names, spelling_key
+from voxfuse.settings import Settings
+
+YES, NO = "Yes", "No"
+THESIS_ACCENTS = (
+    *("American", "English", "Scottish", "Irish", "Welsh"),
+    *("Australian", "New Zealand", "South African", "Spanish"),
+)
+
+
+class Task(IntEnum):
+    """The three tests, by their numbers in the thesis."""
+
+    SAME_SPEAKER = 1
+    SAME_ACCENT = 2
+    WHICH_ACCENT = 3
+
+
+class Voice(Settings):
+    speaker: str
+    accent: str
+    """The accent that is meant, whether the speaker's own or imitated."""
+    style: str = ""
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.speaker, self.accent, self.style)))
+
+
+class Stimulus(Settings):
+    name: str
+    digest: str
+    voice: Voice
+
+
+@dataclass(frozen=True)
+class Item:
+    task: Task
+    stimuli: tuple[int, ...]
+    """Places in `Design.stimuli`, in the order in which they are played."""
+
+
+class Design(Settings):
+    stimuli: tuple[Stimulus, ...]
+    accents: tuple[str, ...]
+    """The choices of the third test, in alphabetical order, which tells nothing."""
+    items: int
+    """In each test, if the stimuli allow so many without a repeat."""
+    seed: int
+
+    @classmethod
+    def of(
+        cls, corpus: Corpus, *, choices: Sequence[str] = (), items: int = 15, seed: int = 0
+    ) -> Self:
+        """`choices` are accents to offer besides those of the stimuli."""
+        if items < 1:
+            raise InputError("each test needs at least one item")
+        if unlabelled := [entry.source for entry in corpus if not entry.accent]:
+            raise InputError(
+                f"{corpus.name}: no accent is given for {some_names(unlabelled)}. "
+                "List the stimuli in a manifest with `path,speaker,accent`"
+            )
+        accents = _accents([entry.accent for entry in corpus], choices)
+        stimuli = tuple(
+            Stimulus(
+                name=entry.source.name,
+                digest=digest,
+                voice=Voice(
+                    speaker=entry.speaker,
+                    accent=accents[spelling_key(entry.accent)],
+                    style=entry.style,
+                ),
+            )
+            for entry, digest in zip(corpus, distinct_digests(corpus), strict=True)
+        )
+        design = cls(stimuli=stimuli, accents=tuple(accents.values()), items=items, seed=seed)
+        design._check(corpus.name)
+        return design
+
+    @property
+    def voices(self) -> dict[Voice, list[int]]:
+        """The stimuli of each voice."""
+        voices: dict[Voice, list[int]] = {}
+        for at, stimulus in enumerate(self.stimuli):
+            voices.setdefault(stimulus.voice, []).append(at)
+        return voices
+
+    def draw(self, listener: int) -> list[Item]:
+        """The items of the listener with this number, counting from 0.
+
+        Pairs of voices (in the third test, stimuli) are dealt to the listeners in turn from one
+        shuffled deck, so that all are heard equally often.
+        """
+        cells = list(combinations_with_replacement(self.voices.values(), 2))
+        items = []
+        for task in Task:
+            random = np.random.default_rng([self.seed, task, 1 + listener])
+            if task is Task.WHICH_ACCENT:
+                heard: list[Sequence[int]] = [
+                    [at] for at in self._deal(len(self.stimuli), task, listener)
+                ]
+            else:
+                dealt = self._deal(len(cells), task, listener).items()
+                heard = [pair for at, count in dealt for pair in _pairs(*cells[at], count, random)]
+            items += [Item(task, tuple(heard[at])) for at in random.permutation(len(heard))]
+        return items
+
+    def choices(self, task: Task) -> tuple[str, ...]:
+        return self.accents if task is Task.WHICH_ACCENT else (YES, NO)
+
+    def voices_of(self, item: Item) -> list[Voice]:
+        return [self.stimuli[at].voice for at in item.stimuli]
+
+    def _deal(self, size: int, task: Task, listener: int) -> Counter[int]:
+        deck = np.random.default_rng([self.seed, task, 0]).permutation(size)
+        return Counter(deck[(listener * self.items + np.arange(self.items)) % size].tolist())
+
+    def _check(self, source: str) -> None:
+        if alone := [self.stimuli[own[0]].name for own in self.voices.values() if len(own) < 2]:
+            raise InputError(
+                f"{source}: each voice (a speaker in one accent and style) needs 2 stimuli or "
+                f"more, to be paired with itself; there is no second one for {some_names(alone)}"
+            )
+        if len(self.voices) < 2:
+            raise InputError(f"{source}: all stimuli are of one voice; the tests need 2 or more")
+        if len(self.accents) < 2:
+            raise InputError(f"{source}: all stimuli have one accent; offer others with --choice")
+
+
+def right_answer(task: Task, voices: Sequence[Voice]) -> str:
+    if task is Task.WHICH_ACCENT:
+        return voices[0].accent
+    labels = {voice.speaker if task is Task.SAME_SPEAKER else voice.accent for voice in voices}
+    return YES if len(labels) == 1 else NO
+
+
+def _accents(spoken: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
+    """Without `choices`, the thesis's list is offered if it holds every accent that is spoken."""
+    own = {spelling_key(accent): accent for accent in spoken}
+    thesis = {spelling_key(accent): accent for accent in THESIS_ACCENTS}
+    offered = {spelling_key(name): name for name in map(str.strip, choices) if name}
+    # Where the list has a spelling, it is shown: an odd one out would give the answer away.
+    accents = own | (offered or (thesis if own.keys() <= thesis.keys() else {}))
+    return dict(sorted(accents.items()))
+
+
+def _pairs(
+    first: list[int], second: list[int], count: int, random: np.random.Generator
+) -> Iterator[list[int]]:
+    """Up to `count` different pairs of different stimuli, each in a random order."""
+    pairs = list(combinations(first, 2) if first == second else product(first, second))
+    for at in random.permutation(len(pairs))[:count]:
+        yield random.permutation(pairs[at]).tolist()

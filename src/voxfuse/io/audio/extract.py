@@ -12,6 +12,7 @@ from voxfuse.errors import InputError
 from voxfuse.io.audio.channels import ChannelMeter
 from voxfuse.io.audio.clipping import ClippingMeter
 from voxfuse.io.audio.decoder import Decoder
+from voxfuse.io.audio.pieces import HeldAudio
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.timeline import Span
 from voxfuse.types import Floats, Seconds
@@ -41,21 +42,43 @@ def extract(
     channel: int | None = None,
     channel_hint: str,
 ) -> Extract:
+    (whole,) = extract_pieces(
+        opener, name, spans=spans, channel=channel, channel_hint=channel_hint, piece_s=math.inf
+    )
+    return whole
+
+
+def extract_pieces(
+    opener: Callable[[], AbstractContextManager[Decoder]],
+    name: str,
+    *,
+    spans: Sequence[Span] = EVERYTHING,
+    channel: int | None = None,
+    channel_hint: str,
+    piece_s: Seconds,
+) -> Iterator[Extract]:
     """Read ordered, disjoint `spans` of `channel` (from 0), or of the channel with the sound.
 
-    Only one channel is ever held in memory: the first is kept while all are measured, and the
-    audio is decoded again in the rare case that another proves to be the one to use.
+    Only one piece of one channel is ever held in memory. The first is kept while all channels are
+    measured; the audio is decoded again if it is long, or if another proves to be the one to use.
     """
     with opener() as decoder:
         _check_header(decoder, name, spans, channel)
         undecided = channel is None and decoder.channels > 1
         meter = ChannelMeter(decoder.rate) if undecided else None
-        recording = _read(decoder, name, spans, channel or 0, meter)
-        seconds = math.inf if decoder.frames is None else decoder.frames / decoder.rate
-    if meter and (channel := meter.choose(name, hint=channel_hint)):
-        del recording
-        return extract(opener, name, spans=spans, channel=channel, channel_hint=channel_hint)
-    return Extract(recording, seconds)
+        pieces = _read(decoder, name, spans, channel or 0, meter, piece_s)
+        if meter is None:
+            yield from pieces
+            return
+        first, more = next(pieces), sum(1 for _ in pieces)
+    channel = meter.choose(name, hint=channel_hint)
+    if channel == 0 and not more:
+        yield first
+        return
+    del first
+    yield from extract_pieces(
+        opener, name, spans=spans, channel=channel, channel_hint=channel_hint, piece_s=piece_s
+    )
 
 
 def _check_header(decoder: Decoder, name: str, spans: Sequence[Span], channel: int | None) -> None:
@@ -80,8 +103,13 @@ def _check_length(seconds: Seconds, name: str) -> None:
 
 
 def _read(
-    decoder: Decoder, name: str, spans: Sequence[Span], channel: int, meter: ChannelMeter | None
-) -> Recording:
+    decoder: Decoder,
+    name: str,
+    spans: Sequence[Span],
+    channel: int,
+    meter: ChannelMeter | None,
+    piece_s: Seconds,
+) -> Iterator[Extract]:
     clipping = ClippingMeter()
     frames_read, peak = 0, 0.0
 
@@ -99,17 +127,25 @@ def _read(
                 meter.add(block)
             yield mono
 
-    parts = []
+    def finished(parts: list[Audio]) -> Extract:
+        if peak > _MAX_HEADROOM:  # Integer values in a float file or a wide array.
+            full_scale = next(2.0**bits for bits in (15, 23, 31) if peak <= 2.0**bits)
+            for part in parts:
+                np.divide(part.samples, full_scale, out=part.samples)
+        filled = [part for part in parts if len(part.samples)]
+        recording = Recording(name, tuple(filled or parts[:1]), decoder.rate, clipping.fraction)
+        seconds = math.inf if decoder.frames is None else decoder.frames / decoder.rate
+        return Extract(recording, seconds)
+
+    held = HeldAudio(piece_s)
     for span in spans:
         start, stop = (round(min(t * decoder.rate, _LAST_FRAME)) for t in (span.start, span.end))
-        samples = _resample(checked(start, stop), decoder.rate)
-        parts.append(Audio(samples, ANALYSIS_RATE, start / decoder.rate))
-    if peak > _MAX_HEADROOM:  # Integer values in a float file or a wide array.
-        full_scale = next(2.0**bits for bits in (15, 23, 31) if peak <= 2.0**bits)
-        for part in parts:
-            np.divide(part.samples, full_scale, out=part.samples)
-    filled = [part for part in parts if len(part.samples)]
-    return Recording(name, tuple(filled or parts[:1]), decoder.rate, clipping.fraction)
+        held.begin_part(start / decoder.rate)
+        for block in _resampled(checked(start, stop), decoder.rate):
+            for piece in held.add(block):
+                yield finished(piece)
+                clipping = ClippingMeter()
+    yield finished(held.parts())
 
 
 def _check_values(block: Floats, name: str, start: int, rate: int) -> None:
@@ -120,15 +156,10 @@ def _check_values(block: Floats, name: str, start: int, rate: int) -> None:
         raise InputError(f"{name}: the sample at {(start + place[0]) / rate:.3f} s is {value}")
 
 
-def _resample(blocks: Iterator[Floats], rate: int) -> Floats:
-    # A bytearray grows in place, whereas joining a list of blocks would hold the audio twice.
-    held = bytearray()
+def _resampled(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
     if rate == ANALYSIS_RATE:
-        for block in blocks:
-            held += block.data
-    else:
-        stream = soxr.ResampleStream(rate, ANALYSIS_RATE, 1, dtype="float32")
-        for block in blocks:
-            held += stream.resample_chunk(block).data
-        held += stream.resample_chunk(np.empty(0, np.float32), last=True).data
-    return np.frombuffer(held, np.float32)
+        yield from blocks
+        return
+    stream = soxr.ResampleStream(rate, ANALYSIS_RATE, 1, dtype="float32")
+    yield from map(stream.resample_chunk, blocks)
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)

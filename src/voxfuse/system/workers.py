@@ -1,13 +1,15 @@
-"""Running one function over many items on every core."""
+"""Running one function over many items on every core, or on a cluster."""
 
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
-from functools import lru_cache
+from concurrent.futures import BrokenExecutor, Future
+from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 from voxfuse.errors import VoxfuseError
+from voxfuse.system.cache import code_hash
+from voxfuse.system.cluster import check_code, connect
 from voxfuse.types import Progress, no_progress
 
 Item = TypeVar("Item")
@@ -38,8 +40,12 @@ def map_in_workers(
     progress: Progress = no_progress,
 ) -> Iterator[Result]:
     """Yield `function(item)` for each item, in order. The function must be picklable."""
-    workers = min(worker_count(jobs), len(items)) if len(items) > 1 else 1
-    results = map(function, items) if workers == 1 else _in_processes(function, items, workers)
+    if isinstance(jobs, str):
+        results = _on_cluster(function, items, jobs)
+    elif len(items) > 1 and (workers := min(worker_count(jobs), len(items))) > 1:
+        results = _in_processes(function, items, workers)
+    else:
+        results = iter(map(function, items))
     for done, result in enumerate(results, 1):
         progress(stage, done, len(items))
         yield result
@@ -53,7 +59,9 @@ def _in_processes(
 
     pool = ProcessPoolExecutor(workers, timeout=_IDLE_S, env=_ONE_THREAD)
     try:
-        yield from _in_order(pool, pickle.dumps(function), items, workers)
+        task = partial(pool.submit, _run_chunk, pickle.dumps(function))
+        for future in _in_order(task, items, lambda: workers):
+            yield from future.result()
     except BrokenExecutor:
         raise VoxfuseError(
             "a worker process was killed, perhaps for lack of memory. Run the command again, "
@@ -63,16 +71,37 @@ def _in_processes(
         pool.shutdown(kill_workers=True)
 
 
-def _in_order(pool: Executor, function: bytes, items: Sequence[Any], workers: int) -> Iterator[Any]:
-    """Keep only a few chunks under way, so that results do not pile up in memory."""
-    size = min(_MAX_CHUNK, 1 + len(items) // (8 * workers))
+def _on_cluster(
+    function: Callable[[Item], Result], items: Sequence[Item], address: str
+) -> Iterator[Result]:
+    with connect(address) as cluster:
+        work = cluster.share(pickle.dumps(function))
+        task = partial(cluster.executor.submit, _run_sent_chunk, code_hash(), work)
+        # Pickled, the items reach the worker as they are: Dask would search them for tasks.
+        for future in _in_order(lambda some: task(pickle.dumps(some)), items, lambda: cluster.size):
+            yield from cluster.result(future)
+
+
+def _in_order(
+    submit: Callable[[Sequence[Any]], Future[list[Any]]],
+    items: Sequence[Any],
+    workers: Callable[[], int],
+) -> Iterator[Future[list[Any]]]:
+    """Keep only a few chunks under way, so that results do not pile up in memory.
+
+    Chunks shrink towards the end, so that the workers finish together.
+    """
     pending: deque[Future[list[Any]]] = deque()
-    for start in range(0, len(items), size):
-        pending.append(pool.submit(_run_chunk, function, items[start : start + size]))
-        if len(pending) > 3 * workers:
-            yield from pending.popleft().result()
+    start = 0
+    while start < len(items):
+        count = max(workers(), 2)
+        size = min(_MAX_CHUNK, 1 + (len(items) - start) // (6 * count))
+        pending.append(submit(items[start : start + size]))
+        start += size
+        if len(pending) > 3 * count:
+            yield pending.popleft()
     while pending:
-        yield from pending.popleft().result()
+        yield pending.popleft()
 
 
 _unpickled_once = lru_cache(maxsize=1)(pickle.loads)
@@ -80,3 +109,8 @@ _unpickled_once = lru_cache(maxsize=1)(pickle.loads)
 
 def _run_chunk(function: bytes, items: Sequence[Any]) -> list[Any]:
     return list(map(_unpickled_once(function), items))
+
+
+def _run_sent_chunk(code: str, function: bytes, items: bytes) -> list[Any]:
+    check_code(code)
+    return _run_chunk(bytes(function), pickle.loads(items))

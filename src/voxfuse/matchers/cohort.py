@@ -11,12 +11,13 @@ from pydantic import Field
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
 from voxfuse.matchers.handsets import UNKNOWN, by_condition, detect, fit_detector
 from voxfuse.matchers.packing import nested, pack, spread_over_speakers, under, unpack
+from voxfuse.matchers.roster import Roster
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats, Ints
 
 MIN_PER_HANDSET = 4
 """With fewer recordings of a probe's class, HNorm uses the whole cohort, as Z-norm does."""
-_BLOCK = 1000
+_BLOCK = 1500
 
 
 class CohortSettings(Settings):
@@ -62,8 +63,8 @@ class Cohort:
         return cls(settings, arrays)
 
     @cached_property
-    def _members(self) -> list[Reference]:
-        return unpack(self.arrays)
+    def _members(self) -> Roster:
+        return Roster(unpack(self.arrays))
 
     @cached_property
     def _handsets(self) -> Ints:
@@ -123,7 +124,8 @@ class Cohort:
         """For each column, the (groups, 2, references) mean and deviation against the members."""
         blocks: dict[str, list[Floats]] = {}
         for start in range(0, len(references), _BLOCK):
-            block = references[start : start + _BLOCK]
+            # A slice of a roster would forget what was prepared.
+            block = references[start : start + _BLOCK] if len(references) > _BLOCK else references
             for name, table in self._against(matcher, block, as_models=as_models):
                 found = [self._mean_and_deviation(table[:, members]) for members in groups]
                 blocks.setdefault(name, []).append(np.stack(found))
@@ -142,6 +144,8 @@ class Cohort:
         if self.settings.method == "adaptive-s":
             top = max(2, min(self.settings.top, table.shape[1] // 2))
             table = -np.sort(-table, axis=1)[:, :top]  # NaN sorts last
-        known = np.ma.masked_invalid(table)
-        mean, deviation = known.mean(axis=1).filled(np.nan), known.std(axis=1).filled(np.nan)
+        known = np.isfinite(table)
+        counts = np.where(known.any(axis=1), known.sum(axis=1), np.nan)
+        mean = table.sum(axis=1, where=known) / counts
+        deviation = np.sqrt(np.square(table - mean[:, None]).sum(axis=1, where=known) / counts)
         return np.stack([mean, np.maximum(deviation, 1e-6)])

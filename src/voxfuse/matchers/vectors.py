@@ -11,11 +11,14 @@ from pydantic import Field
 
 from voxfuse.features.condition import traits
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores, SettingsType
+from voxfuse.matchers.roster import prepared_once
 from voxfuse.models.compensation import Compensator
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats
 
-_VALUES_PER_BLOCK = 1 << 21
+_VALUES_PER_BLOCK = 1 << 18
+_ROWS_PER_BLOCK = 64
+"""Small blocks stay in the processor's cache, and spare the system from mapping fresh memory."""
 
 
 class Compensation(Settings):
@@ -56,7 +59,15 @@ class VectorMatcher(Matcher[SettingsType]):
 
     def compensated(self, references: Sequence[Reference]) -> Floats:
         """Return unit vectors whose dot products are the scores."""
-        return self._compensator.apply(self._vectors(references), _terms(references))
+        return prepared_once(references, self, self._compensate)
+
+    def _compensate(self, references: Sequence[Reference]) -> Floats:
+        vectors = np.empty((len(references), self._compensator.means.shape[1]))
+        for start in range(0, len(references), _ROWS_PER_BLOCK):
+            block = references[start : start + _ROWS_PER_BLOCK]
+            compensated = self._compensator.apply(self._vectors(block), _terms(block))
+            vectors[start : start + len(block)] = compensated
+        return vectors
 
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs

@@ -8,9 +8,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from voxfuse.features.pitch import PitchTrack
 from voxfuse.features.sample import Sample
-from voxfuse.features.stylisation import stylise
-from voxfuse.features.units import FRAME_S, UnitAnalysis, UnitMeasures, range_sums
+from voxfuse.features.stylisation import contour_measures
+from voxfuse.features.units import FRAME_S, UnitAnalysis, UnitMeasures, Units, range_sums
 from voxfuse.types import Floats
 
 _UNVOICED, _ONE_FRAME = "no voiced frame", "fewer than 2 voiced frames"
@@ -66,12 +67,14 @@ class Prosody(UnitAnalysis):
         return self
 
     def compute(self, sample: Sample) -> ProsodyMeasures:
-        track, units = sample.derive(self.pitch), self.find_units(sample)
+        return self.of(sample.derive(self.pitch), self.find_units(sample))
+
+    def of(self, track: PitchTrack, units: Units) -> ProsodyMeasures:
         times, f0 = track.times[track.voiced], track.f0[track.voiced]
-        contours = np.full((len(units.words), 5), np.nan)
-        for row, first, after in zip(contours, *units.ranges(times), strict=True):
-            if after > first:
-                row[:] = self._contour(times[first:after], f0[first:after])
+        signed = self.stylised_slope == "signed"
+        contours = contour_measures(
+            times, f0, *units.ranges(times), self.stylisation_semitones, signed
+        )
         mean, highest, lowest, slope, stylised_slope = contours.T
         frames = units.ranges(track.times)
         frame_counts = frames[1] - frames[0]
@@ -91,17 +94,6 @@ class Prosody(UnitAnalysis):
             reasons=_REASONS,
             pauses={kind: gaps[kinds == index] for index, kind in enumerate(PAUSE_KINDS)},
         )
-
-    def _contour(self, times: Floats, f0: Floats) -> tuple[float, ...]:
-        """Mean, maximum, minimum, slope and stylised slope of one unit's voiced frames."""
-        if len(f0) == 1:
-            return f0[0], f0[0], f0[0], np.nan, np.nan
-        kept = stylise(times, f0, self.stylisation_semitones)
-        slopes = np.diff(f0[kept]) / np.diff(times[kept])
-        if self.stylised_slope == "absolute":
-            slopes = np.abs(slopes)
-        slope = (f0[-1] - f0[0]) / (times[-1] - times[0])
-        return f0.mean(), f0.max(), f0.min(), slope, slopes.mean()
 
 
 def _log(values: Floats) -> Floats:

@@ -1,11 +1,11 @@
-"""Reduction of a pitch contour to the few points that shape it."""
+"""Reduction of a pitch contour to the few points that shape it, and its measures."""
 
 import heapq
 
 import numpy as np
 
 from voxfuse.features.kernels import kernel
-from voxfuse.types import Bools, Floats
+from voxfuse.types import Bools, Floats, Ints
 
 
 @kernel
@@ -42,3 +42,33 @@ def stylise(times: Floats, f0: Floats, semitones: float) -> Bools:
                 ratios[near] = _ratio_to_line(times, f0, left[near], near, right[near])
                 heapq.heappush(queue, (ratios[near], near))
     return kept
+
+
+@kernel
+def contour_measures(
+    times: Floats, f0: Floats, first: Ints, after: Ints, semitones: float, signed: bool
+) -> Floats:
+    """Mean, maximum, minimum, slope and stylised slope of each range of voiced frames."""
+    measures = np.full((len(first), 5), np.nan)
+    for unit in range(len(first)):
+        when, own, row = (
+            times[first[unit] : after[unit]],
+            f0[first[unit] : after[unit]],
+            measures[unit],
+        )
+        if len(own) == 0:
+            continue
+        row[0], row[1], row[2] = 0.0, own[0], own[0]
+        for value in own:
+            row[0], row[1], row[2] = row[0] + value, max(row[1], value), min(row[2], value)
+        row[0] /= len(own)
+        if len(own) == 1:
+            continue
+        row[3] = (own[-1] - own[0]) / (when[-1] - when[0])
+        kept, last, total, count = stylise(when, own, semitones), 0, 0.0, 0
+        for point in range(1, len(own)):
+            if kept[point]:
+                slope = (own[point] - own[last]) / (when[point] - when[last])
+                last, total, count = point, total + (slope if signed else abs(slope)), count + 1
+        row[4] = total / count
+    return measures

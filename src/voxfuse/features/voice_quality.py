@@ -10,7 +10,7 @@ from pydantic import Field
 
 from voxfuse.features.pulses import Pulses, PulseTrain
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import UnitAnalysis, UnitMeasures, range_means, range_sums
+from voxfuse.features.units import UnitAnalysis, UnitMeasures, Units, range_means, range_sums
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
 _PERIODS_NEEDED = {
@@ -52,7 +52,9 @@ class VoiceQuality(UnitAnalysis):
     amplitude: Literal["rms", "peak_to_peak"] = "rms"
 
     def compute(self, sample: Sample) -> VoiceQualityMeasures:
-        train, units = sample.derive(Pulses(pitch=self.pitch)), self.find_units(sample)
+        return self.of(sample.derive(Pulses(pitch=self.pitch)), self.find_units(sample))
+
+    def of(self, train: PulseTrain, units: Units) -> VoiceQualityMeasures:
         first, after = units.ranges(train.times)
         values, periods = self.measure(
             train, np.append(first, 0), np.append(after, len(train.times))

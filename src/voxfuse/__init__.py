@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 
 if TYPE_CHECKING:
+    from voxfuse.store.store import Store
     from voxfuse.system.analysis import analyze
     from voxfuse.system.batch import score_trials
     from voxfuse.system.comparison import Comparison, compare
@@ -17,19 +18,21 @@ if TYPE_CHECKING:
     from voxfuse.system.training.fit import train
 
 _MODULES = {
-    "Comparison": "comparison",
-    "Recipe": "recipe",
-    "System": "system",
-    "analyze": "analysis",
-    "compare": "comparison",
-    "score_trials": "batch",
-    "train": "training.fit",
+    "Comparison": "system.comparison",
+    "Recipe": "system.recipe",
+    "Store": "store.store",
+    "System": "system.system",
+    "analyze": "system.analysis",
+    "compare": "system.comparison",
+    "score_trials": "system.batch",
+    "train": "system.training.fit",
 }
 
 __all__ = [
     "Comparison",
     "InputError",
     "Recipe",
+    "Store",
     "System",
     "TooLittleSpeechError",
     "VoxfuseError",
@@ -43,4 +46,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'voxfuse' has no attribute {name!r}")
-    return getattr(import_module(f"voxfuse.system.{_MODULES[name]}"), name)
+    return getattr(import_module(f"voxfuse.{_MODULES[name]}"), name)

@@ -1,0 +1,77 @@
+"""`voxfuse enroll`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voxfuse.cli.options import Cluster, Jobs, Json, workers
+from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.cli.store_options import ACTOR, StoreLocation, StoreSystem
+from voxfuse.errors import InputError
+
+if TYPE_CHECKING:
+    from voxfuse.store.results import CorpusEnrolment
+
+
+def enroll(
+    name: Annotated[str | None, typer.Argument(help="The speaker's name, or any id.")] = None,
+    files: Annotated[list[str] | None, typer.Argument(help="Recordings of the speaker.")] = None,
+    manifest: Annotated[
+        Path | None,
+        typer.Option(metavar="CORPUS", help="Enrol a whole corpus instead. A rerun resumes."),
+    ] = None,
+    consent: Annotated[
+        str | None, typer.Option(metavar="REF", help="Where the speaker's consent is on file.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Store recordings that do not sound like the others.")
+    ] = False,
+    store: StoreLocation = None,
+    system: StoreSystem = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Add a speaker to the store, or more recordings to a speaker. No audio is kept."""
+    from voxfuse.io.source import Source
+    from voxfuse.store.batches import read_listed
+    from voxfuse.store.names import checked_text
+    from voxfuse.store.store import Store
+
+    if manifest and name is None:
+        listed, pool = read_listed(manifest), workers(jobs, cluster)
+        with Store(store, system=system) as opened, progress_bars() as progress:
+            done = opened.enroll_corpus(
+                listed, consent=consent, force=force, jobs=pool, progress=progress, actor=ACTOR
+            )
+        return _report(done, as_json)
+    if manifest or name is None or not files:
+        raise InputError("give a NAME and its FILEs, or else --manifest CORPUS")
+    name, sources = checked_text(name), [Source.parse(file) for file in files]
+    with Store(store, system=system) as opened:
+        result = opened.enroll(name, [*sources], consent=consent, force=force, actor=ACTOR)
+    for warning in result.warnings:
+        warn(warning)
+    if as_json:
+        return print_json(asdict(result))
+    return print(
+        f"{result.speaker}: {result.added} added; {result.recordings} enrolled, "
+        f"with {result.speech_seconds:.1f} s of speech"
+    )
+
+
+def _report(result: "CorpusEnrolment", as_json: bool) -> None:
+    for warning in result.warnings:
+        warn(warning)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(
+            f"Recordings: {result.added:,} added, {result.already_enrolled:,} already enrolled. "
+            f"Speakers in the store: {result.speakers:,}"
+        )
+    if result.refused:
+        lines = "".join(f"\n  {fault}" for fault in result.refused)
+        raise InputError(f"these were not enrolled; mend them and run it again:{lines}")

@@ -1,0 +1,58 @@
+"""`voxfuse identify`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voxfuse.cli.options import Json
+from voxfuse.cli.output import print_json, print_table, warn
+from voxfuse.cli.store_options import ACTOR, Probe, StoreLocation, StoreSystem, existing_store
+
+if TYPE_CHECKING:
+    from voxfuse.store.results import Identification
+
+_NOBODY = {
+    "unknown": "Unknown: nobody enrolled matches well enough",
+    "ambiguous": "Unknown: nobody stands out from the other candidates",
+}
+
+
+def identify(
+    file: Probe,
+    closed: Annotated[
+        bool,
+        typer.Option("--closed", help="The speaker is surely enrolled: name the best match."),
+    ] = False,
+    top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
+    store: StoreLocation = None,
+    system: StoreSystem = None,
+    as_json: Json = False,
+) -> None:
+    """Who is this? Name one of the enrolled speakers, or nobody."""
+    with existing_store(store, system) as opened:
+        result = opened.identify(file, closed=closed, top=top, actor=ACTOR)
+    if result.same_audio:
+        warn(f"{file} is the same audio as a recording of {result.candidates[0].speaker!r}")
+    if as_json:
+        print_json(asdict(result))
+    elif not result.candidates:
+        print("Unknown: the store is empty")
+    else:
+        _print(result)
+
+
+def _print(result: "Identification") -> None:
+    print(_NOBODY.get(result.outcome, f"Speaker: {result.speaker}"), end="\n\n")
+    print_table(
+        ["Candidate", "log10 LR", "unbounded"],
+        (
+            [one.speaker, f"{one.log10_lr:+.2f}", f"{one.unbounded_log10_lr:+.2f}"]
+            for one in result.candidates
+        ),
+    )
+    if result.threshold is not None:
+        print(
+            f"\nAmong {result.enrolled:,} enrolled, the best needs {result.threshold:+.2f} "
+            "unbounded to be named."
+        )

@@ -1,0 +1,158 @@
+"""`voxfuse speakers`."""
+
+import json
+from dataclasses import asdict, astuple, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voxfuse.cli.options import Cluster, Jobs, Json, workers
+from voxfuse.cli.output import print_json, print_table, progress_bars, warn
+from voxfuse.cli.store_options import ACTOR, Name, StoreLocation, existing_store
+
+if TYPE_CHECKING:
+    from voxfuse.store.store import Store
+
+app = typer.Typer(no_args_is_help=True, help="See, export and erase enrolled speakers.")
+
+Csv = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table to a file.")]
+
+
+@app.command("list")
+def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = False) -> None:
+    """List the speakers, in order of enrolment."""
+    from voxfuse.io.tables import write_table
+
+    with existing_store(store) as opened:
+        _check_output(csv, opened)
+        speakers = opened.speakers(actor=ACTOR)
+    if csv:
+        rows = (
+            [one.name, one.recordings, one.speech_seconds, one.created, "; ".join(one.consent)]
+            for one in speakers
+        )
+        write_table(csv, ["name", "recordings", "speech_seconds", "created", "consent"], rows)
+    if as_json:
+        print_json(list(map(asdict, speakers)))
+    elif not csv:
+        print_table(
+            ["Speaker", "recordings", "speech", "enrolled"],
+            (
+                [one.name, str(one.recordings), f"{one.speech_seconds:.1f} s", one.created[:10]]
+                for one in speakers
+            ),
+        )
+
+
+@app.command()
+def show(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
+    """Show a speaker's recordings and consent."""
+    with existing_store(store) as opened:
+        speaker = opened.speaker(name, actor=ACTOR)
+    if as_json:
+        return print_json(asdict(speaker))
+    return print(
+        f"Speaker: {speaker.name} (number {speaker.id})",
+        f"Enrolled: {speaker.created}",
+        f"Recordings: {speaker.recordings}, with {speaker.speech_seconds:.1f} s of speech",
+        f"Consent: {'; '.join(speaker.consent) or 'none on record'}",
+        sep="\n",
+    )
+
+
+@app.command()
+def remove(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
+    """Erase a speaker's name and references for good."""
+    with existing_store(store) as opened:
+        speaker = opened.remove(name, actor=ACTOR)
+    if as_json:
+        return print_json(asdict(speaker))
+    return print(f"Erased {speaker.name}, who is now only number {speaker.id} in the audit table")
+
+
+@app.command()
+def export(
+    name: Name,
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.json", help="Write a file that only you can read.")
+    ] = None,
+    store: StoreLocation = None,
+    as_json: Json = False,
+) -> None:
+    """Give all that is held on a speaker as JSON. It includes their biometric references."""
+    from voxfuse.io.text import replacing
+
+    with existing_store(store) as opened:
+        _check_output(out, opened)
+        document = opened.export(name, actor=ACTOR)
+    if not out:
+        return print_json(document)
+    with replacing(out) as draft:
+        draft.touch(0o600)
+        draft.write_text(json.dumps(document) + "\n")
+    return print_json({"out": str(out)}) if as_json else print(f"Wrote {out}")
+
+
+@app.command()
+def reenroll(
+    system: Annotated[
+        str, typer.Option("--system", metavar="SYSTEM", help="A system's folder, or `default`.")
+    ],
+    manifest: Annotated[
+        Path | None,
+        typer.Option(metavar="CORPUS", help="The audio, unless the system is only recalibrated."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Take other or fewer recordings than were enrolled.")
+    ] = False,
+    store: StoreLocation = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Move the store to another system. It stays usable throughout, and a rerun resumes."""
+    pool = workers(jobs, cluster)
+    with existing_store(store) as opened, progress_bars() as progress:
+        result = opened.reenroll(
+            system, manifest, force=force, jobs=pool, progress=progress, actor=ACTOR
+        )
+    for warning in result.warnings:
+        warn(warning)
+    if as_json:
+        return print_json(asdict(result))
+    return print(f"System: {result.system} ({result.fingerprint}). Speakers: {result.speakers:,}")
+
+
+@app.command()
+def audit(
+    name: Annotated[str | None, typer.Argument(help="Only this speaker's events.")] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the latest N events.")
+    ] = None,
+    store: StoreLocation = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Show who did what, oldest first."""
+    from voxfuse.io.tables import write_table
+    from voxfuse.store.results import Event
+
+    with existing_store(store) as opened:
+        _check_output(csv, opened)
+        events = opened.audit(name, limit=last)
+    header = [field.name for field in fields(Event)]
+    if csv:
+        write_table(csv, header, map(astuple, events))
+    if as_json:
+        print_json(list(map(asdict, events)))
+    elif not csv:
+        rows = (["-" if cell is None else str(cell) for cell in astuple(one)] for one in events)
+        print_table(header, rows)
+
+
+def _check_output(path: Path | None, store: "Store") -> None:
+    from voxfuse.io.text import check_outputs
+
+    own = store.database.location.path
+    check_outputs([path], inputs=[f"{own}{end}" for end in ("", "-wal", "-shm")] if own else [])

@@ -1,0 +1,1 @@
+"""Enrolled speakers, in SQLite or PostgreSQL."""

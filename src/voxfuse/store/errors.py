@@ -1,0 +1,26 @@
+"""The store's refusals, in kinds that a service can map to its status codes."""
+
+from voxfuse.errors import InputError, VoxfuseError
+
+
+class UnknownSpeakerError(InputError):
+    """Nobody of that name is enrolled."""
+
+
+class ConflictError(InputError):
+    """The request is sound, but does not fit what the store holds."""
+
+
+class OddRecordingError(ConflictError):
+    """A recording does not sound like the speaker's others."""
+
+
+class StoreUnavailableError(VoxfuseError):
+    """The database is down, full or locked. The same request may succeed later."""
+
+
+class SystemChangedError(ConflictError):
+    """The store moved to another system while a request was under way."""
+
+    def __init__(self) -> None:
+        super().__init__("the store has just moved to another system; run the command again")

@@ -1,0 +1,157 @@
+"""Speakers and their references as rows."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import safetensors.numpy
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from voxfuse.features.signature import thinned
+from voxfuse.store import tables
+from voxfuse.store.errors import UnknownSpeakerError
+from voxfuse.store.hearing import Heard
+from voxfuse.store.results import Speaker
+from voxfuse.store.sealing import keyed_digest, new_key, seal, unseal
+from voxfuse.store.state import State
+from voxfuse.system.system import System
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Ints
+
+_speakers, _references = tables.speakers.c, tables.references.c
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    name: str
+    key: bytes = field(repr=False)
+    consent: list[str]
+    created: str
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """One enrolled recording."""
+
+    id: int
+    created: str
+    reference: Voiceprint
+    signature: Ints
+
+    def to_json(self) -> dict[str, Any]:
+        arrays = self.reference.to_arrays() | {"signature": self.signature}
+        return {"created": self.created} | {name: one.tolist() for name, one in arrays.items()}
+
+
+def find_person(connection: Connection, name: str) -> Person | None:
+    row = connection.execute(select(tables.speakers).where(_speakers.name == name)).first()
+    return Person(*row) if row else None
+
+
+def require_person(connection: Connection, name: str) -> Person:
+    if (person := find_person(connection, name)) is None:
+        raise UnknownSpeakerError(f"no speaker named {name!r} is enrolled")
+    return person
+
+
+def people_by_id(connection: Connection, ids: Sequence[int]) -> list[Person]:
+    query = select(tables.speakers).where(_speakers.id.in_(ids)).order_by(_speakers.id)
+    return [Person(*row) for row in connection.execute(query)]
+
+
+def count_people(connection: Connection) -> int:
+    return connection.execute(select(func.count(_speakers.id))).scalar_one()
+
+
+def add_person(connection: Connection, name: str) -> Person:
+    row = {"name": name, "key": new_key(), "consent": [], "created": tables.timestamp()}
+    return Person(*connection.execute(insert(tables.speakers).returning(*_speakers), row).one())
+
+
+def add_consent(connection: Connection, person: Person, consent: Sequence[str]) -> None:
+    merged = list(dict.fromkeys([*person.consent, *consent]))
+    if merged != person.consent:
+        change = update(tables.speakers).where(_speakers.id == person.id)
+        connection.execute(change.values(consent=merged))
+
+
+def delete_person(connection: Connection, state: State, person: Person) -> None:
+    for table in (tables.references, tables.vectors, tables.failed_attempts):
+        connection.execute(delete(table).where(table.c.speaker == person.id))
+    connection.execute(delete(tables.speakers).where(_speakers.id == person.id))
+    connection.execute(update(tables.state).values(removed_at=state.revision))
+
+
+def add_references(
+    connection: Connection, system: System, person: Person, heard: Sequence[Heard]
+) -> None:
+    for one in heard:
+        arrays = system.extractor.reference(one.probe).to_arrays()
+        voiceprint = safetensors.numpy.save({name: v.copy() for name, v in arrays.items()})
+        signature = zlib.compress(safetensors.numpy.save({"signs": thinned(one.signature)}))
+        row = {
+            "speaker": person.id,
+            "space": system.fingerprints.references,
+            "digest": keyed_digest(person.key, one.digest),
+            "speech_seconds": one.probe.condition.speech_seconds,
+            "created": tables.timestamp(),
+            "signature": seal(person.key, signature),
+            "voiceprint": seal(person.key, voiceprint),
+        }
+        connection.execute(insert(tables.references), row)
+
+
+def load_references(
+    connection: Connection, space: str, people: Sequence[Person]
+) -> list[list[Stored]]:
+    """Return each person's recordings, oldest first."""
+    keys, found = {person.id: person.key for person in people}, defaultdict(list)
+    query = select(tables.references).where(_references.speaker.in_(keys))
+    for row in connection.execute(query.where(_references.space == space)):
+        key = keys[row.speaker]
+        reference = Voiceprint.from_arrays(safetensors.numpy.load(unseal(key, row.voiceprint)))
+        signs = safetensors.numpy.load(zlib.decompress(unseal(key, row.signature)))["signs"]
+        found[row.speaker].append(Stored(row.id, row.created, reference, signs))
+    return [sorted(found[person.id], key=lambda one: one.id) for person in people]
+
+
+def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
+    return system.extractor.pool([one.reference for one in stored])
+
+
+def known_digests(connection: Connection, space: str) -> dict[str, tuple[bytes, set[str]]]:
+    """For each name, its key and the keyed digests of its recordings."""
+    query = select(_speakers.name, _speakers.key, _references.digest).where(
+        _references.speaker == _speakers.id, _references.space == space
+    )
+    known: dict[str, tuple[bytes, set[str]]] = {}
+    for name, key, digest in connection.execute(query):
+        known.setdefault(name, (key, set()))[1].add(digest)
+    return known
+
+
+def describe(
+    connection: Connection,
+    space: str,
+    *,
+    only: Person | None = None,
+    offset: int = 0,
+    limit: int | None = None,
+) -> list[Speaker]:
+    """In order of enrolment."""
+    own = (_references.speaker == _speakers.id, _references.space == space)
+    totals = (func.count(_references.id), func.sum(_references.speech_seconds))
+    query = select(
+        *(_speakers.id, _speakers.name, _speakers.created, _speakers.consent),
+        *(select(total).where(*own).scalar_subquery() for total in totals),
+    )
+    if only:
+        query = query.where(_speakers.id == only.id)
+    rows = connection.execute(query.order_by(_speakers.id).offset(offset).limit(limit))
+    return [
+        Speaker(number, name, created, tuple(consent), count, round(seconds, 2))
+        for number, name, created, consent, count, seconds in rows
+    ]

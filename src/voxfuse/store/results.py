@@ -1,0 +1,101 @@
+"""What the store's operations return: the fields of each command's `--json`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from voxfuse.types import Seconds
+
+
+@dataclass(frozen=True)
+class Speaker:
+    id: int
+    """Never given to anyone else, even after removal."""
+    name: str
+    created: str
+    consent: tuple[str, ...]
+    """Every consent reference that was given, oldest first."""
+    recordings: int
+    speech_seconds: Seconds
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    speaker: str
+    added: int
+    recordings: int
+    """How many the speaker has now."""
+    speech_seconds: Seconds
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CorpusEnrolment:
+    added: int
+    already_enrolled: int
+    """Recordings that the store had, or that repeat another."""
+    speakers: int
+    """How many people the store holds now."""
+    refused: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reenrolment:
+    system: str
+    fingerprint: str
+    speakers: int
+    added: int
+    """References that this run made from audio."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Verification:
+    speaker: str
+    accepted: bool
+    log10_lr: float
+    threshold: float
+    """The least `log10_lr` that is accepted."""
+    same_audio: bool
+    """Whether the recording repeats one that was enrolled. If so it is rejected."""
+    speech_seconds: Seconds
+    system: str
+    fingerprint: str
+    liveness_checked: bool = False
+
+
+@dataclass(frozen=True)
+class Candidate:
+    speaker: str
+    log10_lr: float
+    """What `verify` gives for this speaker."""
+    unbounded_log10_lr: float
+    """The same before bounding. It ranks candidates, but is no validated ratio."""
+
+
+@dataclass(frozen=True)
+class Identification:
+    speaker: str | None
+    outcome: Literal["named", "unknown", "ambiguous"]
+    candidates: tuple[Candidate, ...]
+    """Best first."""
+    threshold: float | None
+    """The `unbounded_log10_lr` that the best needed; None in a closed set or an empty store."""
+    enrolled: int
+    same_audio: bool
+    """Whether the recording repeats one that the best candidate enrolled."""
+    speech_seconds: Seconds
+    system: str
+    fingerprint: str
+    liveness_checked: bool = False
+
+
+@dataclass(frozen=True)
+class Event:
+    time: str
+    actor: str | None
+    action: str
+    speaker_id: int | None
+    speaker: str | None
+    """None once the speaker is removed."""
+    outcome: str

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from voxfuse.errors import TooLittleSpeechError, VoxfuseError
+from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
+from voxfuse.features import alignment
 from voxfuse.features.pitch import Pitch
 from voxfuse.features.prosody import Prosody
 from voxfuse.features.quality import QualityCheck
@@ -47,17 +48,47 @@ class VoiceAnalysis:
         return self.summary["file"]
 
 
+@dataclass(frozen=True)
+class _WordSearch:
+    """Whether and how words are found in the audio."""
+
+    transcript: str | None
+    recognise: bool
+
+    def __post_init__(self) -> None:
+        if self.transcript is not None and self.recognise:
+            raise InputError("give a transcript or have the words recognised, not both")
+        if self.wanted:
+            alignment.require_aligner()
+
+    @property
+    def wanted(self) -> bool:
+        return self.transcript is not None or self.recognise
+
+    def add_words(self, sample: Sample) -> None:
+        if sample.recording.words is not None:
+            raise InputError(
+                f"{sample.recording.name}: has word timings; leave them out to align or recognise"
+            )
+        text = self.transcript
+        words = alignment.recognise(sample) if text is None else alignment.align(sample, text)
+        sample.recording = replace(sample.recording, words=words)
+
+
 def analyze(
     recording: RecordingLike,
     *,
     words: FilePath | None = None,
+    transcript: str | None = None,
+    recognise: bool = False,
     floor_hz: Hertz | None = None,
     ceiling_hz: Hertz | None = None,
     step_s: Seconds | None = None,
 ) -> VoiceAnalysis:
     """Measure a file, named with any selectors, or a pair (samples, rate in Hz).
 
-    The units are the `words` of a timing file if there is one, and syllables otherwise. Pitch is
+    The units are syllables, or else words: those of the timing file `words`, of the English text
+    `transcript`, or those heard with `recognise`. The last two need the `align` extra. Pitch is
     sought from 75 to 600 Hz every 1/300 s; a limit that is not given moves, with a warning, if
     most of the voice lies beyond it.
 
@@ -65,12 +96,15 @@ def analyze(
     there is neither speech nor a sustained voice.
     """
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
-    return _measure(Sample(load_recording(recording, words=words)), asked)
+    search = _WordSearch(transcript, recognise)
+    return _measure(Sample(load_recording(recording, words=words)), asked, search)
 
 
 def analyze_many(
     sources: Sequence[Source | FilePath],
     *,
+    transcript: str | None = None,
+    recognise: bool = False,
     floor_hz: Hertz | None = None,
     ceiling_hz: Hertz | None = None,
     step_s: Seconds | None = None,
@@ -80,20 +114,21 @@ def analyze_many(
 ) -> Iterator[VoiceAnalysis | VoxfuseError]:
     """`analyze` each file, on every core. A file that fails yields its error, in its place."""
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
-    work = partial(_analyze_file, asked=asked, cache=AnalysisCache.open(enabled=cache))
+    search, kept = _WordSearch(transcript, recognise), AnalysisCache.open(enabled=cache)
+    work = partial(_analyze_file, asked=asked, search=search, cache=kept)
     return map_in_workers(work, sources, jobs=jobs, stage="Analysing", progress=progress)
 
 
 def _analyze_file(
-    name: Source | FilePath, asked: Pitch, cache: AnalysisCache
+    name: Source | FilePath, asked: Pitch, search: _WordSearch, cache: AnalysisCache
 ) -> VoiceAnalysis | VoxfuseError:
     try:
         source = name if isinstance(name, Source) else Source.parse(name)
-        key = ("analyze", source.digest(), asked.model_dump_json(exclude_unset=True))
+        key = ("analyze", source.digest(), asked.model_dump_json(exclude_unset=True), repr(search))
         if (kept := cache.get(*key)) is not None:
             summary, units = json.loads(kept["tables"].tobytes())
             return VoiceAnalysis(summary | {"file": source.name}, units, kept["times"], kept["f0"])
-        result = _measure(Sample(load_recording(source)), asked)
+        result = _measure(Sample(load_recording(source)), asked, search)
     except VoxfuseError as error:
         return error.with_traceback(None)  # Its frames would keep the audio in memory.
     tables = np.frombuffer(json.dumps([result.summary, result.units]).encode(), np.uint8)
@@ -107,20 +142,24 @@ def _pitch_settings(floor: Hertz | None, ceiling: Hertz | None, step: Seconds | 
     return Pitch.checked(values, source="pitch settings")
 
 
-def _measure(sample: Sample, asked: Pitch) -> VoiceAnalysis:
-    recording, quality = sample.recording, sample.derive(QualityCheck())
+def _measure(sample: Sample, asked: Pitch, search: _WordSearch) -> VoiceAnalysis:
+    quality = sample.derive(QualityCheck())
     pitch, warnings = _fit_range(sample, asked)
     _require_voice(sample, pitch, quality.speech_seconds)
     if quality.clipped_fraction > _CLIPPED_SHARE:
         warnings.append(
             f"{quality.clipped_fraction:.1%} of the samples are clipped, which distorts shimmer"
         )
-    kind: UnitKind = "syllables" if recording.words is None else "words"
+    if search.wanted:
+        search.add_words(sample)
+    if search.recognise:
+        warnings.append("the words are a recogniser's guess, as English; a transcript does better")
+    kind: UnitKind = "syllables" if sample.recording.words is None else "words"
     per_unit = Prosody(pitch=pitch, units=kind)
     track, prosody = sample.derive(pitch), sample.derive(per_unit)
     voice = sample.derive(VoiceQuality(pitch=pitch, units=kind))
     summary = {
-        "file": recording.name,
+        "file": sample.recording.name,
         **asdict(quality),
         **pitch.model_dump(include={"floor_hz", "ceiling_hz", "step_s"}),
         "units": kind,

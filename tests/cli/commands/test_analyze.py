@@ -127,3 +127,33 @@ def test_bad_usage_names_the_cause_and_changes_no_file(
     run = cli("analyze", *arguments)
     assert (run.status, cause in run.err) == (2, True), run.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_transcript_or_recognition_gives_words(cli, examples, tmp_path):
+    audio, text, table = f"{examples}/john-1.flac@0-2.4", tmp_path / "said.txt", tmp_path / "w.csv"
+    assert cli("analyze", audio, "--json").json[0]["units"] == "syllables"
+    for last in ("sunrise", "sunrize"):
+        text.write_text(f"Our ferry leaves\r\nbefore {last},\r\n", encoding="utf-8-sig")
+        assert cli("analyze", audio, "--transcript", text, "--csv", table).status == 0
+        assert [row["word"] for row in rows(table)] == ["our", "ferry", "leaves", "before", last]
+    run = cli("analyze", audio, "--recognise", "--csv", table)
+    assert "a recogniser's guess" in run.err
+    assert "before" in [row["word"] for row in rows(table)]
+
+
+def test_what_cannot_be_aligned_is_refused(cli, examples, tmp_path, monkeypatch):
+    audio, text = examples / "john-1.flac", tmp_path / "said.txt"
+    text.write_text("Borrowed books")
+    for options, message in [
+        ((), "does not fit"),
+        (("--recognise",), "not both"),
+        (("--words", examples / "john-1.TextGrid"), "has word timings"),
+        (("--csv", text), "is also an input"),
+    ]:
+        run = cli("analyze", audio, "--transcript", text, *options)
+        assert (run.status, message in run.err) == (2, True)
+    assert text.read_text() == "Borrowed books"
+    assert cli("analyze", save(tmp_path / "s.wav", silence(2)), "--transcript", text).status == 3
+    monkeypatch.setattr("voxfuse.features.alignment.find_spec", lambda name: None)
+    run = cli("analyze", audio, audio, "--recognise")
+    assert (run.status, run.err.count("voxfuse[align]")) == (2, 1)

@@ -28,6 +28,13 @@ def analyze(
             show_default="syllable-like units found in the audio",
         ),
     ] = None,
+    transcript: Annotated[
+        Path | None,
+        typer.Option(metavar="F.txt", help="Align this English text (the `align` extra)."),
+    ] = None,
+    recognise: Annotated[
+        bool, typer.Option("--recognise", help="Recognise English words (the `align` extra).")
+    ] = False,
     csv: Annotated[Path | None, typer.Option(help="Write one row per word or syllable.")] = None,
     pitch: Annotated[Path | None, typer.Option(help="Write the pitch track as time,f0.")] = None,
     plot: Annotated[
@@ -50,6 +57,7 @@ def analyze(
 ) -> None:
     """Measure pitch, prosody, jitter and shimmer, for each recording and for each word."""
     from voxfuse.io.source import Source, load_recording
+    from voxfuse.io.text import read_text
     from voxfuse.system.analysis import VoiceAnalysis, analyze_many
 
     if len(files) > 1 and words is not None:
@@ -59,12 +67,14 @@ def analyze(
     sources = [Source.parse(name) for name in files]
     if words is not None:
         sources = [sources[0].with_words(words)]
-    _check_outputs(sources, [csv, pitch], plot)
+    _check_outputs(sources, transcript, [csv, pitch], plot)
 
     results: list[VoiceAnalysis | VoxfuseError] = []
     with progress_bars() as progress:
         for result in analyze_many(
             sources,
+            transcript=read_text(transcript) if transcript else None,
+            recognise=recognise,
             floor_hz=floor,
             ceiling_hz=ceiling,
             step_s=step,
@@ -93,12 +103,17 @@ def analyze(
 
 
 def _check_outputs(
-    sources: Sequence["Source"], tables: Sequence[Path | None], plot: Path | None
+    sources: Sequence["Source"],
+    transcript: Path | None,
+    tables: Sequence[Path | None],
+    plot: Path | None,
 ) -> None:
     from voxfuse.io.text import check_outputs
 
     items = [item for source in sources for item in (source, *source.selectors)]
-    check_outputs([*tables, plot], inputs=[getattr(item, "path", None) for item in items])
+    check_outputs(
+        [*tables, plot], inputs=[transcript, *(getattr(item, "path", None) for item in items)]
+    )
     for table in filter(None, tables):
         # In `--csv *.wav`, the shell makes the first recording the output.
         if table.is_file() and table.suffix.lower() not in {".csv", ".tsv", ".txt", ".gz"}:

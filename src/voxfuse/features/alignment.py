@@ -1,0 +1,162 @@
+"""Word timings for English speech, from pocketsphinx (the `align` extra).
+
+Every recording gets a new decoder, so that its words do not depend on the recordings before it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.features.sample import Sample
+from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.spelling import guess_phones, spoken_words
+from voxfuse.io.recording import ANALYSIS_RATE, Audio
+from voxfuse.io.text import read_text
+from voxfuse.io.timeline import Span, Word, overlap
+from voxfuse.io.timings.words import words_within
+from voxfuse.types import Floats, Seconds
+
+INSTALL = "install the `align` extra: pip install 'voxfuse[align]'"
+MAX_ALIGNED_S: Seconds = 1200.0
+_FRAME_S: Seconds = 0.01
+_LEAST_COVERED = 0.5
+_LEAST_LOG_SCORE = -0.0035
+"""Per frame of a word, in the decoder's scale. Clean speech gives about -0.0013, noisy
+telephone speech down to -0.003, and another sentence's words about -0.0045."""
+_UTTERANCE_S: Seconds = 20.0
+_MARGIN_S: Seconds = 0.1
+_SEARCH = {"maxhmmpf": 3000, "maxwpf": 10, "pl_window": 10}
+"""Halves the time that recognition takes."""
+
+
+class TranscriptError(InputError):
+    """A transcript cannot be aligned with its recording."""
+
+
+def has_aligner() -> bool:
+    return find_spec("pocketsphinx") is not None
+
+
+def require_aligner() -> None:
+    if not has_aligner():
+        raise InputError(f"to find words in audio, {INSTALL}")
+
+
+def align(sample: Sample, transcript: str) -> tuple[Word, ...]:
+    """Time each word of a transcript of the selected parts. A word across a join is left out."""
+    require_aligner()
+    recording, texts = sample.recording, spoken_words(transcript)
+    if not texts:
+        raise TranscriptError(f"{recording.name}: the transcript holds no words")
+    if recording.seconds > MAX_ALIGNED_S:
+        raise TranscriptError(
+            f"{recording.name}: a transcript is aligned with at most {MAX_ALIGNED_S / 60:g} "
+            "minutes of audio; select a part, as in call.wav@0-600, and give that part's words"
+        )
+    samples = np.concatenate([part.samples for part in recording.parts])
+    found = _decode(_aligning_decoder(texts), samples)
+    words = words_within(
+        list(_in_file_time([word for word, _ in found], recording.parts)),
+        [part.span for part in recording.parts],
+    )
+    speech = sample.derive(SpeechDetection())
+    covered = sum(span.seconds for span in overlap(words, speech.spans))
+    frames = sum(word.seconds for word, _ in found) / _FRAME_S
+    if (
+        len(found) != len(texts)
+        or covered < _LEAST_COVERED * speech.seconds
+        or sum(score for _, score in found) < _LEAST_LOG_SCORE * frames
+    ):
+        raise TranscriptError(
+            f"{recording.name}: the transcript does not fit the audio. It must hold all that is "
+            "said in the selected part and no more, and the speech must be clear English"
+        )
+    return words
+
+
+def recognise(sample: Sample) -> tuple[Word, ...]:
+    """Time the words that the recogniser hears. Many are the wrong word."""
+    require_aligner()
+    from pocketsphinx import Decoder
+
+    decoder, words = Decoder(loglevel="FATAL", **_SEARCH), []
+    speech = sample.derive(SpeechDetection()).spans
+    for part in sample.recording.parts:
+        for span in _utterances(overlap(speech, [part.span])):
+            start, end = (max(round((t - part.start) * part.rate), 0) for t in span)
+            piece = Audio(part.samples[start:end], part.rate, part.start + start / part.rate)
+            words += _in_file_time([word for word, _ in _decode(decoder, piece.samples)], [piece])
+    return tuple(words)
+
+
+def _aligning_decoder(texts: Sequence[str]) -> Any:
+    from pocketsphinx import Decoder
+
+    decoder = Decoder(lm=None, dict=None, bestpath=False, loglevel="FATAL")
+    known = _dictionary()
+    for text in dict.fromkeys(texts):
+        guess = {text: guess_phones(text, lambda piece: known.get(piece, {}).get(piece))}
+        for variant, phones in known.get(text, guess).items():
+            decoder.add_word(variant, phones, False)
+    decoder.set_align_text(" ".join(texts))
+    return decoder
+
+
+@cache
+def _dictionary() -> dict[str, dict[str, str]]:
+    """The phones of each word's variants, `the` and `the(2)`."""
+    from pocketsphinx import Config
+
+    words: dict[str, dict[str, str]] = defaultdict(dict)
+    for line in read_text(Config()["dict"]).splitlines():
+        variant, _, phones = line.partition(" ")
+        words[variant.partition("(")[0]][variant] = phones
+    return dict(words)
+
+
+def _decode(decoder: Any, samples: Floats) -> list[tuple[Word, float]]:
+    """Each word, timed from the first sample, with its acoustic log score."""
+    if not samples.any():
+        return []
+    decoder.start_utt()
+    scaled = np.round(samples * (30_000 / float(np.abs(samples).max()))).astype(np.int16)
+    decoder.process_raw(scaled.tobytes(), full_utt=True)
+    decoder.end_utt()
+    return [
+        (
+            Word(one.start_frame * _FRAME_S, (one.end_frame + 1) * _FRAME_S, text),
+            math.log(max(one.ascore, 1e-300)),
+        )
+        for one in decoder.seg() or ()
+        if (text := one.word.partition("(")[0]) and text[0] not in "<["
+    ]
+
+
+def _in_file_time(words: Sequence[Word], parts: Sequence[Audio]) -> Iterator[Word]:
+    """Move words that were timed in the parts laid end to end."""
+    ends = np.cumsum([len(part.samples) for part in parts]) / ANALYSIS_RATE
+    for word in words:
+        at = int(np.searchsorted(ends[:-1], (word.start + word.end) / 2))
+        shift = parts[at].span.end - float(ends[at])
+        yield Word(round(word.start + shift, 6), round(word.end + shift, 6), word.text)
+
+
+def _utterances(speech: Sequence[Span]) -> Iterator[tuple[Seconds, Seconds]]:
+    """Stretches for one pass each, which end in pauses unless there is none for long."""
+    joined: list[Span] = []
+    for span in speech:
+        if joined and span.end - joined[-1].start <= _UTTERANCE_S:
+            span = Span(joined.pop().start, span.end)
+        joined.append(span)
+    reached = -math.inf
+    for span in joined:
+        start, reached = max(span.start - _MARGIN_S, reached), span.end + _MARGIN_S
+        pieces = math.ceil(span.seconds / (2 * _UTTERANCE_S))
+        yield from pairwise(np.linspace(start, reached, pieces + 1).tolist())

@@ -1,0 +1,95 @@
+"""Small systems and short clips, which keep the store's tests quick."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import func, select
+
+from tests.signals import EXAMPLES, RATE, speech
+from voxfuse import System
+from voxfuse.fusion.coverage import Coverage
+from voxfuse.store import records
+from voxfuse.store.hearing import hear
+from voxfuse.store.shortlist import add_vectors
+from voxfuse.store.state import begin_change
+from voxfuse.system.scorer import Scorer
+from voxfuse.system.storage import fingerprints
+from voxfuse.system.voiceprint import Voiceprint
+
+
+@cache
+def reduced(cue, highest=2.64):
+    """One cue of the default system. Another `highest` bound makes it a recalibration."""
+    full = System.load("default")
+    cohorts = [cue] if cue in full.recipe.cohorts else []
+    recipe = full.recipe.model_copy(
+        update={
+            "name": cue,
+            "matchers": {cue: full.recipe.matchers[cue]},
+            "cues": {cue: full.recipe.cues[cue]},
+            "cohorts": {name: full.recipe.cohorts[name] for name in cohorts},
+        }
+    )
+    scorer = Scorer(
+        {cue: full.scorer.matchers[cue]}, {name: full.scorer.cohorts[name] for name in cohorts}
+    )
+    judge = replace(
+        full.judge,
+        cues=recipe.cues,
+        fused=full.judge.alone[cue],
+        alone={cue: full.judge.alone[cue]},
+        bounds=(full.judge.bounds[0], highest),
+        coverage=Coverage(ranges={"noise": full.judge.coverage.ranges["noise"]}),
+    )
+    return System(recipe, scorer, judge, fingerprints(recipe, scorer, judge), full.card)
+
+
+def path(name):
+    return str(EXAMPLES / f"{name}.flac")
+
+
+def clip(name, start=0, end=3):
+    return speech(name)[round(start * RATE) : round(end * RATE)], RATE
+
+
+def manifest(folder, *rows, header="path,speaker"):
+    (file := folder / "list.csv").write_text("\n".join([header, *rows]), encoding="utf-8")
+    return file
+
+
+def row_count(store, table):
+    with store.database.reading() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def add_crowd(store, names):
+    """Enrol made-up people: one real voiceprint, with its values shuffled for each."""
+    system, random = store.system, np.random.default_rng(0)
+    heard = hear(system.extractor, clip("cori-1"))
+    with store.database.writing() as connection:
+        state = begin_change(connection)
+        for name in names:
+            flat = heard.probe.to_arrays()
+            flat |= {key: random.permutation(one) for key, one in flat.items() if "/" in key}
+            own = replace(heard, probe=Voiceprint.from_arrays(flat))
+            person = records.add_person(connection, name)
+            records.add_consent(connection, person, [f"form of {name}"])
+            records.add_references(connection, system, person, [own])
+            add_vectors(connection, state, system, [person], [own.probe])
+
+
+def stored_bytes(store):
+    """Every byte of the SQLite files, or of the database's own files in PostgreSQL."""
+    if file := store.database.location.path:
+        return b"".join(one.read_bytes() for one in Path(file).parent.iterdir())
+    with store.database.writing() as connection:
+        connection.exec_driver_sql("CHECKPOINT")
+        return b"".join(
+            connection.exec_driver_sql(
+                "SELECT coalesce(pg_read_binary_file(folder || name, 0, 100000000, true), '') FROM "
+                "(SELECT 'base/' || oid || '/' AS folder FROM pg_database "
+                "WHERE datname = current_database()) AS own, pg_ls_dir(folder) AS name"
+            ).scalars()
+        )

@@ -1,0 +1,152 @@
+import io
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+import voxfuse
+from tests.signals import NOT_SPEECH, RATE
+from tests.store.parts import add_crowd, clip, manifest, path, reduced, row_count
+from voxfuse import InputError, Store, TooLittleSpeechError
+from voxfuse.io.source import read_recording
+from voxfuse.store import batches, migrations, shortlist, tables
+from voxfuse.store.errors import ConflictError, OddRecordingError, UnknownSpeakerError
+
+
+def test_every_way_in_gives_the_ratio_of_compare(store):
+    known = [clip("john-1"), clip("john-1", 4, 8)]
+    store.enroll("john", known[0], consent="form 1")
+    assert store.enroll("john", known[1], consent="form 2").recordings == 2
+    expected = voxfuse.compare(known, path("john-2"), system=store.system)
+    upload = read_recording(io.BytesIO(Path(path("john-2")).read_bytes()), "upload")
+    for probe in (path("john-2"), clip("john-2", 0, 60), upload):
+        assert store.verify("john", probe).log10_lr == expected.log10_lr
+    (candidate,) = store.identify(upload).candidates
+    assert candidate.log10_lr == expected.log10_lr
+    unbounded = expected.offset + expected.cues["spectrum"].contribution
+    assert candidate.unbounded_log10_lr == pytest.approx(unbounded)
+    assert store.speaker("john").consent == ("form 1", "form 2")
+
+
+def test_too_little_speech_stores_nothing(store):
+    with pytest.raises(TooLittleSpeechError):
+        store.enroll("john", [clip("john-1"), (NOT_SPEECH["hum"], RATE)])
+    assert store.speakers() == []
+    with pytest.raises(UnknownSpeakerError):
+        store.verify("john", clip("john-1"))
+    found = store.identify(clip("john-1"), closed=True)
+    assert (found.speaker, found.candidates) == (None, ())
+
+
+def test_other_voices_cannot_outvote_the_enrolled_one(store):
+    store.enroll("john", path("john-1"))
+    others = [path("linda-1"), path("linda-2")]
+    with pytest.raises(OddRecordingError, match=r"linda-1.*linda-2"):
+        store.enroll("john", others)
+    assert store.speaker("john").recordings == 1
+    assert store.enroll("john", others, force=True).recordings == 3
+
+
+def test_the_same_audio_counts_once(store):
+    result = store.enroll("john", [clip("john-1", 1, 3), path("john-1"), path("john-1")])
+    assert (result.added, len(result.warnings)) == (1, 2)
+    assert result.speech_seconds > 8
+    assert store.enroll("john", clip("john-1", 2, 6)).added == 0
+
+
+def test_names_stay_text(store):
+    names = ["=1+1", "<b>x</b>", "../x", "x'); DROP TABLE voxfuse_speakers; --", "%", "Zoë 李"]
+    for name in names:
+        store.enroll(name, clip("john-1"), consent=name)
+    assert [(one.name, *one.consent) for one in store.speakers()] == [(n, n) for n in names]
+    assert [one.name for one in store.speakers(offset=1, limit=2)] == names[1:3]
+    assert store.remove("Zoe\N{COMBINING DIAERESIS} 李 ").name == "Zoë 李"
+
+
+def test_a_store_keeps_its_system_and_refuses_another(store, location, monkeypatch):
+    store.enroll("john", clip("john-1"))
+    monkeypatch.setenv("VOXFUSE_SYSTEM", "no such system")
+    with Store(location) as again:
+        assert again.verify("john", clip("john-2")) == store.verify("john", clip("john-2"))
+    with pytest.raises(ConflictError, match="reenroll --system SYSTEM --manifest"):
+        Store(location, system="default")
+
+
+def test_the_migrations_make_the_schema_and_a_newer_one_is_refused(store, location):
+    scripts = ScriptDirectory(str(Path(migrations.__file__).parent))
+    assert scripts.get_current_head() == migrations.HEAD
+    with store.database.writing() as connection:
+        options = {"version_table": migrations.VERSION_TABLE}
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, tables.metadata) == []
+        connection.exec_driver_sql("UPDATE voxfuse_version SET version_num = '99'")
+    with pytest.raises(InputError, match="upgrade voxfuse"):
+        Store(location)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_files_are_private(tmp_path, exists):
+    if exists:
+        (tmp_path / "a.db").touch(0o666)
+    with Store(tmp_path / "a.db", system=reduced("spectrum")):
+        modes = {one.name: stat.S_IMODE(one.stat().st_mode) for one in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["a.db", "a.db-wal", "a.db-shm"], 0o600)
+
+
+def test_an_open_store_follows_what_another_writes(store, location):
+    add_crowd(store, map(str, range(2 * shortlist.SIZE + 10)))
+    probe = clip("linda-2", 0, 8)
+    assert store.identify(probe).speaker is None
+    with Store(location, system=store.system) as other:
+        other.enroll("linda", path("linda-1"))
+        assert store.identify(probe).speaker == "linda"
+        other.remove("3")
+        assert store.identify(probe).speaker == "linda"
+        other.enroll("twin", path("linda-1"))
+        assert store.identify(probe).outcome == "ambiguous"
+        other.remove("linda")
+    found = store.identify(probe)
+    assert (found.speaker, found.enrolled) == ("twin", store.count())
+
+
+def test_a_system_without_vectors_scores_everybody(location):
+    with Store(location, system=reduced("prosody")) as store:
+        store.enroll("john", path("john-1"))
+        add_crowd(store, map(str, range(shortlist.SIZE + 5)))
+        store.remove("7")
+        assert store.identify(path("john-2"), closed=True).speaker == "john"
+
+
+def test_threads_share_a_store(store):
+    def work(number):
+        store.enroll(f"guest {number}", clip("linda-1"))
+        accepted = store.verify("john", clip("john-2"), threshold=0).accepted
+        best = store.identify(clip("john-2"), closed=True).speaker
+        store.remove(f"guest {number}")
+        return accepted, best
+
+    store.enroll("john", path("john-1"))
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(work, range(6))) == {(True, "john")}
+    assert (store.count(), row_count(store, tables.references)) == (1, 1)
+
+
+def test_a_corpus_resumes_from_the_store(store, tmp_path, monkeypatch):
+    rows = [f"{path(name)}@0-3,{name[:-2]},f-{name}" for name in ("john-1", "cori-1", "john-2")]
+    listed = manifest(tmp_path, *rows, header="path,speaker,consent")
+
+    def interrupt(stage, done, total):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        store.enroll_corpus(listed, jobs=1, progress=interrupt)
+    heard, hear = [], batches.hear_or_explain
+    monkeypatch.setattr(batches, "hear_or_explain", lambda *one: heard.append(one) or hear(*one))
+    result = store.enroll_corpus(listed, jobs=1)
+    assert (result.added, result.already_enrolled, result.speakers, len(heard)) == (1, 2, 2, 1)
+    assert store.speaker("john").consent == ("f-john-1", "f-john-2")

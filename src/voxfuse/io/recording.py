@@ -1,7 +1,11 @@
 """Decoded speech, as every analysis receives it."""
 
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
+
+from voxfuse.io.photo import Photo
 from voxfuse.io.timeline import Span, Word
 from voxfuse.types import Floats, Seconds
 
@@ -40,6 +44,12 @@ class Recording:
     clipped_fraction: float = 0.0
     """The share of samples stuck at the waveform's limit, counted before resampling."""
     words: tuple[Word, ...] | None = None
+    face: Photo | None = None
+
+    @classmethod
+    def of_face(cls, face: Photo) -> Self:
+        """A face with no audio beside it."""
+        return cls(face.name, (Audio(np.empty(0, np.float32), ANALYSIS_RATE),), face=face)
 
     @property
     def seconds(self) -> Seconds:

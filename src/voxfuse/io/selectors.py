@@ -14,8 +14,8 @@ from voxfuse.types import Seconds
 _TIME = r"(?:\d{1,9}:){0,2}(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _RANGE = re.compile(rf"({_TIME})-({_TIME})?(?=@|\Z)")
 _CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
-_WORDS = "words="
-_FORMS = "@ch2, @12.5-40, @FILE.TextGrid:TIER, @FILE.rttm:SPEAKER or @words=FILE"
+_WORDS, _FACE = "words=", "face="
+_FORMS = "@ch2, @12.5-40, @FILE.TextGrid:TIER, @FILE.rttm:SPEAKER, @words=FILE or @face=IMAGE"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,15 @@ class Words:
     label: str | None = None
 
 
-Selector: TypeAlias = Channel | Span | Turns | Words
+@dataclass(frozen=True, slots=True)
+class Face:
+    """An image of the speaker's face."""
+
+    path: Path
+
+
+Selector: TypeAlias = Channel | Span | Turns | Words | Face
+_ONLY_ONE: dict[type, str] = {Channel: "channel", Words: "file of word timings", Face: "face"}
 
 
 def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
@@ -78,6 +86,9 @@ def _take(text: str, folders: list[Path], *, whole: bool = True) -> tuple[Select
     if match := _RANGE.match(text):
         end = _seconds(match[2]) if match[2] else math.inf
         return Span(_seconds(match[1]), end), text[match.end() :]
+    if text.startswith(_FACE):
+        found = _leading_file(text.removeprefix(_FACE), "@", folders)
+        return None if found is None else (Face(found[0]), found[1])
     kind = Words if text.startswith(_WORDS) else Turns
     found = _leading_file(text.removeprefix(_WORDS), ":@", folders)
     if found is None:
@@ -96,8 +107,7 @@ def _check(selector: Selector, earlier: list[Selector], text: str) -> None:
         raise InputError(f"{text}: channels count from 1")
     if isinstance(selector, Span) and selector.end <= selector.start:
         raise InputError(f"{text}: the time selection must end after it starts")
-    if isinstance(selector, Channel | Words) and type(selector) in map(type, earlier):
-        what = "channel" if isinstance(selector, Channel) else "file of word timings"
+    if (what := _ONLY_ONE.get(type(selector))) and type(selector) in map(type, earlier):
         raise InputError(f"{text}: name only one {what}")
 
 

@@ -16,8 +16,9 @@ from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder
 from voxfuse.io.audio.extract import EVERYTHING, Extract, extract
 from voxfuse.io.audio.formats import open_decoder
+from voxfuse.io.photo import PhotoLike, is_photo, load_photo
 from voxfuse.io.recording import Recording
-from voxfuse.io.selectors import Channel, Selector, Turns, Words, parse_words, split_selectors
+from voxfuse.io.selectors import Channel, Face, Selector, Turns, Words, parse_words, split_selectors
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span, Word, overlap
 from voxfuse.io.timings.turns import read_turns
@@ -56,19 +57,31 @@ class Source:
     def words(self) -> Words | None:
         return next((item for item in self.selectors if isinstance(item, Words)), None)
 
+    @property
+    def face(self) -> Path | None:
+        return next((item.path for item in self.selectors if isinstance(item, Face)), None)
+
+    def is_photo(self) -> bool:
+        """Whether the file is itself an image, with nothing selected from it."""
+        with _readable(self.name):
+            return not self.selectors and is_photo(self.path)
+
     def with_words(self, words: FilePath, root: FilePath | None = None) -> Self:
         """Attach the timings named by `FILE` or `FILE:TIER`, in place of any it had."""
         others = (item for item in self.selectors if not isinstance(item, Words))
         return replace(self, selectors=(*others, _parse_words(words, root)))
 
     def digest(self) -> str:
-        """Hash the file's bytes with the channel, times and words selected. Decodes nothing."""
+        """Hash the file's bytes with the channel, times and words selected. Decodes nothing.
+
+        It stands for the audio, so a face does not change it.
+        """
         with _readable(self.name):
             selection = (self.channel, _select(self).spans, _read_words(self))
             return hashlib.sha256(_content_hash(self.path) + repr(selection).encode()).hexdigest()
 
 
-RecordingLike: TypeAlias = FilePath | Source | tuple[ArrayLike, float]
+RecordingLike: TypeAlias = FilePath | Source | Recording | tuple[ArrayLike, float]
 
 
 def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> Recording:
@@ -80,8 +93,12 @@ def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> R
     if isinstance(source, str | os.PathLike):
         source = Source.parse(source)
     if isinstance(source, Source):
+        face = None if source.face is None else load_photo(source.face)
         with _readable(source.name):
-            return _load_file(source if words is None else source.with_words(words))
+            loaded = _load_file(source if words is None else source.with_words(words))
+        return replace(loaded, face=face)
+    if isinstance(source, Recording) and words is None:
+        return source
     if not isinstance(source, tuple) or len(source) != 2:
         raise InputError(
             f"expected a path or a pair (samples, rate in Hz), not {type(source).__name__}"
@@ -92,6 +109,20 @@ def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> R
         return found.recording
     timings = _parse_words(words, None)
     return _attach(found, read_words(timings.path, timings.label), timings.path)
+
+
+def load_voice_and_face(source: RecordingLike, *, face: PhotoLike | None = None) -> Recording:
+    """Like `load_recording`, but an image may stand alone, and `face` attaches one."""
+    if isinstance(source, str | os.PathLike):
+        source = Source.parse(source)
+    photo = None if face is None else load_photo(face)
+    if isinstance(source, Source) and source.is_photo():
+        recording = Recording.of_face(replace(load_photo(source.path), name=source.name))
+    else:
+        recording = load_recording(source)
+    if photo and recording.face:
+        raise InputError(f"{recording.name}: has a face already, so {photo.name} is one too many")
+    return replace(recording, face=photo or recording.face)
 
 
 def read_recording(file: BinaryIO, name: str) -> Recording:

@@ -1,10 +1,11 @@
 """Scoring a whole trial list."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from voxfuse.features.sample import Sample
+from voxfuse.io.photo import load_photo
 from voxfuse.io.protocol import Protocol, read_protocol
 from voxfuse.io.scores import LOG10_LR, SCORED, ScoreTable
 from voxfuse.io.source import Source, load_recording
@@ -13,9 +14,9 @@ from voxfuse.matchers.base import Pairs
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
-from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.system.workers import Workers, map_in_workers
-from voxfuse.types import Ints, Progress, no_progress
+from voxfuse.types import Bools, Progress, no_progress
 
 TOO_LITTLE_SPEECH = "too_little_speech"
 _TRIALS_PER_BLOCK = 200_000
@@ -26,10 +27,14 @@ class _Listener:
     extractor: Extractor
     kept: AnalysisCache
 
-    def __call__(self, source: Source) -> Voiceprint | None:
-        return self.extractor.cached_probe(
+    def __call__(self, source: Source) -> Voiceprint:
+        if source.is_photo():
+            return Voiceprint({}, NO_VOICE, self.extractor.probe_face(load_photo(source.path)))
+        face = self.extractor.probe_face(load_photo(source.face)) if source.face else None
+        voice = self.extractor.cached_probe(
             lambda: Sample(load_recording(source)), source.digest(), self.kept
         )
+        return replace(voice or Voiceprint({}, NO_VOICE), face=face)
 
 
 def score_trials(
@@ -43,22 +48,21 @@ def score_trials(
 ) -> ScoreTable:
     """Return `log10_lr`, and each cue's own log10 LR, for every trial of a list.
 
-    A trial with too little speech on either side gets a `log10_lr` of 0 and that status. An
-    enrolment of several files uses those that hold enough.
+    A trial with too little speech on either side gets a `log10_lr` of 0 and that status, unless
+    both sides have a face. An enrolment of several files uses those that hold enough.
     """
     system = system if isinstance(system, System) else System.load(system)
     protocol = trials if isinstance(trials, Protocol) else read_protocol(trials, root=root)
     listener = _Listener(system.extractor, AnalysisCache.open(enabled=cache))
-    heard = list(
+    probes = list(
         map_in_workers(listener, protocol.sources, jobs=jobs, stage="Analysing", progress=progress)
     )
-    usable = ([heard[at] for at in model.sources] for model in protocol.models)
-    pooled = [system.extractor.pool(own) if (own := [*filter(None, v)]) else None for v in usable]
-    (models, model), (probes, probe) = _kept(pooled, protocol.model), _kept(heard, protocol.probe)
-    scored = (model >= 0) & (probe >= 0)
+    models = [system.extractor.pool([probes[at] for at in one.sources]) for one in protocol.models]
+    model, probe = protocol.model, protocol.probe
+    scored = (_modes(models)[model] & _modes(probes)[probe]).any(axis=1)
 
     columns = {LOG10_LR: np.zeros(len(protocol))}
-    columns |= {name: np.full(len(protocol), np.nan) for name in system.recipe.cues}
+    columns |= {name: np.full(len(protocol), np.nan) for name in system.cues}
     in_order = np.flatnonzero(scored)[np.argsort(model[scored], kind="stable")]
     for start in range(0, len(in_order), _TRIALS_PER_BLOCK):
         rows = in_order[start : start + _TRIALS_PER_BLOCK]
@@ -78,7 +82,6 @@ def score_trials(
     )
 
 
-def _kept(voiceprints: list[Voiceprint | None], rows: Ints) -> tuple[list[Voiceprint], Ints]:
-    """Drop the missing voiceprints, and renumber `rows`, with -1 for those."""
-    present = np.array([one is not None for one in voiceprints])
-    return [*filter(None, voiceprints)], np.where(present, np.cumsum(present) - 1, -1)[rows]
+def _modes(voiceprints: list[Voiceprint]) -> Bools:
+    """For each, whether it has a voice and whether it has a face."""
+    return np.array([(one.has_voice, one.face is not None) for one in voiceprints])

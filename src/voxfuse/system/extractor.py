@@ -9,13 +9,15 @@ from typing import Any
 import safetensors.numpy
 from threadpoolctl import ThreadpoolController
 
-from voxfuse.errors import TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.condition import Condition
-from voxfuse.features.quality import QualityCheck
+from voxfuse.features.quality import Quality, QualityCheck
 from voxfuse.features.sample import Sample
+from voxfuse.io.photo import Photo
 from voxfuse.matchers.base import Matcher
+from voxfuse.matchers.face import FaceMatcher, Faceprint
 from voxfuse.system.cache import AnalysisCache
-from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.types import Arrays, Seconds
 
 _on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -36,6 +38,7 @@ def fingerprint(*parts: str | Arrays) -> str:
 class Extractor:
     matchers: Mapping[str, Matcher[Any]]
     min_speech_s: Seconds
+    faces: FaceMatcher | None = None
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -46,22 +49,37 @@ class Extractor:
 
     @_on_one_thread
     def probe(self, sample: Sample) -> Voiceprint:
-        """Return all that scoring needs. Raises `TooLittleSpeechError`."""
+        """Return all that scoring needs. Raises `TooLittleSpeechError`, unless there is a face."""
+        photo = sample.recording.face
+        face = None if photo is None else self.probe_face(photo)
         quality = sample.derive(QualityCheck())
         if quality.speech_seconds < self.min_speech_s:
-            raise TooLittleSpeechError(
-                f"{sample.recording.name}: too little speech: found "
-                f"{quality.speech_seconds:.2f} s in {quality.seconds:.2f} s of audio, "
-                f"need {self.min_speech_s:g} s"
-            )
+            if face is None:
+                raise TooLittleSpeechError(self.shortfall(sample.recording.name, quality))
+            return Voiceprint({}, NO_VOICE, face)
         arrays = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
-        return Voiceprint(arrays, Condition.of(quality))
+        return Voiceprint(arrays, Condition.of(quality), face)
+
+    def shortfall(self, name: str, quality: Quality) -> str:
+        return (
+            f"{name}: too little speech: found {quality.speech_seconds:.2f} s in "
+            f"{quality.seconds:.2f} s of audio, need {self.min_speech_s:g} s"
+        )
+
+    @_on_one_thread
+    def probe_face(self, photo: Photo) -> Faceprint:
+        if self.faces is None:
+            raise InputError(
+                f"{photo.name}: is a face, but this system has no face matcher. "
+                "Add one with `voxfuse add-faces FACES --out DIR`, and name it with --system"
+            )
+        return self.faces.probe(photo)
 
     @_on_one_thread
     def cached_probe(
         self, load: Callable[[], Sample], key: str, kept: AnalysisCache
     ) -> Voiceprint | None:
-        """Like `probe`, for the content that `key` stands for; None for too little speech.
+        """Like `probe`, for the audio that `key` stands for; None for too little speech.
 
         Each matcher has its own entry, so systems share what they have in common. Frames are
         never cached.
@@ -86,13 +104,20 @@ class Extractor:
 
     def reference(self, probe: Voiceprint) -> Voiceprint:
         """Return the part of a probe that may be stored."""
-        arrays = {name: one.reference(probe.arrays[name]) for name, one in self.matchers.items()}
-        return Voiceprint(arrays, probe.condition)
+        arrays = {name: self.matchers[name].reference(own) for name, own in probe.arrays.items()}
+        return replace(probe, arrays=arrays)
 
     def pool(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
         """Join the references or probes of several recordings of one speaker."""
         if len(voiceprints) == 1:
             return voiceprints[0]
+        faces = [one.face for one in voiceprints if one.face]
+        voices = [one for one in voiceprints if one.has_voice]
+        return replace(self._pool_voices(voices), face=Faceprint.pooled(faces) if faces else None)
+
+    def _pool_voices(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
+        if len(voiceprints) < 2:
+            return voiceprints[0] if voiceprints else Voiceprint({}, NO_VOICE)
         arrays = {
             name: matcher.pool([one.for_matcher(name) for one in voiceprints])
             for name, matcher in self.matchers.items()

@@ -8,10 +8,14 @@ import numpy as np
 from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.types import Floats
+from voxfuse.types import Bools, Floats
 
 _DECIMALS = 9
 """Matrix products differ in their last bits with the size of the batch."""
+
+
+def rounded(log10_lr: Floats) -> Floats:
+    return np.round(log10_lr, _DECIMALS) + 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,22 @@ class Verdicts:
     """With the contributions, it sums to the ratio before bounding."""
     reasons: dict[str, str]
     """For each cue that can be without a score, why."""
+
+    def spread(self, rows: Bools) -> "Verdicts":
+        """Put these verdicts at the marked rows of a longer list, with no evidence at the rest."""
+
+        def filled(values: Floats, otherwise: float) -> Floats:
+            longer = np.full(len(rows), otherwise)
+            longer[rows] = values
+            return longer
+
+        return Verdicts(
+            log10_lr=filled(self.log10_lr, 0.0),
+            alone={name: filled(values, np.nan) for name, values in self.alone.items()},
+            contributions={name: filled(one, 0.0) for name, one in self.contributions.items()},
+            offset=filled(self.offset, 0.0),
+            reasons=self.reasons,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +73,7 @@ class Judge:
         contributions, offset = self.fused.apply(matrix, terms)
 
         def final(log10_lr: Floats) -> Floats:
-            return np.round(trust * log10_lr, _DECIMALS) + 0.0
+            return rounded(trust * log10_lr)
 
         alone = {
             name: np.where(np.isnan(one), np.nan, self.alone[name].log10_lr(one[:, None], terms))

@@ -21,20 +21,24 @@ from voxfuse.fusion.tree import FusionTree
 from voxfuse.io.text import FilePath, read_text
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import NETWORK
+from voxfuse.matchers.face import FaceMatcher
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.packing import nested, under
 from voxfuse.settings import Settings
 from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
+from voxfuse.system.face_card import face_card_text
+from voxfuse.system.face_cue import FaceCalibration, FaceCue
 from voxfuse.system.judge import Judge
 from voxfuse.system.recipe import DATA, Recipe
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.system import Fingerprints, System
 from voxfuse.types import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, _WITH_FACES = 1, 2
 _INDEX, _FRONT, _BACK = "system.json", "front.safetensors", "back.safetensors"
 _CARD, _CARD_TEXT = "card.json", "card.md"
+_FACES = "faces.safetensors"
 
 
 class _Index(Settings):
@@ -45,14 +49,20 @@ class _Index(Settings):
     coverage: Coverage
     trees: dict[str, Node]
     sha256: dict[str, str]
+    faces: FaceCalibration | None = None
 
 
-def fingerprints(recipe: Recipe, scorer: Scorer, judge: Judge) -> Fingerprints:
+def fingerprints(
+    recipe: Recipe, scorer: Scorer, judge: Judge, faces: FaceCue | None = None
+) -> Fingerprints:
     matchers = scorer.matchers.values()
     fronts = (part for one in matchers for part in (one.reference_settings, one.front))
     references = fingerprint(*scorer.matchers, *fronts)
     rules = recipe.model_dump_json(exclude={"name", "training"})
     limits = f"{judge.bounds} {judge.coverage}"
+    if faces:
+        rules += faces.calibration.model_dump_json(exclude={"card"})
+        rules += fingerprint(faces.matcher.to_arrays())
     return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, judge)))
 
 
@@ -67,7 +77,7 @@ def check_destination(folder: FilePath, *, replace: bool) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file; a system is a folder")
     names = sorted(path.name for path in folder.iterdir())
-    ours = {_INDEX, _FRONT, _BACK, _CARD, _CARD_TEXT}
+    ours = {_INDEX, _FRONT, _BACK, _FACES, _CARD, _CARD_TEXT}
     for name in names:
         if name not in ours and not name.endswith(f".{NETWORK}"):
             raise InputError(
@@ -85,20 +95,27 @@ def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
         front |= nested(name, {key: one for key, one in matcher.front.items() if key != NETWORK})
         if NETWORK in matcher.front:
             files[f"{name}.{NETWORK}"] = matcher.front[NETWORK].tobytes()
-    for name, arrays in {_FRONT: front, _BACK: _back(system.scorer, system.judge)}.items():
+    faces = system.faces
+    tensors = {_FRONT: front, _BACK: _back(system.scorer, system.judge)}
+    for name, arrays in (tensors | ({_FACES: faces.matcher.to_arrays()} if faces else {})).items():
         files[name] = safetensors.numpy.save({key: one.copy() for key, one in arrays.items()})
     index = _Index(
-        format_version=FORMAT_VERSION,
+        format_version=_WITH_FACES if faces else FORMAT_VERSION,
         fingerprints=system.fingerprints,
         recipe=system.recipe,
         bounds=system.judge.bounds,
         coverage=system.judge.coverage,
         trees={name: tree.node for name, tree in _trees(system.judge).items()},
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+        faces=faces.calibration if faces else None,
     )
-    files[_INDEX] = (index.model_dump_json(indent=2) + "\n").encode()
+    files[_INDEX] = (
+        index.model_dump_json(indent=2, exclude=None if faces else {"faces"}) + "\n"
+    ).encode()
     files[_CARD] = (json.dumps(system.card, indent=2) + "\n").encode()
     files[_CARD_TEXT] = card_text(system.card).encode()
+    if faces:
+        files[_CARD_TEXT] += face_card_text(faces.calibration).encode()
     _write_folder(Path(folder).resolve(), files)
 
 
@@ -147,10 +164,10 @@ def load_system(system: FilePath | None) -> System:
 @lru_cache(maxsize=2)
 def _load(folder: Path, index_text: str) -> System:
     values = _json(folder / _INDEX, index_text)
-    if values.get("format_version") != FORMAT_VERSION:
+    if values.get("format_version") not in (FORMAT_VERSION, _WITH_FACES):
         raise InputError(
             f"{folder}: has format version {values.get('format_version')}, but this voxfuse reads "
-            f"version {FORMAT_VERSION}; upgrade voxfuse"
+            f"versions {FORMAT_VERSION} and {_WITH_FACES}; upgrade voxfuse"
         )
     index = _Index.checked(values, source=folder / _INDEX)
 
@@ -181,7 +198,10 @@ def _load(folder: Path, index_text: str) -> System:
     alone = {name: Calibrator(**under(f"alone/{name}", back)) for name in cues}
     judge = Judge(cues, Calibrator(**under("fused", back)), alone, index.bounds, index.coverage)
     card = _json(folder / _CARD, read_text(folder / _CARD))
-    return System(recipe, Scorer(matchers, cohorts), judge, index.fingerprints, card)
+    faces = None
+    if index.faces:
+        faces = FaceCue(FaceMatcher.from_arrays(safetensors.numpy.load(read(_FACES))), index.faces)
+    return System(recipe, Scorer(matchers, cohorts), judge, index.fingerprints, card, faces)
 
 
 def _json(path: Path, text: str) -> dict[str, Any]:

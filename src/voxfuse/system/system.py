@@ -9,23 +9,31 @@ import numpy as np
 
 from voxfuse.features.condition import traits
 from voxfuse.fusion.calibration import trial_terms
+from voxfuse.io.photo import PhotoLike
 from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.extractor import Extractor
+from voxfuse.system.face_cue import FACE, FaceCue, with_face
 from voxfuse.system.judge import Judge, Verdicts
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import Scorer
-from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.system.voiceprint import Voiceprint, pairs_among
+from voxfuse.types import Floats
 
 if TYPE_CHECKING:
     from voxfuse.system.comparison import Comparison
+
+_UNHEARD = "no usable speech on one side, or on both"
 
 
 @dataclass(frozen=True)
 class Fingerprints:
     references: str
-    """Systems that share it make the same references, so they can use each other's."""
+    """Systems that share it make the same references, so they can use each other's.
+
+    It covers the voice, so adding faces needs no new enrolment. A face names its own matcher.
+    """
     calibration: str
     """Systems that share it give the same ratios."""
 
@@ -38,6 +46,7 @@ class System:
     fingerprints: Fingerprints
     card: dict[str, Any]
     """Training data, licences, conditions covered and held-out error rates."""
+    faces: FaceCue | None = None
 
     @staticmethod
     def load(system: FilePath | None = None) -> "System":
@@ -53,16 +62,27 @@ class System:
         save_system(self, folder, replace=replace)
 
     def compare(
-        self, known: RecordingLike | list[RecordingLike], questioned: RecordingLike
+        self,
+        known: RecordingLike | list[RecordingLike],
+        questioned: RecordingLike,
+        *,
+        known_face: PhotoLike | list[PhotoLike] | None = None,
+        questioned_face: PhotoLike | None = None,
     ) -> "Comparison":
         """Weigh "one speaker" against "two speakers". `known` may be a list of recordings."""
         from voxfuse.system.comparison import compare
 
-        return compare(known, questioned, system=self)
+        return compare(
+            known, questioned, system=self, known_face=known_face, questioned_face=questioned_face
+        )
 
     @property
     def name(self) -> str:
         return self.recipe.name
+
+    @property
+    def cues(self) -> tuple[str, ...]:
+        return (*self.recipe.cues, *([FACE] if self.faces else []))
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -71,12 +91,32 @@ class System:
             name: type(matcher)(matcher.settings, matcher.front)
             for name, matcher in self.scorer.matchers.items()
         }
-        return Extractor(fronts, self.recipe.min_speech_s)
+        return Extractor(
+            fronts, self.recipe.min_speech_s, self.faces.matcher if self.faces else None
+        )
 
     def score(
         self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
     ) -> Verdicts:
-        """Judge pairs of a model (a reference, or a pool of them) and a probe."""
+        """Judge pairs of a model (a reference, or a pool of them) and a probe.
+
+        A pair with neither two voices nor two faces gets a log10 LR of 0, and no cue.
+        """
+        voices = [[one if one.has_voice else None for one in side] for side in (models, probes)]
+        rows, left, right, heard = pairs_among(voices[0], voices[1], pairs)
+        if rows.any():
+            verdicts = self._score_voices(left, right, heard)
+        else:
+            none: dict[str, Floats] = dict.fromkeys(self.recipe.cues, np.empty(0))
+            verdicts = Verdicts(np.empty(0), none, none, np.empty(0), dict.fromkeys(none, _UNHEARD))
+        verdicts = verdicts.spread(rows)
+        if self.faces is None:
+            return verdicts
+        return with_face(verdicts, self.faces.log10_lr(models, probes, pairs))
+
+    def _score_voices(
+        self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
+    ) -> Verdicts:
         scores = self.scorer.score(models, probes, pairs)
         sides = ((models, pairs.model), (probes, pairs.probe))
         terms = trial_terms(*(traits([v.condition for v in side])[rows] for side, rows in sides))

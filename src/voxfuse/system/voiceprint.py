@@ -1,20 +1,41 @@
 """What all of a system's matchers keep of a recording or a speaker."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Self, TypeVar
+
+import numpy as np
 
 from voxfuse.features.condition import Condition
-from voxfuse.matchers.base import Reference
+from voxfuse.matchers.base import Pairs, Reference
+from voxfuse.matchers.face import Faceprint
 from voxfuse.matchers.packing import nested, under
-from voxfuse.types import Arrays
+from voxfuse.types import Arrays, Bools
+
+Item = TypeVar("Item")
+
+NO_VOICE = Condition(0.0, 0.0, 0.0, files=0.0)
+_FACE = "@face"
+"""No matcher can have this name."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Voiceprint:
     arrays: Mapping[str, Arrays]
-    """By matcher."""
+    """By matcher; empty for a face without a voice, whose condition is `NO_VOICE`."""
     condition: Condition
+    face: Faceprint | None = None
+
+    @property
+    def has_voice(self) -> bool:
+        return bool(self.arrays)
+
+    def comparable(self, other: "Voiceprint") -> bool:
+        """Whether both have a voice, or both a face."""
+        return (self.has_voice and other.has_voice) or bool(self.face and other.face)
+
+    def shares_photo(self, other: "Voiceprint") -> bool:
+        return bool(self.face and other.face and self.face.shares_photo(other.face))
 
     def for_matcher(self, name: str) -> Reference:
         return Reference(self.arrays[name], self.condition)
@@ -23,11 +44,21 @@ class Voiceprint:
         flat = {"condition": self.condition.to_array()}
         for name, arrays in self.arrays.items():
             flat |= nested(name, arrays)
-        return flat
+        return flat | nested(_FACE, asdict(self.face) if self.face else {})
 
     @classmethod
     def from_arrays(cls, flat: Arrays) -> Self:
         names = dict.fromkeys(key.partition("/")[0] for key in flat if "/" in key)
-        return cls(
-            {name: under(name, flat) for name in names}, Condition(*flat["condition"].tolist())
-        )
+        arrays = {name: under(name, flat) for name in names}
+        face = Faceprint(**arrays.pop(_FACE)) if _FACE in arrays else None
+        return cls(arrays, Condition(*flat["condition"].tolist()), face)
+
+
+def pairs_among(
+    models: Sequence[Item | None], probes: Sequence[Item | None], pairs: Pairs
+) -> tuple[Bools, list[Item], list[Item], Pairs]:
+    """Return which pairs have both sides, the sides that are there, and those pairs renumbered."""
+    left, right = (np.array([one is not None for one in side], bool) for side in (models, probes))
+    rows = left[pairs.model] & right[pairs.probe]
+    kept = Pairs(np.cumsum(left)[pairs.model[rows]] - 1, np.cumsum(right)[pairs.probe[rows]] - 1)
+    return rows, [*filter(None, models)], [*filter(None, probes)], kept

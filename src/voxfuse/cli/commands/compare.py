@@ -21,17 +21,30 @@ def compare(
         list[str] | None,
         typer.Option("--known", metavar="MORE", help="Another recording of the known speaker."),
     ] = None,
+    known_face: Annotated[
+        list[str] | None,
+        typer.Option(metavar="IMAGE", help="A face crop of the known speaker; may be repeated."),
+    ] = None,
+    questioned_face: Annotated[
+        str | None, typer.Option(metavar="IMAGE", help="A face crop of the speaker in question.")
+    ] = None,
     system: SystemName = None,
     as_json: Json = False,
 ) -> None:
     """Is this the same speaker? Give a likelihood ratio, and each cue's part in it.
 
     Pick a part of a recording with call.wav@ch2, call.wav@12.5-40, call.wav@turns.TextGrid:TIER
-    or call.wav@who.rttm:SPEAKER.
+    or call.wav@who.rttm:SPEAKER. With a system from `voxfuse add-faces`, call.wav@face=photo.png
+    adds a face, and an image may stand in place of a recording.
     """
     from voxfuse.system.system import System
 
-    result = System.load(system).compare([known, *(more or ())], questioned)
+    result = System.load(system).compare(
+        [known, *(more or ())],
+        questioned,
+        known_face=[*(known_face or ())],
+        questioned_face=questioned_face,
+    )
     for warning in result.warnings:
         warn(warning)
     if as_json:
@@ -51,7 +64,16 @@ def _print(result: "Comparison") -> None:
     for name, cue in result.cues.items():
         if cue.reason:
             print(f"{name}: {cue.reason}")
-    print()
+    if result.recordings:
+        print()
+        _print_recordings(result)
+    if result.photos:
+        print()
+        print_table(["Photo", "role"], ([one.name, one.role] for one in result.photos))
+    print(f"\nSystem: {result.system} ({result.fingerprint})")
+
+
+def _print_recordings(result: "Comparison") -> None:
     print_table(
         ["Recording", "role", "speech", "bandwidth", "SNR", "clipped"],
         (
@@ -66,7 +88,6 @@ def _print(result: "Comparison") -> None:
             for one in result.recordings
         ),
     )
-    print(f"\nSystem: {result.system} ({result.fingerprint})")
 
 
 def _verdict(result: "Comparison") -> list[str]:

@@ -25,7 +25,6 @@ from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Arrays, Floats, Progress, no_progress
 
 SPECTRUM = "spectrum.score"
-FAMILIES = ("prosody", "voice_quality")
 
 
 def baseline_scores(
@@ -51,7 +50,7 @@ def baseline_scores(
 
 
 def thesis_settings(family: str, units: UnitKind, **changes: object) -> NeighbourSettings:
-    """The recipe's matcher for one of `FAMILIES`, on these units."""
+    """The recipe's `prosody` or `voice_quality` matcher, on these units."""
     settings = Recipe.load("thesis").matchers[family].model_dump() | changes
     return NeighbourSettings(**settings | {family: settings[family] | {"units": units}})
 
@@ -93,7 +92,9 @@ class Scoring:
         spectrum = self._spectrum(recipe, split.ubm)
         analyses = {_analysis_name(one): NeighbourMatcher(one) for one in systems.values()}
         extractor = Extractor({"spectrum": spectrum, **analyses}, recipe.min_speech_s)
-        found = self._map(Listener(extractor, self.checkpoints), split.measured, "Measuring")
+        needs_words = any(one.analysis.units == "words" for one in systems.values())
+        listener = Listener(extractor, self.checkpoints, needs_words)
+        found = self.map(listener, split.measured, "Measuring")
         heard = {entry: one for entry, one in zip(split.measured, found, strict=True) if one}
         speech = {entry: one.condition.speech_seconds for entry, one in heard.items()}
         trials = Trials.of(split, speech, seed=self.seed, source=self.source)
@@ -103,7 +104,7 @@ class Scoring:
             columns |= {f"{name}.{feature}": values for feature, values in scores.items()}
         return ScoredSplit(trials.table(columns, source=self.source), trials, heard)
 
-    def _map(self, function: Any, items: Sequence[Any], stage: str) -> list[Any]:
+    def map(self, function: Any, items: Sequence[Any], stage: str) -> list[Any]:
         return list(
             map_in_workers(function, items, jobs=self.jobs, stage=stage, progress=self.progress)
         )
@@ -114,7 +115,7 @@ class Scoring:
 
         def fit() -> Arrays:
             read = partial(background_frames, matcher, recipe.min_speech_s)
-            found = [one for one in self._map(read, entries, "Reading") if one is not None]
+            found = [one for one in self.map(read, entries, "Reading") if one is not None]
             frames = np.concatenate(found or [np.empty((0, 0))])
             return matcher.fit_front(frames, seed=self.seed, progress=self.progress).front
 
@@ -134,7 +135,7 @@ class Scoring:
             for test, own in zip(trials.tests, rows, strict=True)
         ]
         scores = np.empty(len(trials.pairs))
-        found = self._map(SpectrumScorer(matcher, self.checkpoints), tasks, "Scoring spectra")
+        found = self.map(SpectrumScorer(matcher, self.checkpoints), tasks, "Scoring spectra")
         scores[np.concatenate(rows)] = np.concatenate(found)
         return scores
 

@@ -1,0 +1,155 @@
+"""From a corpus to the findings of `voxfuse study prosody`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.features.alignment import INSTALL, has_aligner
+from voxfuse.features.units import UnitKind
+from voxfuse.io.corpus import Corpus, Entry, read_corpus
+from voxfuse.io.scores import ScoreTable
+from voxfuse.io.text import FilePath
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.findings import Findings
+from voxfuse.studies.prosody.claims import claims_table, units_table
+from voxfuse.studies.prosody.listening import find_words
+from voxfuse.studies.prosody.published import FEATURES, JITTER, SHIMMER, SPECTRAL
+from voxfuse.studies.prosody.scores import ScoredSplit, Scoring
+from voxfuse.studies.prosody.splits import MIN_SIDES, has_sessions, make_splits
+from voxfuse.studies.prosody.systems import Results, System, matchers
+from voxfuse.studies.prosody.tables import Chapter
+from voxfuse.system.workers import Workers
+from voxfuse.types import Progress, no_progress
+
+_RARE = 0.1
+"""A feature is reported if it gives no score in more than this share of the trials."""
+
+
+def study_prosody(
+    corpus: FilePath | Corpus,
+    out: FilePath,
+    *,
+    words: bool = True,
+    seed: int = 0,
+    jobs: Workers = None,
+    progress: Progress = no_progress,
+) -> Findings:
+    """Run the chapter on syllable-like units, and with `words` on words as well.
+
+    A file's words come from its timing file, else from aligning its text, else from recognition.
+    Finished stages are kept under `out`, and a later run uses them.
+    """
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    splits = make_splits(corpus, seed=seed)
+    measured = [entry for split in splits for entry in split.measured]
+    untimed = [entry for entry in measured if not entry.source.words] if words else []
+    if untimed and not has_aligner():
+        raise InputError(
+            f"{corpus.name}: {len(untimed):,} files have no word timings. Give the manifest a "
+            f"`words` column, pass --no-words, or {INSTALL}"
+        )
+    for entry in measured:
+        entry.source.digest()  # Reads the timings, so that a bad file stops the run now.
+    run = Scoring(corpus.name, Checkpoints.open(out), seed, jobs, progress)
+    found = run.map(partial(find_words, run.checkpoints), untimed, "Finding words")
+    recognised = [entry for entry, one in zip(untimed, found, strict=True) if not one["aligned"][0]]
+
+    units: list[UnitKind] = ["words", "syllables"] if words else ["syllables"]
+    scored = [run.score(split, matchers(units)) for split in splits]
+    results = Results(*(one.table for one in scored))
+    chapter = Chapter(results, units)
+    scores = {f"scores-{kind}": _best_columns(results, kind) for kind in units}
+    facts = {"Corpus": corpus.name, "Seed": str(seed), **_protocol_facts(scored, results.both)}
+    if words:
+        facts["Words"] = (
+            f"from timing files for {len(measured) - len(untimed):,} files, aligned for "
+            f"{len(untimed) - len(recognised):,}, recognised for {len(recognised):,}"
+        )
+    return Findings(
+        "Prosody, jitter and shimmer beside the spectrum (Farrús, chapter 3)",
+        facts,
+        [
+            *chapter.tables(),
+            *([units_table(results)] if words else []),
+            claims_table(results, units),
+        ],
+        chapter.plots(),
+        [
+            *_protocol_warnings(corpus, scored, measured),
+            *_transcript_warnings(recognised),
+            *_missing_warnings(results, units),
+        ],
+        scores,
+    )
+
+
+def _best_columns(results: Results, units: UnitKind) -> ScoreTable:
+    names = SPECTRAL + FEATURES + JITTER + SHIMMER
+    return results.both.with_columns({one: results.scores(System((one,)), units) for one in names})
+
+
+def _protocol_facts(scored: Sequence[ScoredSplit], table: ScoreTable) -> dict[str, str]:
+    def seconds(split: ScoredSplit, entries: Sequence[Entry]) -> float:
+        return sum(split.heard[entry].condition.speech_seconds for entry in entries)
+
+    models = [[seconds(one, s) for s in sides] for one in scored for sides in one.trials.models]
+    tests = [seconds(one, test) for one in scored for test in one.trials.tests]
+    tested = (len({test[0].speaker for test in one.trials.tests}) for one in scored)
+    cohorts = (len(one.trials.cohort) for one in scored)
+    targets = int(table.is_target.sum())
+    return {
+        "Speakers": "{} and {} tested in the two splits, with cohorts of {} and {} others".format(
+            *tested, *cohorts
+        ),
+        "Trials": f"{targets:,} targets across sessions and {len(table) - targets:,} impostors; "
+        "the thesis has 1,343 and 2,381",
+        "Speech (medians)": f"a model has {np.median(list(map(len, models))):g} sides and "
+        f"{np.median(list(map(sum, models))):.0f} s, a test {np.median(tests):.0f} s; the thesis "
+        "has 8 sides of telephone conversations for a model and one for a test",
+        "Fusion": "each split is fused with the other's statistics and weights, and both are "
+        "measured; from Table 3.3 on, the thesis measures splits 1-3 only",
+    }
+
+
+def _protocol_warnings(
+    corpus: Corpus, scored: Sequence[ScoredSplit], measured: Sequence[Entry]
+) -> list[str]:
+    warnings = []
+    if not has_sessions(corpus):
+        warnings.append(
+            "the corpus has no session labels, so each file counts as a session; "
+            "if files share one, the error rates are too low"
+        )
+    if not all(entry.sex in ("F", "M") for entry in measured):
+        warnings.append("not every speaker's sex is given, so some impostors may be of another")
+    if left := [entry for entry in measured if not any(entry in one.heard for one in scored)]:
+        warnings.append(f"files left out for too little speech: {_some(left)}")
+    models = [sides for one in scored for sides in one.trials.models]
+    if few := sum(len(sides) < MIN_SIDES for sides in models):
+        warnings.append(f"{few} of {len(models)} models have under 3 files, so a smaller k than 3")
+    return warnings
+
+
+def _transcript_warnings(recognised: Sequence[Entry]) -> list[str]:
+    failed = [entry for entry in recognised if entry.text]
+    message = "files whose text could not be aligned, so that words were recognised: {}"
+    return [message.format(_some(failed))] if failed else []
+
+
+def _missing_warnings(results: Results, units: Sequence[UnitKind]) -> list[str]:
+    warnings = []
+    for kind in units:
+        columns = _best_columns(results, kind).columns
+        shares = {name: np.isnan(scores).mean() for name, scores in columns.items()}
+        if rare := [f"{name} {share:.0%}" for name, share in shares.items() if share > _RARE]:
+            warnings.append(
+                f"on {kind}, some features are too rare to score every trial; such trials count "
+                f"as rejected, and in a fusion as no evidence: {', '.join(rare)}"
+            )
+    return warnings
+
+
+def _some(entries: Sequence[Entry]) -> str:
+    return f"{len(entries):,}, such as {entries[0].source}"

@@ -56,10 +56,13 @@ def phase_advances(f0: Floats, centres: Ints) -> Floats:
     return np.append(0, np.where((f0[:-1] > 0) & (f0[1:] > 0), advances, 0))
 
 
-def with_energy_of(original: Floats, amplitudes: Floats) -> Floats:
-    """Scale each row of `amplitudes` to the energy of that row of `original`."""
-    wanted, found = (np.linalg.norm(one, axis=1, keepdims=True) for one in (original, amplitudes))
-    return amplitudes * (wanted / np.where(found > 0, found, 1))
+def harmonic_rms(amplitudes: Floats) -> Floats:
+    return np.sqrt(np.vecdot(amplitudes, amplitudes) / 2)
+
+
+def scaled_to(amplitudes: Floats, rms: Floats) -> Floats:
+    found = harmonic_rms(amplitudes)
+    return amplitudes * (rms / np.where(found > 0, found, 1))[:, None]
 
 
 def interpolated(values: Floats, counts: Ints, places: Floats) -> Floats:

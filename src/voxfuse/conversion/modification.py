@@ -11,9 +11,10 @@ from voxfuse.conversion.model import (
     HarmonicSpeech,
     harmonic_counts,
     harmonic_grid,
+    harmonic_rms,
     interpolated,
     phase_advances,
-    with_energy_of,
+    scaled_to,
 )
 from voxfuse.types import Floats
 
@@ -40,7 +41,7 @@ def with_pitch(speech: HarmonicSpeech, ratio: Floats | float) -> HarmonicSpeech:
     return replace(
         speech,
         f0=f0,
-        amplitudes=with_energy_of(speech.amplitudes, envelope * present),
+        amplitudes=scaled_to(envelope * present, harmonic_rms(speech.amplitudes)),
         phases=turned(np.arctan2(imaginary, real), linear + np.cumsum(gained)),
     )
 

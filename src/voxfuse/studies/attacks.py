@@ -9,14 +9,13 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.matchers.base import Pairs
+from voxfuse.store.decisions import DEFAULT_LOG10_LR
 from voxfuse.studies.estimates import rate_estimate
 from voxfuse.studies.findings import Cell, Table
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays
 
-THRESHOLD = 2.0
-"""The log10 LR from which `verify` accepts, unless it is told otherwise."""
 _CLAIMED, _CUE = "claimed", "cue/"
 
 
@@ -59,7 +58,7 @@ def score_attempts(
 
 
 def attack_tables(
-    system: System, scores: Mapping[str, Arrays], *, threshold: float = THRESHOLD
+    system: System, scores: Mapping[str, Arrays], *, threshold: float = DEFAULT_LOG10_LR
 ) -> tuple[Table, Table]:
     """Tabulate named results of `score_attempts`: the acceptance rates, and the mean ratios."""
     columns = [LOG10_LR, *(_CUE + cue for cue in system.recipe.cues)]

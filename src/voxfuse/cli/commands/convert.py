@@ -1,0 +1,120 @@
+"""`voxfuse convert`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from voxfuse.cli.options import Force, Json
+from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.errors import InputError, TooLittleSpeechError
+
+if TYPE_CHECKING:
+    from voxfuse.conversion.pieces import Change
+
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Disguise recordings that you have the right to use, to audit your own system. "
+    "The output is tagged as synthetic.",
+)
+
+Speech = Annotated[str, typer.Argument(metavar="FILE", help="A recording, with any @ selectors.")]
+AudioOut = Annotated[
+    Path, typer.Option(metavar="F.wav", help="The audio to write: .wav, .flac, .ogg or .opus.")
+]
+Tempo = Annotated[float, typer.Option(metavar="RATIO", help="0.25 to 4; 2 is twice as fast.")]
+
+
+@app.command()
+def train(
+    source: Annotated[Path, typer.Argument(help="A folder of sentences in the voice to convert.")],
+    target: Annotated[
+        Path, typer.Argument(help="The same sentences, under the same names, in the other voice.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="F.safetensors", help="The mapping to write.")],
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Learn a mapping from one voice to another."""
+    from voxfuse.conversion.mapping_file import save_mapping
+    from voxfuse.conversion.parallel import recordings_in
+    from voxfuse.conversion.training import train_mapping
+
+    inputs = [one.path for folder in (source, target) for one in recordings_in(folder)]
+    _check_out(out, inputs, force=force)
+    with progress_bars() as progress:
+        done = train_mapping(source, target, progress=progress)
+    save_mapping(done.mapping, out)
+    for warning in done.warnings:
+        warn(warning)
+    if as_json:
+        counts = {"sentences": done.sentences, "frames": done.frames}
+        return print_json({"out": str(out), **counts, "warnings": done.warnings})
+    return print(f"Wrote {out}, from {done.sentences} pairs of sentences")
+
+
+@app.command()
+def apply(
+    mapping: Annotated[Path, typer.Argument(help="A file made by `voxfuse convert train`.")],
+    file: Speech,
+    out: AudioOut,
+    tempo: Tempo = 1.0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Convert a recording of a mapping's source voice into its target voice."""
+    from voxfuse.conversion.mapping_file import load_mapping
+    from voxfuse.conversion.shift import Shift
+
+    convert, retime = load_mapping(mapping), Shift(tempo=tempo)
+    _check_out(out, [mapping], force=force)
+    method = f"converted to another voice, tempo x{tempo:g}"
+    _remake(file, out, lambda speech: retime(convert(speech)), method, force=force, as_json=as_json)
+
+
+@app.command()
+def shift(
+    file: Speech,
+    out: AudioOut,
+    pitch: Annotated[
+        float, typer.Option(metavar="RATIO", help="0.25 to 4; 2 is an octave higher.")
+    ] = 1.0,
+    tempo: Tempo = 1.0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Change only the pitch and the tempo. With neither, resynthesise."""
+    from voxfuse.conversion.shift import Shift
+
+    method = f"resynthesised with pitch x{pitch:g}, tempo x{tempo:g}"
+    _remake(file, out, Shift(pitch, tempo), method, force=force, as_json=as_json)
+
+
+def _remake(
+    file: str, out: Path, change: "Change", method: str, *, force: bool, as_json: bool
+) -> None:
+    from voxfuse.conversion.pieces import remade
+    from voxfuse.io.audio.synthetic import check_format, write_synthetic
+    from voxfuse.io.source import Source, load_recording
+
+    source = Source.parse(file)
+    check_format(out)
+    _check_out(out, [source.path], force=force)
+    recording = load_recording(source)
+    if recording.seconds < 0.1:
+        raise TooLittleSpeechError(
+            f"{source}: holds {recording.seconds:.2f} s of audio; need 0.1 s"
+        )
+    seconds = write_synthetic(out, remade(recording.parts, change), method=method)
+    if as_json:
+        return print_json({"out": str(out), "seconds": seconds, "synthetic": method})
+    return print(f"Wrote {out}: {seconds:.1f} s, tagged as synthetic")
+
+
+def _check_out(out: Path, inputs: list[Path], *, force: bool) -> None:
+    """An existing file may be somebody's only copy of a recording."""
+    from voxfuse.io.text import check_outputs
+
+    check_outputs([out], inputs=inputs)
+    if out.exists() and not force:
+        raise InputError(f"{out}: exists already; name a new file, or replace it with --force")

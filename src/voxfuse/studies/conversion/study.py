@@ -1,0 +1,163 @@
+"""The whole study, from a corpus to its findings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from voxfuse.conversion.training import LEAST_SENTENCES
+from voxfuse.errors import InputError
+from voxfuse.io.scores import LOG10_LR
+from voxfuse.io.source import load_recording
+from voxfuse.io.text import FilePath
+from voxfuse.store.decisions import verify_threshold
+from voxfuse.studies.attacks import attack_tables
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.conversion import published, tables
+from voxfuse.studies.conversion.corpus import Voice, distinct_digests, read_conversions, read_voices
+from voxfuse.studies.conversion.tables import Results
+from voxfuse.studies.conversion.trials import (
+    GENUINE,
+    IMPOSTOR,
+    RESYNTHESISED,
+    SHIFTED,
+    Outcomes,
+    Trials,
+    converted,
+)
+from voxfuse.studies.conversion.voices import Enrolment, enrolment_of
+from voxfuse.studies.findings import BarPlot, Findings
+from voxfuse.system.system import System
+from voxfuse.system.workers import Workers, map_in_workers
+from voxfuse.types import Hertz, Progress, no_progress
+
+SIZES = (10, 30, 80)
+_FEMALE_FROM_HZ: Hertz = 160
+_FEW_VOICES = 10
+
+
+def study_conversion(
+    corpus: FilePath,
+    out: FilePath,
+    *,
+    system: System | FilePath | None = None,
+    conversions: Sequence[FilePath] = (),
+    sizes: Sequence[int] = SIZES,
+    enrolment: int = 10,
+    threshold: float | None = None,
+    seed: int = 0,
+    jobs: Workers = None,
+    progress: Progress = no_progress,
+) -> Findings:
+    """Convert every voice into every other, with mappings trained on each of `sizes` sentences.
+
+    `conversions` are folders of conversions made elsewhere. `threshold` is as for `verify`.
+    """
+    sizes = sorted(set(sizes))
+    if min(sizes, default=0) < LEAST_SENTENCES or enrolment < 1:
+        raise InputError(f"a mapping needs at least {LEAST_SENTENCES} sentences, and enrolment 1")
+    voices = read_voices(corpus, training=sizes[-1], enrolment=enrolment)
+    names = [Path(folder).resolve().name for folder in conversions]
+    if len(set(names)) < len(names):
+        raise InputError(f"folders of conversions need different names, not {', '.join(names)}")
+    foreign = {
+        f"Made elsewhere: {name}": read_conversions(folder, list(voices))
+        for name, folder in zip(names, conversions, strict=True)
+    }
+    system = system if isinstance(system, System) else System.load(system)
+    threshold = verify_threshold(system.judge.bounds, threshold=threshold)
+    sources = [source for voice in voices.values() for source in voice.sources]
+    others = [source for pairs in foreign.values() for own in pairs.values() for source in own]
+    digests = distinct_digests(sources + others)[: len(sources)]
+    for source in others:
+        load_recording(source)  # They are scored last; a damaged one should not wait until then.
+    kept = Checkpoints.open(out, list(voices.values()), digests, system.fingerprints, seed)
+
+    in_workers = partial(map_in_workers, jobs=jobs, progress=progress)
+    enrol = partial(enrolment_of, system=system, kept=kept, seed=seed)
+    found = in_workers(enrol, list(voices.values()), stage="Analysing voices")
+    enrolments = dict(zip(voices, found, strict=True))
+    disguises = [SHIFTED, *map(converted, sizes), *foreign]
+    outcomes: Outcomes = {kind: {} for kind in (GENUINE, RESYNTHESISED, IMPOSTOR, *disguises)}
+    trials = Trials(voices, enrolments, foreign, sizes, system, kept, seed)
+    for done in in_workers(trials, list(product(voices, voices)), stage="Converting and scoring"):
+        for kind, pairs in done.items():
+            outcomes[kind] |= pairs
+
+    sexes = {name: one.sex or _sex_by_pitch(enrolments[name]) for name, one in voices.items()}
+    results = Results(outcomes, sexes, sizes)
+    facts = {
+        "Corpus": str(corpus),
+        **_facts(results, voices, enrolments),
+        "System": f"{system.name} ({system.fingerprints.calibration})",
+    }
+    findings = _findings(results, disguises, system, threshold)
+    return replace(findings, facts=facts, warnings=list(_warnings(results, voices)))
+
+
+def _sex_by_pitch(enrolment: Enrolment) -> str:
+    return "F" if enrolment.f0_hz >= _FEMALE_FROM_HZ else "M"
+
+
+def _findings(
+    results: Results, disguises: Sequence[str], system: System, threshold: float
+) -> Findings:
+    scores = {kind: results.pooled(kind) for kind in results.outcomes}
+    acceptance, evidence = attack_tables(system, scores, threshold=threshold)
+    split = tables.groups(results, [IMPOSTOR, *disguises], (published.WITHIN, published.ACROSS))
+    scores = {f"{kind}, {group.lower()}": results.pooled(kind, group) for kind, group, _ in split}
+    by_sex, _ = attack_tables(system, scores, threshold=threshold)
+    size = min(results.sizes, key=lambda one: abs(one - 30))
+    shown = [
+        tables.originals(results),
+        *(tables.matrices(results, one) for one in results.sizes),
+        tables.by_sex(results, disguises),
+        tables.distortions(results),
+        acceptance,
+        replace(by_sex, name="acceptance-by-sex", title=f"{by_sex.title}, by sex", notes=()),
+        evidence,
+    ]
+    title = f"Figure 5.3: conversions identified, {size} training sentences"
+    plots = [
+        BarPlot("figure-5.3", title, tables.by_pair(results, size), "Taken for (%)"),
+        BarPlot("acceptance", acceptance.title, acceptance, "Accepted (%)"),
+    ]
+    return Findings("Converted voices", {}, shown, plots)
+
+
+def _facts(
+    results: Results, voices: Mapping[str, Voice], enrolments: Mapping[str, Enrolment]
+) -> dict[str, str]:
+    first = next(iter(voices.values()))
+    facts = {
+        "Voices": "; ".join(
+            f"{name} ({results.sexes[name]}{'' if voices[name].sex else ' by its pitch'}, "
+            f"{enrolments[name].f0_hz:.0f} Hz)"
+            for name in results.voices
+        ),
+        "Sentences": f"{', '.join(map(str, results.sizes))} to train a mapping, "
+        f"{len(first.enrolment)} others to enrol and {len(first.tests)} others to test; the thesis "
+        "has 10, 30 and 80, then 10 and 100",
+    }
+    if places := results.counterparts:
+        beside = ", ".join(f"{published.VOICES[at]} beside {name}" for name, at in places.items())
+        facts["Published cells"] = f"are for other people, placed by sex and order: {beside}"
+    return facts
+
+
+def _warnings(results: Results, voices: Mapping[str, Voice]) -> Iterator[str]:
+    odd = {
+        frozenset(str(voices[name].training[at]) for name in pair): None
+        for pair, found in results.outcomes[converted(results.sizes[-1])].items()
+        for at in np.flatnonzero(found["left_out"])
+    }
+    for files in odd:
+        yield f"{' and '.join(sorted(files))} do not seem to hold the same words: left out"
+    unscored = {kind: np.isnan(results.pooled(kind)[LOG10_LR]) for kind in results.outcomes}
+    if short := [f"{kind} {own.sum()}/{len(own)}" for kind, own in unscored.items() if own.any()]:
+        yield f"too little speech for the system, and so rejected: {'; '.join(short)}"
+    if len(voices) < _FEW_VOICES:
+        yield f"with only {len(voices)} voices, intervals understate how other voices may differ"

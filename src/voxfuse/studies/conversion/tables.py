@@ -1,0 +1,163 @@
+"""The study's outcomes as the thesis's Tables 5.11 to 5.15, and as distortions."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from voxfuse.studies.conversion import published
+from voxfuse.studies.conversion.corpus import Pair
+from voxfuse.studies.conversion.published import ACROSS, ROLES, WITHIN
+from voxfuse.studies.conversion.trials import (
+    GENUINE,
+    IMPOSTOR,
+    RESYNTHESISED,
+    SHIFTED,
+    Outcomes,
+    converted,
+)
+from voxfuse.studies.estimates import rate_estimate
+from voxfuse.studies.findings import Cell, Estimate, Table
+from voxfuse.types import Arrays, Bools, Floats
+
+ALL = "All"
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    outcomes: Outcomes
+    sexes: Mapping[str, str]
+    """By voice, in the order of the identifier's models."""
+    sizes: Sequence[int]
+
+    @property
+    def voices(self) -> list[str]:
+        """Women first, as in the thesis."""
+        return sorted(self.sexes, key=self.sexes.__getitem__)
+
+    @property
+    def counterparts(self) -> dict[str, int]:
+        """Each voice's place in the thesis's tables, if there are two women and two men."""
+        alike = sorted(self.sexes.values()) == [name[0] for name in published.VOICES]
+        return {name: at for at, name in enumerate(self.voices) if alike}
+
+    def pairs(self, kind: str, group: str) -> list[Pair]:
+        return [
+            (source, target)
+            for source, target in self.outcomes[kind]
+            if group in (ALL, WITHIN if self.sexes[source] == self.sexes[target] else ACROSS)
+        ]
+
+    def pooled(self, kind: str, group: str = ALL) -> Arrays:
+        own = [self.outcomes[kind][pair] for pair in self.pairs(kind, group)]
+        return {name: np.concatenate([one[name] for one in own]) for name in own[0]}
+
+    def taken_for(self, kind: str, pair: Pair, name: str) -> Bools:
+        return self.outcomes[kind][pair]["identified"] == list(self.sexes).index(name)
+
+    def roles(self, kind: str, pair: Pair) -> dict[str, Bools]:
+        source, target = (self.taken_for(kind, pair, name) for name in pair)
+        return dict(zip(ROLES, (source, target, ~source & ~target), strict=True))
+
+    def published(self, matrix: Sequence[Sequence[float]] | None, row: str, column: str) -> float:
+        places = self.counterparts
+        return matrix[places[row]][places[column]] / 100 if matrix and places else math.nan
+
+
+def originals(results: Results) -> Table:
+    def cell(voice: str, model: str) -> Estimate:
+        share = results.taken_for(GENUINE, (voice, voice), model).mean()
+        return Estimate(
+            float(share), published=results.published(published.ORIGINALS, voice, model)
+        )
+
+    voices = results.voices
+    rows: list[list[Cell]] = [[one, *(cell(one, model) for model in voices)] for one in voices]
+    return Table("table-5.11", "Table 5.11: original voices identified", ["Voice", *voices], rows)
+
+
+def matrices(results: Results, size: int) -> Table:
+    def cell(role: str, source: str, target: str) -> Estimate:
+        if source == target:
+            return Estimate(math.nan)
+        share = results.roles(converted(size), (source, target))[role].mean()
+        theirs = results.published(published.CONVERSIONS.get((size, role)), source, target)
+        return Estimate(float(share), published=theirs)
+
+    voices, number = results.voices, published.NUMBERS.get(size)
+    title = f"conversions identified, {size} training sentences"
+    rows: list[list[Cell]] = [
+        [role, source, *(cell(role, source, target) for target in voices)]
+        for role in ROLES
+        for source in voices
+    ]
+    return Table(
+        f"table-{number}" if number else f"identified-{size}",
+        f"Table {number}: {title}" if number else title.capitalize(),
+        ["Taken for", "Source", *(f"to {target}" for target in voices)],
+        rows,
+    )
+
+
+def by_pair(results: Results, size: int) -> Table:
+    """The numbers of Figure 5.3."""
+    rows: list[list[Cell]] = []
+    for pair in permutations(results.voices, 2):
+        roles = results.roles(converted(size), pair).values()
+        rows.append([" to ".join(pair), *(Estimate(float(flags.mean())) for flags in roles)])
+    return Table("pairs", "", ["Pair", *ROLES], rows)
+
+
+def by_sex(results: Results, kinds: Sequence[str]) -> Table:
+    theirs = {(converted(size), group): row for (size, group), row in published.BY_SEX.items()}
+    rows: list[list[Cell]] = []
+    for kind, group, pairs in groups(results, kinds, (WITHIN, ACROSS, ALL)):
+        roles = [results.roles(kind, pair) for pair in pairs]
+        numbers = np.repeat(np.arange(len(pairs)), [len(one["other"]) for one in roles])
+        cells = [
+            rate_estimate(np.concatenate([one[role] for one in roles]), numbers, published=p / 100)
+            for role, p in zip(ROLES, theirs.get((kind, group), [math.nan] * 3), strict=True)
+        ]
+        rows.append([kind, group, len(numbers), *cells])
+    return Table(
+        "table-5.15",
+        "Table 5.15: whom the identifier takes a disguised voice for",
+        ["Attempt", "Pairs", "Trials", *ROLES],
+        rows,
+        ["Intervals resample the pairs of voices."],
+    )
+
+
+def groups(
+    results: Results, kinds: Sequence[str], names: Sequence[str]
+) -> Iterator[tuple[str, str, list[Pair]]]:
+    """Yield each kind of attempt with each group that has any pairs."""
+    for kind in kinds:
+        for group in names:
+            if pairs := results.pairs(kind, group):
+                yield kind, group, pairs
+
+
+def distortions(results: Results) -> Table:
+    kinds = [IMPOSTOR, SHIFTED, *map(converted, results.sizes)]
+    values = {
+        " to ".join(pair): [results.outcomes[kind][pair]["distortion_db"] for kind in kinds]
+        for pair in permutations(results.voices, 2)
+    }
+    values[ALL] = [results.pooled(kind)["distortion_db"] for kind in kinds]
+    rows: list[list[Cell]] = [[name, *map(_mean, own)] for name, own in values.items()]
+    floor = _mean(results.pooled(RESYNTHESISED)["distortion_db"])
+    return Table(
+        "distortion",
+        "Mel-cepstral distortion from the target's own reading, in dB",
+        ["Pair", *kinds],
+        rows,
+        [f"Resynthesis alone moves a sentence by {floor} dB."],
+    )
+
+
+def _mean(values: Floats) -> Estimate:
+    known = values[~np.isnan(values)]
+    return Estimate(float(known.mean()) if len(known) else math.nan, unit="number")

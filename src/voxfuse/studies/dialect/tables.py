@@ -21,10 +21,10 @@ def dialect_findings(
     among_all, among_natural = scores.argmax(1), np.where(disguised, -np.inf, scores).argmax(1)
 
     def confusions(number: str, title: str, found: Ints, tested: Bools, models: Bools) -> Table:
-        header = ["tested", *(str(voices[at]) for at in np.flatnonzero(models))]
+        header = ["tested", *(str(voices[at]) for at in np.flatnonzero(models).tolist())]
         rows = [
             [str(voices[at]), *np.bincount(found[spoken == at], None, len(voices))[models].tolist()]
-            for at in np.flatnonzero(tested)
+            for at in np.flatnonzero(tested).tolist()
         ]
         return Table(f"table-{number}", f"Table {number}: {title}", header, rows)
 

@@ -8,47 +8,31 @@ status is 1 if a target is missed.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from peers import CAMPPLUS, SHARED, resemblyzer, sherpa
 
 import voxfuse
 from voxfuse.cli.output import print_table, progress_bars
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.io.protocol import read_protocol
 
-SHARED = Path(os.environ.get("VOXFUSE_SHARED", Path(__file__).parents[2] / "shared"))
-CAMPPLUS = SHARED / "models/campplus-test-copy.onnx"
 CONDITIONS = ("clean", "short", "phone", "mismatch", "long")
 EER, GAP, ACCEPTED = "EER %", "Cllr - minCllr", "impostors at LR 100, %"
 EER_TARGETS = {"default": (5.0, 7.5, 12, 12, 2.0), "CAM++": (2.8, 3.2, 7.5, 6.0, 1.8)}
 CALIBRATION_TARGETS = {"eval": {GAP: 0.05, ACCEPTED: 0.5}, "accented": {GAP: 0.12, ACCEPTED: 1}}
 
 
-def resemblyzer():
-    from resemblyzer import VoiceEncoder, preprocess_wav
-
-    encoder = VoiceEncoder("cpu", verbose=False)
-    return lambda samples, rate: encoder.embed_utterance(preprocess_wav(samples, rate))
-
-
-def sherpa():
-    import sherpa_onnx
-
-    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(CAMPPLUS), num_threads=1)
-    extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
-
-    def embed(samples, rate):
-        stream = extractor.create_stream()
-        stream.accept_waveform(rate, samples)
-        stream.input_finished()
-        return np.array(extractor.compute(stream))
-
-    return embed
+def bench_folder(work, corpus):
+    bench = work / corpus
+    if not (bench / "long.txt").exists():
+        maker, speech = SHARED / "tools/make_bench.py", SHARED / "data/speech" / corpus
+        subprocess.run([sys.executable, maker, speech, bench], check=True, stdout=sys.stderr)
+    return bench
 
 
 def peer_figures(load, protocols, kept):
@@ -106,10 +90,7 @@ def main():
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
 
-    bench = options.work / options.corpus
-    if not (bench / "long.txt").exists():
-        maker, speech = SHARED / "tools/make_bench.py", SHARED / "data/speech" / options.corpus
-        subprocess.run([sys.executable, maker, speech, bench], check=True, stdout=sys.stderr)
+    bench = bench_folder(options.work, options.corpus)
     lists = [bench / f"{name}.txt" for name in CONDITIONS]
     lists = [path for path in lists if path.read_text().startswith("1 ")]
     protocols, conditions = list(map(read_protocol, lists)), [path.stem for path in lists]

@@ -98,12 +98,12 @@ def test_a_face_is_named_beside_a_recording_or_alone(tmp_path):
     both = load_recording(f"{audio}@face={photo}@1-3")
     assert (both.seconds, both.face.pixels.shape) == (2, (56, 46))
     assert Source.parse(f"{audio}@face={photo}").digest() == Source.parse(audio).digest()
-    assert load_voice_and_face(photo).seconds == 0
-    assert load_voice_and_face(audio, face=photo.read_bytes()).face.aspect == 46 / 56
+    assert next(load_voice_and_face(photo)).seconds == 0
+    assert next(load_voice_and_face(audio, face=photo.read_bytes())).face.aspect == 46 / 56
     with pytest.raises(InputError, match="only one face"):
         Source.parse(f"{audio}@face={photo}@face={photo}")
     with pytest.raises(InputError, match="one too many"):
-        load_voice_and_face(photo, face=photo)
+        next(load_voice_and_face(photo, face=photo))
     with pytest.raises(InputError):
         load_recording(photo)
 

@@ -73,7 +73,7 @@ def test_the_cache_goes_by_content_and_writes_nothing_beside_the_audio(folder, m
 
     first = score()
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "load_recording", None)
+        patch.setattr(batch, "load_pieces", None)
         assert score() == first > 0
     shutil.copy(folder / "cori-1.flac", folder / "john-2.flac")
     assert score() < 0

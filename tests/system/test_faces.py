@@ -133,7 +133,7 @@ def test_odd_and_ill_shaped_photos(system):
 def test_a_stored_face_scores_the_same_and_only_with_its_matcher(system):
     extractor = system.extractor
     first, second, probe = (
-        extractor.probe(Sample(load_voice_and_face(name)))
+        extractor.probe(Sample(next(load_voice_and_face(name))))
         for name in (f"{JOHN}@face=a.png", "a2.png", f"{JOHN_AGAIN}@face=a3.png")
     )
     stored = [safetensors.numpy.save(extractor.reference(v).to_arrays()) for v in (first, second)]

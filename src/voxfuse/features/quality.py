@@ -1,6 +1,7 @@
 """How much speech a recording holds and how good it is, read from the audio alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from math import nan
 
 import numpy as np
@@ -30,6 +31,17 @@ class Quality:
     snr_db: Decibels
     """Speech power over the power of the quietest frames, above 100 Hz, within 0 to 60."""
     clipped_fraction: float
+
+    @staticmethod
+    def joined(pieces: Sequence["Quality"]) -> "Quality":
+        """The quality of a recording, from that of its pieces."""
+        if len(pieces) == 1:
+            return pieces[0]
+        seconds, speech, bandwidth, snr, clipped = np.array(list(map(astuple, pieces))).T
+        shares = speech / (speech.sum() or nan)
+        means = (round(float(np.nan_to_num(one) @ shares), 3) for one in (bandwidth, snr))
+        totals = seconds.sum(), speech.sum(), *means, clipped @ seconds / seconds.sum()
+        return Quality(*map(float, totals))
 
 
 class QualityCheck(Settings):

@@ -1,12 +1,11 @@
 """From the name of a recording, an array or an open file to a `Recording`."""
 
 import hashlib
+import math
 import os
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, Self, TypeAlias
 
@@ -14,8 +13,10 @@ from numpy.typing import ArrayLike
 
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder
-from voxfuse.io.audio.extract import EVERYTHING, Extract, extract
+from voxfuse.io.audio.extract import EVERYTHING, Extract, extract_pieces
 from voxfuse.io.audio.formats import open_decoder
+from voxfuse.io.audio.pieces import PIECE_S
+from voxfuse.io.content_hash import content_hash
 from voxfuse.io.photo import PhotoLike, is_photo, load_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import Channel, Face, Selector, Turns, Words, parse_words, split_selectors
@@ -26,7 +27,6 @@ from voxfuse.io.timings.words import read_words, words_within
 from voxfuse.types import Seconds
 
 _OVERRUN: Seconds = 0.5
-_TIMESTAMP_STEP_NS = 2_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class Source:
         """
         with _readable(self.name):
             selection = (self.channel, _select(self).spans, _read_words(self))
-            return hashlib.sha256(_content_hash(self.path) + repr(selection).encode()).hexdigest()
+            return hashlib.sha256(content_hash(self.path) + repr(selection).encode()).hexdigest()
 
 
 RecordingLike: TypeAlias = FilePath | Source | Recording | tuple[ArrayLike, float]
@@ -90,45 +90,55 @@ def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> R
     Samples are integers or floats, on one axis or on two with the channels on the shorter.
     `words` names word timings as `FILE` or `FILE:TIER`.
     """
+    (whole,) = load_pieces(source, words=words, piece_s=math.inf)
+    return whole
+
+
+def load_pieces(
+    source: RecordingLike, *, words: FilePath | None = None, piece_s: Seconds = PIECE_S
+) -> Iterator[Recording]:
+    """Like `load_recording`, but a long recording comes in pieces, the first with any face."""
     if isinstance(source, str | os.PathLike):
         source = Source.parse(source)
     if isinstance(source, Source):
         face = None if source.face is None else load_photo(source.face)
         with _readable(source.name):
-            loaded = _load_file(source if words is None else source.with_words(words))
-        return replace(loaded, face=face)
-    if isinstance(source, Recording) and words is None:
-        return source
-    if not isinstance(source, tuple) or len(source) != 2:
+            for piece in _load_file(source if words is None else source.with_words(words), piece_s):
+                yield replace(piece, face=face)
+                face = None
+    elif isinstance(source, Recording) and words is None:
+        yield source
+    elif isinstance(source, tuple) and len(source) == 2:
+        yield from _load_array(ArrayDecoder(*source, name="array"), words, piece_s)
+    else:
         raise InputError(
             f"expected a path or a pair (samples, rate in Hz), not {type(source).__name__}"
         )
-    decoder = ArrayDecoder(*source, name="array")
-    found = extract(lambda: nullcontext(decoder), "array", channel_hint="pass one channel only")
-    if words is None:
-        return found.recording
-    timings = _parse_words(words, None)
-    return _attach(found, read_words(timings.path, timings.label), timings.path)
 
 
-def load_voice_and_face(source: RecordingLike, *, face: PhotoLike | None = None) -> Recording:
-    """Like `load_recording`, but an image may stand alone, and `face` attaches one."""
+def load_voice_and_face(
+    source: RecordingLike, *, face: PhotoLike | None = None
+) -> Iterator[Recording]:
+    """Like `load_pieces`, but an image may stand alone, and `face` attaches one."""
     if isinstance(source, str | os.PathLike):
         source = Source.parse(source)
     photo = None if face is None else load_photo(face)
+    pieces: Iterable[Recording] = load_pieces(source)
     if isinstance(source, Source) and source.is_photo():
-        recording = Recording.of_face(replace(load_photo(source.path), name=source.name))
-    else:
-        recording = load_recording(source)
-    if photo and recording.face:
-        raise InputError(f"{recording.name}: has a face already, so {photo.name} is one too many")
-    return replace(recording, face=photo or recording.face)
+        pieces = [Recording.of_face(replace(load_photo(source.path), name=source.name))]
+    for piece in pieces:
+        if photo and piece.face:
+            raise InputError(f"{piece.name}: has a face already, so {photo.name} is one too many")
+        yield replace(piece, face=photo or piece.face)
+        photo = None
 
 
 def read_recording(file: BinaryIO, name: str) -> Recording:
     """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed."""
-    hint = "send it as a mono file"
-    return extract(lambda: open_decoder(file, name), name, channel_hint=hint).recording
+    (found,) = extract_pieces(
+        lambda: open_decoder(file, name), name, channel_hint="send it as a mono file"
+    )
+    return found.recording
 
 
 @dataclass(frozen=True)
@@ -153,28 +163,40 @@ def _select(source: Source) -> _Selection:
     return _Selection(spans, last_turns)
 
 
-def _load_file(source: Source) -> Recording:
+def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
     @contextmanager
     def opener() -> Iterator[Decoder]:
         with source.path.open("rb") as file, open_decoder(file, source.name) as decoder:
             yield decoder
 
     selection, words = _select(source), _read_words(source)
-    found = extract(
+    for found in extract_pieces(
         opener,
         source.name,
         spans=selection.spans,
         channel=source.channel,
         channel_hint=f"{source}@ch1 or {source}@ch2",
+        piece_s=piece_s,
+    ):
+        for path, turn in selection.last_turns.items():
+            _check_fit(found, turn, path)
+        if 0 < found.file_seconds <= selection.spans[0].start:
+            raise InputError(
+                f"{source}: the selection starts at {selection.spans[0].start:g} s, "
+                f"but the file ends at {found.file_seconds:.2f} s"
+            )
+        yield found.recording if source.words is None else _attach(found, words, source.words.path)
+
+
+def _load_array(decoder: Decoder, words: FilePath | None, piece_s: Seconds) -> Iterator[Recording]:
+    pieces = extract_pieces(
+        lambda: nullcontext(decoder), "array", channel_hint="pass one channel only", piece_s=piece_s
     )
-    for path, turn in selection.last_turns.items():
-        _check_fit(found, turn, path)
-    if 0 < found.file_seconds <= selection.spans[0].start:
-        raise InputError(
-            f"{source}: the selection starts at {selection.spans[0].start:g} s, "
-            f"but the file ends at {found.file_seconds:.2f} s"
-        )
-    return found.recording if source.words is None else _attach(found, words, source.words.path)
+    if words is None:
+        return (found.recording for found in pieces)
+    timings = _parse_words(words, None)
+    timed = read_words(timings.path, timings.label)
+    return (_attach(found, timed, timings.path) for found in pieces)
 
 
 def _parse_words(words: FilePath, root: FilePath | None) -> Words:
@@ -209,18 +231,3 @@ def _readable(name: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{error.filename or name}: {error.strerror}") from None
-
-
-def _content_hash(path: Path) -> bytes:
-    """Hash a long file once for all of its segments, unless it may just have been rewritten."""
-    status = path.stat()
-    changed = max(status.st_mtime_ns, status.st_ctime_ns)
-    settled = time.time_ns() - changed > _TIMESTAMP_STEP_NS
-    hash_file = _hash_file if settled else _hash_file.__wrapped__
-    return hash_file(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-
-
-@lru_cache(maxsize=256)
-def _hash_file(path: Path, version: tuple[int, ...]) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()

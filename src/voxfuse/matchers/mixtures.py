@@ -94,6 +94,13 @@ class GmmUbmMatcher(_MixtureMatcher[GmmUbmSettings]):
     def probe(self, sample: Sample) -> Arrays:
         return super().probe(sample) | {"frames": sample.derive(self.settings.features)}
 
+    def pool(self, references: Sequence[Reference]) -> Arrays:
+        """Probes, such as the pieces of a long recording, pool into a probe."""
+        pooled = super().pool(references)
+        if all("frames" in one.arrays for one in references):
+            pooled["frames"] = np.concatenate([one.arrays["frames"] for one in references])
+        return pooled
+
     def cohort_probe(self, probe: Arrays) -> Arrays:
         """Keep at most one frame in five, out of order: the score is a mean over frames."""
         frames = probe["frames"][:: max(5, len(probe["frames"]) // _COHORT_FRAMES)]

@@ -1,5 +1,6 @@
 """Scoring a whole trial list."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +9,18 @@ from voxfuse.features.sample import Sample
 from voxfuse.io.photo import load_photo
 from voxfuse.io.protocol import Protocol, read_protocol
 from voxfuse.io.scores import LOG10_LR, SCORED, ScoreTable
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
+from voxfuse.system.judge import Verdicts
+from voxfuse.system.scorer import tiles
+from voxfuse.system.shelf import Shelf, open_shelf
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.system.workers import Workers, map_in_workers
-from voxfuse.types import Bools, Progress, no_progress
+from voxfuse.types import Ints, Progress, no_progress
 
 TOO_LITTLE_SPEECH = "too_little_speech"
 _TRIALS_PER_BLOCK = 200_000
@@ -32,7 +36,7 @@ class _Listener:
             return Voiceprint({}, NO_VOICE, self.extractor.probe_face(load_photo(source.path)))
         face = self.extractor.probe_face(load_photo(source.face)) if source.face else None
         voice = self.extractor.cached_probe(
-            lambda: Sample(load_recording(source)), source.digest(), self.kept
+            lambda: map(Sample, load_pieces(source)), source.digest(), self.kept
         )
         return replace(voice or Voiceprint({}, NO_VOICE), face=face)
 
@@ -54,22 +58,24 @@ def score_trials(
     system = system if isinstance(system, System) else System.load(system)
     protocol = trials if isinstance(trials, Protocol) else read_protocol(trials, root=root)
     listener = _Listener(system.extractor, AnalysisCache.open(enabled=cache))
-    probes = list(
-        map_in_workers(listener, protocol.sources, jobs=jobs, stage="Analysing", progress=progress)
-    )
-    models = [system.extractor.pool([probes[at] for at in one.sources]) for one in protocol.models]
-    model, probe = protocol.model, protocol.probe
-    scored = (_modes(models)[model] & _modes(probes)[probe]).any(axis=1)
-
     columns = {LOG10_LR: np.zeros(len(protocol))}
     columns |= {name: np.full(len(protocol), np.nan) for name in system.cues}
-    in_order = np.flatnonzero(scored)[np.argsort(model[scored], kind="stable")]
-    for start in range(0, len(in_order), _TRIALS_PER_BLOCK):
-        rows = in_order[start : start + _TRIALS_PER_BLOCK]
-        verdicts = system.score(models, probes, Pairs(model[rows], probe[rows]))
-        for name, values in {LOG10_LR: verdicts.log10_lr, **verdicts.alone}.items():
-            columns[name][rows] = values
-        progress("Scoring", start + len(rows), len(in_order))
+    with open_shelf() as shelf:
+        modes = np.empty((len(protocol.sources), 2), bool)
+        heard = map_in_workers(
+            listener, protocol.sources, jobs=jobs, stage="Analysing", progress=progress
+        )
+        for at, voiceprint in enumerate(heard):
+            shelf.append(voiceprint)
+            modes[at] = voiceprint.has_voice, voiceprint.face is not None
+        enrolled = np.array([modes[list(one.sources)].any(axis=0) for one in protocol.models])
+        scored = (enrolled[protocol.model] & modes[protocol.probe]).any(axis=1)
+        done, total = 0, int(scored.sum())
+        for rows in _blocks(protocol, np.flatnonzero(scored)):
+            verdicts = _score(system, protocol, shelf, rows)
+            for name, values in {LOG10_LR: verdicts.log10_lr, **verdicts.alone}.items():
+                columns[name][rows] = values
+            progress("Scoring", done := done + len(rows), total)
     return ScoreTable.of(
         columns,
         protocol.labels,
@@ -82,6 +88,15 @@ def score_trials(
     )
 
 
-def _modes(voiceprints: list[Voiceprint]) -> Bools:
-    """For each, whether it has a voice and whether it has a face."""
-    return np.array([(one.has_voice, one.face is not None) for one in voiceprints])
+def _blocks(protocol: Protocol, trials: Ints) -> Iterator[Ints]:
+    for tile in tiles(Pairs(protocol.model[trials], protocol.probe[trials])) if len(trials) else ():
+        in_order = trials[tile][np.argsort(protocol.model[trials[tile]], kind="stable")]
+        yield from np.array_split(in_order, 1 + len(tile) // _TRIALS_PER_BLOCK)
+
+
+def _score(system: System, protocol: Protocol, shelf: Shelf, rows: Ints) -> Verdicts:
+    left, model = np.unique(protocol.model[rows], return_inverse=True)
+    right, probe = np.unique(protocol.probe[rows], return_inverse=True)
+    enrolments = (protocol.models[at].sources for at in left)
+    models = [system.extractor.pool([shelf[at] for at in sources]) for sources in enrolments]
+    return system.score(models, [shelf[at] for at in right], Pairs(model, probe))

@@ -1,15 +1,14 @@
 """From recordings to voiceprints: the half of a system that stored references depend on."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import safetensors.numpy
-from threadpoolctl import ThreadpoolController
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 from voxfuse.features.condition import Condition
 from voxfuse.features.quality import Quality, QualityCheck
 from voxfuse.features.sample import Sample
@@ -17,11 +16,11 @@ from voxfuse.io.photo import Photo
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.face import FaceMatcher, Faceprint
 from voxfuse.system.cache import AnalysisCache
+from voxfuse.system.one_thread import on_one_thread
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.types import Arrays, Seconds
 
-_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
-"""Matrix products round differently on several threads, and workers have one."""
+_Piece: TypeAlias = tuple[Voiceprint | None, Quality]
 
 
 def fingerprint(*parts: str | Arrays) -> str:
@@ -47,18 +46,39 @@ class Extractor:
             for name, matcher in self.matchers.items()
         }
 
-    @_on_one_thread
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.matchers, self.min_speech_s, self.faces, self.fingerprints)
+
     def probe(self, sample: Sample) -> Voiceprint:
         """Return all that scoring needs. Raises `TooLittleSpeechError`, unless there is a face."""
-        photo = sample.recording.face
-        face = None if photo is None else self.probe_face(photo)
+        return self.probe_pieces([sample])[0]
+
+    @on_one_thread
+    def probe_pieces(self, samples: Iterable[Sample]) -> tuple[Voiceprint, Quality]:
+        """Like `probe`, for the pieces of one recording, of which it holds one at a time."""
+        name, face, pieces = "", None, []
+        for sample in samples:
+            name, photo = sample.recording.name, sample.recording.face
+            face = face if photo is None else self.probe_face(photo)
+            pieces.append(self._probe_voice(sample))
+        voice, quality = self._joined(pieces)
+        if voice is None and face is None:
+            raise TooLittleSpeechError(self.shortfall(name, quality))
+        return replace(voice or Voiceprint({}, NO_VOICE), face=face), quality
+
+    def _probe_voice(self, sample: Sample) -> _Piece:
         quality = sample.derive(QualityCheck())
         if quality.speech_seconds < self.min_speech_s:
-            if face is None:
-                raise TooLittleSpeechError(self.shortfall(sample.recording.name, quality))
-            return Voiceprint({}, NO_VOICE, face)
+            return None, quality
         arrays = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
-        return Voiceprint(arrays, Condition.of(quality), face)
+        return Voiceprint(arrays, Condition.of(quality)), quality
+
+    def _joined(self, pieces: Sequence[_Piece]) -> _Piece:
+        quality = Quality.joined([quality for _, quality in pieces])
+        voices = [voice for voice, _ in pieces if voice]
+        return Voiceprint(
+            self.pool(voices).arrays, Condition.of(quality)
+        ) if voices else None, quality
 
     def shortfall(self, name: str, quality: Quality) -> str:
         return (
@@ -66,7 +86,7 @@ class Extractor:
             f"{quality.seconds:.2f} s of audio, need {self.min_speech_s:g} s"
         )
 
-    @_on_one_thread
+    @on_one_thread
     def probe_face(self, photo: Photo) -> Faceprint:
         if self.faces is None:
             raise InputError(
@@ -75,32 +95,35 @@ class Extractor:
             )
         return self.faces.probe(photo)
 
-    @_on_one_thread
+    @on_one_thread
     def cached_probe(
-        self, load: Callable[[], Sample], key: str, kept: AnalysisCache
+        self, load: Callable[[], Sample | Iterable[Sample]], key: str, kept: AnalysisCache
     ) -> Voiceprint | None:
         """Like `probe`, for the audio that `key` stands for; None for too little speech.
 
-        Each matcher has its own entry, so systems share what they have in common. Frames are
-        never cached.
+        `load` gives a sample or its pieces. Each matcher has its own entry, so systems share what
+        they have in common. Frames are never cached.
         """
-        sample = cache(load)
-        found = kept.get(key, "condition")
-        if found is None:
-            found = {"condition": Condition.of(sample().derive(QualityCheck())).to_array()}
-            kept.put(key, "condition", arrays=found)
-        condition = Condition(*found["condition"].tolist())
-        if condition.speech_seconds < self.min_speech_s:
+        known = kept.get(key, "condition")
+        condition = Condition(*known["condition"].tolist()) if known else None
+        if condition and condition.speech_seconds < self.min_speech_s:
             return None
-        arrays = {}
-        for name, matcher in self.matchers.items():
-            probe = kept.get(key, self.fingerprints[name])
-            if probe is None:
-                probe = matcher.probe(sample())
-                if matcher.reference(probe).keys() == probe.keys():
+        entries = ((name, kept.get(key, mark)) for name, mark in self.fingerprints.items())
+        found = {name: probe for name, probe in entries if probe is not None}
+        missing = {name: one for name, one in self.matchers.items() if name not in found}
+        if missing or not condition:
+            rest, loaded = replace(self, matchers=missing), load()
+            samples = [loaded] if isinstance(loaded, Sample) else loaded
+            voice, quality = rest._joined([rest._probe_voice(sample) for sample in samples])
+            condition = Condition.of(quality)
+            kept.put(key, "condition", arrays={"condition": condition.to_array()})
+            if voice is None:
+                return None
+            for name, probe in voice.arrays.items():
+                found[name] = probe
+                if missing[name].reference(probe).keys() == probe.keys():
                     kept.put(key, self.fingerprints[name], arrays=probe)
-            arrays[name] = probe
-        return Voiceprint(arrays, condition)
+        return Voiceprint({name: found[name] for name in self.matchers}, condition)
 
     def reference(self, probe: Voiceprint) -> Voiceprint:
         """Return the part of a probe that may be stored."""
@@ -128,3 +151,19 @@ class Extractor:
         """Pool stretches of one session, as if they were one long recording."""
         pooled = self.pool(pieces)
         return replace(pooled, condition=replace(pooled.condition, files=1))
+
+
+def _received(
+    matchers: Mapping[str, Matcher[Any]],
+    min_speech_s: Seconds,
+    faces: FaceMatcher | None,
+    sent: Mapping[str, str],
+) -> Extractor:
+    """In a worker, take the fingerprints again from what has arrived."""
+    extractor = Extractor(matchers, min_speech_s, faces)
+    if extractor.fingerprints != sent:
+        raise VoxfuseError(
+            "a worker finds another fingerprint for the system than this command does; "
+            "install the same versions on every machine, and start the workers again"
+        )
+    return extractor

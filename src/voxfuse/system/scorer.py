@@ -9,6 +9,7 @@ import numpy as np
 from voxfuse.features.condition import as_rows
 from voxfuse.matchers.base import Matcher, Pairs, Scores
 from voxfuse.matchers.cohort import Cohort
+from voxfuse.matchers.roster import Roster
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats, Ints
 
@@ -29,7 +30,7 @@ class Scorer:
         """Return the columns of every matcher, each named `MATCHER.COLUMN`."""
         columns: dict[str, Floats] = {}
         reasons: dict[str, str] = {}
-        for rows in _tiles(pairs):
+        for rows in tiles(pairs):
             left, model = np.unique(pairs.model[rows], return_inverse=True)
             right, probe = np.unique(pairs.probe[rows], return_inverse=True)
             tile = [models[at] for at in left], [probes[at] for at in right], Pairs(model, probe)
@@ -55,7 +56,7 @@ class Scorer:
         self, models: list[Voiceprint], probes: list[Voiceprint], pairs: Pairs
     ) -> Iterator[tuple[str, Scores]]:
         for name, matcher in self.matchers.items():
-            left, right = ([one.for_matcher(name) for one in side] for side in (models, probes))
+            left, right = (Roster(v.for_matcher(name) for v in side) for side in (models, probes))
             scores = matcher.score(left, right, pairs)
             if name in self.cohorts:
                 yield f"{RAW}{name}.", scores
@@ -63,7 +64,8 @@ class Scorer:
             yield f"{name}.", scores
 
 
-def _tiles(pairs: Pairs) -> list[Ints]:
+def tiles(pairs: Pairs) -> list[Ints]:
+    """Group the rows so that each group names few enough models and probes to hold at once."""
     model, probe = (
         np.unique(side, return_inverse=True)[1] // _TILE for side in (pairs.model, pairs.probe)
     )

@@ -34,20 +34,6 @@ class Extract:
     """The length of the whole file; infinite if it was not read to its end and does not say."""
 
 
-def extract(
-    opener: Callable[[], AbstractContextManager[Decoder]],
-    name: str,
-    *,
-    spans: Sequence[Span] = EVERYTHING,
-    channel: int | None = None,
-    channel_hint: str,
-) -> Extract:
-    (whole,) = extract_pieces(
-        opener, name, spans=spans, channel=channel, channel_hint=channel_hint, piece_s=math.inf
-    )
-    return whole
-
-
 def extract_pieces(
     opener: Callable[[], AbstractContextManager[Decoder]],
     name: str,
@@ -55,7 +41,7 @@ def extract_pieces(
     spans: Sequence[Span] = EVERYTHING,
     channel: int | None = None,
     channel_hint: str,
-    piece_s: Seconds,
+    piece_s: Seconds = math.inf,
 ) -> Iterator[Extract]:
     """Read ordered, disjoint `spans` of `channel` (from 0), or of the channel with the sound.
 

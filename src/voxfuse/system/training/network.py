@@ -1,9 +1,10 @@
 """Training the speaker network on corpora, with checkpoints, and exporting it as ONNX."""
 
 import hashlib
+import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +14,7 @@ from pydantic import Field
 
 from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.io.corpus import Corpus
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.matchers.embedding import voices_metadata
 from voxfuse.settings import Settings
@@ -67,12 +68,10 @@ def train_network(
     identity = repr((settings, [(one.speaker, one.source.digest(), w) for one, w in entries]))
     state = Path(f"{out}.{hashlib.sha256(identity.encode()).hexdigest()[:8]}.checkpoint")
 
-    speech: dict[str, list[Floats]] = defaultdict(list)
     read = map_in_workers(_speech, sources, jobs=jobs, stage="Reading", progress=progress)
-    for (entry, _), samples in zip(entries, read, strict=True):
-        speech[entry.speaker].append(samples)
+    speech = _on_disk(zip((entry.speaker for entry, _ in entries), read, strict=True), state.parent)
     weights = {entry.speaker: weight for entry, weight in entries}
-    everyone = (Voice(np.concatenate(speech.pop(name)), w) for name, w in weights.items())
+    everyone = (Voice(samples, weights[name]) for name, samples in speech.items())
     voices = [voice for voice in everyone if voice.seconds >= _LEAST_SPEECH_S]
     if len(voices) < 2:
         raise InputError(
@@ -114,7 +113,21 @@ def with_metadata(model: bytes, metadata: dict[str, str]) -> bytes:
 
 
 def _speech(source: Source) -> Floats:
-    return speech_samples(load_recording(source))
+    return np.concatenate([speech_samples(piece) for piece in load_pieces(source)])
+
+
+def _on_disk(speech: Iterable[tuple[str, Floats]], folder: Path) -> dict[str, Floats]:
+    """Map each speaker's samples, which come in a row, from a file that has no name."""
+    counts: dict[str, int] = defaultdict(int)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for speaker, samples in speech:
+            counts[speaker] += file.write(samples.astype(np.float32).data) // 4
+        if not file.tell():
+            return {}
+        file.flush()
+        mapped = np.asarray(np.memmap(file, np.float32, "r"))
+    return dict(zip(counts, np.split(mapped, np.cumsum([*counts.values()])[:-1]), strict=True))
 
 
 def _write(path: FilePath, content: bytes) -> None:

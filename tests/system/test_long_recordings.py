@@ -1,0 +1,47 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import soundfile
+
+import voxfuse
+from tests.signals import EXAMPLES, RATE, speech
+from voxfuse.io import source
+from voxfuse.system import batch, scorer, shelf
+
+
+@pytest.fixture
+def long(tmp_path):
+    turns = [speech("john-2"), np.zeros(RATE), speech("john-2")[::-1]] * 4
+    soundfile.write(tmp_path / "long.wav", np.concatenate([*turns, np.zeros(35 * RATE)]), RATE)
+    return tmp_path / "long.wav"
+
+
+def in_pieces(monkeypatch, *modules):
+    short = partial(source.load_pieces, piece_s=15)
+    for module in modules:
+        monkeypatch.setattr(module, "load_pieces", short)
+
+
+def test_pieces_give_nearly_the_result_of_the_whole_alone_and_in_a_batch(long, monkeypatch):
+    whole = voxfuse.compare(EXAMPLES / "john-1.flac", long)
+    in_pieces(monkeypatch, source, batch)
+    assert len(list(source.load_pieces(long))) > 3
+    cut = voxfuse.compare(EXAMPLES / "john-1.flac", long)
+    assert cut.recordings[1].seconds == pytest.approx(whole.recordings[1].seconds)
+    assert cut.recordings[1].speech_seconds == pytest.approx(
+        whole.recordings[1].speech_seconds, 0.02
+    )
+    (trials := long.with_name("list.txt")).write_text(f"1 {EXAMPLES / 'john-1.flac'} long.wav\n")
+    table = voxfuse.score_trials(trials, jobs=1, cache=False)
+    for name, cue in whole.cues.items():
+        assert table.columns[name][0] == cut.cues[name].score == pytest.approx(cue.score, abs=0.25)
+
+
+def test_a_batch_scores_the_same_from_the_disk_and_in_tiles(monkeypatch):
+    plain = voxfuse.score_trials(EXAMPLES / "trials.txt", jobs=1)
+    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 1)
+    monkeypatch.setattr(scorer, "_TILE", 2)
+    spilled = voxfuse.score_trials(EXAMPLES / "trials.txt", jobs=1)
+    for name, values in plain.columns.items():
+        np.testing.assert_allclose(spilled.columns[name], values, atol=1e-8)

@@ -1,5 +1,6 @@
 """Face crops with their people: a manifest, or a folder of person folders."""
 
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +54,8 @@ def _listed(path: Path) -> list[FaceEntry]:
             source = listed_source(name, path.parent)
             if not person:
                 raise InputError(f"{name}: the person is empty")
-            if (usual := spellings.setdefault(person.casefold(), person)) != person:
+            folded = unicodedata.normalize("NFKC", person).casefold()
+            if (usual := spellings.setdefault(folded, person)) != person:
                 raise InputError(f"is {person!r} the person {usual!r}? Use one spelling")
             sex = sex[:1].upper() if sex.casefold() in ("f", "female", "m", "male") else ""
             entries.append(FaceEntry(source.face or source.path, person, session, sex))

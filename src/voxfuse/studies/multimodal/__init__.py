@@ -1,0 +1,1 @@
+"""Voice and face together: chapter 4 of Farrús's thesis."""

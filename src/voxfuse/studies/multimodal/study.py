@@ -1,0 +1,105 @@
+"""From a speech corpus and a face corpus to the findings of `voxfuse study multimodal`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.scores import ScoreTable
+from voxfuse.io.text import FilePath
+from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.findings import Findings
+from voxfuse.studies.multimodal.claims import claims_table
+from voxfuse.studies.multimodal.fitting import Fitting
+from voxfuse.studies.multimodal.people import BLOCK, Chimeras, face_halves, sides
+from voxfuse.studies.multimodal.published import PUBLISHED
+from voxfuse.studies.multimodal.results import Results
+from voxfuse.studies.multimodal.systems import System
+from voxfuse.studies.multimodal.tables import plots, tables
+from voxfuse.studies.prosody.scores import baseline_scores
+from voxfuse.studies.prosody.splits import has_sessions, make_splits
+from voxfuse.system.face_gallery import read_gallery
+from voxfuse.system.workers import Workers, map_in_workers
+from voxfuse.types import Floats, Progress, no_progress
+
+_LEAST_FACES = 12
+_TEST_BLOCKS, _DEVELOPMENT_BLOCKS = 25, 10
+"""Of each half. The two test sets together are as large as the thesis's."""
+
+
+def study_multimodal(
+    corpus: FilePath | Corpus,
+    faces: FilePath,
+    out: FilePath,
+    *,
+    seed: int = 0,
+    jobs: Workers = None,
+    progress: Progress = no_progress,
+) -> Findings:
+    """Run the chapter on chimerical people. Finished stages are kept under `out`."""
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    splits = make_splits(corpus, seed=seed)
+    gallery = read_gallery(faces, least_people=_LEAST_FACES, progress=progress)
+    seen = face_halves(gallery, seed=seed)
+    checkpoints = Checkpoints.open(out)
+    speech = baseline_scores(corpus, checkpoints, seed=seed, jobs=jobs, progress=progress)
+    in_first = np.isin(sides([speech])[0], [entry.speaker for entry in splits[0].measured])
+    heard = [speech.take(in_first), speech.take(~in_first)]
+
+    random = np.random.default_rng(seed)
+    halves = [
+        Chimeras.pair(*own, blocks=_TEST_BLOCKS, random=random)
+        for own in zip(heard, seen, strict=True)
+    ]
+    results = Results(halves, _fused(halves, checkpoints, jobs, progress))
+    facts = {
+        "Speech": f"{corpus.name}: {_counts(heard)}; the thesis has 179 Switchboard speakers",
+        "Faces": f"{gallery.source}: {_counts(seen)}; the thesis has 270 people of XM2VTS",
+        "Chimerical people": f"{sum(half.count for half in halves):,}, in "
+        f"{2 * _TEST_BLOCKS * BLOCK:,} trials that reuse the real ones",
+        "Fusion": f"each half is fused by trees fitted on {_DEVELOPMENT_BLOCKS * BLOCK:,} trials "
+        f"of the other, or {BLOCK} for the reduced set; the halves share no speaker and no face",
+        "Seed": str(seed),
+    }
+    unlabelled = {
+        "recordings": not has_sessions(corpus),
+        "faces": not any(entry.session for entry in gallery.entries),
+    }
+    warnings = [
+        f"the {what} have no session labels; where they share one, the error rates are too low"
+        for what, absent in unlabelled.items()
+        if absent
+    ]
+    return Findings(
+        "Voice and face (Farrús, chapter 4)",
+        facts,
+        [*tables(results), claims_table(results)],
+        plots(results),
+        [*warnings, *gallery.notes],
+        {f"scores-half-{number}": half.table for number, half in enumerate(halves, 1)},
+    )
+
+
+def _fused(
+    halves: Sequence[Chimeras], checkpoints: Checkpoints, jobs: Workers, progress: Progress
+) -> dict[System, list[Floats]]:
+    """Each system's outputs on each half, from a tree fitted on the other."""
+    plans = [(reduced, half) for reduced in (False, True) for half in (0, 1)]
+    fittings = [
+        Fitting(
+            [system.tree for system in PUBLISHED if system.reduced == reduced],
+            halves[1 - half].table.take(np.arange(BLOCK * (1 if reduced else _DEVELOPMENT_BLOCKS))),
+            halves[half].table,
+            checkpoints,
+        )
+        for reduced, half in plans
+    ]
+    found = map_in_workers(Fitting.run, fittings, jobs=jobs, stage="Fusing", progress=progress)
+    outputs = dict(zip(plans, found, strict=True))
+    return {one: [outputs[one.reduced, half][one.tree] for half in (0, 1)] for one in PUBLISHED}
+
+
+def _counts(halves: Sequence[ScoreTable]) -> str:
+    targets, trials = sum(one.is_target.sum() for one in halves), sum(map(len, halves))
+    people = len(np.unique(sides(halves)))
+    return f"{people} people in {targets:,} target and {trials - targets:,} impostor trials"

@@ -71,13 +71,13 @@ def add_crowd(store, names):
     with store.database.writing() as connection:
         state = begin_change(connection)
         for name in names:
-            flat = heard.probe.to_arrays()
+            flat = heard.voiceprint.to_arrays()
             flat |= {key: random.permutation(one) for key, one in flat.items() if "/" in key}
-            own = replace(heard, probe=Voiceprint.from_arrays(flat))
+            own = replace(heard, voiceprint=Voiceprint.from_arrays(flat))
             person = records.add_person(connection, name)
             records.add_consent(connection, person, [f"form of {name}"])
             records.add_references(connection, system, person, [own])
-            add_vectors(connection, state, system, [person], [own.probe])
+            add_vectors(connection, state, system, [person], [own.voiceprint])
 
 
 def stored_bytes(store):

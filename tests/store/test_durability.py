@@ -101,7 +101,6 @@ def test_eight_writers_create_and_fill_one_store(location):
 
 
 def test_removal_leaves_nothing_in_the_bytes(location):
-    """With enough people for pages to split, which scatters stale copies of their rows."""
     random = np.random.default_rng(0)
     names = [f"person-{random.bytes(8).hex()}" for _ in range(300)]
     with Store(location, system=reduced("prosody")) as store:

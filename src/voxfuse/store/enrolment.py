@@ -16,6 +16,7 @@ from voxfuse.store.results import Enrolment
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
 from voxfuse.system.system import System
+from voxfuse.system.voice_warnings import doubts
 
 _ODD_LOG10_LR = -0.5
 
@@ -35,6 +36,7 @@ def enroll(
         with database.reading() as connection:
             _, checked = enrolled(connection, system.fingerprints.references, name)
         fresh, warnings = without_repeats(checked, heard)
+        warnings += [doubt for one in fresh for doubt in doubts(system, one)]
         if odd := _odd_ones(system, checked, fresh):
             verb = "does" if len(odd) == 1 else "do"
             fault = f"{' and '.join(odd)} {verb} not sound like the other recordings of {name!r}"
@@ -53,7 +55,7 @@ def enroll(
             person = person or records.add_person(connection, name)
             records.add_consent(connection, person, consent)
             references = [one.reference for one in stored]
-            references += [system.extractor.reference(one.probe) for one in fresh]
+            references += [system.extractor.reference(one.voiceprint) for one in fresh]
             model = system.extractor.pool(references)
             records.add_references(connection, system, person, fresh)
             connection.execute(delete(tables.vectors).where(tables.vectors.c.speaker == person.id))
@@ -75,7 +77,7 @@ def without_repeats(
     """Counting the same audio twice would overstate how well the speaker is known."""
     known = [("a recording that is already enrolled", one.signature) for one in stored]
     kept, warnings = set(), []
-    for one in sorted(heard, key=lambda one: -one.probe.condition.speech_seconds):
+    for one in sorted(heard, key=lambda one: -one.voiceprint.condition.speech_seconds):
         if original := next((name for name, own in known if same_audio(own, one.signature)), None):
             warnings.append(f"{one.name} repeats {original}: left out")
         else:
@@ -86,7 +88,7 @@ def without_repeats(
 
 def _odd_ones(system: System, stored: Sequence[Stored], fresh: Sequence[Heard]) -> list[str]:
     """Name the new recordings that most of the stored, or else of the new, speak against."""
-    probes = [one.probe for one in fresh]
+    probes = [one.voiceprint for one in fresh]
     models = [one.reference for one in stored] or probes
     others = len(stored) or len(probes) - 1
     if not probes or not others:

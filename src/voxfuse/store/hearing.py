@@ -3,39 +3,31 @@
 import hashlib
 import os
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.features.sample import Sample
-from voxfuse.features.signature import Signature
-from voxfuse.io.recording import Recording
-from voxfuse.io.source import RecordingLike, Source, load_recording
+from voxfuse.io.source import RecordingLike, Source, load_pieces
+from voxfuse.system import hearing
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Ints
-
-Audible: TypeAlias = RecordingLike | Recording
-"""A path with any `@` selectors, a pair (samples, rate in Hz), or decoded audio."""
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
-    name: str
-    """For messages. It is not stored, as a path often names its speaker."""
+class Heard(hearing.Heard):
+    """Its name is for messages only. It is not stored, as a path often names its speaker."""
+
     digest: str
-    probe: Voiceprint
-    signature: Ints
+    """Of a file's content and selection, so that a batch can skip it without decoding it."""
 
 
-def hear(extractor: Extractor, given: Audible) -> Heard:
+def hear(extractor: Extractor, given: RecordingLike) -> Heard:
     """Analyse afresh: an entry in the analysis cache would outlive the speaker's removal."""
     if isinstance(given, str | os.PathLike):
         given = Source.parse(given)
-    recording = given if isinstance(given, Recording) else load_recording(given)
-    sample = Sample(recording)
-    probe = extractor.probe(sample)
-    digest = given.digest() if isinstance(given, Source) else _digest(recording)
-    return Heard(recording.name, digest, probe, sample.derive(Signature()))
+    heard = hearing.hear(extractor, load_pieces(given), count_voices=False)
+    if heard.voiceprint.face:
+        raise InputError(f"{heard.name}: has a face, but the store takes voices only")
+    if isinstance(given, Source):
+        return Heard(**vars(heard), digest=given.digest())
+    return Heard(**vars(heard), digest=hashlib.sha256(heard.signature.tobytes()).hexdigest())
 
 
 def hear_or_explain(extractor: Extractor, source: Source) -> Heard | str:
@@ -44,10 +36,3 @@ def hear_or_explain(extractor: Extractor, source: Source) -> Heard | str:
         return hear(extractor, source)
     except (InputError, TooLittleSpeechError) as error:
         return str(error)
-
-
-def _digest(recording: Recording) -> str:
-    digest = hashlib.sha256()
-    for part in recording.parts:
-        digest.update(part.samples.tobytes())
-    return digest.hexdigest()

@@ -10,6 +10,7 @@ from voxfuse.store.hearing import Heard
 from voxfuse.store.records import Person, Stored, load_references, people_by_id, pooled
 from voxfuse.store.results import Candidate, Identification, Verification
 from voxfuse.system.system import System
+from voxfuse.system.voice_warnings import doubts
 
 _BATCH = 500
 
@@ -26,9 +27,10 @@ def verify(
         log10_lr=candidate.log10_lr,
         threshold=threshold,
         same_audio=replayed,
-        speech_seconds=heard.probe.condition.speech_seconds,
+        speech_seconds=heard.voiceprint.condition.speech_seconds,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
+        warnings=tuple(doubts(system, heard)),
     )
 
 
@@ -69,9 +71,10 @@ def identify(
         threshold=threshold,
         enrolled=enrolled,
         same_audio=replayed,
-        speech_seconds=heard.probe.condition.speech_seconds,
+        speech_seconds=heard.voiceprint.condition.speech_seconds,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
+        warnings=tuple(doubts(system, heard)),
     )
 
 
@@ -79,7 +82,7 @@ def _score(
     system: System, people: list[Person], stored: list[list[Stored]], heard: Heard
 ) -> list[Candidate]:
     models = [pooled(system, own) for own in stored]
-    verdicts = system.score(models, [heard.probe], Pairs.all(len(models), 1))
+    verdicts = system.score(models, [heard.voiceprint], Pairs.all(len(models), 1))
     unbounded = np.round(verdicts.offset + sum(verdicts.contributions.values()), 9)
     names = (person.name for person in people)
     return list(map(Candidate, names, verdicts.log10_lr.tolist(), unbounded.tolist()))

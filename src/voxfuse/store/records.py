@@ -89,14 +89,14 @@ def add_references(
     connection: Connection, system: System, person: Person, heard: Sequence[Heard]
 ) -> None:
     for one in heard:
-        arrays = system.extractor.reference(one.probe).to_arrays()
+        arrays = system.extractor.reference(one.voiceprint).to_arrays()
         voiceprint = safetensors.numpy.save({name: v.copy() for name, v in arrays.items()})
         signature = zlib.compress(safetensors.numpy.save({"signs": thinned(one.signature)}))
         row = {
             "speaker": person.id,
             "space": system.fingerprints.references,
             "digest": keyed_digest(person.key, one.digest),
-            "speech_seconds": one.probe.condition.speech_seconds,
+            "speech_seconds": one.voiceprint.condition.speech_seconds,
             "created": tables.timestamp(),
             "signature": seal(person.key, signature),
             "voiceprint": seal(person.key, voiceprint),

@@ -61,6 +61,7 @@ class Verification:
     speech_seconds: Seconds
     system: str
     fingerprint: str
+    warnings: tuple[str, ...]
     liveness_checked: bool = False
 
 
@@ -87,6 +88,7 @@ class Identification:
     speech_seconds: Seconds
     system: str
     fingerprint: str
+    warnings: tuple[str, ...]
     liveness_checked: bool = False
 
 

@@ -9,12 +9,13 @@ from typing import Any, Self, TypeVar
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
+from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
 from voxfuse.store import audit, batches, enrolment, matching, moving, records, results
 from voxfuse.store.database import Database
 from voxfuse.store.decisions import verify_threshold
 from voxfuse.store.errors import ConflictError, SystemChangedError
-from voxfuse.store.hearing import Audible, hear
+from voxfuse.store.hearing import hear
 from voxfuse.store.location import Location
 from voxfuse.store.names import checked_text
 from voxfuse.store.shortlist import SIZE, Shortlist
@@ -76,7 +77,7 @@ class Store:
     def enroll(
         self,
         name: str,
-        recordings: Audible | list[Audible],
+        recordings: RecordingLike | list[RecordingLike],
         *,
         consent: str | None = None,
         force: bool = False,
@@ -124,7 +125,7 @@ class Store:
     def verify(
         self,
         name: str,
-        recording: Audible,
+        recording: RecordingLike,
         *,
         far: float | None = None,
         threshold: float | None = None,
@@ -148,7 +149,12 @@ class Store:
         return self._with_system(work)
 
     def identify(
-        self, recording: Audible, *, closed: bool = False, top: int = 5, actor: str | None = None
+        self,
+        recording: RecordingLike,
+        *,
+        closed: bool = False,
+        top: int = 5,
+        actor: str | None = None,
     ) -> results.Identification:
         """Name the speaker, or nobody. With `closed`, the best match is named however poor."""
         if not 1 <= top <= SIZE:
@@ -158,7 +164,7 @@ class Store:
             heard = hear(system.extractor, recording)
             with self._reading(system) as (connection, state):
                 shortlist = self._parts(connection, state)[1]
-                ids, count = shortlist.nearest(connection, state, heard.probe)
+                ids, count = shortlist.nearest(connection, state, heard.voiceprint)
                 ranked = matching.rank(connection, system, ids, heard)
                 result = matching.identify(
                     connection, system, ranked, heard, enrolled=count, closed=closed, top=top

@@ -41,6 +41,8 @@ def verify(
     """
     with existing_store(store, system) as opened:
         result = opened.verify(name, file, far=far, threshold=threshold, actor=ACTOR)
+    for warning in result.warnings:
+        warn(warning)
     if result.same_audio:
         warn(f"{file} is the same audio as an enrolled recording, so it is rejected as a replay")
     if as_json:

@@ -76,9 +76,12 @@ def _on_cluster(
 ) -> Iterator[Result]:
     with connect(address) as cluster:
         work = cluster.share(pickle.dumps(function))
-        task = partial(cluster.executor.submit, _run_sent_chunk, code_hash(), work)
-        # Pickled, the items reach the worker as they are: Dask would search them for tasks.
-        for future in _in_order(lambda some: task(pickle.dumps(some)), items, lambda: cluster.size):
+
+        def task(some: Sequence[Item]) -> Future[list[Result]]:
+            # Pickled, the items reach the worker as they are: Dask would search them for tasks.
+            return cluster.executor.submit(_run_sent_chunk, code_hash(), work, pickle.dumps(some))
+
+        for future in _in_order(task, items, lambda: cluster.size):
             yield from cluster.result(future)
 
 

@@ -16,10 +16,11 @@ import numpy as np
 from voxfuse.types import Bools, Floats
 
 _LEAST_WEIGHT = -12.0
-_BIAS_RELEVANCE, _WEIGHT_RELEVANCE, _EFFECT_RELEVANCE = 0.05, 0.2, 2.0
+_BIAS_RELEVANCE, _WEIGHT_RELEVANCE, _EFFECT_RELEVANCE = 0.3, 1.0, 5.0
 """The penalties on a change to a parent's bias, log weights and effects of the condition, with
 one new speaker. They fall in proportion to the number of speakers."""
-_NEUTRAL_RELEVANCE = 30.0
+_NEUTRAL_RELEVANCE = 100.0
+"""As how many speakers the parent's effects of the condition on the neutral scores count."""
 
 
 def trial_terms(model: Floats, probe: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from voxfuse.types import Floats, Ints
 
-_MEAN_RELEVANCE, _DIRECTION_RELEVANCE = 8.0, 60.0
+_MEAN_RELEVANCE, _DIRECTION_RELEVANCE = 3.0, 30.0
 """As how many speakers a parent's means, and its directions, count when they are adapted."""
 
 

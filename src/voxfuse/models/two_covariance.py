@@ -12,7 +12,7 @@ import numpy as np
 from voxfuse.types import Floats, Ints
 
 _SHRINKAGE = 0.05
-_RELEVANCE = 60.0
+_RELEVANCE = 30.0
 """As how many speakers a parent's variances count when they are adapted."""
 
 

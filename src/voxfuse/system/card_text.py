@@ -5,6 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 _SMALL_GAIN = 0.005
+_COPIES = (
+    "Each recording was used as it is (`original`); through a simulated room, microphone and "
+    "noise (`room`); and through a simulated handset, telephone band, noise and codec (`line`)."
+)
 
 
 def card_text(card: dict[str, Any]) -> str:
@@ -30,6 +34,11 @@ def _data(card: dict[str, Any]) -> Iterator[str]:
         f"speakers, with {corpus['speech_hours']:.1f} hours of speech. "
         f"Source and licence: {corpus['credit'] or 'not stated'}.",
         *(
+            f"Adapted from `{parent['name']}`, which was fitted on {parent['speakers']} speakers. "
+            f"Source and licence: {parent['credit'] or 'not stated'}."
+            for parent in reversed(card.get("parents", []))
+        ),
+        *(
             f"Network of `{name}`: {credit or 'source and licence not stated'}."
             for name, credit in card["networks"].items()
         ),
@@ -41,16 +50,30 @@ def _data(card: dict[str, Any]) -> Iterator[str]:
 def _conditions(card: dict[str, Any]) -> Iterator[str]:
     seconds, bandwidth, snr = card["covered"].values()
     yield "## Conditions covered"
+    made = _sides(card["validation"]["sides"]) if "validation" in card else _COPIES
+    earlier = " and those of its parent" if "validation" in card else ""
     yield (
-        "Each recording was used as it is (`original`); through a simulated room, microphone and "
-        "noise (`room`); and through a simulated handset, telephone band, noise and codec "
-        f"(`line`). 98% of the copies hold {seconds[0]:g} to {seconds[1]:g} s of speech, at a "
+        f"{made} 98% of the copies hold {seconds[0]:g} to {seconds[1]:g} s of speech, at a "
         f"bandwidth of {bandwidth[0]:g} to {bandwidth[1]:g} Hz and an SNR of {snr[0]:g} to "
         f"{snr[1]:g} dB. "
-        "The ratio is weakened for audio beyond these bandwidths and SNRs, or with an unusual "
-        "spectrum. No other speaking style or language than the corpus's is covered."
+        f"The ratio is weakened for audio beyond these bandwidths and SNRs{earlier}, or with an "
+        "unusual spectrum. No other speaking style or language than the corpus's is covered."
     )
     yield f"The data supports log10 LR from {card['bounds'][0]:+.2f} to {card['bounds'][1]:+.2f}."
+
+
+def _sides(sides: dict[str, Any]) -> str:
+    sentences = [
+        f"The {role} side is {describe_side(side['condition'], side['like'])}."
+        for role, side in sides.items()
+    ]
+    return _plain(" ".join(sentences))
+
+
+def describe_side(condition: str | None, like: Iterable[str]) -> str:
+    which = f"the recordings of condition {condition!r}" if condition else "all the recordings"
+    names = " and ".join(like)
+    return f"{which}, cut and degraded to be like {names}" if names else f"{which}, as they are"
 
 
 def _errors(card: dict[str, Any]) -> Iterator[str]:
@@ -79,11 +102,14 @@ def _errors(card: dict[str, Any]) -> Iterator[str]:
 
 def _cues(card: dict[str, Any]) -> Iterator[str]:
     cues = card["cues"]
-    yield "## What each cue adds"
-    yield (
-        "The first two figures are for the cue alone. The others say how much Cllr rises when the "
-        "cue is left out and the rest are calibrated again, with a 95% interval over speakers."
-    )
+    gains = {name: cue["cllr_gain"] for name, cue in cues.items() if cue["cllr_gain"]}
+    yield "## What each cue adds" if gains else "## Each cue alone"
+    if gains:
+        yield (
+            "The first two figures are for the cue alone. The others say how much Cllr rises when "
+            "the cue is left out and the rest are calibrated again, with a 95% interval over "
+            "speakers."
+        )
     yield _table(
         ["Cue", "EER", "Cllr", *next(iter(cues.values()))["cllr_gain"]],
         (
@@ -95,13 +121,14 @@ def _cues(card: dict[str, Any]) -> Iterator[str]:
             for name, cue in cues.items()
         ),
     )
-    lines = [f"`{name}` {_verdict(cue['cllr_gain']['all trials'])}." for name, cue in cues.items()]
+    lines = [f"`{name}` {_verdict(gain['all trials'])}." for name, gain in gains.items()]
     lines += [
         f"Cohort normalisation of `{name}` is {'' if cost['used'] else 'not '}"
         f"used: its Cllr is {cost['with']:.3f} with it and {cost['without']:.3f} without."
         for name, cost in card["cohorts"].items()
     ]
-    yield "\n".join(f"- {line}" for line in lines)
+    if lines:
+        yield "\n".join(f"- {line}" for line in lines)
 
 
 def _verdict(gain: dict[str, float]) -> str:

@@ -39,6 +39,7 @@ FORMAT_VERSION, _WITH_FACES = 1, 2
 _INDEX, _FRONT, _BACK = "system.json", "front.safetensors", "back.safetensors"
 _CARD, _CARD_TEXT = "card.json", "card.md"
 _FACES = "faces.safetensors"
+VALIDATION_REPORT = "validation.html"
 
 
 class _Index(Settings):
@@ -77,7 +78,7 @@ def check_destination(folder: FilePath, *, replace: bool) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file; a system is a folder")
     names = sorted(path.name for path in folder.iterdir())
-    ours = {_INDEX, _FRONT, _BACK, _FACES, _CARD, _CARD_TEXT}
+    ours = {_INDEX, _FRONT, _BACK, _FACES, _CARD, _CARD_TEXT, VALIDATION_REPORT}
     for name in names:
         if name not in ours and not name.endswith(f".{NETWORK}"):
             raise InputError(
@@ -146,10 +147,13 @@ def _back(scorer: Scorer, judge: Judge) -> Arrays:
     return {key: one for name, part in parts.items() for key, one in nested(name, part).items()}
 
 
+def system_name(system: FilePath | None) -> str:
+    """The folder that is meant, or `default`."""
+    return os.environ.get("VOXFUSE_SYSTEM") or "default" if system is None else os.fspath(system)
+
+
 def load_system(system: FilePath | None) -> System:
-    name = (
-        os.fspath(system) if system is not None else os.environ.get("VOXFUSE_SYSTEM") or "default"
-    )
+    name = system_name(system)
     folder = DATA / "default" if name == "default" else Path(name).expanduser()
     if not (folder / _INDEX).is_file():
         origin = " (from VOXFUSE_SYSTEM)" if system is None else ""

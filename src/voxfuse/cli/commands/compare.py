@@ -1,6 +1,8 @@
 """`voxfuse compare`."""
 
+import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,6 +31,13 @@ def compare(
         str | None, typer.Option(metavar="IMAGE", help="A face crop of the speaker in question.")
     ] = None,
     system: SystemName = None,
+    case: Annotated[
+        Path | None,
+        typer.Option(metavar="F.toml", help="The propositions, population and scale of a case."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="F.html", help="Write a report that prints to PDF.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Is this the same speaker? Give a likelihood ratio, and each cue's part in it.
@@ -39,18 +48,61 @@ def compare(
     """
     from voxfuse.system.system import System
 
-    result = System.load(system).compare(
-        [known, *(more or ())],
-        questioned,
-        known_face=[*(known_face or ())],
-        questioned_face=questioned_face,
-    )
+    given, faces = [known, *(more or ())], known_face or []
+    if case or report:
+        result = _examine(given, questioned, faces, questioned_face, system, case, report)
+    else:
+        result = System.load(system).compare(
+            [*given], questioned, known_face=[*faces], questioned_face=questioned_face
+        )
     for warning in result.warnings:
         warn(warning)
     if as_json:
         print_json(asdict(result))
     else:
         _print(result)
+
+
+def _examine(
+    known: list[str],
+    questioned: str,
+    known_face: list[str],
+    questioned_face: str | None,
+    system: str | None,
+    case: Path | None,
+    report: Path | None,
+) -> "Comparison":
+    from voxfuse.io.source import Source
+    from voxfuse.io.text import check_outputs
+    from voxfuse.reports.case_report import write_case_report
+    from voxfuse.system.examination import examine, files_of
+    from voxfuse.system.storage import system_name
+
+    system = system_name(system)
+    files = files_of([Source.parse(name) for name in (*known, questioned)])
+    fitted = Path(system).expanduser().glob("*")
+    check_outputs([report], inputs=[*files, *known_face, questioned_face, case, *fitted])
+    examination = examine(
+        known,
+        questioned,
+        system=system,
+        case=case,
+        known_face=known_face,
+        questioned_face=questioned_face,
+    )
+    if report:
+        options = {
+            "--known": known[1:],
+            "--known-face": known_face,
+            "--questioned-face": [questioned_face],
+            "--system": [system],
+            "--case": [case],
+            "--report": [report],
+        }
+        given = (word for key, own in options.items() for one in own if one for word in (key, one))
+        command = shlex.join(["voxfuse", "compare", known[0], questioned, *map(str, given)])
+        write_case_report(report, examination, command=command)
+    return examination.comparison
 
 
 def _print(result: "Comparison") -> None:

@@ -1,6 +1,6 @@
-"""The held-out figures on a system's card."""
+"""The facts and the held-out figures on a system's card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,52 @@ from voxfuse.evaluation.bootstrap import Interval, resample
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.evaluation.speakers import find_speakers
 from voxfuse.features.condition import as_rows
+from voxfuse.io.corpus import Corpus
+from voxfuse.matchers.base import Matcher
+from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.system.training.calibration import Calibration
 from voxfuse.system.training.held_out import HeldOut
+from voxfuse.system.training.plan import speaker_mark
+from voxfuse.system.training.trials import Item
 from voxfuse.types import Bools, Floats
 
 _LEAST_TRIALS = 50
 _REPLICATES = 400
+
+
+def corpus_facts(
+    corpus: Corpus, originals: Sequence[Item], tested: Sequence[Item], credit: str
+) -> dict[str, Any]:
+    seconds = sum(item.voiceprint.condition.speech_seconds for item in originals)
+    return {
+        "files": len(originals),
+        "speakers": len({item.speaker for item in originals}),
+        "held_out_speakers": len({item.speaker for item in tested}),
+        "speech_hours": round(seconds / 3600, 2),
+        "credit": credit,
+        "sessions": " ".join(sorted(set(map(speaker_mark, corpus)))),
+    }
+
+
+def label_notes(sexes: Sequence[str], *, has_sessions: bool) -> list[str]:
+    notes = []
+    if not has_sessions:
+        notes.append(
+            "The corpus has no session labels, so each file counts as a session. If files share "
+            "one, the ratios are too confident for recordings made on different days."
+        )
+    if not all(sexes):
+        notes.append("The corpus does not give every speaker's sex, so impostors are of any sex.")
+    return notes
+
+
+def network_notes(matchers: Mapping[str, Matcher[Any]]) -> list[str]:
+    return [
+        f"The training speakers of `{name}` are not known. If they include this corpus's, its "
+        "error rates are too low and the ratios too confident."
+        for name, matcher in matchers.items()
+        if isinstance(matcher, EmbeddingMatcher) and "sessions" not in matcher.network.metadata
+    ]
 
 
 def measure(held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
@@ -26,7 +66,8 @@ def measure(held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
         for channel, in_channel in _channels(held_out)
         for length, in_length in _lengths(held_out)
         for rows in [in_channel & in_length]
-        if min(is_target[rows].sum(), (~is_target[rows]).sum()) >= _LEAST_TRIALS
+        if (channel, length) == ("all", "any")
+        or min(is_target[rows].sum(), (~is_target[rows]).sum()) >= _LEAST_TRIALS
     }
     compared = {
         "all trials": cells["all", "any"],
@@ -46,7 +87,7 @@ def measure(held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
                 "cllr_gain": {
                     title: _gain(held_out, calibration.fused, calibration.without[name], rows)
                     for title, rows in compared.items()
-                    if rows is not None
+                    if rows is not None and name in calibration.without
                 },
             }
             for name, alone in calibration.alone.items()

@@ -9,7 +9,7 @@ import numpy as np
 
 from voxfuse.features import channels
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech import Speech, SpeechDetection
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Span
@@ -17,13 +17,13 @@ from voxfuse.io.timings.words import words_within
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.training.plan import Take
-from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Floats
+from voxfuse.system.training.trials import Item
+from voxfuse.types import Floats, Seconds
 
 CHANNELS = ("original", "room", "line")
 COPIES = tuple(product(CHANNELS, ("whole", "excerpt")))
 _DEGRADE = {"room": channels.random_wideband, "line": channels.random_line}
-_LONGEST_S = 90.0
+LONGEST_S = 90.0
 _EXCERPT_S = (0.9, 5.0)
 
 
@@ -34,16 +34,17 @@ class CopyMaker:
     extractor: Extractor
     seed: int
     kept: AnalysisCache
+    kinds: tuple[tuple[str, str], ...] = COPIES
 
-    def voiceprints(self, take: Take) -> list[Voiceprint | None]:
-        """One for each of `COPIES`; None where the copy has too little speech."""
+    def items(self, take: Take) -> list[Item]:
+        """One for each of the `kinds` of copy that holds enough speech."""
         copy, digest = self._copies(take), take.source.digest()
-        return [
-            self.extractor.cached_probe(
-                partial(copy, *kind), f"{digest} {kind} {self.seed} {take.call}", self.kept
-            )
-            for kind in COPIES
-        ]
+        items = []
+        for kind in self.kinds:
+            key = f"{digest} {kind} {self.seed} {take.call}"
+            if voiceprint := self.extractor.cached_probe(partial(copy, *kind), key, self.kept):
+                items.append(Item(voiceprint, take.speaker, take.session, take.call, *kind))
+        return items
 
     def front_material(self, take: Take) -> dict[str, list[Floats]]:
         copy = self._copies(take)
@@ -82,22 +83,27 @@ class CopyMaker:
 
 
 def _shortened(sample: Sample) -> Sample:
-    too_long = sample.recording.seconds > _LONGEST_S
-    return _around_speech(sample, _LONGEST_S, 0.5) if too_long else sample
+    too_long = sample.recording.seconds > LONGEST_S
+    return _around_speech(sample, LONGEST_S, 0.5) if too_long else sample
 
 
 def _around_speech(sample: Sample, seconds: float, place: float) -> Sample:
     """Cut out `seconds` around the moment by which the share `place` of the speech is spoken."""
-    recording, spans = sample.recording, sample.derive(SpeechDetection()).spans
-    if not spans:
+    speech = sample.derive(SpeechDetection())
+    if not speech.spans:
         return sample
-    spoken = np.cumsum([span.seconds for span in spans])
-    at = int(np.searchsorted(spoken, place * spoken[-1]))
-    middle = spans[at].end - (spoken[at] - place * spoken[-1])
-    return Sample(_within(recording, Span(middle - seconds / 2, middle + seconds / 2)))
+    middle = moment(speech, place)
+    return Sample(within(sample.recording, Span(middle - seconds / 2, middle + seconds / 2)))
 
 
-def _within(recording: Recording, span: Span) -> Recording:
+def moment(speech: Speech, share: float) -> Seconds:
+    """The time by which this share of the speech is spoken."""
+    spoken = np.cumsum([span.seconds for span in speech.spans])
+    at = int(np.searchsorted(spoken, share * spoken[-1]))
+    return speech.spans[at].end - (spoken[at] - share * spoken[-1])
+
+
+def within(recording: Recording, span: Span) -> Recording:
     parts = []
     for part in recording.parts:
         first, last = (max(0, round((t - part.start) * part.rate)) for t in (span.start, span.end))

@@ -1,7 +1,8 @@
 """From a corpus and a recipe to a system."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,11 @@ from voxfuse.system.pretrained import HUB_MODELS, read_model
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
-from voxfuse.system.training.calibration import calibrate, settle_cohorts
-from voxfuse.system.training.card import measure
+from voxfuse.system.training.calibration import fit_judge, settle_cohorts
+from voxfuse.system.training.card import corpus_facts, label_notes, measure, network_notes
 from voxfuse.system.training.copies import COPIES, CopyMaker
 from voxfuse.system.training.held_out import fit_scorer, score_held_out
-from voxfuse.system.training.plan import MIN_HELD_OUT, Plan, Take, make_plan
+from voxfuse.system.training.plan import MIN_HELD_OUT, Plan, Take, make_plan, network_marks
 from voxfuse.system.training.trials import Item, draw_trials, pooled_items
 from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Floats, Progress, no_progress
@@ -46,39 +47,31 @@ def train(
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
     networks = {name: one for name, one in matchers.items() if isinstance(one, EmbeddingMatcher)}
-    marks = (one.network.metadata.get("sessions", "").split() for one in networks.values())
-    plan = make_plan(corpus, recipe.training, heard=set().union(*marks))
+    plan = make_plan(corpus, recipe.training, heard=network_marks(matchers))
     seed, kept = recipe.training.seed, AnalysisCache.open(enabled=cache)
 
     maker = CopyMaker(Extractor(matchers, recipe.min_speech_s), seed, kept)
     extractor = replace(maker.extractor, matchers=_fit_fronts(maker, plan, jobs, progress))
     maker = replace(maker, extractor=extractor)
-    copies = map_in_workers(
-        maker.voiceprints, plan.takes, jobs=jobs, stage="Analysing", progress=progress
-    )
-    items = [
-        Item(voiceprint, take.speaker, take.session, take.call, *kind)
-        for take, voiceprints in zip(plan.takes, copies, strict=True)
-        for kind, voiceprint in zip(COPIES, voiceprints, strict=True)
-        if voiceprint is not None
-    ]
+    found = map_in_workers(maker.items, plan.takes, jobs=jobs, stage="Analysing", progress=progress)
+    items = [item for copies in found for item in copies]
 
     random, matchers = np.random.default_rng(seed), dict(extractor.matchers)
     tested = _held_out_items(items, plan, corpus)
     tested += pooled_items(tested, extractor, random)
     pairs = draw_trials(tested, plan.sexes, recipe.training.trials, random)
-    held_out = score_held_out(
-        matchers, recipe.cohorts, items, tested, pairs, seed=seed, progress=progress
-    )
+    fit = partial(fit_scorer, matchers, recipe.cohorts, seed=seed)
+    held_out = score_held_out(fit, items, tested, pairs, seed=seed, progress=progress)
     recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
-    calibration = calibrate(recipe, held_out, progress=progress)
+    calibration = fit_judge(recipe, held_out, progress=progress)
     scorer, judge = fit_scorer(matchers, recipe.cohorts, items, seed=seed), calibration.judge
     recipe = recipe.model_copy(update={"matchers": {n: m.settings for n, m in matchers.items()}})
+    originals = [item for item in items if (item.channel, item.length) == COPIES[0]]
     card = {
         "name": recipe.name,
-        "corpus": _corpus_facts(items, tested) | {"credit": credit},
+        "corpus": corpus_facts(corpus, originals, tested, credit),
         "networks": {name: _network_credit(one) for name, one in networks.items()},
-        "notes": _notes(plan, networks),
+        "notes": network_notes(matchers) + label_notes(plan.sexes, has_sessions=plan.has_sessions),
         "cohorts": {n: cost | {"used": n in recipe.cohorts} for n, cost in cohort_costs.items()},
         **measure(held_out, calibration),
     }
@@ -128,34 +121,6 @@ def _held_out_items(items: Sequence[Item], plan: Plan, corpus: Corpus) -> list[I
     return [item for item in items if item.speaker in usable]
 
 
-def _corpus_facts(items: Sequence[Item], tested: Sequence[Item]) -> dict[str, Any]:
-    originals = [item for item in items if (item.channel, item.length) == COPIES[0]]
-    seconds = sum(item.voiceprint.condition.speech_seconds for item in originals)
-    return {
-        "files": len(originals),
-        "speakers": len({item.speaker for item in originals}),
-        "held_out_speakers": len({item.speaker for item in tested}),
-        "speech_hours": round(seconds / 3600, 2),
-    }
-
-
 def _network_credit(matcher: EmbeddingMatcher) -> str:
     hub = HUB_MODELS.get(matcher.settings.model)
     return hub.credit if hub else matcher.network.metadata.get("credit", "")
-
-
-def _notes(plan: Plan, networks: Mapping[str, EmbeddingMatcher]) -> list[str]:
-    notes = [
-        f"The training speakers of `{name}` are not known. If they include this corpus's, the "
-        "figures below and the ratios are too confident."
-        for name, matcher in networks.items()
-        if "sessions" not in matcher.network.metadata
-    ]
-    if not plan.has_sessions:
-        notes.append(
-            "The corpus has no session labels, so each file counts as a session. If files share "
-            "one, the ratios are too confident for recordings made on different days."
-        )
-    if not all(plan.sexes):
-        notes.append("The corpus does not give every speaker's sex, so impostors are of any sex.")
-    return notes

@@ -1,7 +1,7 @@
 """Back ends fitted fold by fold, so that every calibration score comes from unseen speakers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.base import Background, Matcher, Pairs
 from voxfuse.matchers.cohort import Cohort, CohortSettings
+from voxfuse.matchers.packing import pack, unpack
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.training.trials import Item
 from voxfuse.types import Floats, Ints, Progress
@@ -42,21 +43,45 @@ def fit_scorer(
     *,
     seed: int,
 ) -> Scorer:
-    speakers, sessions = np.array([(item.speaker, item.session) for item in items]).T
-    whole = np.flatnonzero([item.length == "whole" for item in items])
-    fitted, chosen = {}, {}
-    for name, matcher in matchers.items():
-        references = [item.voiceprint.for_matcher(name) for item in items]
-        background = Background(references, speakers, sessions)
-        fitted[name] = matcher.fit_back(background, seed=seed)
-        if name in cohorts:
-            chosen[name] = Cohort.choose(cohorts[name], matcher, background.take(whole), seed=seed)
+    fitted = {
+        name: matcher.fit_back(_background(name, items), seed=seed)
+        for name, matcher in matchers.items()
+    }
+    chosen = {
+        name: Cohort.choose(cohorts[name], matcher, _background(name, _whole(items)), seed=seed)
+        for name, matcher in matchers.items()
+        if name in cohorts
+    }
     return Scorer(fitted, chosen)
 
 
+def adapt_scorer(parent: Scorer, items: Sequence[Item], *, seed: int) -> Scorer:
+    """Move the back ends towards these speakers, and add their recordings to each cohort."""
+    matchers = {
+        name: matcher.adapt_back(_background(name, items), seed=seed)
+        for name, matcher in parent.matchers.items()
+    }
+    cohorts = {}
+    for name, cohort in parent.cohorts.items():
+        whole = _background(name, _whole(items))
+        chosen = Cohort.choose(cohort.settings, matchers[name], whole, seed=seed)
+        # The voices that a network comes with follow these, and the parent has them already.
+        added = unpack(chosen.arrays)[: min(len(whole.references), cohort.settings.size)]
+        cohorts[name] = Cohort(cohort.settings, pack([*added, *unpack(cohort.arrays)]))
+    return replace(parent, matchers=matchers, cohorts=cohorts)
+
+
+def _whole(items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if item.length == "whole"]
+
+
+def _background(matcher: str, items: Sequence[Item]) -> Background:
+    speakers, sessions = np.array([(item.speaker, item.session) for item in items]).T
+    return Background([item.voiceprint.for_matcher(matcher) for item in items], speakers, sessions)
+
+
 def score_held_out(
-    matchers: Mapping[str, Matcher[Any]],
-    cohorts: Mapping[str, CohortSettings],
+    fit: Callable[[Sequence[Item]], Scorer],
     background: Sequence[Item],
     items: Sequence[Item],
     pairs: Pairs,
@@ -64,6 +89,7 @@ def score_held_out(
     seed: int,
     progress: Progress,
 ) -> HeldOut:
+    """Score each trial with what `fit` makes of the `background` without its speakers."""
     speakers: Ints = np.array([item.speaker for item in items])
     left, right = speakers[pairs.model], speakers[pairs.probe]
     table = ScoreTable.of(
@@ -80,7 +106,7 @@ def score_held_out(
     for done, fold in enumerate(folds, 1):
         tested = set(np.union1d(left[fold.test], right[fold.test]).tolist())
         others = [item for item in background if item.speaker not in tested]
-        scorer = fit_scorer(matchers, cohorts, others, seed=seed)
+        scorer = fit(others)
         own = Pairs(pairs.model[fold.test], pairs.probe[fold.test])
         for name, values in scorer.score(voiceprints, voiceprints, own).columns.items():
             columns.setdefault(name, np.empty(len(pairs)))[fold.test] = values

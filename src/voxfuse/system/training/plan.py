@@ -2,19 +2,22 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.source import Source
+from voxfuse.matchers.base import Matcher
+from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.matchers.packing import spread_over_speakers
 from voxfuse.system.recipe import Training
 
 MIN_HELD_OUT, MIN_BACKGROUND = 8, 4
-_FILES_PER_CALL = 4
+FILES_PER_CALL = 4
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,29 @@ def speaker_mark(entry: Entry) -> str:
     return hashlib.sha256(f"{entry.speaker}/{entry.session}".encode()).hexdigest()[:10]
 
 
+def is_marked(own: Iterable[Entry], marks: Collection[str]) -> bool:
+    return any(speaker_mark(entry) in marks for entry in own)
+
+
+def network_marks(matchers: Mapping[str, Matcher[Any]]) -> set[str]:
+    """The `speaker_mark`s of the sessions that these matchers' networks were trained on."""
+    networks = (one.network for one in matchers.values() if isinstance(one, EmbeddingMatcher))
+    return {mark for network in networks for mark in network.metadata.get("sessions", "").split()}
+
+
+def by_speaker(entries: Iterable[Entry]) -> list[list[Entry]]:
+    groups: dict[str, list[Entry]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: (entry.speaker, entry.session)):
+        groups[entry.speaker].append(entry)
+    return list(groups.values())
+
+
 def make_plan(corpus: Corpus, settings: Training, *, heard: Collection[str]) -> Plan:
     """`heard` holds the `speaker_mark`s of the recipe's networks."""
     random = np.random.default_rng(settings.seed)
-    by_speaker: dict[str, list[Entry]] = defaultdict(list)
-    for entry in sorted(corpus, key=lambda entry: (entry.speaker, entry.session)):
-        by_speaker[entry.speaker].append(entry)
-    has_sessions = any(entry.session for entry in corpus)
-    groups = list(by_speaker.values())
-    repeated = np.array([_sessions(own, has_sessions).max() > 0 for own in groups])
-    unheard = np.array([not any(speaker_mark(entry) in heard for entry in own) for own in groups])
+    groups, has_sessions = by_speaker(corpus), any(entry.session for entry in corpus)
+    repeated = np.array([number_sessions(own, has_sessions).max() > 0 for own in groups])
+    unheard = np.array([not is_marked(own, heard) for own in groups])
     usable = repeated & unheard
     if usable.sum() < MIN_HELD_OUT or len(groups) < MIN_HELD_OUT + MIN_BACKGROUND:
         raise InputError(_too_small(corpus, repeated, usable, has_sessions))
@@ -62,18 +78,18 @@ def make_plan(corpus: Corpus, settings: Training, *, heard: Collection[str]) -> 
     held_out = chosen[: min(usable.sum(), len(chosen) - background)]
     takes: list[Take] = []
     for speaker in sorted(chosen.tolist()):
-        sessions = _sessions(groups[speaker], has_sessions)
+        sessions = number_sessions(groups[speaker], has_sessions)
         rows = spread_over_speakers(sessions, settings.max_files, random)
         for session in np.unique(sessions[rows]):
             first = len(takes)
             for place, row in enumerate(rows[sessions[rows] == session]):
-                call = first + place // _FILES_PER_CALL
+                call = first + place // FILES_PER_CALL
                 takes.append(Take(groups[speaker][row].source, speaker, first, call))
     sexes = tuple(own[0].sex for own in groups)
     return Plan(tuple(takes), frozenset(held_out.tolist()), sexes, has_sessions)
 
 
-def _sessions(own: list[Entry], labelled: bool) -> np.ndarray:
+def number_sessions(own: list[Entry], labelled: bool) -> np.ndarray:
     """Without session labels, each file counts as a session."""
     names = [entry.session if labelled else str(entry.source.path) for entry in own]
     return np.unique(names, return_inverse=True)[1]

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Floats, Ints
+from voxfuse.types import Bools, Floats, Ints, Strings
 
+KNOWN, QUESTIONED = "known", "questioned"
+"""The `channel` of an item that stands for one side of a case."""
 _CHANNEL_SHARES = {"original": 0.45, "room": 0.2, "line": 0.35}
 _SEVERAL = 0.15
 _MODEL_SHARES = {"whole": 0.45, "excerpt": 0.17, "passage": 0.23, "several": _SEVERAL}
@@ -42,14 +45,23 @@ def pooled_items(
             speakers[item.speaker, item.channel].append(item)
     for own in speakers.values():
         for first in {item.call: item for item in own}.values():
-            call = [item.voiceprint for item in own if item.call == first.call]
-            if len(call) > 1:
-                yield replace(first, voiceprint=extractor.join(call), length="passage")
+            yield from passages([item for item in own if item.call == first.call], extractor)
             others = [item.voiceprint for item in own if item.session != first.session]
             if len(others) > 1:
                 rows = random.permutation(len(others))[: random.integers(2, _MOST_FILES + 1)]
                 model = extractor.pool([others[row] for row in rows])
                 yield replace(first, voiceprint=model, length="several")
+
+
+def passages(items: Sequence[Item], extractor: Extractor) -> Iterator[Item]:
+    """Yield the files of each call that has several, joined."""
+    calls: dict[int, list[Item]] = defaultdict(list)
+    for item in items:
+        calls[item.call].append(item)
+    for call in calls.values():
+        if len(call) > 1:
+            joined = extractor.join([item.voiceprint for item in call])
+            yield replace(call[-1], voiceprint=joined, length="passage")
 
 
 def draw_trials(
@@ -59,27 +71,71 @@ def draw_trials(
 
     Targets cross sessions. Impostors have the model's sex, where the corpus gives it.
     """
-    speakers, sessions = np.array([(item.speaker, item.session) for item in items]).T
-    several = np.array([item.length == "several" for item in items])
-    sex = np.array(sexes)[speakers]
+    rules = _Rules.of(items, sexes)
     as_model, as_probe = (_chances(items, one) for one in (_MODEL_SHARES, _PROBE_SHARES))
     drawn = []
-    for speaker in (everyone := np.unique(speakers)):
-        own = speakers == speaker
-        alike = ~own & (sex == sex[own][0])
-        impostors = alike if alike.any() else ~own
+    for speaker in (everyone := np.unique(rules.speakers)):
+        own, impostors = rules.speakers == speaker, rules.impostors(speaker)
         for others, share in ((own, _TARGET_SHARE), (impostors, 1 - _TARGET_SHARE)):
             size = round(share * count / len(everyone))
             models = _draw(as_model * own, 4 * size, random)
             probes = _draw(as_probe * others, 4 * size, random)
-            fair = ~own[probes] | ((sessions[models] == sessions[probes]) == several[models])
+            fair = ~own[probes] | rules.apart(models, probes)
             # Rejection is likelier for several files, so both classes take the same share of them.
             kept = [
-                np.flatnonzero(fair & (several[models] == kind))[: round(size * part)]
+                np.flatnonzero(fair & (rules.several[models] == kind))[: round(size * part)]
                 for kind, part in ((True, _SEVERAL), (False, 1 - _SEVERAL))
             ]
             drawn.append(np.column_stack([models, probes])[np.concatenate(kept)])
     return Pairs(*np.unique(np.concatenate(drawn), axis=0).T)
+
+
+def cross_trials(
+    items: Sequence[Item], sexes: Sequence[str], count: int, random: np.random.Generator
+) -> Pairs:
+    """Pair the `known` items with the `questioned` ones, thinned to about `count` trials.
+
+    A model gets impostors in proportion to its targets, so that its condition is no evidence.
+    """
+    rules = _Rules.of(items, sexes)
+    asked = np.array([item.channel == QUESTIONED for item in items])
+    models = np.flatnonzero(~asked)
+    owns = (np.flatnonzero(asked & (rules.speakers == rules.speakers[at])) for at in models)
+    targets = [own[rules.apart(at, own)] for at, own in zip(models, owns, strict=True)]
+    sizes = np.array(list(map(len, targets)))
+    weights = np.where(sizes, sizes, np.median(sizes[sizes > 0]))
+    kept = min(1, _TARGET_SHARE * count / sizes.sum())
+    pairs = []
+    for model, own, weight in zip(models, targets, weights / weights.sum(), strict=True):
+        impostors = np.flatnonzero(rules.impostors(rules.speakers[model], among=asked))
+        impostors = random.permutation(impostors)[: round((1 - _TARGET_SHARE) * count * weight)]
+        pairs += [(model, probe) for probe in (*own[random.random(len(own)) < kept], *impostors)]
+    return Pairs(*np.array(pairs).T)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rules:
+    """Which items may meet in a trial. Each array has a value for each item."""
+
+    speakers: Ints
+    sessions: Ints
+    several: Bools
+    sexes: Strings
+
+    @classmethod
+    def of(cls, items: Sequence[Item], sexes: Sequence[str]) -> Self:
+        speakers, sessions = np.array([(item.speaker, item.session) for item in items]).T
+        several = np.array([item.length == "several" for item in items])
+        return cls(speakers, sessions, several, np.array(sexes)[speakers])
+
+    def apart(self, models: Ints, probes: Ints) -> Bools:
+        """Whether a speaker's model holds nothing of the session of their probe."""
+        return (self.sessions[models] == self.sessions[probes]) == self.several[models]
+
+    def impostors(self, speaker: int, among: Bools | bool = True) -> Bools:
+        own = self.speakers == speaker
+        alike = among & ~own & (self.sexes == self.sexes[own][0])
+        return alike if alike.any() else among & ~own
 
 
 def _chances(items: Sequence[Item], shares: dict[str, float]) -> Floats:

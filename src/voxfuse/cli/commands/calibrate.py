@@ -1,0 +1,93 @@
+"""`voxfuse calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from voxfuse.cli.options import Cache, Cluster, Credit, Force, Jobs, Json, SystemName, workers
+from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.errors import InputError
+
+
+def calibrate(
+    corpus: Annotated[
+        Path, typer.Argument(help="The population: a manifest, speaker folders or a Kaldi folder.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new system.")],
+    system: SystemName = None,
+    known: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COND", help="The manifest's condition for the known side.", show_default="any"
+        ),
+    ] = None,
+    questioned: Annotated[
+        str | None,
+        typer.Option(metavar="COND", help="The same for the questioned side.", show_default="any"),
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Cut and degrade the questioned side to be like this recording."
+        ),
+    ] = None,
+    known_like: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="The same for the known side; give it for each known recording."
+        ),
+    ] = None,
+    credit: Credit = "",
+    force: Force = False,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    cache: Cache = True,
+    as_json: Json = False,
+) -> None:
+    """Adapt a system to your population and conditions, and write its validation report.
+
+    A recording takes the selectors of `voxfuse compare`, as in --like call.wav@ch2.
+    """
+    from voxfuse.reports.validation_report import write_validation_report
+    from voxfuse.system.storage import VALIDATION_REPORT, check_destination, system_name
+    from voxfuse.system.training import adapt
+
+    parent = system_name(system)
+    if parent != "default" and out.resolve() == Path(parent).expanduser().resolve():
+        raise InputError(f"{out}: is the system to be calibrated; write to another folder")
+    check_destination(out, replace=force)
+    with progress_bars() as progress:
+        calibrated = adapt.calibrate(
+            corpus,
+            system=parent,
+            known=known,
+            questioned=questioned,
+            like=like,
+            known_like=known_like or (),
+            credit=credit,
+            jobs=workers(jobs, cluster),
+            cache=cache,
+            progress=progress,
+        )
+    calibrated.save(out, replace=force)
+    write_validation_report(report := out / VALIDATION_REPORT, calibrated)
+    card, (low, high) = calibrated.card, calibrated.judge.bounds
+    for note in card["notes"]:
+        warn(note)
+    validation = {key: one for key, one in card["validation"].items() if key != "data"}
+    if as_json:
+        return print_json(
+            {"out": str(out), "report": str(report), **card, "validation": validation}
+        )
+    counts, estimates = validation["counts"], validation["estimates"]
+    cllr, least = (
+        "{value:.3f} ({low:.3f} to {high:.3f})".format(**estimates[name])
+        for name in ("cllr", "min_cllr")
+    )
+    return print(
+        f"Wrote {out}; use it with --system. Its validation report is {report}.\n"
+        f"{counts['speakers']} speakers, {counts['targets']:,} same-speaker and "
+        f"{counts['nontargets']:,} different-speaker trials: Cllr {cllr}, minCllr {least}\n"
+        f"The data supports log10 LR from {low:+.2f} to {high:+.2f}."
+    )

@@ -1,0 +1,190 @@
+"""The HTML report of a case, for the examiner to sign."""
+
+import math
+import platform
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from voxfuse.io.text import FilePath
+from voxfuse.reports import validation_report
+from voxfuse.reports.forensic_plots import ROLE_COLOURS, f0_distributions, tippett
+from voxfuse.reports.measure_rows import NONE, in_units, measure_rows
+from voxfuse.reports.page import svg, write_page
+from voxfuse.reports.ratios import ratio, signed, times
+from voxfuse.reports.sections import Section
+from voxfuse.system import phonetics
+from voxfuse.system.cache import code_hash
+from voxfuse.system.case import Case
+from voxfuse.system.comparison import Comparison
+from voxfuse.system.examination import Examination, Exhibit
+from voxfuse.system.scale import ENFSI_SCALE
+from voxfuse.system.validation import ROLES, TOLERANCE, Role
+from voxfuse.types import Floats
+
+_NO_CASE = Case(
+    same_speaker="The known and the questioned recordings are of the same speaker.",
+    different_speaker="The questioned recording is of another speaker.",
+    population="Not stated. The ratio refers to the speakers that the system was calibrated on.",
+)
+_CUES = {
+    "neural": "a neural network's summary of the voice",
+    "pretrained": "a pretrained network's summary of the voice",
+    "spectrum": "the short-term spectrum",
+    "prosody": "F0, timing and voicing",
+    "voice_quality": "jitter and shimmer",
+}
+_LIBRARIES = ("numpy", "scipy", "numba", "onnxruntime", "soundfile", "soxr")
+
+
+@dataclass(frozen=True)
+class _CueRow:
+    name: str
+    meaning: str
+    alone: str
+    contribution: str
+    bar: float
+    """From -1 to 1."""
+
+
+def write_case_report(path: FilePath, examination: Examination, *, command: str) -> None:
+    """`command` is shown as the way to reproduce the result."""
+    comparison, validation = examination.comparison, examination.validation
+    case, population = examination.case or _NO_CASE, _population(examination)
+    f0 = {
+        role: np.concatenate([one.f0 for one in examination.counted if one.role == role])
+        for role in ROLES
+    }
+    means = in_units("log_mean_f0", population["known"])
+    voices = {role: phonetics.measures(voice) for role, voice in examination.voices.items()}
+    unbounded = comparison.offset + sum(cue.contribution for cue in comparison.cues.values())
+    write_page(
+        path,
+        "case.html",
+        facts=_versions(examination),
+        title="Forensic voice comparison",
+        examination=examination,
+        comparison=comparison,
+        case=case,
+        warnings=comparison.warnings[len(examination.gaps) :],
+        times=times(comparison.log10_lr),
+        ratio=ratio(comparison.log10_lr),
+        log10_lr=signed(comparison.log10_lr),
+        unbounded=signed(unbounded),
+        bounded=abs(unbounded - comparison.log10_lr) > 1e-6,
+        bounds=list(map(ratio, comparison.bounds)),
+        scale=[(words, f"{least:,.10g}") for words, least in case.scale.items()],
+        own_scale=case.scale != ENFSI_SCALE,
+        recordings=_recordings(examination.exhibits),
+        cues=list(_cue_rows(comparison)),
+        f0_plot=any(map(len, f0.values())) and svg(f0_distributions(f0, means[~np.isnan(means)])),
+        f0_table=_f0_table(f0),
+        pitch=phonetics.PITCH,
+        measures=measure_rows(voices, population),
+        population_size=len(population["known"]),
+        colours=ROLE_COLOURS,
+        files={_shown(path): digest for path, digest in examination.sha256.items()},
+        command=command,
+        validation=validation,
+        **_validated(examination),
+    )
+
+
+def _population(examination: Examination) -> dict[Role, Floats]:
+    """The measures of the population's speakers, or of those of the case's sex."""
+    validation, sex = examination.validation, examination.case and examination.case.sex
+    if validation is None:
+        return dict.fromkeys(ROLES, np.empty((0, len(phonetics.MEASURES))))
+    rows = [sex in (None, member.sex) for member in validation.members]
+    return {role: validation.measures(role)[rows] for role in ROLES}
+
+
+def _validated(examination: Examination) -> dict[str, object]:
+    if (validation := examination.validation) is None:
+        return {}
+    comparison = examination.comparison
+    case = {role: voice.condition for role, voice in examination.voices.items()}
+    sign = math.copysign(1, comparison.log10_lr)
+    return {
+        "tippett": svg(tippett(validation, comparison.bounds, comparison.log10_lr)),
+        "as_far": [
+            f"{(sign * one >= sign * round(comparison.log10_lr, 2)).sum():,} of {len(one):,}"
+            for one in validation.log10_lrs
+        ],
+        "performance": validation_report.performance(validation),
+        "conditions": validation_report.conditions(validation, case),
+        "sides": validation_report.sides(validation),
+        "speakers_like": {role: validation.speakers_like(role, one) for role, one in case.items()},
+        "tolerance": TOLERANCE,
+    }
+
+
+def _recordings(exhibits: tuple[Exhibit, ...]) -> Section:
+    rows = [
+        [
+            one.source.name,
+            one.role,
+            f"{one.quality.seconds:,.1f}",
+            f"{one.quality.speech_seconds:,.1f}",
+            f"{one.source_rate:,}",
+            f"{one.quality.bandwidth_hz:,.0f}",
+            f"{one.quality.snr_db:.0f}",
+            f"{100 * one.quality.clipped_fraction:.1f}",
+        ]
+        for one in exhibits
+    ]
+    units = ["Selected (s)", "Speech (s)", "Rate (Hz)", "Band (Hz)", "SNR (dB)", "Clipped (%)"]
+    note = (
+        "Rate is the file's sampling rate. Band is the highest frequency at which the speech rises "
+        "above the background. SNR sets the speech against the quietest frames."
+    )
+    return Section("", ["Recording", "Side", *units], rows, [note])
+
+
+def _cue_rows(comparison: Comparison) -> Iterator[_CueRow]:
+    sizes = [comparison.offset, *(cue.contribution for cue in comparison.cues.values())]
+    longest = max(1.0, *map(abs, sizes))
+    for name, cue in comparison.cues.items():
+        meaning = f"not measured: {cue.reason}" if cue.reason else _CUES.get(name, "")
+        alone = NONE if cue.score is None else signed(cue.score)
+        title = name.replace("_", " ").capitalize()
+        yield _CueRow(title, meaning, alone, signed(cue.contribution), cue.contribution / longest)
+    offset = comparison.offset
+    yield _CueRow("Offset", "for the recordings' conditions", "", signed(offset), offset / longest)
+
+
+def _f0_table(f0: dict[Role, Floats]) -> Section:
+    rows = [
+        [
+            f"{role.capitalize()} voice",
+            f"{len(values) * phonetics.PITCH.step_s:,.1f}",
+            *(f"{hertz:.0f}" for hertz in (values.mean(), *np.percentile(values, [50, 5, 95]))),
+            f"{np.std(12 * np.log2(values)):.1f}",
+        ]
+        for role, values in f0.items()
+        if len(values)
+    ]
+    hertz = [f"{name} (Hz)" for name in ("Mean", "Median", "5th centile", "95th centile")]
+    return Section("", ["", "Voiced (s)", *hertz, "SD (semitones)"], rows)
+
+
+def _versions(examination: Examination) -> dict[str, str]:
+    marks = examination.system.fingerprints
+    return {
+        "System": examination.system.name,
+        "Fingerprints": f"calibration {marks.calibration}, references {marks.references}",
+        "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "Libraries": ", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
+        "Source code": f"SHA-256 {code_hash()}",
+        "Made on": date.today().isoformat(),
+    }
+
+
+def _shown(path: Path) -> str:
+    """Relative to the working folder, as in the command, where the file lies under it."""
+    path = path.absolute()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,129 @@
+"""The HTML report on how a calibrated system did on its population."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.features.condition import Condition
+from voxfuse.io.text import FilePath
+from voxfuse.reports.forensic_plots import cross_entropy, tippett
+from voxfuse.reports.page import svg, write_page
+from voxfuse.reports.ratios import ratio, signed
+from voxfuse.reports.sections import Section
+from voxfuse.system.card_text import describe_side
+from voxfuse.system.system import System
+from voxfuse.system.validation import ROLES, Role, Validation
+
+_QUANTITIES = ("Speech (s)", "Bandwidth (Hz)", "SNR (dB)", "Recordings pooled")
+
+
+def write_validation_report(path: FilePath, system: System) -> None:
+    """Write the report of a system that `calibrate` made."""
+    validation = Validation.of(system.card)
+    if validation is None:
+        raise InputError(f"{system.name}: has no validation; `voxfuse calibrate` makes one")
+    bounds, corpus = system.judge.bounds, system.card["corpus"]
+    facts = {
+        "System": f"{system.name} ({system.fingerprints.calibration})",
+        "Adapted from": f"{validation.parent} ({validation.parent_fingerprint})",
+        "Population": validation.corpus,
+        "Source and licence": corpus["credit"] or "not stated",
+    }
+    write_page(
+        path,
+        "validation.html",
+        facts=facts,
+        title="Validation report",
+        validation=validation,
+        notes=system.card["notes"],
+        bounds=list(map(ratio, bounds)),
+        log10_bounds=list(map(signed, bounds)),
+        counts=_counts(validation),
+        performance=performance(validation),
+        misleading=_misleading(validation),
+        conditions=conditions(validation),
+        sides=sides(validation),
+        cues=_cues(system),
+        tippett=svg(tippett(validation, bounds)),
+        cross_entropy=svg(cross_entropy(validation)),
+    )
+
+
+def performance(validation: Validation) -> Section:
+    shown = {
+        "cllr": ("Cllr", ".3f"),
+        "min_cllr": ("minCllr", ".3f"),
+        "eer": ("Equal error rate", ".1%"),
+    }
+    rows = [
+        [title, f"{one.value:{form}}", f"{one.low:{form}} to {one.high:{form}}"]
+        for name, one in validation.estimates.items()
+        for title, form in [shown[name]]
+    ]
+    note = (
+        "Cllr is the cost of the ratios in bits: 0 is perfect, and a system that always answers 1 "
+        "costs 1. minCllr is what the best calibration of the same trials would cost. The "
+        "intervals come from resampling speakers."
+    )
+    return Section("Performance", ["Measure", "Value", "95% interval"], rows, [note])
+
+
+def conditions(validation: Validation, case: Mapping[Role, Condition] | None = None) -> Section:
+    """The median and the central 90% of each side's conditions, beside the case's if given."""
+    header, columns = [""], [list(_QUANTITIES)]
+    for role in ROLES:
+        if case:
+            header.append(f"{role.capitalize()} side")
+            columns.append([f"{value:,.0f}" for value in case[role].to_array()])
+        header.append("in validation" if case else f"{role.capitalize()} side")
+        spans = np.percentile(validation.conditions(role), [50, 5, 95], axis=0, method="nearest")
+        columns.append(["{:,.0f} ({:,.0f} to {:,.0f})".format(*span) for span in spans.T])
+    note = "For the validation: the median, and the range that holds 90% of its recordings."
+    return Section("Conditions", header, list(zip(*columns, strict=True)), [note])
+
+
+def sides(validation: Validation) -> dict[Role, str]:
+    return {role: describe_side(one.condition, one.like) for role, one in validation.sides.items()}
+
+
+def _counts(validation: Validation) -> Section:
+    counts, occasions = validation.counts, "sessions" if validation.has_sessions else "files"
+    rows = {
+        "Speakers in the population": len(validation.members),
+        "Speakers in trials": counts.speakers,
+        "Speakers in same-speaker trials": counts.repeated_speakers,
+        f"{occasions.capitalize()} in trials": counts.sessions,
+        "Same-speaker trials": counts.targets,
+        f"Pairs of {occasions} in same-speaker trials": counts.target_session_pairs,
+        "Different-speaker trials": counts.nontargets,
+        f"Pairs of {occasions} in different-speaker trials": counts.nontarget_session_pairs,
+    }
+    note = f"Trials between the same two {occasions} count as one in the supported range."
+    return Section("Counts", ["", "Number"], [[k, f"{n:,}"] for k, n in rows.items()], [note])
+
+
+def _misleading(validation: Validation) -> Section:
+    targets, nontargets = validation.log10_lrs
+    rows = [
+        [
+            f"{10**size:,} times or more" if size else "by any amount",
+            *(
+                f"{wrong.sum():,} ({wrong.mean():.1%})"
+                for against in (-targets, nontargets)
+                for wrong in [against >= max(size, 1e-9)]
+            ),
+        ]
+        for size in range(3)
+    ]
+    header = ["Points the wrong way", "Same-speaker trials", "Different-speaker trials"]
+    return Section("Misleading evidence", header, rows)
+
+
+def _cues(system: System) -> Section:
+    rows = [
+        [name, f"{alone['cllr']:.3f}", f"{alone['min_cllr']:.3f}", f"{alone['eer']:.1%}"]
+        for name, cue in system.card["cues"].items()
+        for alone in [cue["alone"]]
+    ]
+    return Section("Each cue alone", ["Cue", "Cllr", "minCllr", "Equal error rate"], rows)

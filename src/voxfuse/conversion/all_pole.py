@@ -5,6 +5,7 @@ import numpy as np
 from voxfuse.types import Floats
 
 ORDER = 14
+_GRID = 1024
 _LEAST_GAP = 0.02
 """Radians between line spectral frequencies. Two that meet put a pole on the unit circle."""
 
@@ -21,13 +22,19 @@ def levinson(correlations: Floats) -> Floats:
     return filters
 
 
+def stabilised(filters: Floats) -> Floats:
+    """Return the filters of the same spectra whose poles lie safely inside the unit circle."""
+    spectra = 1 / (np.abs(np.fft.rfft(filters, _GRID)) ** 2 + 1e-12)
+    return levinson(np.fft.irfft(spectra)[:, : ORDER + 1])
+
+
 def power_gains(filters: Floats) -> Floats:
     """Return the power of unit white noise after each filter, from its reflection coefficients."""
     gains = np.ones(len(filters))
     while filters.shape[1] > 1:
         reflection = filters[:, -1:]
         filters = (filters[:, :-1] - reflection * filters[:, :0:-1]) / (1 - reflection**2)
-        gains /= 1 - reflection[:, 0] ** 2
+        gains = gains / (1 - reflection[:, 0] ** 2)
     return gains
 
 
@@ -71,7 +78,7 @@ def filters_from(lines: Floats) -> Floats:
 
 
 def spaced(lines: Floats) -> Floats:
-    """Sort predicted frequencies and move them apart, so that their filter is stable."""
+    """Sort predicted frequencies and move them apart, so that they stand for a filter."""
     room = _LEAST_GAP * np.arange(1, ORDER + 1)
     slack = (np.sort(lines) - room).clip(0, np.pi - _LEAST_GAP - room[-1])
     up, down = np.maximum.accumulate(slack, 1), np.minimum.accumulate(slack[:, ::-1], 1)[:, ::-1]

@@ -6,7 +6,7 @@ the filter's unit circle covers 0 Hz to the cutoff, and no pole is spent above i
 
 import numpy as np
 
-from voxfuse.conversion.all_pole import ORDER, filters_from, levinson, line_frequencies, responses
+from voxfuse.conversion.all_pole import ORDER, filters_from, line_frequencies, responses, stabilised
 from voxfuse.conversion.model import (
     CUTOFF_HZ,
     HarmonicSpeech,
@@ -23,7 +23,6 @@ poles, and without these points a resonance could hide between two."""
 _FLOOR = 1e-7
 """Of a frame's strongest harmonic, in power."""
 _BLOCK = 64
-_GRID = 1024
 
 
 def envelope_lines(speech: HarmonicSpeech) -> Floats:
@@ -40,7 +39,7 @@ def envelope_lines(speech: HarmonicSpeech) -> Floats:
 def harmonics_under(lines: Floats, f0: Floats) -> tuple[Floats, Floats]:
     """Return each envelope's amplitudes, and its minimum phases, at the harmonics of `f0`."""
     numbers, present = harmonic_grid(f0)
-    amplitudes, phases = responses(filters_from(lines), np.outer(np.pi * f0 / CUTOFF_HZ, numbers))
+    amplitudes, phases = responses(filters_from(lines), np.pi * f0[:, None] / CUTOFF_HZ * numbers)
     return amplitudes * present, phases
 
 
@@ -69,6 +68,4 @@ def _discrete_all_pole(angles: Floats, powers: Floats, weights: Floats) -> Float
     for _ in range(_ITERATIONS):
         impulse_response = (delays @ (weights / (delays.mT @ filters))).real
         filters += _DAMPING * (inverse @ impulse_response - filters)
-    # The iteration may leave a pole outside the circle; the filter with the same spectrum has none.
-    spectra = 1 / (np.abs(np.fft.rfft(filters[..., 0], _GRID)) ** 2 + 1e-12)
-    return levinson(np.fft.irfft(spectra)[:, : ORDER + 1])
+    return stabilised(filters[..., 0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxfuse.conversion.all_pole import ORDER, filters_from, spaced
+from voxfuse.conversion.all_pole import ORDER, filters_from, spaced, stabilised
 from voxfuse.conversion.envelopes import envelope_lines, harmonics_under
 from voxfuse.conversion.model import HarmonicSpeech, harmonic_rms, phase_advances, scaled_to
 from voxfuse.conversion.modification import turned
@@ -58,7 +58,8 @@ class VoiceMapping:
         noise = _noise_terms(self.joint, lines) @ self.noise
         noisiness = np.exp(noise[:, ORDER].clip(*_LOG_NOISINESS))
         rms = np.hypot(harmonic_rms(speech.amplitudes), noise_rms)[voiced] / np.hypot(1, noisiness)
-        filters[voiced], noise_rms[voiced] = filters_from(spaced(noise[:, :ORDER])), rms * noisiness
+        filters[voiced] = stabilised(filters_from(spaced(noise[:, :ORDER])))
+        noise_rms[voiced] = rms * noisiness
 
         envelope, minimum_phases = harmonics_under(lines, f0[voiced])
         amplitudes, phases = np.zeros((2, len(f0), envelope.shape[1]))
@@ -66,8 +67,8 @@ class VoiceMapping:
         advances = phase_advances(f0, speech.centres)
         running = np.cumsum(advances)
         since_onset = running - np.maximum.accumulate(np.where(advances > 0, 0, running))
-        phases = turned(phases, since_onset)
-        return HarmonicSpeech(speech.centres, f0, amplitudes, phases, filters, noise_rms)
+        coherent = turned(phases, since_onset)
+        return HarmonicSpeech(speech.centres, f0, amplitudes, coherent, filters, noise_rms)
 
 
 def log_f0_moments(sentences: Sequence[Sentence]) -> Floats:

@@ -31,5 +31,5 @@ class Shift:
 
 
 def shifted(audio: Audio, *, pitch: float, tempo: float) -> Audio:
-    """Resynthesise audio at the analysis rate with the ratios of a `Shift`."""
+    """Resynthesise audio with the ratios of a `Shift`. The result is at the analysis rate."""
     return remade_audio(audio, Shift(pitch, tempo))

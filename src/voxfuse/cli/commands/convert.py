@@ -1,5 +1,6 @@
 """`voxfuse convert`."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,9 @@ from voxfuse.errors import InputError, TooLittleSpeechError
 
 if TYPE_CHECKING:
     from voxfuse.conversion.pieces import Change
+    from voxfuse.types import Floats
+
+_LEAST_S = 0.1
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -95,20 +99,26 @@ def _remake(
 ) -> None:
     from voxfuse.conversion.pieces import remade
     from voxfuse.io.audio.synthetic import check_format, write_synthetic
-    from voxfuse.io.source import Source, load_recording
+    from voxfuse.io.source import Source
 
     source = Source.parse(file)
     check_format(out)
     _check_out(out, [source.path], force=force)
-    recording = load_recording(source)
-    if recording.seconds < 0.1:
-        raise TooLittleSpeechError(
-            f"{source}: holds {recording.seconds:.2f} s of audio; need 0.1 s"
-        )
-    seconds = write_synthetic(out, remade(recording.parts, change), method=method)
+    seconds = write_synthetic(out, _not_too_short(remade(source, change), file), method=method)
     if as_json:
         return print_json({"out": str(out), "seconds": seconds, "synthetic": method})
     return print(f"Wrote {out}: {seconds:.1f} s, tagged as synthetic")
+
+
+def _not_too_short(blocks: "Iterable[Floats]", name: str) -> "Iterator[Floats]":
+    from voxfuse.io.recording import ANALYSIS_RATE
+
+    seconds = 0.0
+    for block in blocks:
+        seconds += len(block) / ANALYSIS_RATE
+        yield block
+    if seconds < _LEAST_S:
+        raise TooLittleSpeechError(f"{name}: gives {seconds:.2f} s of audio; need {_LEAST_S:g} s")
 
 
 def _check_out(out: Path, inputs: list[Path], *, force: bool) -> None:

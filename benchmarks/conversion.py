@@ -1,0 +1,110 @@
+"""The quality of resynthesis and of shifting, and the speed of conversion on one core.
+
+    python benchmarks/conversion.py FOLDER [--every N]
+
+FOLDER holds `train` and `eval`, each with a folder per voice. Intelligibility is pystoi's, and
+pitch is Praat's. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import parselmouth
+from pystoi import stoi
+from threadpoolctl import threadpool_limits
+
+from voxfuse.conversion.pieces import remade
+from voxfuse.conversion.sentences import Sentence, load_sentence
+from voxfuse.conversion.shift import shifted
+from voxfuse.conversion.training import SentencePair, train_on
+from voxfuse.features.filterbank import Filterbank
+from voxfuse.io.audio.synthetic import write_synthetic
+from voxfuse.io.source import load_recording
+from voxfuse.models.dtw import warp
+from voxfuse.studies.conversion.corpus import read_voices
+
+SHIFTS = ((0.6, 1.0), (0.8, 1.25), (1.0, 0.5), (1.0, 2.0), (1.25, 0.8), (2.0, 1.0))
+SENTENCES = 30
+
+
+def praat_pitch(audio):
+    sound = parselmouth.Sound(audio.samples.astype(float), audio.rate)
+    contour = sound.to_pitch(time_step=0.01, pitch_floor=40, pitch_ceiling=900)
+    return contour.xs(), contour.selected_array["frequency"]
+
+
+def tempo_between(audio, changed):
+    """The slope of the line through the frames that sound alike."""
+    path = warp(*(Filterbank(bands=24).of(one.samples) for one in (audio, changed)))
+    return np.polyfit(path.second, path.first, 1)[0]
+
+
+def shift_errors(audio, contour, pitch, tempo):
+    """How far the median F0 ratio of matching frames, and the tempo, are from what was asked."""
+    changed = shifted(audio, pitch=pitch, tempo=tempo)
+    (times, before), (new_times, after) = contour, praat_pitch(changed)
+    after = after[np.abs(new_times - times[:, None] / tempo).argmin(axis=1)]
+    both = (before > 0) & (after > 0)
+    found = np.median(after[both] / before[both]), tempo_between(audio, changed)
+    return np.abs(np.divide(found, (pitch, tempo)) - 1)
+
+
+def speed(source, target):
+    """CPU seconds to train, and times real time from a file to a WAV file."""
+    start = time.process_time()
+    mapping = train_on(
+        [
+            SentencePair(files, *(Sentence.of(load_sentence(one)) for one in files))
+            for files in zip(source.training, target.training, strict=True)
+        ]
+    ).mapping
+    trained = time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = sum(
+            write_synthetic(Path(folder, "out.wav"), remade(one, mapping), method="timing")
+            for one in source.tests
+        )
+    return trained - start, seconds / (time.process_time() - trained)
+
+
+@threadpool_limits.wrap(limits=1)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--every", type=int, default=1, help="take every Nth sentence for quality")
+    options = parser.parse_args()
+    voices = list(read_voices(options.folder, training=SENTENCES, enrolment=0).values())
+    sentences = [
+        load_recording(source).parts[0] for one in voices for source in one.tests[:: options.every]
+    ]
+
+    scores = [stoi(a.samples, shifted(a, pitch=1, tempo=1).samples, a.rate) for a in sentences]
+    print(f"{len(sentences)} sentences of {len(voices)} voices")
+    print(f"STOI of resynthesis: mean {np.mean(scores):.3f}, least {min(scores):.3f} (target 0.90)")
+    met = min(scores) >= 0.9
+
+    contours = list(map(praat_pitch, sentences))
+    print("pitch  tempo  pitch error: median, worst  tempo error: median, worst (target 3%)")
+    for pitch, tempo in SHIFTS:
+        errors = [shift_errors(*one, pitch, tempo) for one in zip(sentences, contours, strict=True)]
+        median, worst = np.percentile(errors, [50, 100], axis=0)
+        cells = (f"{middle:20.2%} {most:6.2%}" for middle, most in zip(median, worst, strict=True))
+        print(f"{pitch:5.2f} {tempo:6.2f}", *cells)
+        met &= worst.max() <= 0.03
+
+    for source, target in zip(voices, voices[1:] + voices[:1], strict=True):
+        training_s, times = speed(source, target)
+        print(
+            f"{source.name} to {target.name}: trained on {SENTENCES} sentences in "
+            f"{training_s:.1f} s; converts at {times:.0f} times real time (target 10)"
+        )
+        met &= times >= 10
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -125,4 +125,5 @@ def test_a_cohort_can_wrap_it(fitted, method, handsets):
     normalised = cohort.normalise(raw, matcher, probes, probes, PAIRS).columns
     name = next(iter(raw.columns))
     assert normalised.keys() == raw.columns.keys()
+    assert not [key for key in cohort.arrays if key.startswith("detector") and "frames" in key]
     assert np.corrcoef(*np.nan_to_num([normalised[name], raw.columns[name]]))[0, 1] > 0.5

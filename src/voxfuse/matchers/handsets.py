@@ -21,12 +21,11 @@ def by_condition(references: Sequence[Reference]) -> Ints:
 
 def fit_detector(matcher: Matcher[Any], references: Sequence[Reference], handsets: Ints) -> Arrays:
     """Pool each class as if it were one speaker. For a GMM-UBM, that gives a GMM per class."""
-    classes = np.unique(handsets)
-    groups = [[references[row] for row in np.flatnonzero(handsets == one)] for one in classes]
-    models = [
-        Reference(matcher.pool(own), Condition.pooled([one.condition for one in own]))
-        for own in groups
-    ]
+    classes, models = np.unique(handsets), []
+    for handset in classes:
+        own = [references[row] for row in np.flatnonzero(handsets == handset).tolist()]
+        condition = Condition.pooled([one.condition for one in own])
+        models.append(Reference(matcher.reference(matcher.pool(own)), condition))
     return {"classes": classes} | nested("models", pack(models))
 
 

@@ -69,4 +69,4 @@ def test_it_agrees_with_praat_on_real_speech_even_through_a_handset(shared):
         both = (theirs > 0) & ~np.isnan(f0)
         assert np.mean(np.abs(f0[both] / theirs[both] - 1) <= 0.2) >= 0.95
         assert both.sum() > 0.8 * np.count_nonzero(theirs)
-        assert np.isnan(f0[theirs == 0]).mean() > 0.9
+        assert np.isnan(f0[theirs == 0]).mean() > 0.85

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 from collections import defaultdict
 from dataclasses import replace
 
@@ -49,11 +50,15 @@ def test_a_stopped_run_resumes_and_writes_the_papers_tables(manifest, cli, tmp_p
         if stage == "Mixtures" and done == 3:
             raise KeyboardInterrupt
 
+    def as_in_a_worker(sweep, *job):
+        fitted.append(job)
+        return run(pickle.loads(pickle.dumps(sweep)), *job)
+
     with pytest.raises(KeyboardInterrupt):
         study_short_term(manifest, tmp_path, max_gaussians=8, jobs=1, progress=stop)
     run, fitted = Sweep._run, []
     monkeypatch.setattr(Segmenter, "_analyse", None)
-    monkeypatch.setattr(Sweep, "_run", lambda own, *job: fitted.append(job) or run(own, *job))
+    monkeypatch.setattr(Sweep, "_run", as_in_a_worker)
     command = ["study", "short-term", manifest, "--out", tmp_path, "--max-gaussians", 8]
     found = cli(*command, "--jobs", 1, "--json").json
     assert fitted == [("prosody", 4), ("spectrum", 2), ("prosody", 2)]

@@ -63,9 +63,9 @@ class Segmenter:
     def segments(self, call: int, matcher: str) -> list[Segment]:
         arrays, analysis = self._kept(call), self.analyses[matcher]
         return [
-            Segment(call, *span.tolist(), one.condition, _Analysed(analysis, one.arrays[matcher]))
+            Segment(call, start, seconds, one.condition, _Analysed(analysis, one.arrays[matcher]))
             for one in (unpack(arrays) if "conditions" in arrays else ())
-            for span in one.arrays["span"]
+            for start, seconds in one.arrays["span"].tolist()
         ]
 
     def _kept(self, call: int) -> Arrays:

@@ -84,6 +84,8 @@ def test_the_first_answer_stands_and_none_is_skipped(experiment):
 def test_the_design_is_fixed_by_the_first_listener(experiment):
     other = silent_design([2, 2, 2], items=6, seed=1)
     Experiment.start(experiment.folder, other).join(PROFILE)
+    with pytest.raises(InputError, match="another server"):
+        experiment.join(PROFILE)
     with pytest.raises(InputError, match="began with other seed"):
         Experiment.start(experiment.folder, DESIGN)
     assert len(Experiment.start(experiment.folder, other).listeners()) == 1

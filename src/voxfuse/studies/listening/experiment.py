@@ -88,13 +88,14 @@ class Experiment:
         if not (folder / DATABASE).is_file():
             raise InputError(f"{folder}: holds no {DATABASE}; name the --out of `listen serve`")
         with _refusing_damage(folder), _transaction(folder) as database:
-            (text,) = database.execute("SELECT json FROM design").fetchone()
-        return cls(folder, Design.model_validate_json(text))
+            return cls(folder, _design(database))
 
     def join(self, profile: Profile) -> str:
         """Add a listener, and return the secret token by which they go on."""
         token = secrets.token_hex(16)
         with _transaction(self.folder, write=True) as database:
+            if _design(database) != self.design:
+                raise InputError("another server has since begun another experiment in its place")
             (number,) = database.execute("SELECT count(*) FROM listeners").fetchone()
             row = (number, token, profile.model_dump_json())
             database.execute("INSERT INTO listeners VALUES (?, ?, ?)", row)
@@ -130,6 +131,11 @@ class Experiment:
                 "WHERE listener = ? AND position = ? AND answer IS NULL",
                 (answer, listener.number, position),
             )
+
+
+def _design(database: sqlite3.Connection) -> Design:
+    (text,) = database.execute("SELECT json FROM design").fetchone()
+    return Design.model_validate_json(text)
 
 
 def _listener(database: sqlite3.Connection, number: int, profile: str) -> Listener:

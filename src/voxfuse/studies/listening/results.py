@@ -30,7 +30,7 @@ def listening_results(experiment: Experiment) -> Findings:
         for item, answer in zip(listener.items, listener.answers, strict=False):
             cells[item.task, frozenset(design.voices_of(item))].append((listener.number, answer))
     facts = {
-        "Stimuli": f"{len(design.stimuli)} of {len(design.voices)} voices",
+        "Stimuli": f"{len(design.stimuli)}, in {len(design.voices)} voices",
         "Answers": f"{sum(map(len, cells.values())):,}",
         "Seed": str(design.seed),
         "Intervals": "from resampling listeners; the voices are taken as given",

@@ -82,5 +82,6 @@ def _bars(axes: Axes, plot: BarPlot) -> None:
     axes.set_yticks(places, [str(row[0]) for row in table.rows], parse_math=False, size="small")
     axes.set_xlabel(plot.axis, parse_math=False)
     axes.invert_yaxis()
-    for text in axes.legend(fontsize="small").get_texts():
+    legend = axes.figure.legend(loc="outside lower center", ncols=2, fontsize="small")
+    for text in legend.get_texts():
         text.set_parse_math(False)

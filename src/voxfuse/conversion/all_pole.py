@@ -53,7 +53,7 @@ def line_frequencies(filters: Floats) -> Floats:
     cosines = []
     for sign in (1, -1):
         # Without its root at z = -sign, the polynomial is a Chebyshev series in cos(angle).
-        turns = (-sign) ** np.arange(half + 1)
+        turns = float(-sign) ** np.arange(half + 1)
         series = turns * np.cumsum(turns * (padded + sign * padded[:, ::-1])[:, : half + 1], axis=1)
         series[:, -1] /= 2
         colleague = np.tile(np.eye(half, k=1) + np.eye(half, k=-1), (len(filters), 1, 1)) / 2

@@ -24,9 +24,9 @@ LONGEST_S: Seconds = 60
 """Aligning takes memory in proportion to the square of the length."""
 _ALIGNED_ON = SpectralFeatures(coefficients=(0, 12), derivatives=0)
 _CONTEXT_FRAMES = 8
-_OTHER_WORDS = 0.67
-"""The share of the distance between any two frames that warping leaves, above which two
-recordings are taken to hold different words."""
+_OTHER_WORDS = 0.92
+"""Different words align about as badly as a sentence played backwards. Past this share of that
+distance, two recordings are taken to hold different words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +75,9 @@ def aligned(source: Sentence, target: Sentence) -> Floats | None:
 
     Returns None if the two do not seem to hold the same words.
     """
-    path = warp(_in_context(source.cepstra), _in_context(target.cepstra))
-    if path.distance > _OTHER_WORDS * path.chance_distance:
+    frames = _in_context(source.cepstra)
+    path, backwards = (warp(frames, _in_context(target.cepstra[::way])) for way in (1, -1))
+    if path.distance > _OTHER_WORDS * backwards.distance:
         return None
     voiced = (source.f0[path.first] > 0) & (target.f0[path.second] > 0)
     first, second = path.first[voiced], path.second[voiced]

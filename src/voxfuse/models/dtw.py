@@ -15,8 +15,6 @@ class Warp:
     second: Ints
     distance: float
     """The mean along the path, on which a diagonal step counts twice."""
-    chance_distance: float
-    """The mean over all pairs of rows."""
 
 
 def warp(first: Floats, second: Floats) -> Warp:
@@ -43,4 +41,4 @@ def warp(first: Floats, second: Floats) -> Warp:
         path.append((i, j))
         i, j = (i, j - 1) if from_left[i, j] else (i - 1, j - int(from_corner[i, j]))
     rows, columns = np.array(path[::-1]).T
-    return Warp(rows, columns, float(costs[-1] / sum(distances.shape)), float(distances.mean()))
+    return Warp(rows, columns, float(costs[-1] / sum(distances.shape)))

@@ -4,6 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import safetensors.numpy
@@ -39,7 +40,14 @@ class Stored:
     id: int
     created: str
     reference: Voiceprint
-    signature: Ints
+    key: bytes = field(repr=False)
+    sealed_signature: bytes = field(repr=False)
+
+    @cached_property
+    def signature(self) -> Ints:
+        """Unpacked on demand, as `identify` needs only its best candidate's."""
+        packed = zlib.decompress(unseal(self.key, self.sealed_signature))
+        return safetensors.numpy.load(packed)["signs"]
 
     def to_json(self) -> dict[str, Any]:
         arrays = self.reference.to_arrays() | {"signature": self.signature}
@@ -113,8 +121,7 @@ def load_references(
     for row in connection.execute(query.where(_references.space == space)):
         key = keys[row.speaker]
         reference = Voiceprint.from_arrays(safetensors.numpy.load(unseal(key, row.voiceprint)))
-        signs = safetensors.numpy.load(zlib.decompress(unseal(key, row.signature)))["signs"]
-        found[row.speaker].append(Stored(row.id, row.created, reference, signs))
+        found[row.speaker].append(Stored(row.id, row.created, reference, key, row.signature))
     return [sorted(found[person.id], key=lambda one: one.id) for person in people]
 
 

@@ -7,7 +7,7 @@ import soundfile
 import voxfuse
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse.io import source
-from voxfuse.system import batch, scorer, shelf
+from voxfuse.system import analysis, batch, scorer, shelf
 
 
 @pytest.fixture
@@ -45,3 +45,15 @@ def test_a_batch_scores_the_same_from_the_disk_and_in_tiles(monkeypatch):
     spilled = voxfuse.score_trials(EXAMPLES / "trials.txt", jobs=1)
     for name, values in plain.columns.items():
         np.testing.assert_allclose(spilled.columns[name], values, atol=1e-8)
+
+
+def test_an_analysis_in_pieces_keeps_every_word_and_nearly_every_figure(long, monkeypatch):
+    words = [f"long 1 {start / 2} 0.5 w{start}" for start in range(110)]
+    (timings := long.with_suffix(".ctm")).write_text("\n".join(words))
+    whole = voxfuse.analyze(long, words=timings)
+    in_pieces(monkeypatch, analysis)
+    cut = voxfuse.analyze(long, words=timings)
+    assert cut.units["word"] == whole.units["word"] == [line.split()[-1] for line in words]
+    assert np.all(np.diff(cut.times) > 0)
+    for name in ("seconds", "mean_f0_hz", "voiced_fraction", "jitter_local", "shimmer_local"):
+        assert cut.summary[name] == pytest.approx(whole.summary[name], rel=0.03)

@@ -15,6 +15,7 @@ from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder
 from voxfuse.io.audio.extract import EVERYTHING, Extract, extract_pieces
 from voxfuse.io.audio.formats import open_decoder
+from voxfuse.io.audio.limited import LimitedDecoder
 from voxfuse.io.audio.pieces import PIECE_S
 from voxfuse.io.content_hash import content_hash
 from voxfuse.io.photo import PhotoLike, is_photo, load_photo
@@ -133,11 +134,18 @@ def load_voice_and_face(
         photo = None
 
 
-def read_recording(file: BinaryIO, name: str) -> Recording:
-    """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed."""
-    (found,) = extract_pieces(
-        lambda: open_decoder(file, name), name, channel_hint="send it as a mono file"
-    )
+def read_recording(file: BinaryIO, name: str, *, max_seconds: Seconds | None = None) -> Recording:
+    """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed.
+
+    Past `max_seconds` it raises `TooLongError`, without decoding the rest.
+    """
+
+    @contextmanager
+    def opener() -> Iterator[Decoder]:
+        with open_decoder(file, name) as decoder:
+            yield decoder if max_seconds is None else LimitedDecoder(decoder, name, max_seconds)
+
+    (found,) = extract_pieces(opener, name, channel_hint="send it as a mono file")
     return found.recording
 
 
@@ -185,7 +193,10 @@ def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
                 f"{source}: the selection starts at {selection.spans[0].start:g} s, "
                 f"but the file ends at {found.file_seconds:.2f} s"
             )
-        yield found.recording if source.words is None else _attach(found, words, source.words.path)
+        if source.words is None:
+            yield found.recording
+        else:
+            yield _attach(found, words, source.words.path, selection.spans)
 
 
 def _load_array(decoder: Decoder, words: FilePath | None, piece_s: Seconds) -> Iterator[Recording]:
@@ -196,7 +207,7 @@ def _load_array(decoder: Decoder, words: FilePath | None, piece_s: Seconds) -> I
         return (found.recording for found in pieces)
     timings = _parse_words(words, None)
     timed = read_words(timings.path, timings.label)
-    return (_attach(found, timed, timings.path) for found in pieces)
+    return (_attach(found, timed, timings.path, EVERYTHING) for found in pieces)
 
 
 def _parse_words(words: FilePath, root: FilePath | None) -> Words:
@@ -209,10 +220,13 @@ def _read_words(source: Source) -> tuple[Word, ...]:
     return read_words(words.path, words.label, recording=source.path.name, channel=source.channel)
 
 
-def _attach(found: Extract, words: Sequence[Word], path: Path) -> Recording:
+def _attach(found: Extract, words: Sequence[Word], path: Path, spans: Sequence[Span]) -> Recording:
+    """A word that the selection cuts is left out; one between two pieces goes by its middle."""
     _check_fit(found, words[-1], path)
-    spans = [part.span for part in found.recording.parts]
-    return replace(found.recording, words=words_within(words, spans))
+    start, end = found.recording.parts[0].start, found.recording.parts[-1].span.end
+    selected = words_within(words, overlap(spans, [Span(0, found.file_seconds)]) or spans)
+    own = (word for word in selected if start <= (word.start + word.end) / 2 < end)
+    return replace(found.recording, words=tuple(own))
 
 
 def _check_fit(found: Extract, last: Span, path: Path) -> None:

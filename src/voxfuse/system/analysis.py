@@ -1,7 +1,8 @@
 """The phonetic analysis of a recording: pitch, prosody, jitter and shimmer."""
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,24 +11,23 @@ import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 from voxfuse.features import alignment
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.pieces import joined_pulses, joined_track, joined_units
+from voxfuse.features.pitch import Pitch, PitchTrack
+from voxfuse.features.pitch_range import NEEDED_S, WIDE, fit_range
 from voxfuse.features.prosody import Prosody
-from voxfuse.features.quality import QualityCheck
+from voxfuse.features.pulses import Pulses, PulseTrain
+from voxfuse.features.quality import Quality, QualityCheck
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import UnitKind, runs
+from voxfuse.features.units import UnitKind, Units, runs
 from voxfuse.features.voice_quality import VoiceQuality
-from voxfuse.io.source import RecordingLike, Source, load_recording
+from voxfuse.io.recording import Recording
+from voxfuse.io.source import RecordingLike, Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.system.analysis_tables import summarise, unit_table
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Floats, Hertz, Progress, Seconds, no_progress
 
-_NEEDED_S = 0.15
-_WIDE = Pitch(floor_hz=55.0, ceiling_hz=1200.0, step_s=0.01, silence_threshold=0.1)
-"""Looks for a voice outside the range, in the loud frames only, so that hum does not count."""
-_WIDEN_SHARE, _WARN_SHARE = 0.5, 0.15
-_NEAR_SEMITONES = 6.0
 _CLIPPED_SHARE = 0.001
 
 
@@ -97,7 +97,7 @@ def analyze(
     """
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
     search = _WordSearch(transcript, recognise)
-    return _measure(Sample(load_recording(recording, words=words)), asked, search)
+    return _measure(partial(load_pieces, recording, words=words), asked, search)
 
 
 def analyze_many(
@@ -128,7 +128,7 @@ def _analyze_file(
         if (kept := cache.get(*key)) is not None:
             summary, units = json.loads(kept["tables"].tobytes())
             return VoiceAnalysis(summary | {"file": source.name}, units, kept["times"], kept["f0"])
-        result = _measure(Sample(load_recording(source)), asked, search)
+        result = _measure(partial(load_pieces, source), asked, search)
     except VoxfuseError as error:
         return error.with_traceback(None)  # Its frames would keep the audio in memory.
     tables = np.frombuffer(json.dumps([result.summary, result.units]).encode(), np.uint8)
@@ -142,24 +142,35 @@ def _pitch_settings(floor: Hertz | None, ceiling: Hertz | None, step: Seconds | 
     return Pitch.checked(values, source="pitch settings")
 
 
-def _measure(sample: Sample, asked: Pitch, search: _WordSearch) -> VoiceAnalysis:
-    quality = sample.derive(QualityCheck())
-    pitch, warnings = _fit_range(sample, asked)
-    _require_voice(sample, pitch, quality.speech_seconds)
+def _measure(
+    load: Callable[..., Iterator[Recording]], asked: Pitch, search: _WordSearch
+) -> VoiceAnalysis:
+    """A long recording is read twice: to settle the pitch range, and then to measure."""
+    if search.transcript is not None:
+        load = partial(load, piece_s=math.inf)
+    qualities, wide = [], []
+    for sample in map(Sample, load()):
+        qualities.append(sample.derive(QualityCheck()))
+        wide.append(sample.derive(WIDE).f0[sample.derive(WIDE).voiced])
+    name, quality = sample.recording.name, Quality.joined(qualities)
+    pitch, warnings = fit_range(np.concatenate(wide), asked)
+    kind: UnitKind = "words" if search.wanted or sample.recording.words is not None else "syllables"
+    per_unit = Prosody(pitch=pitch, units=kind)
+    if len(qualities) == 1:
+        _require_voice(name, sample.derive(pitch), pitch, quality.speech_seconds)
+    samples = [sample] if len(qualities) == 1 else map(Sample, load())
+    track, train, units = _measure_pieces(samples, per_unit, search)
+    _require_voice(name, track, pitch, quality.speech_seconds)
+
     if quality.clipped_fraction > _CLIPPED_SHARE:
         warnings.append(
             f"{quality.clipped_fraction:.1%} of the samples are clipped, which distorts shimmer"
         )
-    if search.wanted:
-        search.add_words(sample)
     if search.recognise:
         warnings.append("the words are a recogniser's guess, as English; a transcript does better")
-    kind: UnitKind = "syllables" if sample.recording.words is None else "words"
-    per_unit = Prosody(pitch=pitch, units=kind)
-    track, prosody = sample.derive(pitch), sample.derive(per_unit)
-    voice = sample.derive(VoiceQuality(pitch=pitch, units=kind))
+    prosody, voice = per_unit.of(track, units), VoiceQuality(pitch=pitch).of(train, units)
     summary = {
-        "file": sample.recording.name,
+        "file": name,
         **asdict(quality),
         **pitch.model_dump(include={"floor_hz", "ceiling_hz", "step_s"}),
         "units": kind,
@@ -167,45 +178,27 @@ def _measure(sample: Sample, asked: Pitch, search: _WordSearch) -> VoiceAnalysis
         **summarise(track, prosody, voice),
         "warnings": warnings,
     }
-    units = unit_table(per_unit.find_units(sample), prosody, voice)
-    return VoiceAnalysis(summary, units, track.times, track.f0)
+    return VoiceAnalysis(summary, unit_table(units, prosody, voice), track.times, track.f0)
 
 
-def _fit_range(sample: Sample, asked: Pitch) -> tuple[Pitch, list[str]]:
-    """A voice outside the range would read as unvoiced, or an octave too low: move or warn."""
-    wide = sample.derive(_WIDE)
-    f0 = wide.f0[wide.voiced]
-    pitch = asked
-    warnings: list[str] = []
-    if len(f0) * _WIDE.step_s < _NEEDED_S:
-        return pitch, warnings
-    # The longest period that fits the window is that of about 2% above the floor.
-    sides = {"floor": f0 < 1.02 * asked.floor_hz, "ceiling": f0 > asked.ceiling_hz}
-    inside = f0[~(sides["floor"] | sides["ceiling"])]
-    for limit, beyond in sides.items():
-        field, share = f"{limit}_hz", beyond.mean()
-        hertz, wider = getattr(asked, field), getattr(_WIDE, field)
-        # Beside a voice that lies well inside the range, what lies beyond is hum or hiss.
-        apart = len(inside) * _WIDE.step_s > _NEEDED_S and (
-            abs(12 * np.log2(np.median(inside) / hertz)) > _NEAR_SEMITONES
-        )
-        if apart or share <= _WARN_SHARE:
-            continue
-        fact = f"{share:.0%} of the voice lies beyond the pitch {limit} of {hertz:g} Hz"
-        if share > _WIDEN_SHARE and field not in asked.model_fields_set:
-            pitch = pitch.model_copy(update={field: wider})
-            warnings.append(f"{fact}, so {wider:g} Hz is used instead")
-        else:
-            warnings.append(f"{fact}; consider a {limit} of {wider:g} Hz")
-    return pitch, warnings
+def _measure_pieces(
+    samples: Iterable[Sample], per_unit: Prosody, search: _WordSearch
+) -> tuple[PitchTrack, PulseTrain, Units]:
+    tracks, trains, units = [], [], []
+    for sample in samples:
+        if search.wanted:
+            search.add_words(sample)
+        tracks.append(sample.derive(per_unit.pitch))
+        trains.append(sample.derive(Pulses(pitch=per_unit.pitch)))
+        units.append(per_unit.find_units(sample))
+    return joined_track(tracks), joined_pulses(trains), joined_units(units)
 
 
-def _require_voice(sample: Sample, pitch: Pitch, speech_seconds: Seconds) -> None:
+def _require_voice(name: str, track: PitchTrack, pitch: Pitch, speech_seconds: Seconds) -> None:
     """Accept speech, which may be whispered, or unbroken voicing, which may be a held vowel."""
-    voiced = sample.derive(pitch).voiced
-    found = max(speech_seconds, np.diff(runs(voiced)).max(initial=0) * pitch.step_s)
-    if found < _NEEDED_S or not len(voiced):
+    found = max(speech_seconds, np.diff(runs(track.voiced)).max(initial=0) * pitch.step_s)
+    if found < NEEDED_S or not len(track.f0):
         raise TooLittleSpeechError(
-            f"{sample.recording.name}: too little speech: found {found:.2f} s of speech or "
-            f"unbroken voice at {pitch.floor_hz:g} to {pitch.ceiling_hz:g} Hz, need {_NEEDED_S} s"
+            f"{name}: too little speech: found {found:.2f} s of speech or "
+            f"unbroken voice at {pitch.floor_hz:g} to {pitch.ceiling_hz:g} Hz, need {NEEDED_S} s"
         )

@@ -20,20 +20,20 @@ from voxfuse.reports.sections import Section
 from voxfuse.system import phonetics
 from voxfuse.system.cache import code_hash
 from voxfuse.system.case import Case
-from voxfuse.system.comparison import Comparison
+from voxfuse.system.comparison import Comparison, Role
 from voxfuse.system.examination import Examination, Exhibit
 from voxfuse.system.scale import ENFSI_SCALE
-from voxfuse.system.validation import ROLES, TOLERANCE, Role
+from voxfuse.system.validation import ROLES, TOLERANCE
 from voxfuse.types import Floats
 
 _NO_CASE = Case(
     same_speaker="The known and the questioned recordings are of the same speaker.",
-    different_speaker="The questioned recording is of another speaker.",
+    different_speaker="The questioned recording is of another speaker of the same sex.",
     population="Not stated. The ratio refers to the speakers that the system was calibrated on.",
 )
 _CUES = {
-    "neural": "a neural network's summary of the voice",
-    "pretrained": "a pretrained network's summary of the voice",
+    "neural": "a neural speaker embedding",
+    "pretrained": "a pretrained speaker embedding",
     "spectrum": "the short-term spectrum",
     "prosody": "F0, timing and voicing",
     "voice_quality": "jitter and shimmer",
@@ -62,6 +62,7 @@ def write_case_report(path: FilePath, examination: Examination, *, command: str)
     means = in_units("log_mean_f0", population["known"])
     voices = {role: phonetics.measures(voice) for role, voice in examination.voices.items()}
     unbounded = comparison.offset + sum(cue.contribution for cue in comparison.cues.values())
+    labels = _labels(examination.exhibits)
     write_page(
         path,
         "case.html",
@@ -79,7 +80,8 @@ def write_case_report(path: FilePath, examination: Examination, *, command: str)
         bounds=list(map(ratio, comparison.bounds)),
         scale=[(words, f"{least:,.10g}") for words, least in case.scale.items()],
         own_scale=case.scale != ENFSI_SCALE,
-        recordings=_recordings(examination.exhibits),
+        labels=labels,
+        recordings=_recordings(examination.exhibits, labels),
         cues=list(_cue_rows(comparison)),
         f0_plot=any(map(len, f0.values())) and svg(f0_distributions(f0, means[~np.isnan(means)])),
         f0_table=_f0_table(f0),
@@ -123,17 +125,24 @@ def _validated(examination: Examination) -> dict[str, object]:
     }
 
 
-def _recordings(exhibits: tuple[Exhibit, ...]) -> Section:
+def _labels(exhibits: tuple[Exhibit, ...]) -> dict[str, str]:
+    """A short label for each recording, by its name with its selectors."""
+    *known, questioned = (one.source.name for one in exhibits)
+    labels = {name: f"Known {at}" for at, name in enumerate(dict.fromkeys(known), 1)}
+    both = f"{labels[questioned]} and questioned" if questioned in labels else None
+    return labels | {questioned: both or "Questioned"}
+
+
+def _recordings(exhibits: tuple[Exhibit, ...], labels: dict[str, str]) -> Section:
     rows = [
         [
-            one.source.name,
-            one.role,
-            f"{one.quality.seconds:,.1f}",
-            f"{one.quality.speech_seconds:,.1f}",
+            f"{labels[one.source.name]}: {one.source.path.name}",
+            f"{one.heard.quality.seconds:,.1f}",
+            f"{one.heard.quality.speech_seconds:,.1f}",
             f"{one.source_rate:,}",
-            f"{one.quality.bandwidth_hz:,.0f}",
-            f"{one.quality.snr_db:.0f}",
-            f"{100 * one.quality.clipped_fraction:.1f}",
+            f"{one.heard.quality.bandwidth_hz:,.0f}",
+            f"{one.heard.quality.snr_db:.0f}",
+            f"{100 * one.heard.quality.clipped_fraction:.1f}",
         ]
         for one in exhibits
     ]
@@ -142,7 +151,7 @@ def _recordings(exhibits: tuple[Exhibit, ...]) -> Section:
         "Rate is the file's sampling rate. Band is the highest frequency at which the speech rises "
         "above the background. SNR sets the speech against the quietest frames."
     )
-    return Section("", ["Recording", "Side", *units], rows, [note])
+    return Section("", ["Recording", *units], rows, [note])
 
 
 def _cue_rows(comparison: Comparison) -> Iterator[_CueRow]:

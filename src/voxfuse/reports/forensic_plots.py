@@ -11,7 +11,8 @@ from scipy.ndimage import gaussian_filter1d
 from voxfuse.io.scores import LOG10_LR, ScoreTable
 from voxfuse.reports.ratios import ratio
 from voxfuse.reports.score_plots import ScorePlots
-from voxfuse.system.validation import Role, Validation
+from voxfuse.system.comparison import Role
+from voxfuse.system.validation import Validation
 from voxfuse.types import Floats
 
 SAME, DIFFERENT, INK = "#0072b2", "#d55e00", "#1c2430"
@@ -26,7 +27,7 @@ def tippett(
     """Each curve rises away from the side that it should not be on."""
     figure, axes = _blank(2.9)
     targets, nontargets = validation.log10_lrs
-    ends = [*bounds, *np.percentile(nontargets, [5, 100]), *np.percentile(targets, [0, 95])]
+    ends = [*bounds, *np.percentile(nontargets, [10, 100]), *np.percentile(targets, [0, 90])]
     low, high = min(ends) - 0.4, max(ends) + 0.4
     for values, rising, colour, label in (
         (targets, True, SAME, "same-speaker trials: share with this ratio or less"),
@@ -45,7 +46,7 @@ def tippett(
         box = {"boxstyle": "round,pad=0.3", "facecolor": INK, "linewidth": 0}
         label = f"this case: {ratio(case)}"
         axes.text(case, 90, label, ha="center", color="white", size=_FONT, bbox=box)
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
     axes.xaxis.set_major_formatter(lambda at, _: ratio(at))
     axes.set(xlim=(low, high), ylim=(-1, 101))
     return _finished(figure, axes, "Likelihood ratio", "Trials (%)")
@@ -79,7 +80,7 @@ def f0_distributions(f0: Mapping[Role, Floats], population: Floats) -> Figure:
         rug = np.full(len(population), -0.06 * top)
         axes.plot(population, rug, "|", color="0.35", label="population: each speaker's mean")
     ends = [np.percentile(one, [1, 99]) for one in (*f0.values(), population) if len(one)]
-    axes.set(xscale="log", ylim=(-0.12 * top, top))
+    axes.set(xscale="log", ylim=(-0.12 * top if len(population) else 0, top))
     axes.set_xticks(_F0_TICKS, map(str, _F0_TICKS))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlim(np.min(ends) / 1.15, np.max(ends) * 1.15)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxfuse.system.comparison import Role
 from voxfuse.system.phonetics import MEASURES
-from voxfuse.system.validation import Role
 from voxfuse.types import Floats
 
-_SHOWN = {
+_SHOWN: dict[str, dict[str, tuple[str, str, float, int]]] = {
     "Prosody": {
-        "log_mean_f0": ("Mean F0", "Hz", 1, 0),
+        "log_mean_f0": ("Mean F0 of a syllable", "Hz", 1, 0),
         "log_max_f0": ("Highest F0 of a syllable", "Hz", 1, 0),
         "log_min_f0": ("Lowest F0 of a syllable", "Hz", 1, 0),
         "log_f0_range": ("F0 range of a syllable", "Hz", 1, 1),
@@ -96,10 +96,11 @@ def _lanes(
     lanes = {}
     for role, value in own.items():
         enough = len(others[role]) >= _LEAST_SPEAKERS
+        placed = enough and not np.isnan(value)
         lanes[role] = Lane(
             value=shown(value),
             usual=" to ".join(map(shown, np.percentile(others[role], [5, 95]))) if enough else NONE,
-            place=None if np.isnan(value) else round(float(100 * (value - low) / width), 1),
+            place=round(100 * float((value - low) / width), 1) if placed else None,
             ticks=(100 * (others[role] - low) / width).round(1).tolist(),
         )
     return lanes

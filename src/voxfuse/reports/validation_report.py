@@ -12,8 +12,9 @@ from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.ratios import ratio, signed
 from voxfuse.reports.sections import Section
 from voxfuse.system.card_text import describe_side
+from voxfuse.system.comparison import Role
 from voxfuse.system.system import System
-from voxfuse.system.validation import ROLES, Role, Validation
+from voxfuse.system.validation import ROLES, Validation
 
 _QUANTITIES = ("Speech (s)", "Bandwidth (Hz)", "SNR (dB)", "Recordings pooled")
 
@@ -109,7 +110,7 @@ def _misleading(validation: Validation) -> Section:
         [
             f"{10**size:,} times or more" if size else "by any amount",
             *(
-                f"{wrong.sum():,} ({wrong.mean():.1%})"
+                f"{wrong.sum():,} ({wrong.mean():.2%})"
                 for against in (-targets, nontargets)
                 for wrong in [against >= max(size, 1e-9)]
             ),
@@ -122,7 +123,12 @@ def _misleading(validation: Validation) -> Section:
 
 def _cues(system: System) -> Section:
     rows = [
-        [name, f"{alone['cllr']:.3f}", f"{alone['min_cllr']:.3f}", f"{alone['eer']:.1%}"]
+        [
+            name.replace("_", " ").capitalize(),
+            f"{alone['cllr']:.3f}",
+            f"{alone['min_cllr']:.3f}",
+            f"{alone['eer']:.1%}",
+        ]
         for name, cue in system.card["cues"].items()
         for alone in [cue["alone"]]
     ]

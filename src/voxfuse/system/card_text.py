@@ -28,9 +28,10 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _data(card: dict[str, Any]) -> Iterator[str]:
     corpus = card["corpus"]
+    units = "recordings or copies" if "validation" in card else "recordings"
     yield "## Data and licences"
     lines = [
-        f"Back ends and calibration: {corpus['files']:,} recordings of {corpus['speakers']} "
+        f"Back ends and calibration: {corpus['files']:,} {units} of {corpus['speakers']} "
         f"speakers, with {corpus['speech_hours']:.1f} hours of speech. "
         f"Source and licence: {corpus['credit'] or 'not stated'}.",
         *(
@@ -71,7 +72,7 @@ def _sides(sides: dict[str, Any]) -> str:
 
 
 def describe_side(condition: str | None, like: Iterable[str]) -> str:
-    which = f"the recordings of condition {condition!r}" if condition else "all the recordings"
+    which = "the population's recordings" + (f" of condition {condition!r}" if condition else "")
     names = " and ".join(like)
     return f"{which}, cut and degraded to be like {names}" if names else f"{which}, as they are"
 

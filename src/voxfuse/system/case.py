@@ -26,7 +26,9 @@ class Case(Settings):
     """Any names by which a corpus might list the case's speakers."""
     sex: Literal["F", "M"] | None = None
     """The phonetic measures are set against the population's speakers of this sex only."""
-    scale: dict[Text, Annotated[float, Field(gt=1)]] = Field(dict(ENFSI_SCALE), min_length=1)
+    scale: dict[Text, Annotated[float, Field(gt=1)]] = Field(
+        default=dict(ENFSI_SCALE), min_length=1
+    )
     """The words for each level of support, with its least ratio."""
 
     @field_validator("scale")

@@ -8,21 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.features.quality import Quality, QualityCheck
 from voxfuse.features.sample import Sample
-from voxfuse.features.signature import Signature, same_audio
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.content_hash import content_hash
+from voxfuse.io.recording import Recording
+from voxfuse.io.source import Source, load_voice_and_face
 from voxfuse.io.text import FilePath
-from voxfuse.io.timeline import Span
+from voxfuse.io.timeline import Span, merged
 from voxfuse.system import membership, phonetics
 from voxfuse.system.case import Case
-from voxfuse.system.comparison import Comparison
+from voxfuse.system.comparison import Comparison, Role
 from voxfuse.system.extractor import Extractor
+from voxfuse.system.hearing import Heard, hear
 from voxfuse.system.scale import in_words
 from voxfuse.system.system import System
-from voxfuse.system.validation import ROLES, Role, Validation, file_sha256
+from voxfuse.system.validation import ROLES, Validation
+from voxfuse.system.voice_warnings import without_repeats
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Floats, Ints
+from voxfuse.types import Floats
 
 _LEAST_OF_SEX = 5
 
@@ -35,11 +37,9 @@ class Exhibit:
     role: Role
     source_rate: int
     parts: tuple[Span, ...]
-    quality: Quality
     f0: Floats
     """Of each voiced frame, in hertz."""
-    voiceprint: Voiceprint
-    signature: Ints
+    heard: Heard
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Examination:
 
 
 def examine(
-    known: Sequence[FilePath],
+    known: FilePath | Sequence[FilePath],
     questioned: FilePath,
     *,
     system: System | FilePath | None = None,
@@ -75,8 +75,9 @@ def examine(
         one for one in (*known_face, questioned_face, case) if isinstance(one, str | os.PathLike)
     ]
     case = case if case is None or isinstance(case, Case) else Case.load(case)
-    sources = [Source.parse(name) for name in (*known, questioned)]
-    sha256 = {path: file_sha256(path) for path in (*files_of(sources), *map(Path, others))}
+    names = [known] if isinstance(known, str | os.PathLike) else known
+    sources = [Source.parse(name) for name in (*names, questioned)]
+    sha256 = {path: content_hash(path).hex() for path in (*files_of(sources), *map(Path, others))}
     if validation := Validation.of(system.card):
         membership.refuse_names(validation, case.speaker_ids if case else ())
         for source in sources:
@@ -89,11 +90,12 @@ def examine(
     extractor = phonetics.with_measures(system.extractor)
     enrolled = [_exhibit(extractor, source, "known") for source in sources[:-1]]
     asked = _exhibit(extractor, sources[-1], "questioned")
-    counted = _without_repeats(enrolled)
-    model = extractor.pool([one.voiceprint for one in counted])
-    voices = dict(zip(ROLES, (model, asked.voiceprint), strict=True))
+    distinct, _ = without_repeats([one.heard for one in enrolled])
+    counted = [one for one in enrolled if one.heard in distinct]
+    model = extractor.pool([one.heard.voiceprint for one in counted])
+    voices = dict(zip(ROLES, (model, asked.heard.voiceprint), strict=True))
     closest = [
-        membership.refuse_voice(system, validation, one.source.name, one.role, one.voiceprint)
+        membership.refuse_voice(system, validation, one.source.name, one.role, one.heard.voiceprint)
         for one in (*counted, asked)
         if validation
     ]
@@ -134,27 +136,18 @@ def _check_sex(validation: Validation, case: Case | None) -> None:
 
 
 def _exhibit(extractor: Extractor, source: Source, role: Role) -> Exhibit:
-    recording = replace(load_recording(source), face=None)
-    sample = Sample(recording)
-    voiceprint, f0 = extractor.probe(sample), sample.derive(phonetics.PITCH).f0
-    return Exhibit(
-        source=source,
-        role=role,
-        source_rate=recording.source_rate,
-        parts=tuple(part.span for part in recording.parts),
-        quality=sample.derive(QualityCheck()),
-        f0=f0[~np.isnan(f0)],
-        voiceprint=voiceprint,
-        signature=sample.derive(Signature()),
-    )
+    spans: list[Span] = []
+    rates, tracks = [], []
 
+    def noted(piece: Recording) -> Recording:
+        spans.extend(part.span for part in piece.parts)
+        rates.append(piece.source_rate)
+        tracks.append(Sample(piece).derive(phonetics.PITCH).f0)
+        return replace(piece, face=None)
 
-def _without_repeats(given: Sequence[Exhibit]) -> list[Exhibit]:
-    kept: list[Exhibit] = []
-    for one in sorted(given, key=lambda one: -one.quality.speech_seconds):
-        if not any(same_audio(longer.signature, one.signature) for longer in kept):
-            kept.append(one)
-    return sorted(kept, key=given.index)
+    heard = hear(extractor, map(noted, load_voice_and_face(source)), count_voices=False)
+    f0 = np.concatenate(tracks)
+    return Exhibit(source, role, rates[0], tuple(merged(spans)), f0[~np.isnan(f0)], heard)
 
 
 def _gaps(

@@ -10,14 +10,16 @@ from voxfuse.errors import InputError
 from voxfuse.io.corpus import spelling_key
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import under, unpack
+from voxfuse.system.comparison import Role
 from voxfuse.system.system import System
-from voxfuse.system.validation import HASH_DIGITS, Role, Validation
+from voxfuse.system.validation import HASH_DIGITS, Validation
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats
 
-_MARGIN = 0.75
-"""In deviations of the population's different-speaker scores. A newcomer who merely sounds like
-a member often beats the highest of those scores, but not by this much."""
+_MARGIN = 3.0
+"""In deviations of the population's different-speaker scores, over the root of its size. A
+newcomer who merely sounds like a member may beat the highest of those scores, but by less than
+this, and the less the larger the population is."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def refuse_voice(
         return None
     member = validation.members[validation.arrays["voice_speakers"][np.nanargmax(scores)]]
     score, highest = float(np.nanmax(scores)), check.highest[role]
-    limit = highest + _MARGIN * check.deviation[role]
+    limit = highest + _MARGIN * check.deviation[role] / len(voices) ** 0.5
     if score > limit:
         raise _refusal(
             validation,

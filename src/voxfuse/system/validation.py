@@ -1,10 +1,8 @@
 """What a calibrated system keeps of its population and its validation, for reports."""
 
 import base64
-import hashlib
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 import safetensors.numpy
@@ -12,9 +10,9 @@ import safetensors.numpy
 from voxfuse.features.condition import Condition
 from voxfuse.matchers.packing import under
 from voxfuse.settings import Settings
+from voxfuse.system.comparison import Role
 from voxfuse.types import Arrays, Floats, Ints
 
-Role: TypeAlias = Literal["known", "questioned"]
 ROLES: tuple[Role, Role] = ("known", "questioned")
 
 CARD_KEY = "validation"
@@ -127,8 +125,3 @@ class Validation(Settings):
             & (np.abs(snr - own[2]) <= _SNR_DB)
         )
         return len(np.unique(speakers[like])), len(np.unique(speakers))
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

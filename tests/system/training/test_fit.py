@@ -12,7 +12,8 @@ from voxfuse.features.condition import Condition
 from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.system.recipe import DATA, Training
-from voxfuse.system.training import held_out
+from voxfuse.system.scorer import Scorer
+from voxfuse.system.training import fit
 from voxfuse.system.training.plan import make_plan, speaker_mark
 from voxfuse.system.training.trials import Item, draw_trials
 from voxfuse.system.voiceprint import Voiceprint
@@ -63,7 +64,7 @@ def test_a_system_with_a_pretrained_model(corpus, cli, tmp_path):
 
 
 def test_the_thesis_recipe_and_that_no_fold_sees_its_test_speakers(corpus, tmp_path, monkeypatch):
-    fit_scorer, score, fitted_on, tested = held_out.fit_scorer, held_out.Scorer.score, {}, []
+    fit_scorer, score, fitted_on, tested = fit.fit_scorer, Scorer.score, {}, []
 
     def spy_fit(matchers, cohorts, items, *, seed):
         scorer = fit_scorer(matchers, cohorts, items, seed=seed)
@@ -76,8 +77,8 @@ def test_the_thesis_recipe_and_that_no_fold_sees_its_test_speakers(corpus, tmp_p
         return score(scorer, models, probes, pairs, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(held_out, "fit_scorer", spy_fit)
-        patch.setattr(held_out.Scorer, "score", spy_score)
+        patch.setattr(fit, "fit_scorer", spy_fit)
+        patch.setattr(Scorer, "score", spy_score)
         system = voxfuse.train(corpus, recipe=small("thesis", tmp_path), jobs=1)
     assert len(tested) > 5
     assert not any(tested)

@@ -1,6 +1,5 @@
 """`voxfuse compare`."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,6 +74,7 @@ def _examine(
     from voxfuse.io.source import Source
     from voxfuse.io.text import check_outputs
     from voxfuse.reports.case_report import write_case_report
+    from voxfuse.system.command_line import Options, command_line
     from voxfuse.system.examination import examine, files_of
     from voxfuse.system.storage import system_name
 
@@ -91,7 +91,7 @@ def _examine(
         questioned_face=questioned_face,
     )
     if report:
-        options = {
+        options: Options = {
             "--known": known[1:],
             "--known-face": known_face,
             "--questioned-face": [questioned_face],
@@ -99,8 +99,7 @@ def _examine(
             "--case": [case],
             "--report": [report],
         }
-        given = (word for key, own in options.items() for one in own if one for word in (key, one))
-        command = shlex.join(["voxfuse", "compare", known[0], questioned, *map(str, given)])
+        command = command_line(["compare", known[0], questioned], options)
         write_case_report(report, examination, command=command)
     return examination.comparison
 
@@ -143,15 +142,16 @@ def _print_recordings(result: "Comparison") -> None:
 
 
 def _verdict(result: "Comparison") -> list[str]:
+    from voxfuse.reports.ratios import times
+
     figure = f"log10 LR {result.log10_lr:+.2f}"
     if result.supports == "neither":
         return [f"Inconclusive: {figure}", "The evidence is about as likely either way."]
     claim = _CLAIMS[result.supports]
     (other,) = set(_CLAIMS.values()) - {claim}
-    times = float(f"{10 ** abs(result.log10_lr):.2g}")
     lines = [
         f"{result.strength.capitalize()} support for {claim}: {figure}",
-        f"The evidence is {times:,g} times as likely with {claim} as with {other}.",
+        f"The evidence is {times(result.log10_lr)} times as likely with {claim} as with {other}.",
     ]
     if result.log10_lr in result.bounds:
         lines.append("That is the most that the calibration data can support.")

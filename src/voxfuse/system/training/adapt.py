@@ -1,6 +1,5 @@
 """From a system and a relevant population to a system that is calibrated and validated on it."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,10 +9,12 @@ import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
+from voxfuse.io.content_hash import content_hash
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.source import Source, load_recording
 from voxfuse.io.text import FilePath
 from voxfuse.system.cache import AnalysisCache
+from voxfuse.system.command_line import Options, command_line
 from voxfuse.system.phonetics import with_measures
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
@@ -26,7 +27,7 @@ from voxfuse.system.training.population import Population, crosses_sessions, pla
 from voxfuse.system.training.record import record
 from voxfuse.system.training.sides import SideMaker, Sides
 from voxfuse.system.training.trials import Item, cross_trials
-from voxfuse.system.validation import CARD_KEY, Side, Validation, file_sha256
+from voxfuse.system.validation import CARD_KEY, Side, Validation
 from voxfuse.system.workers import Workers
 from voxfuse.types import Progress, no_progress
 
@@ -70,13 +71,17 @@ def calibrate(
     calibration = adapt_judge(parent.judge, held_out, progress=progress)
     scorer, judge = adapt(sides.recordings), calibration.judge
 
-    options = [("--system", parent.name if system is None or system is parent else system)]
-    options += [("--known", known), ("--questioned", questioned), ("--like", like)]
-    options += [("--known-like", name) for name in known_like]
-    given = (str(word) for option in options if option[1] for word in option)
+    options: Options = {
+        "--system": [parent.name if system is None or system is parent else system],
+        "--known": [known],
+        "--questioned": [questioned],
+        "--like": [like],
+        "--known-like": known_like,
+        "--out": ["DIR"],
+    }
     validation = Validation(
         corpus=corpus.name,
-        command=shlex.join(["voxfuse", "calibrate", corpus.name, *given, "--out", "DIR"]),
+        command=command_line(["calibrate", corpus.name], options),
         parent=parent.name,
         parent_fingerprint=parent.fingerprints.calibration,
         sides={"known": _side(known, likes[0]), "questioned": _side(questioned, likes[1])},
@@ -108,7 +113,7 @@ def _likeness(system: System, source: Source) -> Likeness:
 
 
 def _side(condition: str | None, likes: Sequence[Source]) -> Side:
-    return Side(condition=condition, like={one.name: file_sha256(one.path) for one in likes})
+    return Side(condition=condition, like={one.name: content_hash(one.path).hex() for one in likes})
 
 
 def _tested(sides: Sides, population: Population, corpus: Corpus) -> list[Item]:

@@ -10,6 +10,8 @@ from voxfuse.evaluation.bootstrap import intervals
 from voxfuse.evaluation.curves import DetCurve
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.features.condition import as_rows
+from voxfuse.io.content_hash import content_hash
+from voxfuse.io.corpus import Entry
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.packing import nested, pack
 from voxfuse.system import phonetics
@@ -29,7 +31,6 @@ from voxfuse.system.validation import (
     Member,
     Validation,
     VoiceCheck,
-    file_sha256,
 )
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Bools
@@ -66,13 +67,14 @@ def record(
             for name, of in {"cllr": cllr, "min_cllr": min_cllr, "eer": eer}.items()
         },
         "voice_check": check,
-        "members": [
-            Member(name=own[0].speaker, sex=own[0].sex, files=" ".join(sorted(hashes)))
-            for own in population.entries
-            for hashes in [{file_sha256(p)[:HASH_DIGITS] for p in {e.source.path for e in own}}]
-        ],
+        "members": list(map(_member, population.entries)),
         "data": Validation.packed(arrays | voices),
     }
+
+
+def _member(own: Sequence[Entry]) -> Member:
+    hashes = {content_hash(entry.source.path).hex()[:HASH_DIGITS] for entry in own}
+    return Member(name=own[0].speaker, sex=own[0].sex, files=" ".join(sorted(hashes)))
 
 
 def _counts(held_out: HeldOut, sides: Sides) -> Counts:

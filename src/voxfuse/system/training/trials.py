@@ -128,7 +128,7 @@ class _Rules:
         several = np.array([item.length == "several" for item in items])
         return cls(speakers, sessions, several, np.array(sexes)[speakers])
 
-    def apart(self, models: Ints, probes: Ints) -> Bools:
+    def apart(self, models: Ints | np.intp, probes: Ints) -> Bools:
         """Whether a speaker's model holds nothing of the session of their probe."""
         return (self.sessions[models] == self.sessions[probes]) == self.several[models]
 

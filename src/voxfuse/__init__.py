@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from voxfuse.system.analysis import analyze
     from voxfuse.system.batch import score_trials
     from voxfuse.system.comparison import Comparison, compare
+    from voxfuse.system.face_training import add_faces
     from voxfuse.system.recipe import Recipe
     from voxfuse.system.system import System
+    from voxfuse.system.training.adapt import calibrate
     from voxfuse.system.training.fit import train
 
 _MODULES = {
@@ -23,6 +25,8 @@ _MODULES = {
     "Store": "store.store",
     "System": "system.system",
     "analyze": "system.analysis",
+    "add_faces": "system.face_training",
+    "calibrate": "system.training.adapt",
     "compare": "system.comparison",
     "score_trials": "system.batch",
     "train": "system.training.fit",
@@ -36,7 +40,9 @@ __all__ = [
     "System",
     "TooLittleSpeechError",
     "VoxfuseError",
+    "add_faces",
     "analyze",
+    "calibrate",
     "compare",
     "score_trials",
     "train",

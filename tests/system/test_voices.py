@@ -51,3 +51,9 @@ def test_likeness_is_the_cosine_of_the_centres_whatever_the_noise(cosine):
     split = best_split(unit_length(centres[groups] + random.normal(0, 0.1, (300, 64))), least=2)
     assert np.array_equal(split.second, groups != groups[0])
     assert split.likeness == pytest.approx(cosine, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["john", "linda", "cori"])
+def test_the_examples_hold_one_voice(name):
+    for samples in speech(f"{name}-1"), said(name):
+        assert two_voices(sample_of(samples).derive(VoiceWindows())) is None

@@ -1,5 +1,6 @@
 """A picture of one recording: waveform, spectrogram, pitch and words."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from voxfuse.errors import InputError
-from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.system.analysis import VoiceAnalysis
 
@@ -29,20 +30,20 @@ def plot_format(path: FilePath) -> str:
     return kind
 
 
-def save_plot(analysis: VoiceAnalysis, recording: Recording, path: FilePath) -> None:
+def save_plot(analysis: VoiceAnalysis, pieces: Iterable[Recording], path: FilePath) -> None:
     kind = plot_format(path)
     with replacing(path) as draft:
-        draw(analysis, recording).savefig(draft, format=kind, dpi=130)
+        draw(analysis, pieces).savefig(draft, format=kind, dpi=130)
 
 
-def draw(analysis: VoiceAnalysis, recording: Recording) -> Figure:
+def draw(analysis: VoiceAnalysis, pieces: Iterable[Recording]) -> Figure:
     """Four panels over the file's own time axis; what was not selected stays blank."""
     figure = Figure(figsize=(14, 7.5), layout="constrained")
     wave, spectrum, pitch, words = figure.subplots(4, sharex=True, height_ratios=(2, 4, 3, 1.3))
-    start, end = recording.parts[0].start, recording.parts[-1].span.end
-    peak = 0.0
-    for part in recording.parts:
-        hop = max(int((end - start) * part.rate / _COLUMNS), 1)
+    hop = max(int(np.ptp(analysis.times) * ANALYSIS_RATE / _COLUMNS), 1)
+    peak, spans = 0.0, []
+    for part in (part for piece in pieces for part in piece.parts):
+        spans.append(part.span)
         if len(part.samples) >= max(hop, _WINDOW_S * part.rate):
             _draw_waveform(wave, part, hop)
             peak = max(peak, _draw_spectrogram(spectrum, part, hop))
@@ -50,10 +51,10 @@ def draw(analysis: VoiceAnalysis, recording: Recording) -> Figure:
         image.set_clim(_decibels(peak) - _RANGE_DB, _decibels(peak))
     _draw_pitch(pitch, analysis)
     _draw_units(words, analysis)
-    wave.set_title(recording.name, loc="left", parse_math=False)
+    wave.set_title(analysis.file, loc="left", parse_math=False)
     wave.set_ylabel("Amplitude")
-    spectrum.set(ylabel="Frequency (kHz)", ylim=(0, recording.parts[0].rate / 2000))
-    words.set(xlabel="Time (s)", xlim=(start, end))
+    spectrum.set(ylabel="Frequency (kHz)", ylim=(0, ANALYSIS_RATE / 2000))
+    words.set(xlabel="Time (s)", xlim=(spans[0].start, spans[-1].end))
     figure.align_ylabels()
     return figure
 

@@ -1,7 +1,5 @@
 """One comparison, with all that a reader needs to weigh it."""
 
-import math
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
@@ -21,21 +19,12 @@ from voxfuse.system.face_cue import FACE
 from voxfuse.system.face_warnings import face_warnings
 from voxfuse.system.hearing import Heard, hear
 from voxfuse.system.judge import Verdicts, rounded
+from voxfuse.system.scale import Supports, in_words
 from voxfuse.system.system import System
 from voxfuse.system.voice_warnings import doubts, odd_ones, without_repeats, without_voice
 from voxfuse.system.voices import TwoVoices
 
 Role: TypeAlias = Literal["known", "questioned"]
-
-_SCALE = {
-    math.log10(2): "weak",
-    1: "moderate",
-    2: "moderately strong",
-    3: "strong",
-    4: "very strong",
-    6: "extremely strong",
-}
-"""The verbal scale of ENFSI's "Guideline for evaluative reporting in forensic science"."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +57,7 @@ class Comparison:
 
     log10_lr: float
     """How much likelier the evidence is with one speaker than with two, within `bounds`."""
-    supports: Literal["same", "different", "neither"]
+    supports: Supports
     strength: str
     system: str
     fingerprint: str
@@ -132,11 +121,11 @@ def compare(
         contribution = float(verdicts.contributions[name][0])
         cues[name] = Cue(None if reason else float(score), contribution, reason)
     log10_lr = float(verdicts.log10_lr[0])
-    level = bisect_right(list(_SCALE), abs(log10_lr))
+    supports, strength = in_words(log10_lr)
     return Comparison(
         log10_lr=log10_lr,
-        supports="neither" if level == 0 else "same" if log10_lr > 0 else "different",
-        strength=["inconclusive", *_SCALE.values()][level],
+        supports=supports,
+        strength=strength,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
         cues=cues,

@@ -22,7 +22,7 @@ from voxfuse.system.pretrained import read_model
 from voxfuse.types import Floats
 
 _WINDOW_FRAMES = 200
-_LEAST_WINDOWS, _LEAST_SHARE = 2, 0.05
+_LEAST_WINDOWS, _LEAST_SHARE = 3, 0.05
 _MOST_LIKENESS = 0.7
 """No single speaker of 167 passages of training speech came under 0.72."""
 _LISTED = 4

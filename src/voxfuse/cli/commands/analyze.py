@@ -56,7 +56,7 @@ def analyze(
     json: Json = False,
 ) -> None:
     """Measure pitch, prosody, jitter and shimmer, for each recording and for each word."""
-    from voxfuse.io.source import Source, load_recording
+    from voxfuse.io.source import Source, load_pieces
     from voxfuse.io.text import read_text
     from voxfuse.system.analysis import VoiceAnalysis, analyze_many
 
@@ -98,7 +98,7 @@ def analyze(
     if plot is not None:
         from voxfuse.reports.analysis_plot import save_plot
 
-        save_plot(done[0], load_recording(sources[0]), plot)
+        save_plot(done[0], load_pieces(sources[0]), plot)
     _report(files, results, json=json)
 
 

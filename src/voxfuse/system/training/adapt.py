@@ -11,7 +11,7 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.content_hash import content_hash
 from voxfuse.io.corpus import Corpus, read_corpus
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.command_line import Options, command_line
@@ -20,6 +20,7 @@ from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
 from voxfuse.system.training.calibration import adapt_judge
 from voxfuse.system.training.card import corpus_facts, label_notes, measure, network_notes
+from voxfuse.system.training.copies import fullest_piece
 from voxfuse.system.training.held_out import adapt_scorer, score_held_out
 from voxfuse.system.training.likeness import Likeness
 from voxfuse.system.training.plan import MIN_HELD_OUT, is_marked, network_marks
@@ -107,7 +108,7 @@ def calibrate(
 
 
 def _likeness(system: System, source: Source) -> Likeness:
-    sample = Sample(replace(load_recording(source), face=None))
+    sample = Sample(replace(fullest_piece(source).recording, face=None))
     replace(system.extractor, matchers={}).probe(sample)  # refuses too little speech
     return Likeness.of(sample)
 

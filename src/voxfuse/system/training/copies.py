@@ -11,7 +11,7 @@ from voxfuse.features import channels
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import Speech, SpeechDetection
 from voxfuse.io.recording import Audio, Recording
-from voxfuse.io.source import load_recording
+from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.timeline import Span
 from voxfuse.io.timings.words import words_within
 from voxfuse.system.cache import AnalysisCache
@@ -60,7 +60,7 @@ class CopyMaker:
         @cache
         def whole(channel: str) -> Sample:
             if channel == "original":
-                return _shortened(Sample(load_recording(take.source)))
+                return _shortened(fullest_piece(take.source))
             recording = whole("original").recording
             seed = [self.seed, CHANNELS.index(channel), take.call]
             parts = [
@@ -80,6 +80,12 @@ class CopyMaker:
             return _around_speech(sample, seconds, random.uniform(0.2, 0.8))
 
         return copy
+
+
+def fullest_piece(source: Source) -> Sample:
+    """The recording; or, if it is long enough to come in pieces, the one with the most speech."""
+    samples = map(Sample, load_pieces(source))
+    return max(samples, key=lambda sample: sample.derive(SpeechDetection()).seconds)
 
 
 def _shortened(sample: Sample) -> Sample:

@@ -14,12 +14,11 @@ from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
-from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Span, Word
 from voxfuse.io.timings.words import words_within
 from voxfuse.system.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.training.copies import LONGEST_S, moment, within
+from voxfuse.system.training.copies import LONGEST_S, fullest_piece, moment, within
 from voxfuse.system.training.plan import Take
 from voxfuse.system.training.trials import Item
 from voxfuse.types import Floats
@@ -129,7 +128,7 @@ def _joined(takes: Sequence[Take], seconds: float) -> Recording:
     parts: list[Audio] = []
     words: list[Word] = []
     for take in takes:
-        recording = load_recording(take.source)
+        recording = fullest_piece(take.source).recording
         later = parts[-1].span.end + 1 if parts else 0
         for part in recording.parts:
             if len(samples := part.samples[: round(max(seconds, 0) * part.rate)]):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -11,7 +9,7 @@ from voxfuse.system.analysis import analyze
 def test_each_part_is_drawn_at_its_own_time():
     analysis = analyze((steady(120), RATE))
     parts = (0.0, steady(120)), (2.0, silence(0)), (3.0, steady(120))
-    _, spectrum, pitch, units = draw(analysis, sample_in_parts(*parts).recording).axes
+    _, spectrum, pitch, units = draw(analysis, [sample_in_parts(*parts).recording]).axes
     extents = [image.get_extent()[:2] for image in spectrum.images]
     np.testing.assert_allclose(extents, [(0, 1), (3, 4)], atol=0.01)
     assert pitch.lines[0].get_ydata() == pytest.approx(120, rel=0.002)
@@ -21,8 +19,9 @@ def test_each_part_is_drawn_at_its_own_time():
 def test_words_and_names_are_never_read_as_formulas(tmp_path):
     analysis = analyze((steady(120), RATE))
     analysis.units["word"][0] = r"$\oops$"
-    recording = replace(sample_in_parts((0.0, steady(120))).recording, name="$a^$.wav")
-    save_plot(analysis, recording, tmp_path / "plot.svg")
+    analysis.summary["file"] = "$a^$.wav"
+    recording = sample_in_parts((0.0, steady(120))).recording
+    save_plot(analysis, [recording], tmp_path / "plot.svg")
     drawing = (tmp_path / "plot.svg").read_text(encoding="utf-8")
     assert r"$\oops$" in drawing
     assert "$a^$.wav" in drawing

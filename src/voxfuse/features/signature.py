@@ -50,13 +50,18 @@ def same_audio(first: Ints, second: Ints) -> bool:
     The first may be `thinned`.
     """
     first = thinned(first)
-    agreement, shared = _correlation(first, second), _correlation(abs(first), abs(second))
-    shared = np.maximum(shared, 1)
+    shared = np.maximum(_correlation(abs(first), abs(second)), 1)
     needed = np.maximum(_LEAST_AGREEMENT * shared, _CHANCE_DEVIATIONS * np.sqrt(shared))
-    return bool((agreement > needed).any())
+    return bool((_correlation(first, second) > needed).any())
 
 
 def _correlation(first: Ints, second: Ints) -> Floats:
-    size = 1 << (len(first) + len(second)).bit_length()
-    spectra = (np.fft.rfft(one.astype(np.float32), size, axis=0) for one in (first, second[::-1]))
-    return np.fft.irfft(np.multiply(*spectra).sum(axis=1), size)
+    """Summed over the tracks, one at a time, as the spectra of hours are large."""
+    length = len(first) + len(second) + 1
+    size = min(odd << (length // odd).bit_length() for odd in (1, 3, 5))
+    total = np.zeros(size // 2 + 1, np.complex64)
+    for one, other in zip(first.T, second[::-1].T, strict=True):
+        spectrum = np.fft.rfft(one.astype(np.float32), size)
+        spectrum *= np.fft.rfft(other.astype(np.float32), size)
+        total += spectrum
+    return np.fft.irfft(total, size)

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from sqlalchemy import func, select
 
+from tests.faces import write_faces
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse import System
 from voxfuse.fusion.coverage import Coverage
@@ -14,6 +16,7 @@ from voxfuse.store import records
 from voxfuse.store.hearing import hear
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
+from voxfuse.system.face_training import add_faces
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.voiceprint import Voiceprint
@@ -44,6 +47,12 @@ def reduced(cue, highest=2.64):
         coverage=Coverage(ranges={"noise": full.judge.coverage.ranges["noise"]}),
     )
     return System(recipe, scorer, judge, fingerprints(recipe, scorer, judge), full.card)
+
+
+@cache
+def with_faces(cue="spectrum"):
+    with TemporaryDirectory() as folder:
+        return add_faces(write_faces(Path(folder), range(12), shots=3), system=reduced(cue))
 
 
 def path(name):

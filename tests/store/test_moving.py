@@ -74,10 +74,10 @@ def test_naming_the_system_in_use_gives_up_a_move(filled, tmp_path):
 def test_an_enrolment_that_the_switch_overtakes_is_redone(store, monkeypatch):
     hear = store_module.hear
 
-    def hear_then_switch(*arguments):
+    def hear_then_switch(*arguments, **options):
         monkeypatch.undo()
         store.reenroll(reduced("prosody"))
-        return hear(*arguments)
+        return hear(*arguments, **options)
 
     monkeypatch.setattr(store_module, "hear", hear_then_switch)
     store.enroll("john", clip("john-1"))

@@ -29,6 +29,16 @@ StoreSystem = Annotated[
 ]
 Name = Annotated[str, typer.Argument(help="The speaker's name, or any id of yours.")]
 Probe = Annotated[str, typer.Argument(help="The recording, with any @ selectors.")]
+Far = Annotated[
+    float | None,
+    typer.Option(metavar="RATE", help="The highest false-accept rate, such as 0.005."),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        metavar="LOG10_LR", help="The least log10 LR to accept.", show_default="2, a ratio of 100"
+    ),
+]
 
 
 def existing_store(location: str | None, system: str | None = None) -> "Store":

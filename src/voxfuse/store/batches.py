@@ -16,7 +16,7 @@ from voxfuse.store import records
 from voxfuse.store.database import Database
 from voxfuse.store.enrolment import enroll
 from voxfuse.store.errors import OddRecordingError
-from voxfuse.store.hearing import Heard, hear_or_explain
+from voxfuse.store.hearing import Heard, hear_or_explain, sources_apart
 from voxfuse.store.names import checked_text
 from voxfuse.store.results import CorpusEnrolment
 from voxfuse.store.sealing import keyed_digest
@@ -30,6 +30,7 @@ class Listed:
     """What a corpus has for one speaker."""
 
     sources: list[Source] = field(default_factory=list)
+    """Recordings and faces, apart."""
     consent: list[str] = field(default_factory=list)
 
 
@@ -46,9 +47,9 @@ def read_listed(corpus: FilePath) -> dict[str, Listed]:
         try:
             own = listed[checked_text(entry.speaker)]
             own.consent.extend([checked_text(consent, "consent reference")] if consent else [])
+            own.sources.extend(sources_apart(entry.source))
         except InputError as error:
             raise InputError(f"{corpus}: {entry.source}: {error}") from None
-        own.sources.append(entry.source)
     return dict(listed)
 
 
@@ -57,6 +58,7 @@ def hear_new(
     system: System,
     listed: Mapping[str, Listed],
     *,
+    count_voices: bool,
     jobs: Workers,
     progress: Progress,
 ) -> Iterator[tuple[str, list[Heard], list[str]]]:
@@ -72,7 +74,7 @@ def hear_new(
             if not digests or keyed_digest(key, source.digest()) not in digests
         ]
     sources = [source for own in new.values() for source in own]
-    listen = partial(hear_or_explain, system.extractor)
+    listen = partial(hear_or_explain, system.extractor, count_voices)
     results = map_in_workers(listen, sources, jobs=jobs, stage="Enrolling", progress=progress)
     for name, wanted in new.items():
         found = list(islice(results, len(wanted)))
@@ -94,7 +96,9 @@ def enroll_listed(
     added = already = 0
     refused: list[str] = []
     warnings: list[str] = []
-    for name, heard, faults in hear_new(database, system, listed, jobs=jobs, progress=progress):
+    for name, heard, faults in hear_new(
+        database, system, listed, count_voices=True, jobs=jobs, progress=progress
+    ):
         refused += faults
         already += len(listed[name].sources) - len(heard) - len(faults)
         given = listed[name].consent or consent
@@ -105,7 +109,8 @@ def enroll_listed(
         except OddRecordingError as error:
             refused.append(str(error))
         else:
-            added, already = added + done.added, already + len(heard) - done.added
+            new = done.added + done.faces_added
+            added, already = added + new, already + len(heard) - new
             warnings += done.warnings
     with database.reading() as connection:
         count = records.count_people(connection)

@@ -46,6 +46,15 @@ def verify_threshold(
     return threshold
 
 
+def voice_threshold(threshold: float, *, far: float | None) -> float:
+    """The log10 LR that the voice must reach by itself, whatever a face adds.
+
+    An impostor may hold up a picture, so a promised rate must rest on the voice alone. Otherwise a
+    face may supply up to half of the evidence, and never makes up for a voice that is against.
+    """
+    return threshold if far is not None else min(threshold, threshold / 2)
+
+
 def crowd_threshold(enrolled: int) -> float:
     """The least log10 LR at which one of so many people is named. It is never below verify's."""
     return max(DEFAULT_LOG10_LR, math.log10(_RATIO_PER_PERSON * enrolled))

@@ -1,9 +1,11 @@
-"""Adding recordings to one speaker, after checking that they are new and of one voice."""
+"""Adding recordings and faces to one speaker, after checking that they are new and theirs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
-from sqlalchemy import Connection, delete
+from sqlalchemy import delete
 
 from voxfuse.features.signature import same_audio
 from voxfuse.matchers.base import Pairs
@@ -11,10 +13,11 @@ from voxfuse.store import audit, records, tables
 from voxfuse.store.database import Database
 from voxfuse.store.errors import OddRecordingError, SystemChangedError
 from voxfuse.store.hearing import Heard
-from voxfuse.store.records import Person, Stored
+from voxfuse.store.records import Stored
 from voxfuse.store.results import Enrolment
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
+from voxfuse.system.face_warnings import odd_faces, unfamiliar_faces
 from voxfuse.system.system import System
 from voxfuse.system.voice_warnings import doubts
 
@@ -31,44 +34,59 @@ def enroll(
     force: bool,
     actor: str | None,
 ) -> Enrolment:
-    """Check without holding up other writers, and start again if the speaker changed meanwhile."""
+    """Each of `heard` is a voice or a face.
+
+    It checks without holding up other writers, and starts again if the speaker changed meanwhile.
+    """
     while True:
         with database.reading() as connection:
-            _, checked = enrolled(connection, system.fingerprints.references, name)
-        fresh, warnings = without_repeats(checked, heard)
-        warnings += [doubt for one in fresh for doubt in doubts(system, one)]
-        if odd := _odd_ones(system, checked, fresh):
-            verb = "does" if len(odd) == 1 else "do"
-            fault = f"{' and '.join(odd)} {verb} not sound like the other recordings of {name!r}"
-            if not force:
-                raise OddRecordingError(f"{fault}, so nothing was stored; --force overrides this")
-            warnings.append(fault)
+            voices, faces = records.enrolled(
+                connection, system, records.find_person(connection, name)
+            )
+        fresh, warnings = without_repeats(voices, [one for one in heard if not one.voiceprint.face])
+        warnings += [
+            doubt for one in fresh for doubt in doubts(system, replace(one, two_voices=None))
+        ]
+        faults = _faults(system, name, voices, fresh)
+        if faults and not force:
+            raise OddRecordingError(
+                f"{'. '.join(faults)}. Nothing was stored; --force overrides this"
+            )
+        photos, notes = _new_faces(system, faces, [one for one in heard if one.voiceprint.face])
+        references = [one.reference for one in voices]
+        references += [system.extractor.reference(one.voiceprint) for one in fresh]
+        model = system.extractor.pool(references)
         with database.writing() as connection:
             state = begin_change(connection)
             if state.system != system.fingerprints.calibration:
                 raise SystemChangedError
-            person, stored = enrolled(connection, state.space, name)
-            if [one.id for one in stored] != [one.id for one in checked]:
+            person = records.find_person(connection, name)
+            now = chain(*records.enrolled(connection, system, person))
+            if [one.id for one in now] != [one.id for one in (*voices, *faces)]:
                 continue
-            if not person and not fresh:
-                return Enrolment(name, 0, 0, 0.0, ())
+            if not (person or fresh or photos):
+                return Enrolment(name, 0, 0, 0.0, 0, 0, ())
             person = person or records.add_person(connection, name)
             records.add_consent(connection, person, consent)
-            references = [one.reference for one in stored]
-            references += [system.extractor.reference(one.voiceprint) for one in fresh]
-            model = system.extractor.pool(references)
-            records.add_references(connection, system, person, fresh)
-            connection.execute(delete(tables.vectors).where(tables.vectors.c.speaker == person.id))
-            add_vectors(connection, state, system, [person], [model])
-            outcome = f"{len(fresh)} added{', forced' * bool(odd)}"
+            records.add_references(connection, system, person, [*fresh, *photos])
+            if fresh:
+                connection.execute(
+                    delete(tables.vectors).where(tables.vectors.c.speaker == person.id)
+                )
+                add_vectors(connection, state, system, [person], [model])
+            outcome = f"{len(fresh) + len(photos)} added{', forced' * bool(faults)}"
             audit.record(connection, actor, "enroll", person.id, outcome)
-        seconds = round(model.condition.speech_seconds, 2)
-        return Enrolment(name, len(fresh), len(references), seconds, tuple(warnings))
-
-
-def enrolled(connection: Connection, space: str, name: str) -> tuple[Person | None, list[Stored]]:
-    person = records.find_person(connection, name)
-    return person, records.load_references(connection, space, [person])[0] if person else []
+        if not model.has_voice:
+            notes.append(f"{name!r} has no voice enrolled yet, so cannot be accepted or named")
+        return Enrolment(
+            speaker=name,
+            added=len(fresh),
+            recordings=len(references),
+            speech_seconds=round(model.condition.speech_seconds, 2),
+            faces_added=len(photos),
+            faces=len(faces) + len(photos),
+            warnings=(*warnings, *faults, *notes),
+        )
 
 
 def without_repeats(
@@ -84,6 +102,42 @@ def without_repeats(
             kept.add(one)
             known.append((one.name or "another recording", one.signature))
     return [one for one in heard if one in kept], warnings
+
+
+def _faults(
+    system: System, name: str, stored: Sequence[Stored], fresh: Sequence[Heard]
+) -> list[str]:
+    faults = [
+        one.two_voices.advice(one.name)
+        if one.takes_selectors
+        else f"{one.name} holds two voices: {one.two_voices.where()}. Cut it to one speaker"
+        for one in fresh
+        if one.two_voices
+    ]
+    if odd := _odd_ones(system, stored, fresh):
+        verb = "does" if len(odd) == 1 else "do"
+        faults.append(f"{' and '.join(odd)} {verb} not sound like the other recordings of {name!r}")
+    return faults
+
+
+def _new_faces(
+    system: System, stored: Sequence[Stored], photos: Sequence[Heard]
+) -> tuple[list[Heard], list[str]]:
+    """Leave out repeats. The face matcher errs too often for an odd face to be refused."""
+    known = [("a photo that is already enrolled", one.reference) for one in stored]
+    kept, warnings = [], []
+    for one in photos:
+        if original := next(
+            (name for name, own in known if own.shares_photo(one.voiceprint)), None
+        ):
+            warnings.append(f"{one.name} repeats {original}: left out")
+        else:
+            kept.append(one)
+            known.append((one.name, one.voiceprint))
+    if system.faces and kept:
+        warnings += dict.fromkeys(odd_faces(system.faces, known))
+        warnings += unfamiliar_faces(system.faces, known[len(stored) :])
+    return kept, warnings
 
 
 def _odd_ones(system: System, stored: Sequence[Stored], fresh: Sequence[Heard]) -> list[str]:

@@ -12,7 +12,15 @@ class ConflictError(InputError):
 
 
 class OddRecordingError(ConflictError):
-    """A recording does not sound like the speaker's others."""
+    """A recording holds two voices, or does not sound like the speaker's others."""
+
+
+class LockedError(VoxfuseError):
+    """Too many attempts under one name have failed."""
+
+    def __init__(self, seconds: int) -> None:
+        super().__init__(f"too many failed attempts for this name; try again in {seconds} s")
+        self.seconds = seconds
 
 
 class StoreUnavailableError(VoxfuseError):

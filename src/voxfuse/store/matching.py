@@ -1,37 +1,29 @@
-"""Verifying and identifying, within one view of the store."""
+"""Identifying, within one view of the store."""
+
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection
 
-from voxfuse.features.signature import same_audio
+from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.matchers.base import Pairs
 from voxfuse.store.decisions import crowd_threshold, rival_threshold
 from voxfuse.store.hearing import Heard
-from voxfuse.store.records import Person, Stored, load_references, people_by_id, pooled
-from voxfuse.store.results import Candidate, Identification, Verification
+from voxfuse.store.records import Person, Stored, load_references, people_by_id, pooled, repeats
+from voxfuse.store.results import Candidate, Identification
 from voxfuse.system.system import System
 from voxfuse.system.voice_warnings import doubts
 
 _BATCH = 500
 
 
-def verify(
-    connection: Connection, system: System, person: Person, heard: Heard, threshold: float
-) -> Verification:
-    (stored,) = load_references(connection, system.fingerprints.references, [person])
-    (candidate,) = _score(system, [person], [stored], heard)
-    replayed = _repeats(stored, heard)
-    return Verification(
-        speaker=person.name,
-        accepted=candidate.log10_lr >= threshold and not replayed,
-        log10_lr=candidate.log10_lr,
-        threshold=threshold,
-        same_audio=replayed,
-        speech_seconds=heard.voiceprint.condition.speech_seconds,
-        system=system.name,
-        fingerprint=system.fingerprints.calibration,
-        warnings=tuple(doubts(system, heard)),
-    )
+def voice_only(system: System, heard: Heard) -> Heard:
+    """A face is too weak to search by, and a picture of one would name its owner."""
+    if heard.voiceprint.has_voice:
+        return replace(heard, voiceprint=replace(heard.voiceprint, face=None))
+    if heard.quality.seconds:
+        raise TooLittleSpeechError(system.extractor.shortfall(heard.name, heard.quality))
+    raise InputError(f"{heard.name}: is a face, but identify goes by the voice")
 
 
 def rank(
@@ -63,7 +55,10 @@ def identify(
         threshold = None if closed else max(crowd, rival_threshold(values[1:]))
         named, ambiguous = threshold is None or values[0] >= threshold, values[0] >= crowd
         (stored,) = load_references(connection, system.fingerprints.references, [ranked[0][0]])
-        replayed = _repeats(stored, heard)
+        replayed = repeats(stored, heard)
+    warnings = list(doubts(system, heard))
+    if heard.photo_name:
+        warnings.append(f"{heard.photo_name} is not used, as identify goes by the voice")
     return Identification(
         speaker=ranked[0][0].name if named else None,
         outcome="named" if named else "ambiguous" if ambiguous else "unknown",
@@ -74,7 +69,7 @@ def identify(
         speech_seconds=heard.voiceprint.condition.speech_seconds,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
-        warnings=tuple(doubts(system, heard)),
+        warnings=tuple(warnings),
     )
 
 
@@ -86,7 +81,3 @@ def _score(
     unbounded = np.round(verdicts.offset + sum(verdicts.contributions.values()), 9)
     names = (person.name for person in people)
     return list(map(Candidate, names, verdicts.log10_lr.tolist(), unbounded.tolist()))
-
-
-def _repeats(stored: list[Stored], heard: Heard) -> bool:
-    return any(same_audio(one.signature, heard.signature) for one in stored)

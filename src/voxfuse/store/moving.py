@@ -9,11 +9,10 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection, delete, exists, func, select, update
 
-from voxfuse.features.signature import same_audio
 from voxfuse.store import audit, records, tables
 from voxfuse.store.batches import Listed, hear_new
 from voxfuse.store.database import Database
-from voxfuse.store.enrolment import enrolled, without_repeats
+from voxfuse.store.enrolment import without_repeats
 from voxfuse.store.errors import ConflictError
 from voxfuse.store.hearing import Heard
 from voxfuse.store.results import Reenrolment
@@ -42,6 +41,7 @@ def reenroll(
     warnings: list[str] = []
     with database.reading() as connection:
         state, names = read_state(connection), set(connection.scalars(select(_speakers.name)))
+        _lost_faces(connection, system, force=force)
     needs_audio = state.space != prints.references
     if needs_audio and names and listed is None and state.next_space != prints.references:
         raise ConflictError(
@@ -53,9 +53,13 @@ def reenroll(
         if needs_audio and listed:
             if strangers := listed.keys() - names:
                 warnings.append(f"not enrolled, so left out: {_some(sorted(strangers))}")
-            wanted = {name: own for name, own in listed.items() if name in names}
+            wanted = {
+                name: Listed([source for source in own.sources if not source.is_photo()])
+                for name, own in listed.items()
+                if name in names
+            }
             for name, heard, faults in hear_new(
-                database, system, wanted, jobs=jobs, progress=progress
+                database, system, wanted, count_voices=False, jobs=jobs, progress=progress
             ):
                 count, left_out = _add(database, system, name, heard, force=force)
                 added, warnings = added + count, warnings + faults + left_out
@@ -97,15 +101,13 @@ def _add(
     if not heard:
         return 0, []
     with _step(database, system) as (connection, state):
-        person, old = enrolled(connection, state.space, name)
-        if person is None:
+        if (person := records.find_person(connection, name)) is None:
             return 0, []
-        taken = [
-            one
-            for one in heard
-            if force or any(same_audio(own.signature, one.signature) for own in old)
-        ]
-        _, new = enrolled(connection, system.fingerprints.references, name)
+        (old,), (new,) = (
+            records.load_references(connection, space, [person])
+            for space in (state.space, system.fingerprints.references)
+        )
+        taken = [one for one in heard if force or records.repeats(old, one)]
         fresh, warnings = without_repeats(new, taken)
         records.add_references(connection, system, person, fresh)
         stale = (_vectors.speaker == person.id, _vectors.system != state.system)
@@ -162,10 +164,31 @@ def _switch(
         last = 0
         while ids := _vector_batch(connection, state, system, after=last):
             last = ids[-1]
+        if faceless := _lost_faces(connection, system, force=force):
+            connection.execute(delete(tables.references).where(records.IS_FACE))
         now = {"system": state.next_system, "space": state.next_space}
         connection.execute(update(tables.state).values(**now, next_system=None, next_space=None))
         audit.record(connection, actor, "reenroll", outcome=f"{state.system} to {now['system']}")
-    return [f"fewer recordings than before: {_some([row.name for row in short])}"] if short else []
+    losses = {
+        "fewer recordings than before": [row.name for row in short],
+        "faces were dropped, and can be enrolled again": faceless,
+    }
+    return [f"{loss}: {_some(names)}" for loss, names in losses.items() if names]
+
+
+def _lost_faces(connection: Connection, system: System, *, force: bool) -> list[str]:
+    """Name those whose faces this system cannot use. Unless forced, there must be none."""
+    others = select(_references.speaker).where(
+        records.IS_FACE, _references.space != records.face_space(system)
+    )
+    query = select(_speakers.name).where(_speakers.id.in_(others)).order_by(_speakers.id)
+    names = list(connection.scalars(query))
+    if names and not force:
+        raise ConflictError(
+            f"the system {system.name!r} lacks the face matcher that enrolled {_some(names)}. "
+            "With --force their faces are dropped, and can then be enrolled again"
+        )
+    return names
 
 
 def _sweep(database: Database) -> None:
@@ -183,7 +206,7 @@ def _sweep(database: Database) -> None:
                 connection.execute(delete(files).where(files.c.system.not_in(systems)))
                 return
             for table, unused in (
-                (tables.references, _references.space.not_in(spaces)),
+                (tables.references, _references.space.not_in(spaces) & ~records.IS_FACE),
                 (tables.vectors, _vectors.system.not_in(systems)),
             ):
                 connection.execute(delete(table).where(table.c.speaker.in_(ids), unused))

@@ -1,4 +1,8 @@
-"""Speakers and their references as rows."""
+"""Speakers and their references as rows.
+
+A row holds a voice or a face, never both. Its `space` names what made it: the system's references
+fingerprint, or its face matcher. So either can change without the other.
+"""
 
 import zlib
 from collections import defaultdict
@@ -10,8 +14,9 @@ from typing import Any
 import safetensors.numpy
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from voxfuse.features.signature import thinned
+from voxfuse.features.signature import same_audio, thinned
 from voxfuse.store import tables
+from voxfuse.store.attempts import forget_failures, stranger_number
 from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.hearing import Heard
 from voxfuse.store.results import Speaker
@@ -22,6 +27,8 @@ from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints
 
 _speakers, _references = tables.speakers.c, tables.references.c
+_FACE = "face "
+IS_FACE = _references.space.startswith(_FACE)
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Person:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """One enrolled recording."""
+    """One enrolled recording, or one face."""
 
     id: int
     created: str
@@ -52,6 +59,10 @@ class Stored:
     def to_json(self) -> dict[str, Any]:
         arrays = self.reference.to_arrays() | {"signature": self.signature}
         return {"created": self.created} | {name: one.tolist() for name, one in arrays.items()}
+
+
+def face_space(system: System) -> str:
+    return _FACE + (system.faces.matcher.maker.tobytes().hex() if system.faces else "none")
 
 
 def find_person(connection: Connection, name: str) -> Person | None:
@@ -87,7 +98,8 @@ def add_consent(connection: Connection, person: Person, consent: Sequence[str]) 
 
 
 def delete_person(connection: Connection, state: State, person: Person) -> None:
-    for table in (tables.references, tables.vectors, tables.failed_attempts):
+    forget_failures(connection, person.id, stranger_number(person.name))
+    for table in (tables.references, tables.vectors):
         connection.execute(delete(table).where(table.c.speaker == person.id))
     connection.execute(delete(tables.speakers).where(_speakers.id == person.id))
     connection.execute(update(tables.state).values(removed_at=state.revision))
@@ -102,7 +114,7 @@ def add_references(
         signature = zlib.compress(safetensors.numpy.save({"signs": thinned(one.signature)}))
         row = {
             "speaker": person.id,
-            "space": system.fingerprints.references,
+            "space": face_space(system) if one.voiceprint.face else system.fingerprints.references,
             "digest": keyed_digest(person.key, one.digest),
             "speech_seconds": one.voiceprint.condition.speech_seconds,
             "created": tables.timestamp(),
@@ -125,14 +137,29 @@ def load_references(
     return [sorted(found[person.id], key=lambda one: one.id) for person in people]
 
 
+def enrolled(
+    connection: Connection, system: System, person: Person | None
+) -> tuple[list[Stored], list[Stored]]:
+    """Return a person's recordings and faces in this system."""
+    if person is None:
+        return [], []
+    (voices,) = load_references(connection, system.fingerprints.references, [person])
+    (faces,) = load_references(connection, face_space(system), [person]) if system.faces else [[]]
+    return voices, faces
+
+
+def repeats(stored: Sequence[Stored], heard: Heard) -> bool:
+    return any(same_audio(one.signature, heard.signature) for one in stored)
+
+
 def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
     return system.extractor.pool([one.reference for one in stored])
 
 
 def known_digests(connection: Connection, space: str) -> dict[str, tuple[bytes, set[str]]]:
-    """For each name, its key and the keyed digests of its recordings."""
+    """For each name, its key and the keyed digests of its recordings and faces."""
     query = select(_speakers.name, _speakers.key, _references.digest).where(
-        _references.speaker == _speakers.id, _references.space == space
+        _references.speaker == _speakers.id, (_references.space == space) | IS_FACE
     )
     known: dict[str, tuple[bytes, set[str]]] = {}
     for name, key, digest in connection.execute(query):
@@ -149,16 +176,17 @@ def describe(
     limit: int | None = None,
 ) -> list[Speaker]:
     """In order of enrolment."""
-    own = (_references.speaker == _speakers.id, _references.space == space)
-    totals = (func.count(_references.id), func.sum(_references.speech_seconds))
+    own, is_voice = _references.speaker == _speakers.id, _references.space == space
+    rows_of, seconds_of = func.count(_references.id), func.sum(_references.speech_seconds)
+    totals = ((rows_of, is_voice), (seconds_of, is_voice), (rows_of, IS_FACE))
     query = select(
         *(_speakers.id, _speakers.name, _speakers.created, _speakers.consent),
-        *(select(total).where(*own).scalar_subquery() for total in totals),
+        *(select(total).where(own, kind).scalar_subquery() for total, kind in totals),
     )
     if only:
         query = query.where(_speakers.id == only.id)
     rows = connection.execute(query.order_by(_speakers.id).offset(offset).limit(limit))
     return [
-        Speaker(number, name, created, tuple(consent), count, round(seconds, 2))
-        for number, name, created, consent, count, seconds in rows
+        Speaker(number, name, created, tuple(consent), count, round(seconds or 0.0, 2), faces)
+        for number, name, created, consent, count, seconds, faces in rows
     ]

@@ -16,6 +16,7 @@ class Speaker:
     """Every consent reference that was given, oldest first."""
     recordings: int
     speech_seconds: Seconds
+    faces: int
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,17 @@ class Enrolment:
     recordings: int
     """How many the speaker has now."""
     speech_seconds: Seconds
+    faces_added: int
+    faces: int
     warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class CorpusEnrolment:
     added: int
+    """Recordings and faces."""
     already_enrolled: int
-    """Recordings that the store had, or that repeat another."""
+    """Those that the store had, or that repeat another."""
     speakers: int
     """How many people the store holds now."""
     refused: tuple[str, ...]
@@ -56,8 +60,16 @@ class Verification:
     log10_lr: float
     threshold: float
     """The least `log10_lr` that is accepted."""
+    voice_log10_lr: float | None
+    """The voice's part of `log10_lr`; None without two voices, and then it is rejected."""
+    voice_threshold: float
+    """The least `voice_log10_lr` that is accepted."""
+    face_log10_lr: float | None
+    """The face's part; None if no face was used."""
     same_audio: bool
     """Whether the recording repeats one that was enrolled. If so it is rejected."""
+    same_photo: bool
+    """Whether the face repeats a photo that was enrolled. If so it is not used."""
     speech_seconds: Seconds
     system: str
     fingerprint: str

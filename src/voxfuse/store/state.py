@@ -35,6 +35,11 @@ def begin_change(connection: Connection) -> State:
     return read_state(connection)
 
 
+def take_turn(connection: Connection) -> None:
+    """Take the same lock, for a write that changes no speaker."""
+    connection.execute(select(tables.state).with_for_update())
+
+
 def initialise(connection: Connection, system: System) -> None:
     prints = system.fingerprints
     row = {"revision": 0, "removed_at": 0, "system": prints.calibration, "space": prints.references}

@@ -4,18 +4,21 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
+from voxfuse.io.photo import PhotoLike, load_photo
+from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
-from voxfuse.store import audit, batches, enrolment, matching, moving, records, results
+from voxfuse.store import audit, batches, enrolment, matching, moving, records, results, verifying
+from voxfuse.store.attempts import AttemptLimit, forget_failures
 from voxfuse.store.database import Database
 from voxfuse.store.decisions import verify_threshold
 from voxfuse.store.errors import ConflictError, SystemChangedError
-from voxfuse.store.hearing import hear
+from voxfuse.store.hearing import apart, hear
 from voxfuse.store.location import Location
 from voxfuse.store.names import checked_text
 from voxfuse.store.shortlist import SIZE, Shortlist
@@ -24,6 +27,7 @@ from voxfuse.system.system import System
 from voxfuse.system.workers import Workers
 from voxfuse.types import Progress, no_progress
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -79,21 +83,24 @@ class Store:
         name: str,
         recordings: RecordingLike | list[RecordingLike],
         *,
+        face: PhotoLike | list[PhotoLike] | None = None,
         consent: str | None = None,
         force: bool = False,
         actor: str | None = None,
     ) -> results.Enrolment:
-        """Add recordings to a new or known speaker: all of them, or on any error none.
+        """Add recordings and faces to a new or known speaker: all of them, or on any error none.
 
-        Repeated audio is left out. Unless forced, another voice raises `OddRecordingError`.
+        Repeats are left out. Unless forced, another voice, or two in one recording, raises
+        `OddRecordingError`.
         """
         name, consents = checked_text(name), _consents(consent)
-        given = recordings if isinstance(recordings, list) else [recordings]
+        given = [part for one in _listed(recordings) for part in apart(one)]
+        given += [Recording.of_face(load_photo(one)) for one in _listed(face)]
         if not given:
             raise InputError("no recording was given")
 
         def work(system: System) -> results.Enrolment:
-            heard = [hear(system.extractor, one) for one in given]
+            heard = [hear(system.extractor, one, count_voices=True) for one in given]
             return enrolment.enroll(
                 self.database, system, name, heard, consent=consents, force=force, actor=actor
             )
@@ -127,26 +134,34 @@ class Store:
         name: str,
         recording: RecordingLike,
         *,
+        face: PhotoLike | None = None,
         far: float | None = None,
         threshold: float | None = None,
+        limit: AttemptLimit | None = None,
         actor: str | None = None,
     ) -> results.Verification:
-        """Accept at a false-accept rate of at most `far`, or from a log10 LR of `threshold`."""
-        name = checked_text(name)
+        """Accept at a false-accept rate of at most `far`, or from a log10 LR of `threshold`.
 
-        def work(system: System) -> results.Verification:
-            least = verify_threshold(system.judge.bounds, far=far, threshold=threshold)
-            with self._reading() as (connection, _):
-                records.require_person(connection, name)
-            heard = hear(system.extractor, recording)
-            with self._reading(system) as (connection, _):
-                person = records.require_person(connection, name)
-                result = matching.verify(connection, system, person, heard, least)
-            verdict = "accepted" if result.accepted else "rejected"
-            self._record(actor, "verify", person.id, "replay" if result.same_audio else verdict)
-            return result
+        With a `limit`, rejections are counted, and too many raise `LockedError`.
+        """
+        claim = verifying.Claim(checked_text(name), far, threshold, limit, actor, discreet=False)
+        return cast("results.Verification", self._verify(claim, recording, face))
 
-        return self._with_system(work)
+    def accepts(
+        self,
+        name: str,
+        recording: RecordingLike,
+        *,
+        face: PhotoLike | None = None,
+        far: float | None = None,
+        threshold: float | None = None,
+        limit: AttemptLimit | None = None,
+        actor: str | None = None,
+    ) -> bool:
+        """The decision of `verify` alone. An unknown name fares just as an impostor does."""
+        claim = verifying.Claim(checked_text(name), far, threshold, limit, actor, discreet=True)
+        result = self._verify(claim, recording, face)
+        return result is not None and result.accepted
 
     def identify(
         self,
@@ -161,7 +176,7 @@ class Store:
             raise InputError(f"from 1 to {SIZE} candidates can be listed, not {top}")
 
         def work(system: System) -> results.Identification:
-            heard = hear(system.extractor, recording)
+            heard = matching.voice_only(system, hear(system.extractor, recording))
             with self._reading(system) as (connection, state):
                 shortlist = self._parts(connection, state)[1]
                 ids, count = shortlist.nearest(connection, state, heard.voiceprint)
@@ -170,7 +185,7 @@ class Store:
                     connection, system, ranked, heard, enrolled=count, closed=closed, top=top
                 )
             named = None if result.speaker is None else ranked[0][0].id
-            self._record(actor, "identify", named, result.outcome)
+            self.record(actor, "identify", named, result.outcome)
             return result
 
         return self._with_system(work)
@@ -185,14 +200,14 @@ class Store:
         """In order of enrolment."""
         with self._reading() as (connection, state):
             found = records.describe(connection, state.space, offset=offset, limit=limit)
-        self._record(actor, "list")
+        self.record(actor, "list")
         return found
 
     def speaker(self, name: str, *, actor: str | None = None) -> results.Speaker:
         with self._reading() as (connection, state):
             person = records.require_person(connection, checked_text(name))
             (found,) = records.describe(connection, state.space, only=person)
-        self._record(actor, "show", person.id)
+        self.record(actor, "show", person.id)
         return found
 
     def export(self, name: str, *, actor: str | None = None) -> dict[str, Any]:
@@ -200,12 +215,13 @@ class Store:
         with self._reading() as (connection, state):
             person = records.require_person(connection, checked_text(name))
             (speaker,) = records.describe(connection, state.space, only=person)
-            (stored,) = records.load_references(connection, state.space, [person])
+            voices, faces = records.enrolled(connection, self._parts(connection, state)[0], person)
             events = audit.events(connection, person.id, None)
-        self._record(actor, "export", person.id)
+        self.record(actor, "export", person.id)
         return asdict(speaker) | {
             "references_fingerprint": state.space,
-            "references": [one.to_json() for one in stored],
+            "references": [one.to_json() for one in voices],
+            "face_references": [one.to_json() for one in faces],
             "events": list(map(asdict, events)),
         }
 
@@ -225,6 +241,22 @@ class Store:
             self.database.empty_log()
         with self._reading():
             return removed
+
+    def unlock(self, name: str, *, actor: str | None = None) -> results.Speaker:
+        """Forget a speaker's failed attempts."""
+        with self.database.writing() as connection:
+            state = begin_change(connection)
+            person = records.require_person(connection, checked_text(name))
+            forget_failures(connection, person.id)
+            audit.record(connection, actor, "unlock", person.id)
+            return records.describe(connection, state.space, only=person)[0]
+
+    def record(
+        self, actor: str | None, action: str, speaker_id: int | None = None, outcome: str = "done"
+    ) -> None:
+        """Add an event to the audit table."""
+        with self.database.writing() as connection:
+            audit.record(connection, actor, action, speaker_id, outcome)
 
     def audit(self, name: str | None = None, *, limit: int | None = None) -> list[results.Event]:
         """Return the latest `limit` events, of one speaker or of all, oldest first."""
@@ -278,11 +310,24 @@ class Store:
         except SystemChangedError:
             return work(self.system)
 
-    def _record(
-        self, actor: str | None, action: str, speaker_id: int | None = None, outcome: str = "done"
-    ) -> None:
-        with self.database.writing() as connection:
-            audit.record(connection, actor, action, speaker_id, outcome)
+    def _verify(
+        self, claim: verifying.Claim, recording: RecordingLike, face: PhotoLike | None
+    ) -> results.Verification | None:
+        def work(system: System) -> results.Verification | None:
+            least = verify_threshold(system.judge.bounds, far=claim.far, threshold=claim.threshold)
+            claim.admit(self.database)
+            heard = hear(system.extractor, recording, face=face)
+            with self._reading(system) as (connection, _):
+                person = claim.claimant(connection)
+                result = verifying.verify(connection, system, person, heard, claim, least)
+            claim.settle(self.database, person, result)
+            return result
+
+        return self._with_system(work)
+
+
+def _listed(given: Item | list[Item] | None) -> list[Item]:
+    return given if isinstance(given, list) else [] if given is None else [given]
 
 
 def _loaded(system: System | FilePath) -> System:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 def enroll(
     name: Annotated[str | None, typer.Argument(help="The speaker's name, or any id.")] = None,
     files: Annotated[list[str] | None, typer.Argument(help="Recordings of the speaker.")] = None,
+    face: Annotated[
+        list[str] | None,
+        typer.Option(metavar="IMAGE", help="A face crop of the speaker; may be repeated."),
+    ] = None,
     manifest: Annotated[
         Path | None,
         typer.Option(metavar="CORPUS", help="Enrol a whole corpus instead. A rerun resumes."),
@@ -26,7 +30,10 @@ def enroll(
         str | None, typer.Option(metavar="REF", help="Where the speaker's consent is on file.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Store recordings that do not sound like the others.")
+        bool,
+        typer.Option(
+            "--force", help="Store recordings that hold two voices, or are unlike the rest."
+        ),
     ] = False,
     store: StoreLocation = None,
     system: StoreSystem = None,
@@ -35,30 +42,35 @@ def enroll(
     as_json: Json = False,
 ) -> None:
     """Add a speaker to the store, or more recordings to a speaker. No audio is kept."""
+    from voxfuse.io.photo import load_photo
     from voxfuse.io.source import Source
     from voxfuse.store.batches import read_listed
     from voxfuse.store.names import checked_text
     from voxfuse.store.store import Store
 
-    if manifest and name is None:
+    if manifest and name is None and not face:
         listed, pool = read_listed(manifest), workers(jobs, cluster)
         with Store(store, system=system) as opened, progress_bars() as progress:
             done = opened.enroll_corpus(
                 listed, consent=consent, force=force, jobs=pool, progress=progress, actor=ACTOR
             )
         return _report(done, as_json)
-    if manifest or name is None or not files:
+    if manifest or name is None or not (files or face):
         raise InputError("give a NAME and its FILEs, or else --manifest CORPUS")
-    name, sources = checked_text(name), [Source.parse(file) for file in files]
+    name, sources = checked_text(name), [Source.parse(file) for file in files or ()]
+    photos = [load_photo(one) for one in face or ()]
     with Store(store, system=system) as opened:
-        result = opened.enroll(name, [*sources], consent=consent, force=force, actor=ACTOR)
+        result = opened.enroll(
+            name, [*sources], face=[*photos], consent=consent, force=force, actor=ACTOR
+        )
     for warning in result.warnings:
         warn(warning)
     if as_json:
         return print_json(asdict(result))
+    faces = f". Faces: {result.faces_added} added; {result.faces} enrolled" if result.faces else ""
     return print(
         f"{result.speaker}: {result.added} added; {result.recordings} enrolled, "
-        f"with {result.speech_seconds:.1f} s of speech"
+        f"with {result.speech_seconds:.1f} s of speech{faces}"
     )
 
 
@@ -69,7 +81,7 @@ def _report(result: "CorpusEnrolment", as_json: bool) -> None:
         print_json(asdict(result))
     else:
         print(
-            f"Recordings: {result.added:,} added, {result.already_enrolled:,} already enrolled. "
+            f"Files: {result.added:,} added, {result.already_enrolled:,} already enrolled. "
             f"Speakers in the store: {result.speakers:,}"
         )
     if result.refused:

@@ -29,10 +29,18 @@ def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = 
         speakers = opened.speakers(actor=ACTOR)
     if csv:
         rows = (
-            [one.name, one.recordings, one.speech_seconds, one.created, "; ".join(one.consent)]
+            [
+                one.name,
+                one.recordings,
+                one.speech_seconds,
+                one.faces,
+                one.created,
+                "; ".join(one.consent),
+            ]
             for one in speakers
         )
-        write_table(csv, ["name", "recordings", "speech_seconds", "created", "consent"], rows)
+        header = ["name", "recordings", "speech_seconds", "faces", "created", "consent"]
+        write_table(csv, header, rows)
     if as_json:
         print_json(list(map(asdict, speakers)))
     elif not csv:
@@ -56,6 +64,7 @@ def show(name: Name, store: StoreLocation = None, as_json: Json = False) -> None
         f"Speaker: {speaker.name} (number {speaker.id})",
         f"Enrolled: {speaker.created}",
         f"Recordings: {speaker.recordings}, with {speaker.speech_seconds:.1f} s of speech",
+        f"Faces: {speaker.faces}",
         f"Consent: {'; '.join(speaker.consent) or 'none on record'}",
         sep="\n",
     )
@@ -69,6 +78,14 @@ def remove(name: Name, store: StoreLocation = None, as_json: Json = False) -> No
     if as_json:
         return print_json(asdict(speaker))
     return print(f"Erased {speaker.name}, who is now only number {speaker.id} in the audit table")
+
+
+@app.command()
+def unlock(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
+    """Forget a speaker's failed attempts at the service."""
+    with existing_store(store) as opened:
+        speaker = opened.unlock(name, actor=ACTOR)
+    return print_json(asdict(speaker)) if as_json else print(f"Unlocked {speaker.name}")
 
 
 @app.command()
@@ -104,7 +121,8 @@ def reenroll(
         typer.Option(metavar="CORPUS", help="The audio, unless the system is only recalibrated."),
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Take other or fewer recordings than were enrolled.")
+        bool,
+        typer.Option("--force", help="Take other or fewer recordings, and drop unusable faces."),
     ] = False,
     store: StoreLocation = None,
     jobs: Jobs = None,

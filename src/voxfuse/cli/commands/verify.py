@@ -10,10 +10,12 @@ from voxfuse.cli.output import print_json, warn
 from voxfuse.cli.store_options import (
     ACTOR,
     NO_LIVENESS,
+    Far,
     Name,
     Probe,
     StoreLocation,
     StoreSystem,
+    Threshold,
     existing_store,
 )
 
@@ -21,26 +23,21 @@ from voxfuse.cli.store_options import (
 def verify(
     name: Name,
     file: Probe,
-    far: Annotated[
-        float | None,
-        typer.Option(metavar="RATE", help="The highest false-accept rate, such as 0.005."),
+    face: Annotated[
+        str | None, typer.Option(metavar="IMAGE", help="A face crop to weigh with the voice.")
     ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="LOG10_LR", help="The least log10 LR.", show_default="2, a ratio of 100"
-        ),
-    ] = None,
+    far: Far = None,
+    threshold: Threshold = None,
     store: StoreLocation = None,
     system: StoreSystem = None,
     as_json: Json = False,
 ) -> None:
     """Is this the enrolled speaker? Exits with 0 if accepted and 1 if rejected.
 
-    A replay of the enrolment audio is rejected, but liveness is not checked.
+    A replay of the enrolment audio is rejected, and so is a face alone. Liveness is not checked.
     """
     with existing_store(store, system) as opened:
-        result = opened.verify(name, file, far=far, threshold=threshold, actor=ACTOR)
+        result = opened.verify(name, file, face=face, far=far, threshold=threshold, actor=ACTOR)
     for warning in result.warnings:
         warn(warning)
     if result.same_audio:
@@ -51,6 +48,11 @@ def verify(
         verdict = "Accepted as" if result.accepted else "Rejected as"
         figures = f"log10 LR {result.log10_lr:+.2f}, threshold {result.threshold:+.2f}"
         print(f"{verdict} {result.speaker}: {'a replay; ' * result.same_audio}{figures}")
+        if result.voice_log10_lr is not None and result.face_log10_lr is not None:
+            print(
+                f"Face {result.face_log10_lr:+.2f}; voice {result.voice_log10_lr:+.2f}, "
+                f"which needs {result.voice_threshold:+.2f} by itself"
+            )
         print(NO_LIVENESS)
     if not result.accepted:
         raise typer.Exit(1)

@@ -35,12 +35,16 @@ def chromium(*flags):
 
 @contextmanager
 def serving(*arguments, port=0):
-    """Run a command that serves, and give its address and process. It ends by being killed."""
+    """Run a command that serves, and give its address and process. It ends by being killed.
+
+    `process.started` is the document that it printed.
+    """
     command = [sys.executable, "-m", "voxfuse", *map(str, arguments), f"--port={port}", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             line = process.stdout.readline()
             assert line, "the server ended before it gave its address"
-            yield json.loads(line)["url"], process
+            process.started = json.loads(line)
+            yield process.started["url"], process
         finally:
             process.kill()

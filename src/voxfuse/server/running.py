@@ -19,7 +19,7 @@ _SHUTDOWN_S = 10
 
 
 def require_server_extra() -> None:
-    if not all(map(find_spec, ("fastapi", "uvicorn"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client", "python_multipart"))):
         raise VoxfuseError("serving needs the `server` extra: pip install 'voxfuse[server]'")
 
 
@@ -42,18 +42,26 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def run_server(app: "ASGIApp", listener: socket.socket, *, as_json: bool = False) -> None:
+def run_server(
+    app: "ASGIApp",
+    listener: socket.socket,
+    *,
+    as_json: bool = False,
+    any_host: bool = False,
+    first_key: str | None = None,
+) -> None:
     """Print the address on stdout, and serve until interrupted. Requests are not logged.
 
     On loopback only local host names are answered, so that a page from elsewhere cannot reach the
-    server by pointing its own name at this machine.
+    server by pointing its own name at this machine. An application that needs keys is safe from
+    that, and takes `any_host`, since a proxy passes on its public name.
     """
     import uvicorn
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     host, port = listener.getsockname()[:2]
     name = f"[{host}]" if listener.family == socket.AF_INET6 else host
-    if is_loopback(listener):
+    if is_loopback(listener) and not any_host:
         app = TrustedHostMiddleware(app, ["localhost", name], www_redirect=False)
     config = uvicorn.Config(
         app,
@@ -64,6 +72,11 @@ def run_server(app: "ASGIApp", listener: socket.socket, *, as_json: bool = False
     )
     url = f"http://{name}:{port}/"
     with suppress(KeyboardInterrupt):
-        print(json.dumps({"url": url}) if as_json else f"Serving on {url}", flush=True)
+        if as_json:
+            print(json.dumps({"url": url} | ({"key": first_key} if first_key else {})), flush=True)
+        else:
+            if first_key:
+                print(f"The administrator's key, shown only this once: {first_key}")
+            print(f"Serving on {url}", flush=True)
         print("Press Ctrl+C to stop.", file=sys.stderr)
         uvicorn.Server(config).run(sockets=[listener])

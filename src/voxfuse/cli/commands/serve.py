@@ -1,0 +1,76 @@
+"""`voxfuse serve`."""
+
+from typing import Annotated
+
+import typer
+
+from voxfuse.cli.options import Json
+from voxfuse.cli.output import warn
+from voxfuse.cli.store_options import ACTOR, Far, StoreLocation, StoreSystem, Threshold
+from voxfuse.server.running import (
+    LOOPBACK,
+    is_loopback,
+    require_server_extra,
+    run_server,
+    take_port,
+)
+from voxfuse.server.service.policy import Policy
+
+_DEFAULT_JOBS_AT_MOST = 4
+
+
+def serve(
+    store: StoreLocation = None,
+    system: StoreSystem = None,
+    host: Annotated[str, typer.Option(help="The address to serve on.")] = LOOPBACK,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    far: Far = None,
+    threshold: Threshold = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Requests analysed at once.", show_default="the cores, up to 4"),
+    ] = None,
+    max_megabytes: Annotated[
+        int, typer.Option(min=1, help="The largest request.")
+    ] = Policy.max_megabytes,
+    max_seconds: Annotated[
+        int, typer.Option(min=1, max=600, help="The longest recording.")
+    ] = Policy.max_seconds,
+    max_failures: Annotated[
+        int, typer.Option(min=1, max=10**9, help="Rejections that lock a speaker.")
+    ] = Policy.max_failures,
+    failure_minutes: Annotated[
+        int, typer.Option(min=1, max=10**6, help="How long a rejection counts.")
+    ] = Policy.failure_minutes,
+    as_json: Json = False,
+) -> None:
+    """Serve compare, enroll, verify and identify over HTTP, with a page to try them.
+
+    Every operation needs a key. The first start makes one, and shows it once.
+    """
+    require_server_extra()
+    from loky import cpu_count
+
+    from voxfuse.server.service.app import service_app
+    from voxfuse.server.service.keys import create_first_key, list_keys
+    from voxfuse.store.decisions import verify_threshold
+    from voxfuse.store.store import Store
+
+    policy = Policy(
+        jobs=jobs or min(cpu_count(), _DEFAULT_JOBS_AT_MOST),
+        max_megabytes=max_megabytes,
+        max_seconds=max_seconds,
+        max_failures=max_failures,
+        failure_minutes=failure_minutes,
+        far=far,
+        threshold=threshold,
+    )
+    with take_port(host, port) as listener, Store(store, system=system) as opened:
+        verify_threshold(opened.system.judge.bounds, far=far, threshold=threshold)
+        app = service_app(opened, policy)
+        first_key = create_first_key(opened.database, actor=ACTOR)
+        if all(key.revoked for key in list_keys(opened.database)):
+            warn("every key is revoked; make one with `voxfuse keys create`")
+        if not is_loopback(listener):
+            warn("keys and voices cross the network unencrypted; put a TLS proxy in front")
+        run_server(app, listener, as_json=as_json, any_host=True, first_key=first_key)

@@ -1,0 +1,93 @@
+"""API keys. The store holds only their hashes, and a change counts from the next request."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, insert, select, update
+
+from voxfuse.errors import InputError
+from voxfuse.server.service.policy import Scope
+from voxfuse.store import audit, tables
+from voxfuse.store.database import Database
+from voxfuse.store.names import checked_text
+from voxfuse.store.state import take_turn
+
+FIRST = "first"
+_keys = tables.api_keys.c
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    scopes: tuple[Scope, ...]
+    created: str
+    revoked: str | None
+
+    def allows(self, scope: Scope) -> bool:
+        return scope in self.scopes or Scope.ADMIN in self.scopes
+
+
+def create_key(database: Database, name: str, scopes: Sequence[Scope], *, actor: str) -> str:
+    """Return the secret, which cannot be had again."""
+    name = checked_text(name, "key's name")
+    with database.writing() as connection:
+        take_turn(connection)
+        if name in (key.name for _, key in _stored(connection)):
+            raise InputError(f"there is a key named {name!r} already, in use or revoked")
+        return _add(connection, name, scopes, actor)
+
+
+def create_first_key(database: Database, *, actor: str) -> str | None:
+    """Make an administrator's key, unless the store has ever had a key."""
+    with database.writing() as connection:
+        take_turn(connection)
+        return None if _stored(connection) else _add(connection, FIRST, [Scope.ADMIN], actor)
+
+
+def list_keys(database: Database) -> list[Key]:
+    with database.reading() as connection:
+        return [key for _, key in _stored(connection)]
+
+
+def revoke_key(database: Database, name: str, *, actor: str) -> Key:
+    name = checked_text(name, "key's name")
+    with database.writing() as connection:
+        change = update(tables.api_keys).where(_keys.name == name, _keys.revoked.is_(None))
+        if connection.execute(change.values(revoked=tables.timestamp())).rowcount:
+            audit.record(connection, actor, "revoke key", outcome=name)
+        for _, key in _stored(connection):
+            if key.name == name:
+                return key
+    raise InputError("there is no key of that name; `voxfuse keys list` shows the names")
+
+
+def find_key(database: Database, secret: str) -> Key | None:
+    """The key in use that has this secret. The time taken says nothing of a near miss."""
+    wanted = _hashed(secret)
+    with database.reading() as connection:
+        found = [key for own, key in _stored(connection) if hmac.compare_digest(own, wanted)]
+    return next((key for key in found if not key.revoked), None)
+
+
+def _add(connection: Connection, name: str, scopes: Sequence[Scope], actor: str) -> str:
+    secret = f"vf_{secrets.token_urlsafe(32)}"
+    row = {"name": name, "hash": _hashed(secret), "scopes": sorted(set(scopes))}
+    connection.execute(insert(tables.api_keys), row | {"created": tables.timestamp()})
+    audit.record(connection, actor, "create key", outcome=name)
+    return secret
+
+
+def _stored(connection: Connection) -> list[tuple[str, Key]]:
+    rows = connection.execute(select(tables.api_keys).order_by(_keys.created, _keys.name))
+    return [
+        (row.hash, Key(row.name, tuple(map(Scope, row.scopes)), row.created, row.revoked))
+        for row in rows
+    ]
+
+
+def _hashed(secret: str) -> str:
+    """A secret has 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).hexdigest()

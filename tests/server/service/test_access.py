@@ -1,0 +1,117 @@
+import asyncio
+
+import httpx
+import pytest
+from starlette.testclient import TestClient
+
+from tests.server.browser import serving
+from tests.server.service.calls import bearer, client, coded, post, refusal, wav
+from tests.signals import NOT_SPEECH
+from tests.store.parts import reduced, stored_bytes
+from voxfuse import Store
+from voxfuse.server.service.policy import Scope
+
+
+def operations(http):
+    paths = http.get("/openapi.json").json()["paths"]
+    return [(method, path, one) for path, own in paths.items() for method, one in own.items()]
+
+
+def test_every_operation_needs_a_key_with_its_scope(store, admin):
+    anyone = TestClient(admin.app)
+    keys = {scope: bearer(store, scope) for scope in Scope}
+    wrong = [{}, {"authorization": "Basic a"}, {"authorization": b"Bearer \xff"}]
+    wrong.append({"authorization": admin.headers["authorization"][:-1]})
+    assert [path for _, path, one in operations(anyone) if "security" not in one] == ["/health"]
+    for method, path, operation in operations(anyone):
+        for needed in (one["key"] for one in operation.get("security", ())):
+            for headers in wrong:
+                assert refusal(anyone.request(method, path, headers=headers))[0] == 401
+            for scope, headers in keys.items():
+                status = anyone.request(method, path, headers=headers).status_code
+                assert (status != 403) == (not needed or scope in (*needed, "admin"))
+    assert {anyone.get(path).status_code for path in ("/docs", "/redoc", "/v1/access/")} == {404}
+
+
+def test_no_body_is_read_without_the_right_key(store, admin):
+    read = []
+
+    async def body():
+        read.append(True)
+        yield b"name=john"
+
+    async def send(headers):
+        transport = httpx.ASGITransport(admin.app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://test") as http:
+            return (await http.post("/v1/enroll", content=body(), headers=headers)).status_code
+
+    assert [asyncio.run(send(one)) for one in ({}, bearer(store, "verify"))] == [401, 403]
+    assert not read
+    assert (asyncio.run(send(bearer(store, "enroll"))), read) == (422, [True])
+
+
+def test_a_verify_only_key_learns_the_decision_and_nothing_else(store):
+    http = client(store, "verify", threshold=0.5, max_failures=3)
+    genuine = post(http, "verify", name="john", audio=wav("john-2"))
+    assert genuine.json() == {"accepted": True, "liveness_checked": False}
+    for option in ({"threshold": 1}, {"far": 0.1}, {"threshold": 99}):
+        answer = post(http, "verify", name="john", audio=wav("john-2"), **option)
+        assert refusal(answer) == (403, "forbidden")
+
+    probes = [coded(NOT_SPEECH["hum"]), b"text", wav("john-1"), *[wav("linda-1")] * 3]
+    known, unknown = (
+        [post(http, "verify", name=name, audio=one) for one in probes] for name in ("john", "jane")
+    )
+    assert [one.text for one in known[:-1]] == [one.text for one in unknown[:-1]]
+    assert [one.status_code for one in known] == [422, 422, 200, 200, 200, 429]
+    assert refusal(unknown[-1]) == refusal(known[-1]) == (429, "locked")
+    assert 800 < int(unknown[-1].headers["retry-after"]) <= 900
+
+
+def test_a_lock_outlasts_a_restart_until_an_administrator_clears_it(store, cli):
+    def status(name):
+        with Store(store.database.location.path, system=store.system) as again:
+            http = client(again, "verify", threshold=0.5, max_failures=1)
+            return post(http, "verify", name="john", audio=wav(name)).status_code
+
+    assert [status("linda-1"), status("john-2")] == [200, 429]
+    assert post(client(store, "admin"), "speakers/unlock", name="john").status_code == 200
+    assert [status("linda-1"), status("john-2")] == [200, 429]
+    assert cli("speakers", "unlock", "john", "--store", store.database.location.path).status == 0
+    assert status("john-2") == 200
+
+
+def test_keys_are_made_listed_and_revoked(location, cli, monkeypatch):
+    monkeypatch.setenv("VOXFUSE_STORE", location)
+    with Store(system=reduced("spectrum")) as store:
+        http = client(store, "admin")
+        secret = cli("keys", "create", "app", "--scope=verify", "--scope=enroll").out.strip()
+        http.headers["authorization"] = f"Bearer {secret}"
+        assert http.get("/v1/access").json()["scopes"] == ["enroll", "verify"]
+        assert cli("keys", "list", "--json").json[1]["scopes"] == ["enroll", "verify"]
+        assert secret[3:].encode() not in stored_bytes(store)
+        assert cli("keys", "revoke", "app").status == 0
+        assert refusal(http.get("/v1/access")) == (401, "unauthorized")
+    assert cli("keys", "create", "app", "--scope=admin").status == 2
+    assert cli("keys", "create", "other", "--scope=root").status == 2
+    mistaken = cli("keys", "revoke", secret)
+    assert (mistaken.status, secret in mistaken.err) == (2, False)
+
+
+def test_only_the_first_start_shows_a_key(store, cli):
+    file = store.database.location.path
+    with serving("serve", "--store", file) as (url, process):
+        assert url.startswith("http://127.0.0.1:")
+        headers = {"authorization": f"Bearer {process.started['key']}", "host": "proxy.invalid"}
+        answer = httpx.get(f"{url}v1/speakers", headers=headers, trust_env=False)
+        assert answer.json()["total"] == 1
+    assert cli("keys", "revoke", "first", "--store", file).status == 0
+    with serving("serve", "--store", file) as (_, process):
+        assert "key" not in process.started
+
+
+@pytest.mark.parametrize("options", [["--far=1e-6"], ["--far=0.1", "--threshold=1"]])
+def test_a_threshold_that_cannot_be_met_stops_the_start(store, cli, options):
+    file = store.database.location.path
+    assert cli("serve", "--store", file, "--port=0", *options).status == 2
+    assert cli("keys", "list", "--store", file, "--json").json == []

@@ -64,6 +64,11 @@ def test_verdicts(low, high, beats, alike):
     assert (verdict(gain, alike=False), verdict(gain, alike=True)) == (beats, alike)
 
 
+def test_a_verdict_says_when_the_published_gain_is_ruled_out():
+    gain = Estimate(0, -0.01, 0.01, published=0.045)
+    assert verdict(gain, alike=False) == "cannot be told; less than published"
+
+
 def test_the_published_figures_are_the_thesiss(shared):
     text = (shared / "papers/farrus-thesis.txt").read_text(encoding="utf-8")
 

@@ -56,8 +56,8 @@ def test_a_stopped_run_resumes_and_writes_every_table(cli, manifest, tmp_path, m
     monkeypatch.setattr(listening, "align", None)
     found = cli("study", "prosody", manifest, "--out", out, "--jobs", 1, "--json").json
 
-    names = ["section-3.1", *(f"table-3.{number}" for number in range(1, 10)), "units", "findings"]
-    assert list(found["tables"]) == names
+    names = ["section-3.1", *(f"table-3.{number}" for number in range(1, 10))]
+    assert list(found["tables"]) == [*names, "units", "logistic", "findings"]
     figures = [f"figure-3.{number}.png" for number in (2, 3, 4, 7, 8)]
     assert all((out / one).is_file() for one in ["report.html", "table-3.9.csv", *figures])
     assert found["facts"]["Words"].endswith("aligned for 47, recognised for 2")

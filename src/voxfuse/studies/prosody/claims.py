@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from statistics import fmean
 
 import numpy as np
 
@@ -108,14 +109,10 @@ CLAIMS = (
 def claims_table(results: Results, units: Sequence[UnitKind]) -> Table:
     rows: list[list[Cell]] = []
     for claim in CLAIMS:
-        groups = claim.worse, claim.better
-        theirs = float(np.subtract(*(np.mean(list(map(published, one))) for one in groups)))
-        rows.append([claim.text])
-        for kind in units:
-            worse, better = (np.mean([results.rates(s, kind) for s in one], 0) for one in groups)
-            gains, beside = worse - better, round(theirs, 3) if kind == units[0] else math.nan
-            gain = Estimate.of(gains[0], gains[1:], published=beside)
-            rows[-1] += [gain, verdict(gain, alike=claim.alike)]
+        gains = [_gain(claim, results, kind) for kind in units]
+        gains[1:] = [replace(gain, published=math.nan) for gain in gains[1:]]
+        judged = ((gain, verdict(gain, alike=claim.alike)) for gain in gains)
+        rows.append([claim.text, *(cell for cells in judged for cell in cells)])
     return Table(
         "findings",
         "The chapter's findings, as gains in EER",
@@ -130,25 +127,24 @@ def claims_table(results: Results, units: Sequence[UnitKind]) -> Table:
     )
 
 
-def units_table(results: Results) -> Table:
-    systems = {
-        **SETS,
-        "JitShim": JITSHIM,
-        "prosody + JitShim": PROSODY + JITSHIM,
-        "prosody + spectrum + JitShim": _BOTH + JITSHIM,
-    }
-    rows: list[list[Cell]] = []
-    for name, inputs in systems.items():
-        words = results.rates(System(inputs), "words")
-        syllables = results.rates(System(inputs), "syllables")
-        cells = (Estimate.of(one[0], one[1:]) for one in (words, syllables, syllables - words))
-        rows.append([name, *cells])
-    header = ["system", "words", "syllables", "gain from words"]
-    return Table("units", "EER on words and on transcript-free units", header, rows)
+def _gain(claim: Claim, results: Results, units: UnitKind) -> Estimate:
+    """Systems without an error rate are left out, also of the published gain."""
+    groups = [
+        [one for one in group if not np.isnan(results.rates(one, units)[0])]
+        for group in (claim.worse, claim.better)
+    ]
+    if not all(groups):
+        return Estimate(math.nan)
+    worse, better = (np.mean([results.rates(one, units) for one in group], 0) for group in groups)
+    theirs = fmean(map(published, groups[0])) - fmean(map(published, groups[1]))
+    return Estimate.of(worse[0] - better[0], (worse - better)[1:], published=round(theirs, 3))
 
 
 def verdict(gain: Estimate, *, alike: bool) -> str:
     least, most = (-_ALIKE, _ALIKE) if alike else (0.0, math.inf)
     if least < gain.low and gain.high < most:
         return "holds"
-    return "does not hold" if gain.high < least or gain.low > most else "cannot be told"
+    if gain.high < least or gain.low > most:
+        return "does not hold"
+    smaller = not alike and gain.high < gain.published
+    return "cannot be told; less than published" if smaller else "cannot be told"

@@ -51,8 +51,9 @@ def baseline_scores(
 
 def thesis_settings(family: str, units: UnitKind, **changes: object) -> NeighbourSettings:
     """The recipe's `prosody` or `voice_quality` matcher, on these units."""
-    settings = Recipe.load("thesis").matchers[family].model_dump() | changes
-    return NeighbourSettings(**settings | {family: settings[family] | {"units": units}})
+    settings = Recipe.load("thesis").matchers[family].model_dump()
+    settings[family]["units"] = units
+    return NeighbourSettings.model_validate(settings | changes)
 
 
 def joined(tables: Sequence[ScoreTable]) -> ScoreTable:

@@ -49,8 +49,8 @@ def make_splits(corpus: Corpus, *, seed: int) -> tuple[Split, Split]:
     random = np.random.default_rng(seed)
     speakers = _speakers(corpus)
     speakers = [speakers[at] for at in random.permutation(len(speakers))]
-    repeated = [one for one in speakers if len(one) > 1]
-    others = [one for one in speakers if len(one) == 1]
+    repeated: list[Speaker] = [one for one in speakers if len(one) > 1]
+    others: list[Speaker] = [one for one in speakers if len(one) == 1]
     cohort = [one for one in others if len(files(one)) >= MIN_SIDES]
     wanted = min(max(MIN_COHORT, (len(repeated) + len(cohort)) // 4), _MAX_COHORT)
     spare = max(min(wanted - len(cohort), len(repeated) - MIN_TESTED), 0)

@@ -13,7 +13,8 @@ from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.prosody.claims import claims_table, units_table
+from voxfuse.studies.prosody.additions import logistic_table, units_table
+from voxfuse.studies.prosody.claims import claims_table
 from voxfuse.studies.prosody.listening import find_words
 from voxfuse.studies.prosody.published import FEATURES, JITTER, SHIMMER, SPECTRAL
 from voxfuse.studies.prosody.scores import ScoredSplit, Scoring
@@ -71,8 +72,9 @@ def study_prosody(
         "Prosody, jitter and shimmer beside the spectrum (Farrús, chapter 3)",
         facts,
         [
-            *chapter.tables(),
+            *chapter.tables(progress),
             *([units_table(results)] if words else []),
+            logistic_table(results, units),
             claims_table(results, units),
         ],
         chapter.plots(),
@@ -146,7 +148,8 @@ def _missing_warnings(results: Results, units: Sequence[UnitKind]) -> list[str]:
         if rare := [f"{name} {share:.0%}" for name, share in shares.items() if share > _RARE]:
             warnings.append(
                 f"on {kind}, some features are too rare to score every trial; such trials count "
-                f"as rejected, and in a fusion as no evidence: {', '.join(rare)}"
+                "as rejected, or in a fusion as no evidence, and with over half there is no EER: "
+                + ", ".join(rare)
             )
     return warnings
 

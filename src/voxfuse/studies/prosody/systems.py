@@ -1,6 +1,5 @@
 """The systems of the chapter, and their error rates on the two scored splits."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -83,14 +82,16 @@ class Results:
         return np.concatenate([_fused(node, second, first), _fused(node, first, second)])
 
     def rates(self, system: System, units: UnitKind, split: str = SPLITS[-1]) -> Floats:
-        """The EER and then its replicates; NaN for a system without a single score."""
+        """The EER and then its replicates; NaN for a system that scores under half the trials."""
         if (system, units, split) not in self._rates:
             table, scores = self._tables[split], self.scores(system, units)
             scores = scores[-len(table) :] if split == SPLITS[1] else scores[: len(table)]
             filled = rejecting_missing(scores)
             draws = resample(filled, table.is_target, find_speakers(table), count=REPLICATES)
             rates = np.append(eer(filled, table.is_target), draws["eer"])
-            self._rates[system, units, split] = rates + (math.nan if np.isnan(scores).all() else 0)
+            if np.isnan(scores).mean() > 0.5:
+                rates[:] = np.nan
+            self._rates[system, units, split] = rates
         return self._rates[system, units, split]
 
 

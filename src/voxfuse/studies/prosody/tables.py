@@ -1,8 +1,8 @@
 """Tables 3.1 to 3.9 and the chapter's figures."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
 from voxfuse.features.units import UnitKind
@@ -18,6 +18,7 @@ from voxfuse.studies.prosody.systems import (
     System,
     rejecting_missing,
 )
+from voxfuse.types import Progress
 
 _BASELINES = {"prosody": PROSODY, "spectrum": SPECTRAL, "prosody + spectrum": PROSODY + SPECTRAL}
 
@@ -28,22 +29,27 @@ class Chapter:
     units: Sequence[UnitKind]
     """The first has the published figures beside it, and is the one that is drawn."""
 
-    def tables(self) -> list[Table]:
-        return [
-            self._spectrum(),
-            self._features("3.1", k=1),
-            self._features("3.2", k=3),
-            self._sets(),
-            self._with_spectrum("3.4", "sum"),
-            self._with_spectrum("3.5", "matcher-weighting"),
-            self._measures("3.6", "jitter", thesis.JITTER, thesis.TWO_JITTERS),
-            self._measures("3.7", "shimmer", thesis.SHIMMER, thesis.TWO_SHIMMERS),
-            self._measures("3.8", "the JitShim system", JITSHIM),
-            self._with_jitshim(),
+    def tables(self, progress: Progress) -> list[Table]:
+        makers: list[Callable[[], Table]] = [
+            self._spectrum,
+            lambda: self._features("3.1", k=1),
+            lambda: self._features("3.2", k=3),
+            self._sets,
+            lambda: self._with_spectrum("3.4", "sum"),
+            lambda: self._with_spectrum("3.5", "matcher-weighting"),
+            lambda: self._measures("3.6", "jitter", thesis.JITTER, thesis.TWO_JITTERS),
+            lambda: self._measures("3.7", "shimmer", thesis.SHIMMER, thesis.TWO_SHIMMERS),
+            lambda: self._measures("3.8", "the JitShim system", JITSHIM),
+            self._with_jitshim,
         ]
+        tables = []
+        for make in makers:
+            tables.append(make())
+            progress("Making tables", len(tables), len(makers))
+        return tables
 
     def plots(self) -> list[DetPlot | BarPlot]:
-        rows = [
+        rows: list[list[Cell]] = [
             [_short(name), *(self._cells(System((name,), distance=d))[0] for d in DISTANCES)]
             for name in thesis.FEATURES
         ]
@@ -98,7 +104,7 @@ class Chapter:
         )
 
     def _sets(self) -> Table:
-        rows = [
+        rows: list[list[Cell]] = [
             [name, fuser, normaliser, *self._cells(System(SETS[name], normaliser, fuser))]
             for name, fuser, normaliser in product(SETS, FUSERS, NORMALISERS)
         ]
@@ -106,8 +112,8 @@ class Chapter:
         return _table("3.3", "fused prosodic features", header, rows)
 
     def _with_spectrum(self, number: str, fuser: str) -> Table:
-        rows = [
-            [name, normaliser, *self._added(SETS[name], SPECTRAL, normaliser, fuser)]
+        rows: list[list[Cell]] = [
+            [name, normaliser, *self._added(System(SETS[name], normaliser, fuser), SPECTRAL)]
             for name, normaliser in product(SETS, NORMALISERS)
         ]
         header = ["features", "normalisation", *self._added_header("spectrum")]
@@ -117,19 +123,21 @@ class Chapter:
         self, number: str, title: str, names: tuple[str, ...], *pairs: tuple[str, ...]
     ) -> Table:
         systems = {" + ".join(map(_short, one)): one for one in (*zip(names), *pairs)}
-        rows = [
+        rows: list[list[Cell]] = [
             [label, *self._cells(System(inputs))]
             for label, inputs in (systems | {"fusion": names}).items()
         ]
         return _table(number, title, ["measure", *self.units], rows)
 
     def _with_jitshim(self) -> Table:
-        rows = [[name, *self._added(inputs, JITSHIM)] for name, inputs in _BASELINES.items()]
+        rows: list[list[Cell]] = [
+            [name, *self._added(System(inputs), JITSHIM)] for name, inputs in _BASELINES.items()
+        ]
         header = ["baseline", *self._added_header("JitShim")]
         return _table("3.9", "the baselines without and with JitShim", header, rows)
 
-    def _added(self, inputs: tuple[str, ...], added: tuple[str, ...], *how: str) -> list[Estimate]:
-        systems = System(inputs, *how), System(inputs + added, *how)
+    def _added(self, base: System, added: tuple[str, ...]) -> list[Estimate]:
+        systems = base, replace(base, inputs=base.inputs + added)
         return [self._cell(system, units) for units, system in product(self.units, systems)]
 
     def _added_header(self, added: str) -> list[str]:

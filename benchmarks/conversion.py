@@ -3,7 +3,7 @@
     python benchmarks/conversion.py FOLDER [--every N]
 
 FOLDER holds `train` and `eval`, each with a folder per voice. Intelligibility is pystoi's, and
-pitch is Praat's. The exit status is 1 if a target is missed.
+pitch and intensity are Praat's. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -21,10 +21,8 @@ from voxfuse.conversion.pieces import remade
 from voxfuse.conversion.sentences import Sentence, load_sentence
 from voxfuse.conversion.shift import shifted
 from voxfuse.conversion.training import SentencePair, train_on
-from voxfuse.features.filterbank import Filterbank
 from voxfuse.io.audio.synthetic import write_synthetic
 from voxfuse.io.source import load_recording
-from voxfuse.models.dtw import warp
 from voxfuse.studies.conversion.corpus import read_voices
 
 SHIFTS = ((0.6, 1.0), (0.8, 1.25), (1.0, 0.5), (1.0, 2.0), (1.25, 0.8), (2.0, 1.0))
@@ -38,9 +36,17 @@ def praat_pitch(audio):
 
 
 def tempo_between(audio, changed):
-    """The slope of the line through the frames that sound alike."""
-    path = warp(*(Filterbank(bands=24).of(one.samples) for one in (audio, changed)))
-    return np.polyfit(path.second, path.first, 1)[0]
+    """The stretch, of all from 0.25 to 4, under which Praat's intensity contours agree best."""
+    before, after = (
+        parselmouth.Sound(one.samples.astype(float), one.rate).to_intensity(100, 0.005)
+        for one in (audio, changed)
+    )
+    # Digital silence reads as -300 dB, and would outweigh the speech.
+    levels, new_levels = before.values[0].clip(20), after.values[0].clip(20)
+    ratios = np.geomspace(0.25, 4, 2801)
+    stretched = np.interp(before.xs() / ratios[:, None], after.xs(), new_levels)
+    stretched -= stretched.mean(axis=1, keepdims=True)
+    return ratios[np.argmax(stretched @ levels / (stretched.std(axis=1) + 1e-9))]
 
 
 def shift_errors(audio, contour, pitch, tempo):

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from tests.features.vowels import noise, sample_in_parts, sample_of, silence, steady
 from voxfuse.features.pitch import Pitch
-from voxfuse.features.units import Syllables, range_means
+from voxfuse.features.ranges import range_means
+from voxfuse.features.units import Syllables
 
 
 def syllables(count):

@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from voxfuse.features.pitch import PitchTrack
+from voxfuse.features.ranges import range_counts
 from voxfuse.features.sample import Sample
 from voxfuse.features.stylisation import contour_measures
-from voxfuse.features.units import FRAME_S, UnitAnalysis, UnitMeasures, Units, range_sums
+from voxfuse.features.units import FRAME_S, UnitAnalysis, UnitMeasures, Units
 from voxfuse.types import Floats
 
 _UNVOICED, _ONE_FRAME = "no voiced frame", "fewer than 2 voiced frames"
@@ -80,7 +81,7 @@ class Prosody(UnitAnalysis):
         frame_counts = frames[1] - frames[0]
         columns = (
             _log(np.array([word.seconds for word in units.words]) / FRAME_S),
-            range_sums(track.locally_voiced, *frames)
+            range_counts(track.locally_voiced, *frames)
             / np.where(frame_counts, frame_counts, np.nan),
             *map(_log, (mean, highest, lowest, highest - lowest)),
             slope,

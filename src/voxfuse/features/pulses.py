@@ -9,8 +9,8 @@ import numpy as np
 
 from voxfuse.features.pitch import Pitch
 from voxfuse.features.pulse_search import find_pulses, pulse_amplitudes
+from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import runs
 from voxfuse.io.recording import Audio
 from voxfuse.settings import Settings
 from voxfuse.types import Floats

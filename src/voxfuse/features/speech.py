@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.features.filterbank import Filterbank, Frames
+from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.io.timeline import Span
 from voxfuse.settings import Settings
@@ -75,7 +76,9 @@ class SpeechDetection(Settings):
                 origin + part.step_s * max(int(start) - margin, 0),
                 origin + part.step_s * min(int(end) + margin, count),
             )
-            for start, end in _runs(loud, max(round(self.max_gap_s / part.step_s), 2 * margin))
+            for start, end in _bridged_runs(
+                loud, max(round(self.max_gap_s / part.step_s), 2 * margin)
+            )
             if end - start >= 8
             and _shape_change(ratios[start:end][loud[start:end]]) >= self.min_change_db
         ]
@@ -111,8 +114,8 @@ def _shape_change(energies: Floats) -> Decibels:
     return float(np.median(np.abs(shapes - np.median(shapes, axis=0)).mean(axis=1)))
 
 
-def _runs(active: Bools, max_gap: int) -> Ints:
+def _bridged_runs(active: Bools, max_gap: int) -> Ints:
     """Return the (start, end) of each run of active frames, bridging short gaps."""
-    edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
+    edges = runs(active).ravel()
     bridged = 1 + 2 * np.flatnonzero(edges[2::2] - edges[1:-1:2] <= max_gap)
     return np.delete(edges, np.concatenate([bridged, bridged + 1])).reshape(-1, 2)

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from voxfuse.errors import InputError
 from voxfuse.features.pitch import Pitch
+from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.timeline import Word
@@ -113,9 +114,10 @@ class Syllables(Settings):
         """The edges of a stretch's units: its ends, and the deepest dip between voiced peaks."""
         dips = [first + dip for dip in _dips(level[first:last].tolist(), self.dip_db)]
         edges = [first, *dips, last]
-        voiced = np.flatnonzero(np.diff(voiced_s[edges]) >= self.min_voiced_s - 1e-9)
+        spoken = enumerate(pairwise(map(voiced_s.item, edges)))
+        voiced = [at for at, (start, end) in spoken if end - start >= self.min_voiced_s - 1e-9]
         between = [min(edges[a + 1 : b + 1], key=level.item) for a, b in pairwise(voiced)]
-        return [first, *between, last] if len(voiced) else []
+        return [first, *between, last] if voiced else []
 
 
 class UnitAnalysis(Settings):
@@ -137,27 +139,6 @@ class UnitAnalysis(Settings):
             for span in (part.span for part in recording.parts)
         ]
         return Units.of(recording, by_part)
-
-
-def runs(mask: Bools) -> Ints:
-    """The ranges in which `mask` holds, as rows of first index and first index after."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
-def range_means(values: Floats, first: Ints, after: Ints) -> Floats:
-    """The mean of each `values[first:after]` without its NaNs; NaN where nothing is left."""
-    known = ~np.isnan(values)
-    counts = range_sums(known, first, after)
-    sums = range_sums(np.where(known, values, 0.0), first, after)
-    return sums / np.where(counts, counts, np.nan)
-
-
-def range_sums(values: Floats | Bools, first: Ints, after: Ints) -> Floats:
-    """The sum of each `values[first:after]`, where the ranges may overlap or be empty."""
-    totals = np.zeros(len(values) + 1)
-    np.cumsum(values, dtype=np.float64, out=totals[1:])
-    first = np.minimum(first, len(values))
-    return totals[np.clip(after, first, len(values))] - totals[first]
 
 
 def _frame_power(part: Audio) -> Floats:

@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.features.pulses import Pulses, PulseTrain
+from voxfuse.features.ranges import range_counts, range_means
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import UnitAnalysis, UnitMeasures, Units, range_means, range_sums
+from voxfuse.features.units import UnitAnalysis, UnitMeasures, Units
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
 _PERIODS_NEEDED = {
@@ -94,7 +95,7 @@ class VoiceQuality(UnitAnalysis):
             amplitudes.mean_change(20 * np.diff(np.log10(amplitudes.values)), 2),
             *(amplitudes.perturbation(points) / amplitude for points in (3, 5, 11)),
         )
-        counts = range_sums(in_range, first, after - 1).astype(np.int64)
+        counts = range_counts(in_range, first, after - 1)
         return dict(zip(MEASURES, columns, strict=True)), counts
 
 

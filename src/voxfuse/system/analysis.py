@@ -17,8 +17,9 @@ from voxfuse.features.pitch_range import NEEDED_S, WIDE, fit_range
 from voxfuse.features.prosody import Prosody
 from voxfuse.features.pulses import Pulses, PulseTrain
 from voxfuse.features.quality import Quality, QualityCheck
+from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import UnitKind, Units, runs
+from voxfuse.features.units import UnitKind, Units
 from voxfuse.features.voice_quality import VoiceQuality
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike, Source, load_pieces

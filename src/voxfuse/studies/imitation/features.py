@@ -4,8 +4,9 @@ import numpy as np
 
 from voxfuse.features.pitch import Pitch
 from voxfuse.features.prosody import Prosody
+from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import FRAME_S, UnitKind, runs
+from voxfuse.features.units import FRAME_S, UnitKind
 from voxfuse.features.voice_quality import VoiceQuality
 from voxfuse.matchers.measures import unit_values
 from voxfuse.types import Bools, Floats

@@ -1,0 +1,30 @@
+"""Ranges of an array: finding them, and measuring over them. They may overlap, be empty or reach past its end."""
+
+import numpy as np
+
+from voxfuse.features.kernels import kernel
+from voxfuse.types import Bools, Floats, Ints
+
+
+def runs(mask: Bools) -> Ints:
+    """The ranges in which `mask` holds, as rows of first index and first index after."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+@kernel
+def range_means(values: Floats, first: Ints, after: Ints) -> Floats:
+    """The mean of each `values[first:after]` without its NaNs; NaN where nothing is left."""
+    means = np.empty(len(first))
+    for row in range(len(first)):
+        total, count = 0.0, 0
+        for at in range(first[row], min(after[row], len(values))):
+            if not np.isnan(values[at]):
+                total, count = total + values[at], count + 1
+        means[row] = total / count if count else np.nan
+    return means
+
+
+def range_counts(flags: Bools, first: Ints, after: Ints) -> Ints:
+    """How many of each `flags[first:after]` are set."""
+    places = np.flatnonzero(flags)
+    return np.maximum(np.searchsorted(places, after) - np.searchsorted(places, first), 0)

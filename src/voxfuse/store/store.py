@@ -27,7 +27,6 @@ from voxfuse.system.system import System
 from voxfuse.system.workers import Workers
 from voxfuse.types import Progress, no_progress
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -94,8 +93,10 @@ class Store:
         `OddRecordingError`.
         """
         name, consents = checked_text(name), _consents(consent)
-        given = [part for one in _listed(recordings) for part in apart(one)]
-        given += [Recording.of_face(load_photo(one)) for one in _listed(face)]
+        listed = recordings if isinstance(recordings, list) else [recordings]
+        faces = face if isinstance(face, list) else [] if face is None else [face]
+        given = [part for one in listed for part in apart(one)]
+        given += [Recording.of_face(load_photo(one)) for one in faces]
         if not given:
             raise InputError("no recording was given")
 
@@ -324,10 +325,6 @@ class Store:
             return result
 
         return self._with_system(work)
-
-
-def _listed(given: Item | list[Item] | None) -> list[Item]:
-    return given if isinstance(given, list) else [] if given is None else [given]
 
 
 def _loaded(system: System | FilePath) -> System:

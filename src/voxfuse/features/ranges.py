@@ -1,4 +1,4 @@
-"""Ranges of an array: finding them, and measuring over them. They may overlap, be empty or reach past its end."""
+"""Ranges of an array, which may overlap, be empty or reach past its end."""
 
 import numpy as np
 

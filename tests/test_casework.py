@@ -152,4 +152,4 @@ def test_no_input_is_overwritten(case, cli):
         assert "is also an input" in cli("compare", KNOWN[0], CALL, *options).err
     again = ["calibrate", "population.csv", "--out", "calibrated"]
     assert "already holds a system" in cli(*again).err
-    assert "is the system to be calibrated" in cli(*again, "--system", "calibrated", "--force").err
+    assert "is the system to start from" in cli(*again, "--system", "calibrated", "--force").err

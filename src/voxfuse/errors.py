@@ -17,3 +17,8 @@ class TooLittleSpeechError(VoxfuseError):
     """A recording was read, but holds too little speech to say anything about its speaker."""
 
     exit_status = 3
+
+
+def needs_extra(extra: str) -> str:
+    """The end of a message that begins with what cannot be done without an optional dependency."""
+    return f"needs the `{extra}` extra: in your clone of voxfuse, run pip install '.[{extra}]'"

@@ -129,7 +129,7 @@ def test_sentences_numbered_out_of_step_are_refused(tmp_path):
     ("samples", "error", "message"),
     [
         (np.zeros(RATE), TooLittleSpeechError, "no speech"),
-        (noise(70, 0.01), InputError, "a sentence is one stretch of at most 60 s"),
+        (noise(70, 0.01), InputError, "a sentence may last 60 s at most"),
     ],
 )
 def test_an_unusable_sentence_is_named(tmp_path, samples, error, message):

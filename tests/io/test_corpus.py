@@ -55,7 +55,7 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(tmp_path, manifest
         ("path,sex\na.wav,F\n", "no column named 'speaker'"),
         ("path,speaker\na.wav,\n", "line 2: a.wav: the speaker is empty"),
         ("path,speaker\na.wav@0-1,ann\na.wav@1-2,Ann\n", "line 3: is 'Ann' the speaker 'ann'"),
-        ("path,speaker\n,x\n", "line 2: no recording is named"),
+        ("path,speaker\n,x\n", "line 2: no file is named"),
         ("path,speaker\na.wav,x\n./a.wav,y\n", "line 3: .*already listed on line 2"),
         ("path,speaker,start,end\na.wav,x,1,2\n", "'start' would be ignored"),
         ("path,speaker\nb.wav,x\nc.wav,x\n", r"2 entries.*\n.*line 2: b.wav: no such.*\n.*c.wav"),
@@ -173,3 +173,13 @@ def test_styles_and_accents_keep_their_first_spelling(tmp_path):
     corpus = read_corpus(lay(tmp_path, "a.wav", "b.wav", manifest_csv=manifest))
     found = [(entry.style, entry.accent, entry.imitates) for entry in corpus]
     assert found == [("Stage", "Irish", "B"), ("Stage", "Irish", "")]
+
+
+def test_labels_that_differ_only_in_their_form_are_one(tmp_path):
+    for name in "abc":
+        (tmp_path / name).touch()
+    rows = "a,Jos\u00e9,phone,\nb,Jose\u0301,Phone,\nc,ann,PHONE,JOS\u00c9\n"
+    (tmp_path / "manifest.csv").write_text("path,speaker,condition,imitates\n" + rows, "utf-8")
+    corpus = read_corpus(tmp_path)
+    assert corpus.speakers == (corpus[2].imitates, "ann")
+    assert {entry.condition for entry in corpus} == {"phone"}

@@ -3,6 +3,7 @@ import pytest
 
 from tests.score_tables import gaussian_trials
 from voxfuse.errors import InputError
+from voxfuse.io.score_features import read_features
 from voxfuse.io.score_files import read_scores, write_scores
 from voxfuse.io.score_joins import join_scores
 from voxfuse.io.score_sets import read_score_set
@@ -140,3 +141,30 @@ def test_a_table_checks_its_parts():
         ScoreTable.of({"a": [1, 2]}, [True, False], probes=["x"])
     with pytest.raises(InputError, match="labels must be"):
         ScoreTable.of({"a": [1, 2]}, [0.3, 0.7])
+
+
+@pytest.mark.parametrize(
+    ("text", "scores"),
+    [
+        ("1,2,3,\n4,5,6,\n7,8,9,\n", range(1, 10)),
+        ("n/a,2,3\n4,5,6\n7,8,9\n", [np.nan, *range(2, 10)]),
+        ("1,2,\n4,5,6\n7,8,9\n", [1, 2, np.nan, *range(4, 10)]),
+        ("a b NA\na c 1.5\nb c 2.5\n", [np.nan, 1.5, 2.5]),
+    ],
+)
+def test_a_gap_in_the_first_row_of_a_file_without_a_header(tmp_path, text, scores):
+    (tmp_path / "a.csv").write_text(text)
+    np.testing.assert_array_equal(read_scores(tmp_path / "a.csv").columns["score"], list(scores))
+
+
+def test_scores_whose_variance_would_overflow_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("label,score\n1,1e9\n0,-1.7e308\n")
+    with pytest.raises(InputError, match=r"a\.csv.*1\.7e\+308.*--failed"):
+        read_scores(tmp_path / "a.csv")
+    assert np.isnan(read_scores(tmp_path / "a.csv", failed=-1.7e308).columns["score"][1])
+
+
+def test_a_row_of_totals_is_not_a_speaker(tmp_path):
+    (tmp_path / "a.csv").write_text("speaker,f0\na,100\na,110\nb,200\nTotal,410\n")
+    with pytest.raises(InputError, match="line 5: a row named 'Total'"):
+        read_features(tmp_path / "a.csv")

@@ -1,6 +1,6 @@
-import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -30,9 +30,9 @@ def test_the_default_is_small_and_was_fitted_from_the_default_recipe():
 
 
 def test_the_setting_picks_the_system_and_a_wrong_one_is_never_replaced(saved, monkeypatch, cli):
-    index = json.loads((saved / "system.json").read_text())
-    index["recipe"]["name"] = "mine"
-    (saved / "system.json").write_text(json.dumps(index))
+    system = voxfuse.System.load()
+    mine = replace(system, recipe=system.recipe.model_copy(update={"name": "mine"}))
+    mine.save(saved, replace=True)
     monkeypatch.setenv("VOXFUSE_SYSTEM", str(saved))
     assert voxfuse.compare(*PAIR).system == "mine"
     assert voxfuse.compare(*PAIR, system="default").system == "default"
@@ -51,11 +51,21 @@ def test_the_setting_picks_the_system_and_a_wrong_one_is_never_replaced(saved, m
         ("system.json", b"{", "not valid JSON"),
         ("system.json", b'{"format_version": 99}', "upgrade voxfuse"),
         ("system.json", b'{"format_version": 1}', "recipe: Field required"),
+        ("card.json", b"{}", "card.json: is damaged"),
     ],
 )
 def test_a_damaged_system_is_refused(saved, file, content, cause):
     (saved / file).write_bytes(content)
     with pytest.raises(voxfuse.InputError, match=cause):
+        voxfuse.System.load(saved)
+
+
+def test_edited_bounds_are_refused_but_other_line_ends_are_not(saved):
+    text = (saved / "system.json").read_text()
+    (saved / "system.json").write_text(text, newline="\r\n")
+    low = voxfuse.System.load(saved).judge.bounds[0]
+    (saved / "system.json").write_text(text.replace(str(low), "-9.0"))
+    with pytest.raises(voxfuse.InputError, match=r"system\.json: is damaged or changed"):
         voxfuse.System.load(saved)
 
 

@@ -1,6 +1,6 @@
 """What a mapping learns from: two voices' readings of one sentence, frame against frame."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
-from voxfuse.io.source import Source, load_recording
-from voxfuse.io.timeline import Span
+from voxfuse.io.source import Source
+from voxfuse.io.whole import load_whole
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.dtw import warp
 from voxfuse.types import Floats, Seconds
@@ -57,14 +57,9 @@ class Sentence:
 
 
 def load_sentence(source: Source) -> Sample:
-    """Decode one sentence, and no more of a file than shows that it is too long."""
-    selectors = source.selectors or (Span(0, LONGEST_S + 1),)
-    sample = Sample(load_recording(replace(source, selectors=selectors)))
-    if sample.recording.seconds > LONGEST_S or len(sample.recording.parts) > 1:
-        raise InputError(
-            f"{source}: a sentence is one stretch of at most {LONGEST_S:g} s; cut the recording "
-            "into sentences"
-        )
+    sample = Sample(load_whole(source, longest_s=LONGEST_S, what="a sentence"))
+    if len(sample.recording.parts) > 1:
+        raise InputError(f"{source}: a sentence is one stretch; cut the recording into sentences")
     if not sample.derive(SpeechDetection()).spans:
         raise TooLittleSpeechError(f"{source}: no speech was found")
     return sample

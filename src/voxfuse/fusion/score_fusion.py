@@ -1,5 +1,6 @@
 """A fusion of users' score files: fitted on one set of trials, saved, and applied to another."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -15,6 +16,7 @@ from voxfuse.fusion.tree import FusionTree
 from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, ScoreTable
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.settings import Settings
+from voxfuse.types import Arrays
 
 NO_SCORES = "no_scores"
 
@@ -24,6 +26,8 @@ class _Header(Settings):
     tree: Node
     systems: tuple[str, ...]
     calibration: tuple[float, float] | None
+    sha256: str
+    """Of the arrays."""
 
 
 class _Metadata(Settings):
@@ -56,13 +60,16 @@ class ScoreFusion:
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, with the settings as JSON in its header."""
+        arrays = self.tree.to_arrays()
         header = _Header(
-            format=1, tree=self.tree.node, systems=self.systems, calibration=self.calibration
+            format=1,
+            tree=self.tree.node,
+            systems=self.systems,
+            calibration=self.calibration,
+            sha256=_checksum(arrays),
         )
         with replacing(path) as draft:
-            draft.write_bytes(
-                save(self.tree.to_arrays(), {"voxfuse_fusion": header.model_dump_json()})
-            )
+            draft.write_bytes(save(arrays, {"voxfuse_fusion": header.model_dump_json()}))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -72,11 +79,19 @@ class ScoreFusion:
             with safe_open(path, "numpy") as file:
                 header = _Metadata.model_validate(file.metadata()).voxfuse_fusion
                 arrays = {name: file.get_tensor(name) for name in list(file.keys())}
+            if _checksum(arrays) != header.sha256:
+                raise ValueError("the arrays have changed")
             tree = FusionTree.from_arrays(header.tree, arrays)
             tree.apply(dict.fromkeys(header.tree.columns, 0.0))
-        except (SafetensorError, LookupError, ValueError):
-            raise InputError(f"{path}: not a fusion saved by this version of voxfuse") from None
+        except (SafetensorError, LookupError, TypeError, ValueError):
+            raise InputError(
+                f"{path}: not a fusion saved by this version of voxfuse, or damaged"
+            ) from None
         return cls(tree, header.systems, header.calibration)
+
+
+def _checksum(arrays: Arrays) -> str:
+    return hashlib.sha256(save(arrays)).hexdigest()
 
 
 def beside_inputs(fusion: ScoreFusion, fused: ScoreTable, test: ScoreTable) -> ScoreTable:

@@ -1,7 +1,6 @@
 """Chooses the inputs and the method for users' score files, and fits them."""
 
 import math
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,9 +14,10 @@ from voxfuse.fusion.methods import Ranked, default_method, judge, method_node, r
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.score_fusion import ScoreFusion
 from voxfuse.fusion.tree import cross_fit, fit_tree
+from voxfuse.io.documents import read_toml
 from voxfuse.io.score_sets import ScoreSet
 from voxfuse.io.scores import SCORE, ScoreTable
-from voxfuse.io.text import FilePath, read_text
+from voxfuse.io.text import FilePath
 from voxfuse.types import Progress, no_progress
 
 
@@ -32,10 +32,7 @@ class Training:
 
 
 def read_tree(path: FilePath) -> Node:
-    try:
-        return Node.checked(tomllib.loads(read_text(path)), source=path)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+    return Node.checked(read_toml(path), source=path)
 
 
 def train_method(

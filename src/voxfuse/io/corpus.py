@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import overload
@@ -104,6 +104,14 @@ def spelling_key(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold()
 
 
+def one_spelling(name: str, seen: dict[str, str], what: str) -> str:
+    """Composed and decomposed accents look alike and are one name; another case may be a slip."""
+    usual = seen.setdefault(spelling_key(name), name)
+    if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", name):
+        raise InputError(f"is {name!r} the {what} {usual!r}? Use one spelling")
+    return usual
+
+
 def some_names(names: Sequence[object]) -> str:
     """The first few recordings or labels, for a message."""
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
@@ -129,15 +137,18 @@ def _from_manifest(path: Path) -> list[Entry]:
                 raise InputError(f"{name}: already listed on line {first_lines[source]}")
             if not speaker:
                 raise InputError(f"{name}: the speaker is empty")
-            usual = spellings.setdefault(spelling_key(speaker), speaker)
-            if usual != speaker:
-                raise InputError(f"is {speaker!r} the speaker {usual!r}? Use one spelling")
+            speaker = one_spelling(speaker, spellings, "speaker")
             if words:
                 source = source.with_words(words, path.parent)
             labels = (session, _sex(sex), condition, text, style, accent, imitates)
             entries.append(Entry(source, speaker, *labels))
     faults.check(path, "Paths are relative to the manifest's folder.")
-    return entries
+    return [
+        replace(entry, imitates=spellings.get(spelling_key(entry.imitates), entry.imitates))
+        if entry.imitates
+        else entry
+        for entry in entries
+    ]
 
 
 def _column(table: Table, name: str) -> list[str]:
@@ -145,7 +156,7 @@ def _column(table: Table, name: str) -> list[str]:
     if position is None and name not in ("path", "speaker"):
         return [""] * len(table)
     cells = table.texts(name if position is None else position)
-    if name in ("style", "accent"):
+    if name in ("condition", "style", "accent"):
         first: dict[str, str] = {}
         return [first.setdefault(spelling_key(cell), cell) for cell in cells]
     return cells

@@ -1,10 +1,10 @@
 """Face crops with their people: a manifest, or a folder of person folders."""
 
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from voxfuse.errors import InputError
+from voxfuse.io.corpus import one_spelling
 from voxfuse.io.listed import Faults, listed_source
 from voxfuse.io.tables import read_table
 from voxfuse.io.text import FilePath
@@ -54,9 +54,7 @@ def _listed(path: Path) -> list[FaceEntry]:
             source = listed_source(name, path.parent)
             if not person:
                 raise InputError(f"{name}: the person is empty")
-            folded = unicodedata.normalize("NFKC", person).casefold()
-            if (usual := spellings.setdefault(folded, person)) != person:
-                raise InputError(f"is {person!r} the person {usual!r}? Use one spelling")
+            person = one_spelling(person, spellings, "person")
             sex = sex[:1].upper() if sex.casefold() in ("f", "female", "m", "male") else ""
             entries.append(FaceEntry(source.face or source.path, person, session, sex))
     faults.check(path, "Paths are relative to the manifest's folder.")

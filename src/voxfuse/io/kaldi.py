@@ -9,7 +9,7 @@ from voxfuse.errors import InputError
 from voxfuse.io.listed import listed_source
 from voxfuse.io.selectors import Channel, Selector
 from voxfuse.io.source import Source
-from voxfuse.io.text import open_text
+from voxfuse.io.text import read_lines
 from voxfuse.io.timeline import Span
 
 
@@ -36,16 +36,15 @@ class KaldiFolder:
         lines: dict[str, Line] = {}
         if not path.exists():
             return lines
-        with open_text(path) as stream:
-            for number, line in enumerate(stream, 1):
-                if not (fields := line.split(maxsplit=1)):
-                    continue
-                key = fields[0]
-                if key in lines:
-                    raise InputError(
-                        f"{path}, line {number}: {key!r} is already on line {lines[key].number}"
-                    )
-                lines[key] = Line(number, "".join(fields[1:]).strip())
+        for number, line in enumerate(read_lines(path), 1):
+            if not (fields := line.split(maxsplit=1)):
+                continue
+            key = fields[0]
+            if key in lines:
+                raise InputError(
+                    f"{path}, line {number}: {key!r} is already on line {lines[key].number}"
+                )
+            lines[key] = Line(number, "".join(fields[1:]).strip())
         return lines
 
     @cached_property

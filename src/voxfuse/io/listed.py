@@ -1,6 +1,6 @@
 """What corpora and trial lists share: finding the recordings that a list names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ _SHOWN = 5
 def listed_source(text: str, *folders: Path) -> Source:
     """Parse a name against the first of `folders` that has it. Lists from Windows work too."""
     if not text:
-        raise InputError("no recording is named")
+        raise InputError("no file is named")
     errors = []
     for folder in folders:
         for spelling in dict.fromkeys([text, text.replace("\\", "/")]):
@@ -23,6 +23,13 @@ def listed_source(text: str, *folders: Path) -> Source:
             except InputError as error:
                 errors.append(error)
     raise errors[0]
+
+
+def files_of(sources: Iterable[Source]) -> Iterator[Path]:
+    """Each recording's file, and those that its selectors name."""
+    for source in sources:
+        yield source.path
+        yield from (one.path for one in source.selectors if hasattr(one, "path"))
 
 
 class Faults:

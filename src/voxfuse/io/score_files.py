@@ -1,7 +1,7 @@
 """Reads score tables, Kaldi score and key files, and score matrices; writes score tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from voxfuse.errors import InputError
 from voxfuse.io.labels import Label
-from voxfuse.io.score_roles import KNOWN_NAMES, Roles, find_roles, holds_numbers
+from voxfuse.io.score_roles import KNOWN_NAMES, NOT_PEOPLE, Roles, find_roles, holds_numbers
 from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, Names, ScoreTable
 from voxfuse.io.table_layout import is_number
 from voxfuse.io.tables import MISSING_WORDS, Table, read_blocks, write_table
 from voxfuse.io.text import FilePath
 
-_NOT_PEOPLE = ("", "total", "sum", "mean", "average")
+_WIDEST = 1e100
+"""Scores beyond this, or all below its inverse, have no variance in floating point."""
 _MATRIX_MARK = 3
 """A table without a header needs this many numeric columns to be taken for a matrix."""
 
@@ -35,8 +36,15 @@ def read_scores(path: FilePath, *, failed: float | None = None) -> ScoreTable:
         table = _read_matrix(first, chain([first], blocks))
     else:
         table = _read_trials(first, chain([first], blocks), find_roles(first))
-    for scores in table.columns.values() if failed is not None else ():
-        scores[scores == failed] = np.nan
+    for name, scores in table.columns.items():
+        if failed is not None:
+            scores[scores == failed] = np.nan
+        largest = np.fmax.reduce(np.abs(scores), initial=0)
+        if largest and not 1 / _WIDEST < largest < _WIDEST:
+            raise InputError(
+                f"{path}: the largest size in the column {name!r} is {largest:g}. Take logarithms, "
+                "or if the value stands for a missing score, name it with --failed"
+            )
     return table
 
 
@@ -103,20 +111,27 @@ def _text_columns(block: Table, roles: Roles, undecided: set[str]) -> Iterator[s
 
 def _is_matrix(first: Table) -> bool:
     """Rows named like the columns, or nothing but numbers in at most as many rows as columns."""
-    if first.titles or not is_number(first.rows[0][0].strip()):
-        heads = first.titles or [cell.strip() for cell in first.rows[0]]
+    heads = _top_row(first)
+    if _has_names(first):
         names = set(map(str.casefold, first.texts(0)[0 if first.titles else 1 :]))
         shared = len(names.intersection(map(str.casefold, heads[1:])))
         numeric = all(holds_numbers(first.texts(at)[1:]) for at in range(1, min(first.width, 3)))
         return "label" not in first and numeric and shared > min(len(names), first.width - 1) / 2
-    numeric = all(is_number(cell.strip()) for cell in first.rows[0])
-    return numeric and max(_MATRIX_MARK, len(first)) <= first.width
+    return max(_MATRIX_MARK, len(first)) <= first.width
+
+
+def _top_row(first: Table) -> Sequence[str]:
+    return first.titles or [cell.strip() for cell in first.rows[0][: first.width]]
+
+
+def _has_names(first: Table) -> bool:
+    values = (is_number(cell) or cell.casefold() in MISSING_WORDS for cell in _top_row(first))
+    return bool(first.titles) or _top_row(first)[0] == "-" or not all(values)
 
 
 def _read_matrix(first: Table, blocks: Iterable[Table]) -> ScoreTable:
     """Rows are enrolments and columns are probes. Equal names, or the diagonal, are targets."""
-    named = bool(first.titles) or not is_number(first.rows[0][0].strip())
-    heads = first.titles or [cell.strip() for cell in first.rows[0]]
+    named, heads = _has_names(first), _top_row(first)
     people: list[str] = []
     parts = []
     for block in blocks:
@@ -124,7 +139,7 @@ def _read_matrix(first: Table, blocks: Iterable[Table]) -> ScoreTable:
             block = replace(first, rows=first.rows[1:], lines=first.lines[1:])
         people += block.texts(0)
         for row, name in enumerate(block.texts(0) if named else ()):
-            if name.casefold() in _NOT_PEOPLE and name not in heads[1:]:
+            if name.casefold() in NOT_PEOPLE and name not in heads[1:]:
                 raise block.error(row, f"a row named {name!r} is not a person; remove it")
         parts.append(np.column_stack([block.numbers(at) for at in range(named, block.width)]))
     if not named and len(people) != first.width:

@@ -22,6 +22,7 @@ _ALIASES = {
     "labels": "label labels key target is_target targettype target_type truth ground_truth class "
     "same genuine y_true",
 }
+NOT_PEOPLE = ("", "total", "sum", "mean", "average")
 KNOWN_NAMES = (LOG10_LR, SCORE, *" ".join(_ALIASES.values()).split())
 _FORMATTED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})*([.,]\d+)?\s?%?")
 """Thousands separators and percent signs: refused, rather than passed over as text."""
@@ -70,7 +71,7 @@ def _by_contents(block: Table) -> Roles:
     labels = _label_column(block, cells)
     others = [at for at in range(block.width) if at != labels]
     numeric = [at for at in others if holds_numbers(cells[at])]
-    ids = [at for at in others if at not in numeric]
+    ids = sorted(set(others) - set(numeric))
     if len(ids) < 2:  # Recordings may be numbered instead of named.
         whole = [at for at in numeric if all(map(str.isdigit, cells[at]))]
         ids = sorted(ids + whole[: 2 - len(ids)])

@@ -15,6 +15,8 @@ _TIME = r"(?:\d{1,9}:){0,2}(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _RANGE = re.compile(rf"({_TIME})-({_TIME})?(?=@|\Z)")
 _CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
 _WORDS, _FACE = "words=", "face="
+_MOST_MARKS = 100
+"""Any `@` or `:` may end the name of a file, so each costs a look at the disk."""
 _FORMS = "@ch2, @12.5-40, @FILE.TextGrid:TIER, @FILE.rttm:SPEAKER, @words=FILE or @face=IMAGE"
 
 
@@ -112,6 +114,8 @@ def _check(selector: Selector, earlier: list[Selector], text: str) -> None:
 
 
 def _leading_file(text: str, marks: str, folders: list[Path]) -> tuple[Path, str] | None:
+    if text.count("@") + text.count(":") > _MOST_MARKS:
+        raise InputError(f"{text[:60]}...: a name may hold {_MOST_MARKS} of @ and : at most")
     ends = [len(text), *(mark.start() for mark in reversed([*re.finditer(f"[{marks}]", text)]))]
     for end in ends:
         for folder in folders:

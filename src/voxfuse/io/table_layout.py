@@ -14,7 +14,7 @@ from voxfuse.io.text import FilePath
 if TYPE_CHECKING:
     from _csv import Reader
 
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.I)
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?((\d++[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.I)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ def _reading(
     fit = (hits[at] if trusted else 0, first.width > 1, regular > 0.5, min(first.width, 3))
     if named or _heads(first, below):
         return fit, Layout(delimiter, tuple(first.cells[: first.width]), first.width, first.end)
-    return fit, Layout(delimiter, (), first.width, first.start)
+    width = max(row.width for row in rows[at:] if len(row.cells) == len(first.cells))
+    return fit, Layout(delimiter, (), width, first.start)
 
 
 def _filled_rows(head: Sequence[str], delimiter: str) -> list[_Row]:
@@ -109,4 +110,5 @@ def _filled_rows(head: Sequence[str], delimiter: str) -> list[_Row]:
 def _heads(row: _Row, below: Sequence[_Row]) -> bool:
     """Whether a row without known names is a header: words over numbers, or an empty corner."""
     numbers_below = any(is_number(cell) for other in below for cell in other.cells)
-    return numbers_below and (not row.cells[0] or not any(map(is_number, row.cells)))
+    values = (is_number(cell) or cell.casefold() in ("na", "n/a", "#n/a") for cell in row.cells)
+    return numbers_below and (not row.cells[0] or not any(values))

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
@@ -14,7 +15,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.io.labels import Label, parse_label
 from voxfuse.io.table_layout import Layout, column_key, find_layout, split_rows
-from voxfuse.io.text import FilePath, create_text, open_text
+from voxfuse.io.text import MAX_LINE, FilePath, create_text, read_lines
 from voxfuse.types import Floats, Ints
 
 _HEAD_LINES = 60
@@ -127,8 +128,8 @@ def read_blocks(
     cells: int | None = 100_000,
 ) -> Iterator[Table]:
     """`read_table` in bounded memory: at least one table, each of about this many `cells`."""
-    with open_text(path) as stream:
-        head = list(islice(stream, _HEAD_LINES))
+    with closing(read_lines(path)) as stream:
+        head = _head(stream)
         layout = find_layout(path, head, known)
         titles = tuple(map(_unguard, layout.titles))
         body = _body(path, chain(head[layout.start :], stream), layout, short_rows)
@@ -139,6 +140,15 @@ def read_blocks(
             yield Table(path, titles, layout.width, layout.delimiter, rows, lines)
             if not (block := list(islice(body, size))):
                 return
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    head: list[str] = []
+    for line in islice(lines, _HEAD_LINES):
+        head.append(line)
+        if sum(map(len, head)) > MAX_LINE:
+            break
+    return head
 
 
 def _body(

@@ -4,14 +4,20 @@ import gzip
 import os
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeAlias
 
 from voxfuse.errors import InputError
 
 FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_TEXT = 200_000_000
+"""Characters in a file that is read whole. Tables are streamed, and may be larger."""
+MAX_LINE = 4_000_000
+TABLE, PAGE = (".csv", ".tsv", ".txt", ".gz"), (".html", ".htm")
 
 
 @contextmanager
@@ -31,10 +37,24 @@ def open_text(path: FilePath) -> Iterator[IO[str]]:
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
-def read_text(path: FilePath) -> str:
+def read_text(path: FilePath, *, limit: int = MAX_TEXT) -> str:
     """The whole text of a file, with every kind of line end turned into a line feed."""
     with open_text(path) as stream:
-        return stream.read()
+        text = stream.read(limit + 1)
+    if len(text) > limit:
+        raise InputError(f"{path}: longer than the limit of {limit:,} characters")
+    return text
+
+
+def read_lines(path: FilePath) -> Generator[str, None, None]:
+    """The lines of a file of any size."""
+    with open_text(path) as stream:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise InputError(
+                    f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters"
+                )
+            yield line
 
 
 @contextmanager
@@ -60,7 +80,11 @@ def replacing(path: FilePath) -> Iterator[Path]:
 def create_text(path: FilePath) -> Iterator[IO[str]]:
     """Stream UTF-8 text into a file that appears only when it is complete."""
     opener = gzip.open if _is_gzip(path) else open
-    with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as stream:
+    with (
+        replacing(path) as draft,
+        # The name of a file need not be valid Unicode.
+        opener(draft, "wt", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
         yield stream
 
 
@@ -70,7 +94,7 @@ def write_text(path: FilePath, text: str) -> None:
 
 
 def check_outputs(outputs: Iterable[FilePath | None], *, inputs: Iterable[FilePath | None]) -> None:
-    """Refuse, before any work is done, an output that is an input, another output or a folder."""
+    """Refuse, before any work is done, an output that is an input or cannot be written."""
     sources = [Path(path) for path in inputs if path is not None and Path(path).exists()]
     seen: set[Path] = set()
     for output in (Path(path) for path in outputs if path is not None):
@@ -81,6 +105,20 @@ def check_outputs(outputs: Iterable[FilePath | None], *, inputs: Iterable[FilePa
         if output.resolve() in seen:
             raise InputError(f"{output}: is named for two outputs; give each its own file")
         seen.add(output.resolve())
+        if output.is_file() or not output.exists():
+            check_creatable(output)
+
+
+def check_creatable(path: FilePath) -> None:
+    nearest = next(parent for parent in Path(path).resolve().parents if parent.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{path}: cannot be made in {nearest}")
+
+
+def check_kind(output: FilePath | None, suffixes: Sequence[str]) -> None:
+    """Replace a file only with its like: `--csv *.wav` makes a recording the output."""
+    if output and Path(output).is_file() and Path(output).suffix.lower() not in suffixes:
+        raise InputError(f"{output}: exists and is not a {suffixes[0]} file; name another")
 
 
 def _is_gzip(path: FilePath) -> bool:

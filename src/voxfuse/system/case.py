@@ -1,12 +1,11 @@
 """What only the examiner can say about a case: the content of `case.toml`."""
 
-import tomllib
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator
 
-from voxfuse.errors import InputError
-from voxfuse.io.text import FilePath, read_text
+from voxfuse.io.documents import read_toml
+from voxfuse.io.text import FilePath
 from voxfuse.settings import Settings
 from voxfuse.system.scale import ENFSI_SCALE
 
@@ -40,7 +39,4 @@ class Case(Settings):
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        try:
-            return cls.checked(tomllib.loads(read_text(path)), source=path)
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path}: not valid TOML: {error}") from None
+        return cls.checked(read_toml(path), source=path)

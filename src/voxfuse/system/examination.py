@@ -10,6 +10,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.features.sample import Sample
 from voxfuse.io.content_hash import content_hash
+from voxfuse.io.listed import files_of
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_voice_and_face
 from voxfuse.io.text import FilePath
@@ -116,13 +117,6 @@ def examine(
         closest=tuple(filter(None, closest)),
         sha256=sha256,
     )
-
-
-def files_of(sources: Sequence[Source]) -> Iterator[Path]:
-    """Each recording's file, and those that its selectors name."""
-    for source in sources:
-        yield source.path
-        yield from (one.path for one in source.selectors if hasattr(one, "path"))
 
 
 def _check_sex(validation: Validation, case: Case | None) -> None:

@@ -1,6 +1,5 @@
 """What a system is made of, before it is fitted."""
 
-import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Self
@@ -9,7 +8,8 @@ from pydantic import Field, StringConstraints, model_validator
 
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
-from voxfuse.io.text import FilePath, read_text
+from voxfuse.io.documents import read_toml
+from voxfuse.io.text import FilePath
 from voxfuse.matchers.cohort import CohortSettings
 from voxfuse.matchers.embedding import EmbeddingSettings
 from voxfuse.matchers.kinds import MatcherSettings
@@ -66,10 +66,7 @@ class Recipe(Settings):
         path = shipped.get(str(recipe), Path(recipe))
         if not path.is_file():
             raise InputError(f"{recipe}: no such file, and not one of {', '.join(shipped)}")
-        try:
-            loaded = cls.checked({"name": path.stem} | tomllib.loads(read_text(path)), source=path)
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path}: not valid TOML: {error}") from None
+        loaded = cls.checked({"name": path.stem} | read_toml(path), source=path)
         beside = {
             name: settings.model_copy(update={"model": str(path.parent / settings.model)})
             for name, settings in loaded.matchers.items()

@@ -18,7 +18,8 @@ from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.text import FilePath, read_text
+from voxfuse.io.documents import parse_json
+from voxfuse.io.text import FilePath, check_creatable, read_text
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import NETWORK
 from voxfuse.matchers.face import FaceMatcher
@@ -40,6 +41,7 @@ _INDEX, _FRONT, _BACK = "system.json", "front.safetensors", "back.safetensors"
 _CARD, _CARD_TEXT = "card.json", "card.md"
 _FACES = "faces.safetensors"
 VALIDATION_REPORT = "validation.html"
+_CHANGED = "is damaged or changed; copy the whole system again"
 
 
 class _Index(Settings):
@@ -67,13 +69,13 @@ def fingerprints(
     return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, judge)))
 
 
-def check_destination(folder: FilePath, *, replace: bool) -> None:
-    """Refuse a folder whose contents saving would destroy."""
+def check_destination(folder: FilePath, *, replace: bool, parent: str | None = None) -> None:
+    """Refuse a folder whose contents saving would destroy. `parent` is the system to start from."""
     folder = Path(folder)
+    if parent and folder.resolve() == system_folder(parent).resolve():
+        raise InputError(f"{folder}: is the system to start from; write to another folder")
     if not folder.exists():
-        nearest = next(parent for parent in folder.absolute().parents if parent.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"{folder}: cannot be made in {nearest}")
+        check_creatable(folder)
         return
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file; a system is a folder")
@@ -110,14 +112,19 @@ def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         faces=faces.calibration if faces else None,
     )
-    files[_INDEX] = (
-        index.model_dump_json(indent=2, exclude=None if faces else {"faces"}) + "\n"
-    ).encode()
-    files[_CARD] = (json.dumps(system.card, indent=2) + "\n").encode()
+    values = json.loads(index.model_dump_json(exclude=None if faces else {"faces"}))
+    for name, document in ((_CARD, system.card), (_INDEX, values)):
+        values["sha256"][name] = _checksum(document)
+        files[name] = (json.dumps(document, indent=2) + "\n").encode()
     files[_CARD_TEXT] = card_text(system.card).encode()
     if faces:
         files[_CARD_TEXT] += face_card_text(faces.calibration).encode()
     _write_folder(Path(folder).resolve(), files)
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the values, so that the line ends of another platform make no difference."""
+    return hashlib.sha256(json.dumps(document | {"sha256": None}).encode()).hexdigest()
 
 
 def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
@@ -152,9 +159,13 @@ def system_name(system: FilePath | None) -> str:
     return os.environ.get("VOXFUSE_SYSTEM") or "default" if system is None else os.fspath(system)
 
 
-def load_system(system: FilePath | None) -> System:
+def system_folder(system: FilePath | None) -> Path:
     name = system_name(system)
-    folder = DATA / "default" if name == "default" else Path(name).expanduser()
+    return DATA / "default" if name == "default" else Path(name).expanduser()
+
+
+def load_system(system: FilePath | None) -> System:
+    name, folder = system_name(system), system_folder(system)
     if not (folder / _INDEX).is_file():
         origin = " (from VOXFUSE_SYSTEM)" if system is None else ""
         raise InputError(
@@ -174,13 +185,17 @@ def _load(folder: Path, index_text: str) -> System:
             f"versions {FORMAT_VERSION} and {_WITH_FACES}; upgrade voxfuse"
         )
     index = _Index.checked(values, source=folder / _INDEX)
+    card = _json(folder / _CARD, read_text(folder / _CARD))
+    for name, document in ((_INDEX, values), (_CARD, card)):
+        if name in index.sha256 and index.sha256[name] != _checksum(document):
+            raise InputError(f"{folder / name}: {_CHANGED}")
 
     def read(name: str) -> bytes:
         if not (folder / name).is_file():
             raise InputError(f"{folder / name}: is missing; copy the whole system again")
         content = (folder / name).read_bytes()
         if hashlib.sha256(content).hexdigest() != index.sha256.get(name):
-            raise InputError(f"{folder / name}: is damaged or changed; copy the whole system again")
+            raise InputError(f"{folder / name}: {_CHANGED}")
         return content
 
     front, back = (safetensors.numpy.load(read(name)) for name in (_FRONT, _BACK))
@@ -201,7 +216,6 @@ def _load(folder: Path, index_text: str) -> System:
     }
     alone = {name: Calibrator(**under(f"alone/{name}", back)) for name in cues}
     judge = Judge(cues, Calibrator(**under("fused", back)), alone, index.bounds, index.coverage)
-    card = _json(folder / _CARD, read_text(folder / _CARD))
     faces = None
     if index.faces:
         faces = FaceCue(FaceMatcher.from_arrays(safetensors.numpy.load(read(_FACES))), index.faces)
@@ -209,10 +223,7 @@ def _load(folder: Path, index_text: str) -> System:
 
 
 def _json(path: Path, text: str) -> dict[str, Any]:
-    try:
-        values = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from None
+    values = parse_json(text, path)
     if not isinstance(values, dict):
         raise InputError(f"{path}: not part of a system")
     return values

@@ -106,7 +106,7 @@ def test_silence_exits_with_3_and_writes_nothing(cli, tmp_path):
     [
         (["a.wav", "--csv", "a.wav"], "also an input"),
         (["a.wav", "--words", "a.txt", "--pitch", "a.txt"], "also an input"),
-        (["--csv", "a.wav", "b.wav"], "not a table"),
+        (["--csv", "a.wav", "b.wav"], "not a .csv file"),
         (["a.wav", "--plot", "b.wav"], "must end in .png"),
         (["a.wav", "--csv", "x.csv", "--pitch", "x.csv"], "two outputs"),
         (["a.wav", "b.wav", "--words", "a.txt"], "AUDIO@words=FILE"),

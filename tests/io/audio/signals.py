@@ -37,6 +37,14 @@ def encode(path, samples, container, codec, options=None, codec_options=None):
     return path
 
 
+def without_length(flac):
+    """Clear the count of samples, which an encoder that writes to a pipe cannot give."""
+    content = bytearray(flac.read_bytes())
+    content[21:26] = bytes([content[21] & 0xF0, 0, 0, 0, 0])
+    flac.write_bytes(content)
+    return flac
+
+
 def samples_of(source):
     (part,) = load_recording(source).parts
     assert part.rate == RATE

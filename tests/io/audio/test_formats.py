@@ -56,7 +56,7 @@ def test_media_named_wav_is_read_by_content(tmp_path, container, codec):
 
 
 def test_without_pyav_the_extra_is_named(tmp_path, no_media_extra):
-    with pytest.raises(InputError, match=r"a\.wav.*voxfuse\[media\]"):
+    with pytest.raises(InputError, match=r"a\.wav.*pip install '\.\[media\]'"):
         load_recording(encode(tmp_path / "a.wav", speech(), "ipod", "aac"))
 
 

@@ -41,7 +41,7 @@ def test_a_stopped_run_resumes_and_writes_every_table(cli, speech, tmp_path, mon
     faces, out, sizes = write_faces(tmp_path / "faces", range(12), 3), tmp_path / "out", set()
     with pytest.raises(KeyboardInterrupt):
         study.study_multimodal(speech, faces, out, jobs=1, progress=stop)
-    monkeypatch.setattr(listening, "load_recording", None)
+    monkeypatch.setattr(listening, "load_whole", None)
     monkeypatch.setattr(fitting, "fit_tree", noting(fitting.fit_tree))
     found = cli("study", "multimodal", speech, faces, "--out", out, "--jobs", 1, "--json").json
 

@@ -40,8 +40,8 @@ def manifest(shared, tmp_path):
 
 
 def count_reads(monkeypatch):
-    reads, load = [], listening.load_recording
-    monkeypatch.setattr(listening, "load_recording", lambda one: reads.append(one) or load(one))
+    reads, load = [], listening.load_whole
+    monkeypatch.setattr(listening, "load_whole", lambda one: reads.append(one) or load(one))
     return reads
 
 
@@ -101,7 +101,7 @@ def test_without_the_extra_only_words_are_refused(cli, manifest, tmp_path, monke
     monkeypatch.setattr("voxfuse.features.alignment.find_spec", lambda name: None)
     command = ("study", "prosody", manifest, "--out", tmp_path / "out", "--jobs", 1)
     run = cli(*command)
-    assert (run.status, "voxfuse[align]" in run.err, "--no-words" in run.err) == (2, True, True)
+    assert (run.status, ".[align]" in run.err, "--no-words" in run.err) == (2, True, True)
     assert not (tmp_path / "out").exists()
     monkeypatch.setattr("voxfuse.studies.output.write_findings", lambda findings, out: None)
     assert "Table 3.9" in cli(*command, "--no-words").out

@@ -21,9 +21,9 @@ def add_faces(
 ) -> None:
     """Fit and calibrate a face matcher, and add it to a copy of a system as the cue `face`."""
     from voxfuse.system import face_training
-    from voxfuse.system.storage import check_destination
+    from voxfuse.system.storage import check_destination, system_name
 
-    check_destination(out, replace=force)
+    check_destination(out, replace=force, parent=system_name(system))
     with progress_bars() as progress:
         made = face_training.add_faces(faces, system=system, credit=credit, progress=progress)
     made.save(out, replace=force)

@@ -108,16 +108,12 @@ def _check_outputs(
     tables: Sequence[Path | None],
     plot: Path | None,
 ) -> None:
-    from voxfuse.io.text import check_outputs
+    from voxfuse.io.listed import files_of
+    from voxfuse.io.text import TABLE, check_kind, check_outputs
 
-    items = [item for source in sources for item in (source, *source.selectors)]
-    check_outputs(
-        [*tables, plot], inputs=[transcript, *(getattr(item, "path", None) for item in items)]
-    )
-    for table in filter(None, tables):
-        # In `--csv *.wav`, the shell makes the first recording the output.
-        if table.is_file() and table.suffix.lower() not in {".csv", ".tsv", ".txt", ".gz"}:
-            raise InputError(f"{table}: exists and is not a table; name a .csv file")
+    check_outputs([*tables, plot], inputs=[transcript, *files_of(sources)])
+    for table in tables:
+        check_kind(table, TABLE)
     if plot is not None:
         from voxfuse.reports.analysis_plot import plot_format
 

@@ -7,7 +7,6 @@ import typer
 
 from voxfuse.cli.options import Cache, Cluster, Credit, Force, Jobs, Json, SystemName, workers
 from voxfuse.cli.output import print_json, progress_bars, warn
-from voxfuse.errors import InputError
 
 
 def calibrate(
@@ -54,9 +53,7 @@ def calibrate(
     from voxfuse.system.training import adapt
 
     parent = system_name(system)
-    if parent != "default" and out.resolve() == Path(parent).expanduser().resolve():
-        raise InputError(f"{out}: is the system to be calibrated; write to another folder")
-    check_destination(out, replace=force)
+    check_destination(out, replace=force, parent=parent)
     with progress_bars() as progress:
         calibrated = adapt.calibrate(
             corpus,

@@ -71,17 +71,19 @@ def _examine(
     case: Path | None,
     report: Path | None,
 ) -> "Comparison":
+    from voxfuse.io.listed import files_of
     from voxfuse.io.source import Source
-    from voxfuse.io.text import check_outputs
+    from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.case_report import write_case_report
     from voxfuse.system.command_line import Options, command_line
-    from voxfuse.system.examination import examine, files_of
-    from voxfuse.system.storage import system_name
+    from voxfuse.system.examination import examine
+    from voxfuse.system.storage import system_folder, system_name
 
     system = system_name(system)
     files = files_of([Source.parse(name) for name in (*known, questioned)])
-    fitted = Path(system).expanduser().glob("*")
+    fitted = system_folder(system).glob("*")
     check_outputs([report], inputs=[*files, *known_face, questioned_face, case, *fitted])
+    check_kind(report, PAGE)
     examination = examine(
         known,
         questioned,

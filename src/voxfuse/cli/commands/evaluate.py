@@ -33,17 +33,22 @@ def evaluate(
     from voxfuse.evaluation.cues import summarise_cues
     from voxfuse.evaluation.summary import Measuring, summarise
     from voxfuse.io.labels import Label
+    from voxfuse.io.listed import files_of
     from voxfuse.io.protocol import read_protocol
     from voxfuse.io.score_files import write_scores
     from voxfuse.io.scores import LOG10_LR
-    from voxfuse.io.text import check_outputs
+    from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
     from voxfuse.reports.cue_section import cue_section
     from voxfuse.reports.sections import summary_sections
     from voxfuse.system.batch import score_trials
+    from voxfuse.system.storage import system_folder
     from voxfuse.system.system import System
 
     protocol = read_protocol(trials, root=root)
-    check_outputs([scores, report], inputs=[trials, *{one.path for one in protocol.sources}])
+    inputs = {trials, *files_of(protocol.sources), *system_folder(system).glob("*")}
+    check_outputs([scores, report], inputs=inputs)
+    check_kind(scores, TABLE)
+    check_kind(report, PAGE)
     labels = set(protocol.labels.tolist()) - {Label.UNKNOWN}
     measurable = Label.TARGET in labels and len(labels) > 1
     if not measurable and (report or not scores):

@@ -1,5 +1,6 @@
 """`voxfuse fuse`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -84,7 +85,7 @@ def fuse(
     from voxfuse.fusion.score_training import Training, read_tree, train_method, train_tree
     from voxfuse.io.score_files import write_scores
     from voxfuse.io.score_sets import read_score_set
-    from voxfuse.io.text import check_outputs
+    from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
 
     faults = {
         "give either --train or --load": bool(train) == bool(load),
@@ -96,11 +97,19 @@ def fuse(
     if fault := next(filter(faults.get, faults), None):
         raise InputError(fault)
     check_outputs([out, save, report], inputs=[*(train or ()), *(apply or ()), tree, load])
+    for output, kind in ((out, TABLE), (save, [".safetensors"]), (report, PAGE)):
+        check_kind(output, kind)
+
+    def read_test(systems: Sequence[str]) -> "ScoreTable | None":
+        return read_score_set(apply, systems=systems, failed=failed).table if apply else None
+
     known, shown, warnings = None, None, []
     if load:
         training = Training(ScoreFusion.load(load), load.name)
+        test = read_test(training.fusion.systems)
     else:
         development = read_score_set(train or [], failed=failed)
+        test = read_test(list(development.systems))
         with progress_bars() as progress:
             if tree:
                 training = train_tree(development, read_tree(tree), name=tree.name)
@@ -112,14 +121,13 @@ def fuse(
         known = development.table
         warnings += development_cautions(training.fusion, known)
     fusion = training.fusion
-    if save:
-        fusion.save(save)
-    if apply and out:
-        test = read_score_set(apply, systems=fusion.systems, failed=failed).table
+    if test is not None and out:
         fused = fusion.apply(test)
         write_scores(out, fused)
         warnings += application_cautions(fusion, test, known)
         shown = beside_inputs(fusion, fused, test)
+    if save:
+        fusion.save(save)
     origin = str(load) if known is None else known.source
     _show(training, shown, origin, warnings, bootstrap, report, as_json)
 

@@ -66,7 +66,7 @@ def metrics(
     from voxfuse.evaluation.summary import Measuring, main_column, summarise
     from voxfuse.io.score_files import read_scores
     from voxfuse.io.score_joins import join_scores
-    from voxfuse.io.text import check_outputs
+    from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.sections import comparison_section, summary_sections
 
     if features:
@@ -74,6 +74,7 @@ def metrics(
             raise typer.BadParameter("--features gives only F-ratios, and takes no other files")
         return _f_ratios(scores, as_json)
     check_outputs([report, plot], inputs=[scores, key, against])
+    check_kind(report, PAGE)
     if plot:
         from voxfuse.reports.score_plots import ScorePlots, check_plot_name
 

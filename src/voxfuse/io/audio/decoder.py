@@ -18,7 +18,7 @@ class Decoder(Protocol):
     frames: int | None
     """The exact length, or None until the end has been reached if no header gives it."""
     expected_frames: int
-    """The length by the header, which may be an estimate; 0 if there is none."""
+    """The length as known before decoding, which may be an estimate; 0 if there is none."""
 
     def blocks(self, start: int, stop: int) -> Iterator[Floats]:
         """Yield float32 blocks, shaped (frames, channels), up to `stop` or the end of the audio.

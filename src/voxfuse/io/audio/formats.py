@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import soundfile
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, needs_extra
 from voxfuse.io.audio.decoder import Decoder
 from voxfuse.io.audio.sndfile import SndfileDecoder
 
@@ -34,8 +34,8 @@ def open_decoder(file: BinaryIO, name: str) -> Iterator[Decoder]:
             raise InputError(f"{name}: truncated or damaged ({error.error_string})") from None
         if not has_media_extra:
             raise InputError(
-                f"{name}: not audio that voxfuse can read ({error.error_string}) For m4a, WebM, "
-                "AMR, WMA and video, install the `media` extra: pip install 'voxfuse[media]'"
+                f"{name}: not audio that voxfuse can read ({error.error_string}) "
+                f"Reading m4a, WebM, AMR, WMA or video {needs_extra('media')}"
             ) from None
     else:
         if not (decoder.length_is_guessed and has_media_extra):

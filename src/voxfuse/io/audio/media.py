@@ -35,6 +35,18 @@ class _Nameless:
             return -1
 
 
+def _open(file: BinaryIO) -> Any:
+    file.seek(0)
+    nameless: Any = _Nameless(file)
+    return av.open(nameless, "r", metadata_errors="ignore", container_options=_CONTAINED)
+
+
+def _timed_seconds(container: Any) -> float:
+    """The length of a live recording, whose header has none, by its packets. None is decoded."""
+    stream = container.streams.audio[0]
+    return float(sum(packet.duration or 0 for packet in container.demux(stream)) * stream.time_base)
+
+
 class MediaDecoder:
     """Decodes the first audio track."""
 
@@ -42,14 +54,15 @@ class MediaDecoder:
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._name = name
-        file.seek(0)
-        nameless: Any = _Nameless(file)
         with self._faults("not audio in a format that voxfuse reads, or truncated"):
-            self._container = av.open(
-                nameless, "r", metadata_errors="ignore", container_options=_CONTAINED
-            )
+            self._container = _open(file)
             if not self._container.streams.audio:
                 raise InputError(f"{name}: the file has no audio track")
+            seconds = max(self._container.duration or 0, 0) / av.time_base
+            if not seconds:
+                with self._container:
+                    seconds = _timed_seconds(self._container)
+                self._container = _open(file)
             self._stream = self._container.streams.audio[0]
             self._decoded = self._decode()
             self._frame = next(self._decoded, None)
@@ -57,7 +70,7 @@ class MediaDecoder:
             raise InputError(f"{name}: no audio could be decoded; the file is truncated or damaged")
         self.rate: int = self._frame.sample_rate
         self.channels: int = self._frame.layout.nb_channels
-        self.expected_frames = max(self._container.duration or 0, 0) * self.rate // av.time_base
+        self.expected_frames = int(seconds * self.rate)
         self._origin = self._frame.time
         self._position = 0
         self._to_float = av.AudioResampler(format="flt")

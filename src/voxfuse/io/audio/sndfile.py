@@ -2,16 +2,18 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import soundfile
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, needs_extra
 from voxfuse.io.audio.decoder import BLOCK_FRAMES
 from voxfuse.types import Floats
 
 _UNKNOWN_LENGTH = 1 << 62
+_LONGEST_FLAC = 1 << 36
 _HEADER_BYTES = 4096
 _TAG_BYTES = 512
 _CHUNK_SIZE = re.compile(
@@ -34,16 +36,17 @@ class SndfileDecoder:
         self._file, self._name = file, name
         self._size = file.seek(0, os.SEEK_END)
         head = _head_after_tag(file)
-        file.seek(0)
-        self._sound = _Stream(file, "r")
+        self._sound = _from_the_start(file)
+        known = self._sound.frames < _UNKNOWN_LENGTH
+        self.expected_frames: int = self._sound.frames if known else _seekable_frames(file)
+        if not known:
+            self._sound = _from_the_start(file)
         self._position = 0
         self.rate: int = self._sound.samplerate
         self.channels: int = self._sound.channels
         self.length_is_guessed = self._sound.format == "MP3" and not re.search(
             b"Xing|Info", head[:64]
         )
-        known = self._sound.frames < _UNKNOWN_LENGTH
-        self.expected_frames: int = self._sound.frames if known else 0
         self.frames = self.expected_frames if known and not self.length_is_guessed else None
         if self._is_cut_short(head):
             raise InputError(f"{name}: the file is truncated: it ends before its audio does")
@@ -87,8 +90,8 @@ class SndfileDecoder:
         if at_the_guess and self._size - self._file.tell() > _TAG_BYTES:
             # libsndfile stops at the length that it guessed from the first frame's bit rate.
             raise InputError(
-                f"{self._name}: an MP3 file with a varying bit rate and no length header needs "
-                "the `media` extra: pip install 'voxfuse[media]'"
+                f"{self._name}: an MP3 file with a varying bit rate and no length header "
+                + needs_extra("media")
             )
         self.frames = self._position
 
@@ -107,6 +110,24 @@ class SndfileDecoder:
             int(declared) > int(present) + 8 and not _is_placeholder(int(declared))
             for declared, present in _CHUNK_SIZE.findall(log)
         )
+
+
+def _from_the_start(file: BinaryIO) -> _Stream:
+    file.seek(0)
+    return _Stream(file, "r")
+
+
+def _seekable_frames(file: BinaryIO) -> int:
+    """Find the length of a file that was written to a pipe, without decoding it."""
+
+    def is_past_the_end(frame: int) -> bool:
+        try:
+            with _from_the_start(file) as sound:  # A seek that fails leaves it unusable.
+                return sound.seek(frame) != frame
+        except soundfile.LibsndfileError:
+            return True
+
+    return bisect_left(range(_LONGEST_FLAC), True, key=is_past_the_end)
 
 
 def _is_placeholder(size: int) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from voxfuse.errors import InputError
-from voxfuse.io.text import read_text
+from voxfuse.io.text import read_lines
 from voxfuse.io.timeline import Word
 
 Timings: TypeAlias = dict[str, dict[str, list[Word]]]
@@ -48,7 +48,7 @@ def read_rttm(path: Path) -> Timings:
 
 
 def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         fields = line.split()
         if fields and not fields[0].startswith((";;", "#")):
             yield f"{path}, line {number}", fields

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from voxfuse.errors import InputError
+from voxfuse.io.text import MAX_TEXT
 from voxfuse.io.timeline import Word
 
 _TOKEN = re.compile(
@@ -109,6 +110,8 @@ def _skip_points(tokens: _Tokens) -> None:
 
 
 def _read(path: Path) -> str:
+    if path.stat().st_size > MAX_TEXT:
+        raise InputError(f"{path}: longer than the limit of {MAX_TEXT:,} bytes")
     data = path.read_bytes()
     if data.startswith(b"ooBinaryFile"):
         raise InputError(f"{path}: a binary TextGrid; in Praat, use 'Save as text file'")

@@ -1,25 +1,19 @@
 """Word timings in the JSON of Whisper, WhisperX, whisper-timestamped and OpenAI's API."""
 
-import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from voxfuse.errors import InputError
+from voxfuse.io.documents import parse_json
 from voxfuse.io.text import read_text
 from voxfuse.io.timeline import Word
 
 
 def read_whisper(path: Path) -> dict[str, list[Word]]:
     """Return the words of each speaker, under "" where the file names none."""
-    text = read_text(path)
-    try:
-        document = json.loads(text, parse_int=float)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
-    except RecursionError:
-        raise InputError(f"{path}: nested too deeply to be Whisper's JSON") from None
+    document = parse_json(read_text(path), path, parse_int=float)
     speakers: dict[str, list[Word]] = {}
     for place, entry, speaker in _entries(document):
         if word := _word(entry, f"{path}, {place}"):

@@ -11,8 +11,8 @@ import numpy as np
 from voxfuse.conversion.training import LEAST_SENTENCES
 from voxfuse.errors import InputError
 from voxfuse.io.scores import LOG10_LR
-from voxfuse.io.source import load_recording
 from voxfuse.io.text import FilePath
+from voxfuse.io.whole import load_whole
 from voxfuse.store.decisions import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
@@ -73,7 +73,7 @@ def study_conversion(
     others = [source for pairs in foreign.values() for own in pairs.values() for source in own]
     digests = distinct_digests(sources + others)[: len(sources)]
     for source in others:
-        load_recording(source)  # They are scored last; a damaged one should not wait until then.
+        load_whole(source)  # They are scored last; a damaged one should not wait until then.
     kept = Checkpoints.open(out, list(voices.values()), digests, system.fingerprints, seed)
 
     in_workers = partial(map_in_workers, jobs=jobs, progress=progress)

@@ -15,7 +15,8 @@ from voxfuse.conversion.training import SentencePair, train_on
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import Recording
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source
+from voxfuse.io.whole import load_whole
 from voxfuse.studies import identifier
 from voxfuse.studies.attacks import Attempt, probe_of, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
@@ -98,7 +99,7 @@ class Trials:
             return self._judge(heard, target, wanted.cepstra) | {"left_out": left_out}
 
         def made_elsewhere(sources: Sequence[Source]) -> Arrays:
-            return self._judge([self._hear(Sample(load_recording(one))) for one in sources], target)
+            return self._judge([self._hear(Sample(load_whole(one))) for one in sources], target)
 
         yield SHIFTED, pair, shifted
         for size in self.sizes:

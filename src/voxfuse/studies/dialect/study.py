@@ -8,8 +8,9 @@ import numpy as np
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpus import distinct_digests, read_corpus, some_names
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
+from voxfuse.io.whole import load_whole
 from voxfuse.studies import identifier
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.dialect.tables import dialect_findings
@@ -58,7 +59,7 @@ def study_dialect(
 
 
 def _frames(source: Source) -> Floats:
-    return identifier.frames(Sample(load_recording(source)))
+    return identifier.frames(Sample(load_whole(source)))
 
 
 def _check_enough(voice: Voice, frames: Sequence[Floats]) -> None:

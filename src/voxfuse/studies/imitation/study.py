@@ -11,8 +11,9 @@ from voxfuse.features.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpus import distinct_digests
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
+from voxfuse.io.whole import load_whole
 from voxfuse.matchers.packing import under
 from voxfuse.studies.attacks import attack_tables, enrolled
 from voxfuse.studies.checkpoints import Checkpoints
@@ -98,7 +99,7 @@ def _enrol(system: System, checkpoints: Checkpoints, who: tuple[str, list[Source
     target, sources = who
 
     def compute() -> Arrays:
-        probes = [system.extractor.probe(Sample(load_recording(source))) for source in sources]
+        probes = [system.extractor.probe(Sample(load_whole(source))) for source in sources]
         return enrolled(system, probes).to_arrays()
 
     return Voiceprint.from_arrays(checkpoints.stage(f"enrolment of {target}", compute))

@@ -11,7 +11,8 @@ from voxfuse.features.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.features.units import UnitKind
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source
+from voxfuse.io.whole import load_whole
 from voxfuse.matchers.measures import moments
 from voxfuse.matchers.packing import nested
 from voxfuse.studies.attacks import Attempt, probe_of, score_attempts
@@ -47,7 +48,7 @@ class Measurer:
         return self.checkpoints.stage(name, lambda: self._measure(take))
 
     def _measure(self, take: Take) -> Arrays:
-        recording = load_recording(take.source)
+        recording = load_whole(take.source)
         sample = Sample(simulated(recording, take.shift) if take.shift else recording)
         track, speech = sample.derive(self.pitch), sample.derive(SpeechDetection())
         if not (speech.spans and track.voiced.any()):

@@ -3,17 +3,15 @@
 import io
 import wave
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
-from voxfuse.io.selectors import Turns
-from voxfuse.io.source import Source, load_recording
-from voxfuse.io.timeline import Span
+from voxfuse.io.source import Source
+from voxfuse.io.whole import load_whole
 from voxfuse.types import Floats, Ints, Seconds
 
 LONGEST_S: Seconds = 60
@@ -38,15 +36,7 @@ def wav_bytes(sounds: Sequence[Ints]) -> bytes:
 
 
 def _levelled(source: Source) -> Floats:
-    if not any(isinstance(selector, Span | Turns) for selector in source.selectors):
-        # Enough to tell that a file is too long, without decoding hours of it.
-        source = replace(source, selectors=(*source.selectors, Span(0, LONGEST_S + 1)))
-    recording = load_recording(source)
-    if recording.seconds > LONGEST_S:
-        raise InputError(
-            f"{source}: a stimulus may last {LONGEST_S:g} s at most; "
-            "select a part, as in call.wav@12.5-16"
-        )
+    recording = load_whole(source, longest_s=LONGEST_S, what="a stimulus")
     speech = Sample(recording).derive(SpeechDetection())
     if not speech.spans:
         raise TooLittleSpeechError(f"{source}: no speech in {recording.seconds:.2f} s of audio")

@@ -12,8 +12,8 @@ from voxfuse.features.alignment import TranscriptError, align, recognise
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpus import Entry
-from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Word
+from voxfuse.io.whole import load_whole
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.system.extractor import Extractor, fingerprint
@@ -22,7 +22,7 @@ from voxfuse.types import Arrays, Floats, Seconds
 
 
 def background_frames(matcher: Matcher[Any], min_speech_s: Seconds, entry: Entry) -> Floats | None:
-    sample = Sample(load_recording(entry.source))
+    sample = Sample(load_whole(entry.source))
     enough = sample.derive(QualityCheck()).speech_seconds >= min_speech_s
     return matcher.front_material(sample) if enough else None
 
@@ -31,7 +31,7 @@ def find_words(checkpoints: Checkpoints, entry: Entry) -> Arrays:
     """Return the `times` of a file's words, and whether they were `aligned` or recognised."""
 
     def find() -> Arrays:
-        sample, words = Sample(load_recording(entry.source)), None
+        sample, words = Sample(load_whole(entry.source)), None
         with suppress(TranscriptError):
             words = align(sample, entry.text)
         times = [(word.start, word.end) for word in words or recognise(sample)]
@@ -54,7 +54,7 @@ class Listener:
         return Voiceprint.from_arrays(arrays) if arrays else None
 
     def _references(self, entry: Entry) -> Arrays:
-        recording = load_recording(entry.source)
+        recording = load_whole(entry.source)
         if self.needs_words and recording.words is None:
             times = find_words(self.checkpoints, entry)["times"].tolist()
             recording = replace(recording, words=tuple(Word(*span) for span in times))
@@ -82,7 +82,7 @@ class SpectrumScorer:
         return self.checkpoints.stage(f"spectrum {inputs}", lambda: self._score(*task))["score"]
 
     def _score(self, entries: Sequence[Entry], models: Sequence[Reference]) -> Arrays:
-        samples = (Sample(load_recording(entry.source)) for entry in entries)
+        samples = (Sample(load_whole(entry.source)) for entry in entries)
         frames = np.concatenate([self.matcher.probe(sample)["frames"] for sample in samples])
         probe = Reference({"frames": frames}, models[0].condition)
         return dict(self.matcher.score(models, [probe], Pairs.all(len(models), 1)).columns)

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from voxfuse.errors import InputError
-from voxfuse.features.alignment import INSTALL, has_aligner
+from voxfuse.errors import InputError, needs_extra
+from voxfuse.features.alignment import has_aligner
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.scores import ScoreTable
@@ -49,7 +49,7 @@ def study_prosody(
     if untimed and not has_aligner():
         raise InputError(
             f"{corpus.name}: {len(untimed):,} files have no word timings. Give the manifest a "
-            f"`words` column, pass --no-words, or {INSTALL}"
+            f"`words` column, pass --no-words, or have them aligned, which {needs_extra('align')}"
         )
     for entry in measured:
         entry.source.digest()  # Reads the timings, so that a bad file stops the run now.

@@ -12,7 +12,7 @@ from voxfuse.errors import InputError
 from voxfuse.features.handsets import CARBON, ELECTRET, FLAT
 from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.corpus import Corpus, Entry
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source, load_pieces
 from voxfuse.matchers.cohort import MIN_PER_HANDSET
 from voxfuse.types import Seconds
 
@@ -135,7 +135,7 @@ def _seconds(source: Source) -> Seconds:
         with source.path.open("rb") as file, open_decoder(file, source.name) as decoder:
             if decoder.expected_frames:
                 return decoder.expected_frames / decoder.rate
-    return load_recording(source).seconds
+    return sum(piece.seconds for piece in load_pieces(source))
 
 
 def _with_simulated_handsets(calls: Sequence[Call]) -> Iterator[Call]:

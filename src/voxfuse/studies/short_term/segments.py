@@ -12,7 +12,7 @@ from voxfuse.features.handsets import through_handset
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Analysis, Sample
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
-from voxfuse.io.source import load_recording
+from voxfuse.io.source import load_pieces
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.packing import pack, unpack
 from voxfuse.studies.checkpoints import Checkpoints
@@ -102,5 +102,5 @@ def _audio(call: Call) -> tuple[Floats, Ints]:
     pieces: list[Floats] = []
     for source in call.sources:
         if not pieces or sum(map(len, pieces)) < wanted:
-            pieces += [part.samples for part in load_recording(source).parts]
+            pieces += [part.samples for part in next(load_pieces(source)).parts]
     return np.concatenate(pieces)[:wanted], np.unique(np.cumsum(list(map(len, pieces))))

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.errors import InputError, needs_extra
 from voxfuse.io.corpus import Corpus
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath, replacing
@@ -59,7 +59,7 @@ def train_network(
     the training runs, and the same call resumes from it.
     """
     if not (find_spec("torch") and find_spec("onnx")):
-        raise VoxfuseError("training a network needs the `train` extra: pip install '.[train]'")
+        raise InputError(f"training a network {needs_extra('train')}")
     from voxfuse.models.network_trainer import NetworkTrainer
 
     entries = [(one, w) for corpus, w in corpora for one in corpus if one.speaker not in hold_out]

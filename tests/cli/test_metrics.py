@@ -1,7 +1,12 @@
+import tracemalloc
+
+import numpy as np
 import pytest
 
 from tests.score_tables import gaussian_trials
+from voxfuse.evaluation.summary import Measuring, summarise
 from voxfuse.io.score_files import write_scores
+from voxfuse.io.scores import ScoreTable
 
 EVALUATED = """enrolment,probe,label,log10_lr,status,voice
 a,a1,target,3,ok,0.9
@@ -85,3 +90,14 @@ def test_bad_input_exits_with_2_and_changes_nothing(cli, tmp_path, text, options
     assert (run.status, run.out) == (2, "")
     assert message in run.err
     assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+def test_a_million_trials_take_memory_in_proportion():
+    labels = np.arange(1_000_000) % 100 == 0
+    table = ScoreTable.of({"score": np.random.default_rng(0).normal(2.0 * labels)}, labels)
+    tracemalloc.start()
+    summary = summarise(table, "score", Measuring(replicates=0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert summary.eer == pytest.approx(0.1587, abs=0.01)
+    assert peak < 200e6

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 
 import pytest
 
@@ -55,7 +54,27 @@ def test_nothing_is_written(files, cli, monkeypatch, command, cause):
     assert state(files) == before
 
 
-def test_a_name_in_another_encoding_is_written_with_escapes(files, cli, tmp_path):
-    path = shutil.copy(files / "a.wav", tmp_path / os.fsdecode(b"caf\xe9.wav"))
-    assert cli("analyze", path, "--csv", tmp_path / "units.csv", "--json").status == 0
-    assert "caf\\udce9.wav" in (tmp_path / "units.csv").read_text()
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate trials.txt",
+        "train . --out new --recipe classic",
+        "calibrate . --out new",
+        "study prosody . --out new --no-words",
+        "study multimodal . faces --out new",
+    ],
+)
+def test_bad_files_are_named_together_before_any_work(files, cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    for at in range(48):
+        os.link(files / "a.wav", f"{at}.wav")
+    for at, content in ((46, b"<html>"), (47, (files / "a.wav").read_bytes()[:9000])):
+        (tmp_path / f"{at}.wav").unlink()
+        (tmp_path / f"{at}.wav").write_bytes(content)
+    rows = (f"{at}.wav,s{at // 4},{at % 2}\n" for at in range(48))
+    (tmp_path / "manifest.csv").write_text("path,speaker,session\n" + "".join(rows))
+    (tmp_path / "trials.txt").write_text("1 0.wav 46.wav\n0 0.wav 47.wav\n")
+    run = cli(*command.split(), "--jobs", 1)
+    assert (run.status, run.err.startswith("error: 46.wav: this is text")) == (2, True)
+    assert "47.wav: the file is truncated" in run.err
+    assert not (tmp_path / "new").exists()

@@ -96,3 +96,9 @@ def test_work_on_whole_recordings_stops_decoding_at_its_limit(tmp_path, selector
     source = Source.parse(f"{path}{selector}")
     assert peak_of_refusal(lambda one: load_whole(one, longest_s=60), source, "60 s at most") < 30e6
     assert load_whole(Source.parse(f"{path}@100-160"), longest_s=60).seconds == 60
+
+
+def test_a_table_with_too_many_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("1," * 50_001)
+    with pytest.raises(InputError, match=r"a\.csv: has 50,001 columns"):
+        read_scores(tmp_path / "a.csv")

@@ -44,3 +44,8 @@ def test_an_output_may_not_be_an_input_under_any_name(tmp_path):
         check_outputs([tmp_path / "out", tmp_path / "x/../out"], inputs=[])
     with pytest.raises(InputError, match="is a folder"):
         check_outputs([tmp_path], inputs=[])
+
+
+def test_a_file_name_in_another_encoding_is_written_with_escapes(tmp_path):
+    write_text(tmp_path / "a.txt", b"caf\xe9.wav".decode(errors="surrogateescape"))
+    assert read_text(tmp_path / "a.txt") == r"caf\udce9.wav"

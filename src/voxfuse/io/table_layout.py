@@ -14,6 +14,7 @@ from voxfuse.io.text import FilePath
 if TYPE_CHECKING:
     from _csv import Reader
 
+MAX_COLUMNS = 50_000
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?((\d++[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.I)
 
 
@@ -67,6 +68,8 @@ def find_layout(path: FilePath, head: Sequence[str], known: Collection[str]) -> 
     if best is None:
         raise InputError(f"{path}: holds no table")
     layout = best[1]
+    if layout.width > MAX_COLUMNS:
+        raise InputError(f"{path}: has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}")
     for key, count in Counter(map(column_key, layout.titles)).items():
         if key and count > 1:
             raise InputError(f"{path}, line {layout.start}: {count} columns are named {key!r}")

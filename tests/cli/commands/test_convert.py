@@ -67,7 +67,7 @@ def test_nothing_is_overwritten_unasked(cli, clip, tmp_path):
         ("", ["--out", "o.raw"], 2, "o.raw: the name must end in"),
         ("", ["--out", "o.wav", "--pitch", 120], 2, "pitch is a ratio"),
         ("", ["--out", "o.wav", "--tempo", "nan"], 2, "tempo is a ratio"),
-        ("", ["--out", "clip é@1.wav/o.wav"], 2, "cannot be written"),
+        ("", ["--out", "clip é@1.wav/o.wav"], 2, "cannot be made"),
         ("@1-1.02", ["--out", "o.wav"], 3, "gives 0.02 s"),
     ],
 )

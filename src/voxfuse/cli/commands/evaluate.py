@@ -37,6 +37,7 @@ def evaluate(
     from voxfuse.io.protocol import read_protocol
     from voxfuse.io.score_files import write_scores
     from voxfuse.io.scores import LOG10_LR
+    from voxfuse.io.screening import check_headers
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
     from voxfuse.reports.cue_section import cue_section
     from voxfuse.reports.sections import summary_sections
@@ -56,6 +57,7 @@ def evaluate(
             f"{trials}: error rates need both target and nontarget labels; "
             "with only --scores F.csv the trials are just scored"
         )
+    check_headers(protocol.sources)
     loaded = System.load(system)
     with progress_bars() as progress:
         table = score_trials(

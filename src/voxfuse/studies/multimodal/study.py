@@ -6,6 +6,7 @@ import numpy as np
 
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.scores import ScoreTable
+from voxfuse.io.screening import check_headers
 from voxfuse.io.text import FilePath
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
@@ -39,6 +40,7 @@ def study_multimodal(
     """Run the chapter on chimerical people. Finished stages are kept under `out`."""
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     splits = make_splits(corpus, seed=seed)
+    check_headers(entry.source for entry in corpus)
     gallery = read_gallery(faces, least_people=_LEAST_FACES, progress=progress)
     seen = face_halves(gallery, seed=seed)
     checkpoints = Checkpoints.open(out)

@@ -10,6 +10,7 @@ from voxfuse.features.alignment import has_aligner
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.scores import ScoreTable
+from voxfuse.io.screening import check_headers
 from voxfuse.io.text import FilePath
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
@@ -51,6 +52,7 @@ def study_prosody(
             f"{corpus.name}: {len(untimed):,} files have no word timings. Give the manifest a "
             f"`words` column, pass --no-words, or have them aligned, which {needs_extra('align')}"
         )
+    check_headers(entry.source for entry in corpus)
     for entry in measured:
         entry.source.digest()  # Reads the timings, so that a bad file stops the run now.
     run = Scoring(corpus.name, Checkpoints.open(out), seed, jobs, progress)

@@ -11,6 +11,7 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.content_hash import content_hash
 from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.screening import check_headers
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.system.cache import AnalysisCache
@@ -59,6 +60,7 @@ def calibrate(
     settings, seed = parent.recipe.training, parent.recipe.training.seed
     heard = network_marks(parent.scorer.matchers)
     population = plan_population(corpus, settings, known=known, questioned=questioned, heard=heard)
+    check_headers(take.source for take in (*population.known, *population.questioned))
     likes = [list(map(Source.parse, names)) for names in (known_like, [like] if like else [])]
     likenesses = [[_likeness(parent, source) for source in sources] for sources in likes]
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.screening import check_headers
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
@@ -48,6 +49,7 @@ def train(
     matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
     networks = {name: one for name, one in matchers.items() if isinstance(one, EmbeddingMatcher)}
     plan = make_plan(corpus, recipe.training, heard=network_marks(matchers))
+    check_headers(take.source for take in plan.takes)
     seed, kept = recipe.training.seed, AnalysisCache.open(enabled=cache)
 
     maker = CopyMaker(Extractor(matchers, recipe.min_speech_s), seed, kept)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,8 @@ from safetensors import SafetensorError
 from voxfuse.types import Arrays
 
 LIMIT_BYTES = 4 << 30
+_TRIM_EVERY_S = 600
+"""Listing a full cache takes seconds, which is longer than most commands."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,15 @@ class AnalysisCache:
 
     @classmethod
     def open(cls, *, enabled: bool = True) -> Self:
-        """Use `$VOXFUSE_CACHE` or the user's cache folder, and trim it to `LIMIT_BYTES`."""
+        """Use `$VOXFUSE_CACHE` or the user's cache folder, and now and then trim it."""
         if not enabled:
             return cls(None)
         root = os.environ.get("VOXFUSE_CACHE") or platformdirs.user_cache_dir("voxfuse")
-        opened = cls(Path(root) / "analyses")
-        opened.trim(LIMIT_BYTES)
+        opened, mark = cls(Path(root) / "analyses"), Path(root) / "analyses" / "trimmed"
+        with suppress(OSError):
+            if not (mark.exists() and 0 <= time.time() - mark.stat().st_mtime < _TRIM_EVERY_S):
+                opened.trim(LIMIT_BYTES)
+                mark.touch(0o600)
         return opened
 
     def get(self, *key: str) -> Arrays | None:

@@ -134,4 +134,4 @@ def test_a_password_is_never_printed(cli, url):
 
 def test_a_missing_driver_names_the_extra(cli, monkeypatch):
     monkeypatch.setattr(location_module, "find_spec", lambda name: None)
-    assert "voxfuse[postgres]" in cli("speakers", "list", "--store", "postgresql:///db").err
+    assert ".[postgres]" in cli("speakers", "list", "--store", "postgresql:///db").err

@@ -87,7 +87,7 @@ def test_workers_give_the_numbers_of_one_process():
 
 
 def test_a_bad_file_in_a_worker_is_named(cli, folder):
-    (folder / "cori-2.flac").write_text("not audio")
+    os.truncate(folder / "cori-2.flac", 50_000)  # Only decoding shows it.
     run = cli("evaluate", folder / "trials.txt", "--jobs", 2)
     assert run.status == 2
     assert "cori-2.flac" in run.err

@@ -81,7 +81,7 @@ def test_commands_take_an_address(address, cli):
 
 def test_a_bad_file_on_a_worker_is_named(address, cli, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "cori-2.flac").write_text("not audio")
+    os.truncate(tmp_path / "cori-2.flac", 50_000)  # Only decoding shows it.
     run = cli("evaluate", tmp_path / "trials.txt", "--cluster", address)
     assert run.status == 2
     assert "cori-2.flac" in run.err

@@ -29,9 +29,18 @@ def voxfuse() -> None:
     """Is this the same speaker? A calibrated likelihood ratio, and the cues it rests on."""
 
 
+def _check_encoding(arguments: list[str]) -> None:
+    for argument in arguments:
+        try:
+            argument.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"{argument!a}: the name is not UTF-8; rename the file") from None
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A crash exits with 4, so that it never reads as a rejection."""
     try:
+        _check_encoding(sys.argv[1:] if arguments is None else arguments)
         app(arguments, prog_name="voxfuse")
     except VoxfuseError as error:
         print(f"error: {error}", file=sys.stderr)

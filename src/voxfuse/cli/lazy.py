@@ -8,6 +8,8 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from voxfuse.errors import VoxfuseError
+
 
 @dataclass(frozen=True, eq=False)
 class _Commands(Mapping[str, Any]):
@@ -42,5 +44,11 @@ def lazy_group(package: str, names: Sequence[str]) -> type[TyperGroup]:
     class Group(TyperGroup):
         def __init__(self, **options: Any) -> None:
             super().__init__(**options | {"commands": _Commands(package, names)})
+
+        def invoke(self, ctx: Any) -> Any:
+            try:
+                return super().invoke(ctx)
+            except (BrokenPipeError, EOFError) as error:  # Typer would exit with 1, a rejection.
+                raise VoxfuseError(f"a connection or the output was closed: {error!r}") from None
 
     return Group

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, needs_extra
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.features.spelling import guess_phones, spoken_words
@@ -23,7 +23,6 @@ from voxfuse.io.timeline import Span, Word, overlap
 from voxfuse.io.timings.words import words_within
 from voxfuse.types import Floats, Seconds
 
-INSTALL = "install the `align` extra: pip install 'voxfuse[align]'"
 MAX_ALIGNED_S: Seconds = 1200.0
 _FRAME_S: Seconds = 0.01
 _LEAST_COVERED = 0.5
@@ -46,7 +45,7 @@ def has_aligner() -> bool:
 
 def require_aligner() -> None:
     if not has_aligner():
-        raise InputError(f"to find words in audio, {INSTALL}")
+        raise InputError(f"finding words in audio {needs_extra('align')}")
 
 
 def align(sample: Sample, transcript: str) -> tuple[Word, ...]:

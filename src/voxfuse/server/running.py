@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -20,7 +20,7 @@ _SHUTDOWN_S = 10
 
 def require_server_extra() -> None:
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client", "python_multipart"))):
-        raise VoxfuseError("serving needs the `server` extra: pip install 'voxfuse[server]'")
+        raise InputError(f"serving {needs_extra('server')}")
 
 
 def take_port(host: str, port: int) -> socket.socket:

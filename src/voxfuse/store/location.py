@@ -11,7 +11,7 @@ import platformdirs
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, needs_extra
 from voxfuse.io.text import FilePath
 
 _URL = re.compile(r"[\w+]{2,}://|postgres(ql)?:")
@@ -56,5 +56,5 @@ def _postgres_url(text: str) -> URL:
     if url.get_backend_name() not in ("postgresql", "postgres") or text.count("@") > 1:
         raise malformed
     if find_spec("psycopg") is None:
-        raise InputError("PostgreSQL needs the postgres extra: pip install 'voxfuse[postgres]'")
+        raise InputError(f"PostgreSQL {needs_extra('postgres')}")
     return url.set(drivername="postgresql+psycopg")

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Executor, Future, wait
 from contextlib import contextmanager
 from typing import Any
 
-from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.errors import InputError, VoxfuseError, needs_extra
 from voxfuse.system.cache import code_hash
 
 CONNECT_S = 10
@@ -55,7 +55,7 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         import distributed
     except ImportError:
-        raise InputError("a cluster needs the `cluster` extra: pip install '.[cluster]'") from None
+        raise InputError(f"a cluster {needs_extra('cluster')}") from None
     try:
         client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

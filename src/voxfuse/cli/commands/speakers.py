@@ -25,7 +25,7 @@ def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = 
     from voxfuse.io.tables import write_table
 
     with existing_store(store) as opened:
-        _check_output(csv, opened)
+        _check_output(csv, opened, ".csv", ".tsv")
         speakers = opened.speakers(actor=ACTOR)
     if csv:
         rows = (
@@ -101,7 +101,7 @@ def export(
     from voxfuse.io.text import replacing
 
     with existing_store(store) as opened:
-        _check_output(out, opened)
+        _check_output(out, opened, ".json")
         document = opened.export(name, actor=ACTOR)
     if not out:
         return print_json(document)
@@ -157,7 +157,7 @@ def audit(
     from voxfuse.store.results import Event
 
     with existing_store(store) as opened:
-        _check_output(csv, opened)
+        _check_output(csv, opened, ".csv", ".tsv")
         events = opened.audit(name, limit=last)
     header = [field.name for field in fields(Event)]
     if csv:
@@ -169,8 +169,9 @@ def audit(
         print_table(header, rows)
 
 
-def _check_output(path: Path | None, store: "Store") -> None:
-    from voxfuse.io.text import check_outputs
+def _check_output(path: Path | None, store: "Store", *suffixes: str) -> None:
+    from voxfuse.io.text import check_kind, check_outputs
 
     own = store.database.location.path
     check_outputs([path], inputs=[f"{own}{end}" for end in ("", "-wal", "-shm")] if own else [])
+    check_kind(path, suffixes)

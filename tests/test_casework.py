@@ -20,8 +20,8 @@ from voxfuse.cli.app import main
 from voxfuse.features.sample import Sample
 from voxfuse.io.source import load_recording
 from voxfuse.matchers.base import Pairs
-from voxfuse.system import phonetics
-from voxfuse.system.validation import Validation
+from voxfuse.system.casework import phonetics
+from voxfuse.system.casework.validation import Validation
 from voxfuse.system.voiceprint import Voiceprint
 
 ROOT = Path(__file__).parents[1]

@@ -27,7 +27,7 @@ from voxfuse.io.timings.turns import read_turns
 from voxfuse.io.timings.words import read_words
 from voxfuse.models.full_gmm import FullGmm
 from voxfuse.store.batches import read_listed
-from voxfuse.system.case import Case
+from voxfuse.system.casework.case import Case
 from voxfuse.system.recipe import DATA
 
 TEXTS = {

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from voxfuse.system.analysis import analyze
     from voxfuse.system.batch import score_trials
     from voxfuse.system.comparison import Comparison, compare
-    from voxfuse.system.face_training import add_faces
+    from voxfuse.system.faces.training import add_faces
     from voxfuse.system.recipe import Recipe
     from voxfuse.system.system import System
     from voxfuse.system.training.adapt import calibrate
@@ -25,7 +25,7 @@ _MODULES = {
     "Store": "store.store",
     "System": "system.system",
     "analyze": "system.analysis",
-    "add_faces": "system.face_training",
+    "add_faces": "system.faces.training",
     "calibrate": "system.training.adapt",
     "compare": "system.comparison",
     "score_trials": "system.batch",

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import voxfuse
 from voxfuse.reports.measure_rows import measure_rows
 from voxfuse.reports.ratios import ratio, times
-from voxfuse.system.case import Case
-from voxfuse.system.examination import examine
-from voxfuse.system.phonetics import MEASURES, measures
+from voxfuse.system.casework.case import Case
+from voxfuse.system.casework.examination import examine
+from voxfuse.system.casework.phonetics import MEASURES, measures
 from voxfuse.system.scale import in_words
 
 REQUIRED = 'same_speaker = "One"\ndifferent_speaker = "Two"\npopulation = "<b>Men</b>"\n'

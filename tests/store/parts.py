@@ -16,7 +16,7 @@ from voxfuse.store import records
 from voxfuse.store.hearing import hear
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
-from voxfuse.system.face_training import add_faces
+from voxfuse.system.faces.training import add_faces
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.voiceprint import Voiceprint

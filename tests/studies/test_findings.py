@@ -70,5 +70,6 @@ def test_a_stage_is_computed_once_for_the_same_inputs(tmp_path):
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "report.html").write_text("mine")
+    (tmp_path / "checkpoints").mkdir()
     with pytest.raises(InputError, match="no study wrote"):
         Checkpoints.open(tmp_path)

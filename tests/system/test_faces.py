@@ -19,7 +19,7 @@ from voxfuse.io.photo import Photo, load_photo
 from voxfuse.io.source import load_recording, load_voice_and_face
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.face import Faceprint
-from voxfuse.system.face_training import add_faces
+from voxfuse.system.faces.training import add_faces
 from voxfuse.system.recipe import DATA
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 

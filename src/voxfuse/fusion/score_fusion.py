@@ -26,7 +26,7 @@ class _Header(Settings):
     tree: Node
     systems: tuple[str, ...]
     calibration: tuple[float, float] | None
-    sha256: str
+    sha256: str | None = None
     """Of the arrays."""
 
 
@@ -79,7 +79,7 @@ class ScoreFusion:
             with safe_open(path, "numpy") as file:
                 header = _Metadata.model_validate(file.metadata()).voxfuse_fusion
                 arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-            if _checksum(arrays) != header.sha256:
+            if header.sha256 not in (None, _checksum(arrays)):
                 raise ValueError("the arrays have changed")
             tree = FusionTree.from_arrays(header.tree, arrays)
             tree.apply(dict.fromkeys(header.tree.columns, 0.0))

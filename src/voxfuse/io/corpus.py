@@ -89,14 +89,14 @@ def read_corpus(path: FilePath) -> Corpus:
     return Corpus(str(path), tuple(entries))
 
 
-def distinct_digests(corpus: Corpus) -> list[str]:
-    """The digest of each recording, where none may be a copy of another."""
-    sources: dict[str, Source] = {}
-    for entry in corpus:
-        first = sources.setdefault(entry.source.digest(), entry.source)
-        if first is not entry.source:
-            raise InputError(f"{corpus.name}: {entry.source} is a copy of {first}")
-    return list(sources)
+def distinct_digests(sources: Iterable[Source]) -> list[str]:
+    """The digest of each recording. A copy is refused, as it would be tested on itself."""
+    seen: dict[str, Source] = {}
+    for source in sources:
+        if (digest := source.digest()) in seen:
+            raise InputError(f"{source} is a copy of {seen[digest]}; take one out")
+        seen[digest] = source
+    return list(seen)
 
 
 def spelling_key(label: str) -> str:

@@ -17,13 +17,13 @@ from voxfuse.reports.measure_rows import NONE, in_units, measure_rows
 from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.ratios import ratio, signed, times
 from voxfuse.reports.sections import Section
-from voxfuse.system import phonetics
 from voxfuse.system.cache import code_hash
-from voxfuse.system.case import Case
+from voxfuse.system.casework import phonetics
+from voxfuse.system.casework.case import Case
+from voxfuse.system.casework.examination import Examination, Exhibit
+from voxfuse.system.casework.validation import ROLES, TOLERANCE
 from voxfuse.system.comparison import Comparison, Role
-from voxfuse.system.examination import Examination, Exhibit
 from voxfuse.system.scale import ENFSI_SCALE
-from voxfuse.system.validation import ROLES, TOLERANCE
 from voxfuse.types import Floats
 
 _NO_CASE = Case(

@@ -11,8 +11,8 @@ from scipy.ndimage import gaussian_filter1d
 from voxfuse.io.scores import LOG10_LR, ScoreTable
 from voxfuse.reports.ratios import ratio
 from voxfuse.reports.score_plots import ScorePlots
+from voxfuse.system.casework.validation import Validation
 from voxfuse.system.comparison import Role
-from voxfuse.system.validation import Validation
 from voxfuse.types import Floats
 
 SAME, DIFFERENT, INK = "#0072b2", "#d55e00", "#1c2430"

@@ -12,9 +12,9 @@ from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.ratios import ratio, signed
 from voxfuse.reports.sections import Section
 from voxfuse.system.card_text import describe_side
+from voxfuse.system.casework.validation import ROLES, Validation
 from voxfuse.system.comparison import Role
 from voxfuse.system.system import System
-from voxfuse.system.validation import ROLES, Validation
 
 _QUANTITIES = ("Speech (s)", "Bandwidth (Hz)", "SNR (dB)", "Recordings pooled")
 

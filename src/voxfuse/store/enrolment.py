@@ -17,7 +17,7 @@ from voxfuse.store.records import Stored
 from voxfuse.store.results import Enrolment
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
-from voxfuse.system.face_warnings import odd_faces, unfamiliar_faces
+from voxfuse.system.faces.warnings import odd_faces, unfamiliar_faces
 from voxfuse.system.system import System
 from voxfuse.system.voice_warnings import doubts
 

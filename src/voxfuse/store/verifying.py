@@ -17,8 +17,8 @@ from voxfuse.store.hearing import Heard
 from voxfuse.store.records import Person
 from voxfuse.store.results import Verification
 from voxfuse.store.state import take_turn
-from voxfuse.system.face_cue import FACE
-from voxfuse.system.face_warnings import unfamiliar_faces
+from voxfuse.system.faces.cue import FACE
+from voxfuse.system.faces.warnings import unfamiliar_faces
 from voxfuse.system.judge import rounded
 from voxfuse.system.system import System
 from voxfuse.system.voice_warnings import doubts

@@ -14,6 +14,8 @@ from voxfuse.system.cache import code_hash
 from voxfuse.types import Arrays
 
 _FOLDER = "checkpoints"
+_MARK = ".voxfuse-study"
+"""Other tools also write a folder of checkpoints, so that alone does not show whose it is."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,10 @@ class Checkpoints:
         out = Path(out)
         if out.exists() and not out.is_dir():
             raise InputError(f"{out}: is a file; a study writes a folder")
-        if out.exists() and any(out.iterdir()) and not (out / _FOLDER).is_dir():
+        if out.exists() and any(out.iterdir()) and not (out / _MARK).is_file():
             raise InputError(f"{out}: holds files that no study wrote; name a new folder")
         out.mkdir(parents=True, exist_ok=True)
+        (out / _MARK).touch()
         (out / _FOLDER).mkdir(mode=0o700, exist_ok=True)
         return cls((out / _FOLDER).absolute(), _digest(code_hash(), inputs))
 

@@ -15,8 +15,8 @@ from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike, load_voice_and_face
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
-from voxfuse.system.face_cue import FACE
-from voxfuse.system.face_warnings import face_warnings
+from voxfuse.system.faces.cue import FACE
+from voxfuse.system.faces.warnings import face_warnings
 from voxfuse.system.hearing import Heard, hear
 from voxfuse.system.judge import Verdicts, rounded
 from voxfuse.system.scale import Supports, in_words

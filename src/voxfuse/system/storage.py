@@ -28,8 +28,8 @@ from voxfuse.matchers.packing import nested, under
 from voxfuse.settings import Settings
 from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
-from voxfuse.system.face_card import face_card_text
-from voxfuse.system.face_cue import FaceCalibration, FaceCue
+from voxfuse.system.faces.card import face_card_text
+from voxfuse.system.faces.cue import FaceCalibration, FaceCue
 from voxfuse.system.judge import Judge
 from voxfuse.system.recipe import DATA, Recipe
 from voxfuse.system.scorer import Scorer

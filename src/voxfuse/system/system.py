@@ -14,7 +14,7 @@ from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.face_cue import FACE, FaceCue, with_face
+from voxfuse.system.faces.cue import FACE, FaceCue, with_face
 from voxfuse.system.judge import Judge, Verdicts
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import Scorer

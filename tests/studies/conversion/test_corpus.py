@@ -1,7 +1,8 @@
 import pytest
 
 from voxfuse.errors import InputError
-from voxfuse.studies.conversion.corpus import distinct_digests, read_conversions, read_voices
+from voxfuse.io.corpus import distinct_digests
+from voxfuse.studies.conversion.corpus import read_conversions, read_voices
 
 
 def lay_out(folder, *names):
@@ -47,7 +48,7 @@ def test_voices_that_do_not_pair_up(tmp_path, names, message):
 def test_a_test_sentence_that_was_also_enrolled_is_refused(tmp_path):
     lay_out(tmp_path, *(f"{voice}/{at}.wav" for voice in "ab" for at in range(3)))
     (tmp_path / "a/2.wav").write_text("a/1.wav")
-    with pytest.raises(InputError, match=r"1.wav and .*2.wav are the same recording"):
+    with pytest.raises(InputError, match=r"2.wav is a copy of .*1.wav"):
         distinct_digests(read_voices(tmp_path, training=1, enrolment=1)["a"].sources)
 
 

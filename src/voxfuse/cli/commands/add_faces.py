@@ -20,12 +20,12 @@ def add_faces(
     as_json: Json = False,
 ) -> None:
     """Fit and calibrate a face matcher, and add it to a copy of a system as the cue `face`."""
-    from voxfuse.system import face_training
+    from voxfuse.system.faces import training
     from voxfuse.system.storage import check_destination, system_name
 
     check_destination(out, replace=force, parent=system_name(system))
     with progress_bars() as progress:
-        made = face_training.add_faces(faces, system=system, credit=credit, progress=progress)
+        made = training.add_faces(faces, system=system, credit=credit, progress=progress)
     made.save(out, replace=force)
     assert made.faces is not None
     card, bounds = made.faces.calibration.card, made.faces.calibration.bounds

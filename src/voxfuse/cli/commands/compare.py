@@ -75,8 +75,8 @@ def _examine(
     from voxfuse.io.source import Source
     from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.case_report import write_case_report
-    from voxfuse.system.command_line import Options, command_line
-    from voxfuse.system.examination import examine
+    from voxfuse.system.casework.command_line import Options, command_line
+    from voxfuse.system.casework.examination import examine
     from voxfuse.system.storage import system_folder, system_name
 
     system = system_name(system)

@@ -16,8 +16,8 @@ from voxfuse.server.service.refusals import Refusal
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.store.results import Enrolment, Event, Identification, Speaker, Verification
 from voxfuse.store.store import Store
+from voxfuse.system.casework.phonetics import PITCH
 from voxfuse.system.comparison import Comparison
-from voxfuse.system.phonetics import PITCH
 from voxfuse.types import Hertz, Seconds
 
 

@@ -69,16 +69,6 @@ def _sentences(corpus: Corpus, names: Sequence[str]) -> dict[str, tuple[Source, 
     return {name: tuple(own.values()) for name, own in paired(voices).items()}
 
 
-def distinct_digests(sources: Sequence[Source]) -> list[str]:
-    """Refuse a recording that is there twice: it would be tested on what was learnt from it."""
-    seen: dict[str, Source] = {}
-    for source in sources:
-        if (digest := source.digest()) in seen:
-            raise InputError(f"{seen[digest]} and {source} are the same recording; take one out")
-        seen[digest] = source
-    return list(seen)
-
-
 def read_conversions(folder: FilePath, voices: Sequence[str]) -> dict[Pair, list[Source]]:
     """Sort the files `SOURCE_to_TARGET_*` and `SOURCE_to_TARGET/*` by their pair."""
     found: dict[Pair, list[Source]] = {}

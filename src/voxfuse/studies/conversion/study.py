@@ -10,6 +10,7 @@ import numpy as np
 
 from voxfuse.conversion.training import LEAST_SENTENCES
 from voxfuse.errors import InputError
+from voxfuse.io.corpus import distinct_digests
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.text import FilePath
 from voxfuse.io.whole import load_whole
@@ -17,7 +18,7 @@ from voxfuse.store.decisions import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.conversion import published, tables
-from voxfuse.studies.conversion.corpus import Voice, distinct_digests, read_conversions, read_voices
+from voxfuse.studies.conversion.corpus import Voice, read_conversions, read_voices
 from voxfuse.studies.conversion.tables import Results
 from voxfuse.studies.conversion.trials import (
     GENUINE,

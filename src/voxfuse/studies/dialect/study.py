@@ -40,7 +40,8 @@ def study_dialect(
     recordings = read_corpus(corpus)
     voices = find_voices(recordings, natural)
     labels = [(entry.speaker, entry.style) for entry in recordings]
-    checkpoints = Checkpoints.open(out, distinct_digests(recordings), labels, natural, seed)
+    digests = distinct_digests(entry.source for entry in recordings)
+    checkpoints = Checkpoints.open(out, digests, labels, natural, seed)
     sources = [source for voice in voices for source in voice.sources]
     read = map_in_workers(_frames, sources, jobs=jobs, stage="Analysing", progress=progress)
     by_source = dict(zip(sources, read, strict=True))

@@ -54,7 +54,8 @@ def study_imitation(
     recordings = read_voices(corpus)
     least = join * (min(TRAINING) + 1)
     castings = find_castings(recordings, simulate=simulate, pairs=pairs, least=least)
-    digests = dict(zip((e.source for e in recordings), distinct_digests(recordings), strict=True))
+    sources = [entry.source for entry in recordings]
+    digests = dict(zip(sources, distinct_digests(sources), strict=True))
     used = [source for one in castings for source in (*one.targets, *one.naturals, *one.imitations)]
     units: UnitKind = "words" if all(source.words for source in used) else "syllables"
     system = system if isinstance(system, System) else System.load(system)

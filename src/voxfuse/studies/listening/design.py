@@ -82,7 +82,9 @@ class Design(Settings):
                     style=entry.style,
                 ),
             )
-            for entry, digest in zip(corpus, distinct_digests(corpus), strict=True)
+            for entry, digest in zip(
+                corpus, distinct_digests(e.source for e in corpus), strict=True
+            )
         )
         design = cls(stimuli=stimuli, accents=tuple(accents.values()), items=items, seed=seed)
         design._check(corpus.name)

@@ -19,7 +19,7 @@ from voxfuse.studies.multimodal.systems import System
 from voxfuse.studies.multimodal.tables import plots, tables
 from voxfuse.studies.prosody.scores import baseline_scores
 from voxfuse.studies.prosody.splits import has_sessions, make_splits
-from voxfuse.system.face_gallery import read_gallery
+from voxfuse.system.faces.gallery import read_gallery
 from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Floats, Progress, no_progress
 

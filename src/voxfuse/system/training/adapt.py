@@ -15,8 +15,9 @@ from voxfuse.io.screening import check_headers
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.system.cache import AnalysisCache
-from voxfuse.system.command_line import Options, command_line
-from voxfuse.system.phonetics import with_measures
+from voxfuse.system.casework.command_line import Options, command_line
+from voxfuse.system.casework.phonetics import with_measures
+from voxfuse.system.casework.validation import CARD_KEY, Side, Validation
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
 from voxfuse.system.training.calibration import adapt_judge
@@ -29,7 +30,6 @@ from voxfuse.system.training.population import Population, crosses_sessions, pla
 from voxfuse.system.training.record import record
 from voxfuse.system.training.sides import SideMaker, Sides
 from voxfuse.system.training.trials import Item, cross_trials
-from voxfuse.system.validation import CARD_KEY, Side, Validation
 from voxfuse.system.workers import Workers
 from voxfuse.types import Progress, no_progress
 

@@ -14,16 +14,9 @@ from voxfuse.io.content_hash import content_hash
 from voxfuse.io.corpus import Entry
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.packing import nested, pack
-from voxfuse.system import phonetics
-from voxfuse.system.extractor import Extractor
-from voxfuse.system.membership import voice_scores
-from voxfuse.system.scorer import Scorer
-from voxfuse.system.training.calibration import Calibration, session_pairs
-from voxfuse.system.training.held_out import HeldOut
-from voxfuse.system.training.population import Population
-from voxfuse.system.training.sides import Sides
-from voxfuse.system.training.trials import KNOWN, Item
-from voxfuse.system.validation import (
+from voxfuse.system.casework import phonetics
+from voxfuse.system.casework.membership import voice_scores
+from voxfuse.system.casework.validation import (
     HASH_DIGITS,
     ROLES,
     Counts,
@@ -32,6 +25,13 @@ from voxfuse.system.validation import (
     Validation,
     VoiceCheck,
 )
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.scorer import Scorer
+from voxfuse.system.training.calibration import Calibration, session_pairs
+from voxfuse.system.training.held_out import HeldOut
+from voxfuse.system.training.population import Population
+from voxfuse.system.training.sides import Sides
+from voxfuse.system.training.trials import KNOWN, Item
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Bools
 

@@ -15,14 +15,14 @@ from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_voice_and_face
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span, merged
-from voxfuse.system import membership, phonetics
-from voxfuse.system.case import Case
+from voxfuse.system.casework import membership, phonetics
+from voxfuse.system.casework.case import Case
+from voxfuse.system.casework.validation import ROLES, Validation
 from voxfuse.system.comparison import Comparison, Role
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.hearing import Heard, hear
 from voxfuse.system.scale import in_words
 from voxfuse.system.system import System
-from voxfuse.system.validation import ROLES, Validation
 from voxfuse.system.voice_warnings import without_repeats
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats

@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.face import strangeness
-from voxfuse.system.face_cue import FaceCue
+from voxfuse.system.faces.cue import FaceCue
 from voxfuse.system.voiceprint import Voiceprint
 
 Named: TypeAlias = Sequence[tuple[str, Voiceprint]]

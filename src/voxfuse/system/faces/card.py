@@ -2,7 +2,7 @@
 
 import html
 
-from voxfuse.system.face_cue import FaceCalibration
+from voxfuse.system.faces.cue import FaceCalibration
 
 
 def face_card_text(calibration: FaceCalibration) -> str:

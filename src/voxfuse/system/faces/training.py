@@ -16,8 +16,8 @@ from voxfuse.fusion.linear import Logistic
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.face import strangeness
-from voxfuse.system.face_cue import FACE, FaceCalibration, FaceCard, FaceCue
-from voxfuse.system.face_gallery import Gallery, read_gallery
+from voxfuse.system.faces.cue import FACE, FaceCalibration, FaceCard, FaceCue
+from voxfuse.system.faces.gallery import Gallery, read_gallery
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
 from voxfuse.types import Ints, Progress, no_progress

@@ -10,9 +10,9 @@ from voxfuse.errors import InputError
 from voxfuse.io.corpus import spelling_key
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import under, unpack
+from voxfuse.system.casework.validation import HASH_DIGITS, Validation
 from voxfuse.system.comparison import Role
 from voxfuse.system.system import System
-from voxfuse.system.validation import HASH_DIGITS, Validation
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats
 

@@ -1,0 +1,1 @@
+"""A case, the validation that it rests on, and the examination that a report shows."""

@@ -1,0 +1,1 @@
+"""The face as a cue beside the voice: fitting, calibrating and judging it."""

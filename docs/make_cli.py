@@ -9,8 +9,8 @@ from voxfuse.cli.app import app
 
 INTRODUCTION = """# Commands
 
-`voxfuse COMMAND --help` gives the same, with defaults. Every command takes `--json`, which prints one
-document on stdout; progress and messages go to stderr.
+`voxfuse COMMAND --help` gives the same, with defaults. Every command takes `--json`, which prints
+one document on stdout; progress and messages go to stderr.
 
 | Exit status | Meaning |
 |---|---|

@@ -1,7 +1,7 @@
 """Recordings with their speakers: a manifest, a folder of speaker folders, or a Kaldi folder."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path

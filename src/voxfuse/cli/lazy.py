@@ -43,7 +43,8 @@ def lazy_group(package: str, names: Sequence[str]) -> type[TyperGroup]:
 
     class Group(TyperGroup):
         def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"commands": _Commands(package, names)})
+            options["commands"] = _Commands(package, names)
+            super().__init__(**options)
 
         def invoke(self, ctx: Any) -> Any:
             try:

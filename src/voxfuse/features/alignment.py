@@ -85,7 +85,8 @@ def recognise(sample: Sample) -> tuple[Word, ...]:
     require_aligner()
     from pocketsphinx import Decoder
 
-    decoder, words = Decoder(loglevel="FATAL", **_SEARCH), []
+    decoder = Decoder(loglevel="FATAL", **_SEARCH)
+    words: list[Word] = []
     speech = sample.derive(SpeechDetection()).spans
     for part in sample.recording.parts:
         for span in _utterances(overlap(speech, [part.span])):

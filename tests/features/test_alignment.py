@@ -108,7 +108,7 @@ def test_recognition_finds_the_words_where_alignment_does(john, words, monkeypat
 
 def test_the_message_names_the_extra(john, monkeypatch):
     monkeypatch.setattr(alignment, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"voxfuse\[align\]"):
+    with pytest.raises(InputError, match="the `align` extra"):
         align(sample(john), JOHN)
 
 

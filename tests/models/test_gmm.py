@@ -4,6 +4,7 @@ from scipy import special, stats
 from sklearn.mixture import GaussianMixture
 
 from voxfuse.models.gmm import Gmm, fit_gmm
+from voxfuse.models.posteriors import exponentiate
 
 TRUE = Gmm(
     np.array([0.5, 0.3, 0.2]),
@@ -72,3 +73,13 @@ def test_top_c_scoring_against_scipy(top):
     )
     ratios = TRUE.log_ratios([speaker, TRUE], frames, top=top)
     np.testing.assert_allclose(ratios, [own - background, 0], atol=1e-4)
+
+
+def test_the_compiled_exponential_agrees_with_numpy():
+    logs = np.linspace(-40, 0, 4001, dtype=np.float32)
+    joint = np.stack([logs + 7, np.full(len(logs), 7, np.float32)])
+    expected = np.exp((joint[0] - 7).astype(float))
+    peaks, mass = exponentiate(joint)
+    assert (peaks == 7).all()
+    np.testing.assert_allclose(joint[0], expected, rtol=3e-6, atol=1e-9)
+    np.testing.assert_allclose(mass, 1 + expected, rtol=3e-6)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from voxfuse.features.kernels import kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Ints
 
 

@@ -5,7 +5,7 @@ Loops run over slices from index 0, which is the form that numba vectorises.
 
 import numpy as np
 
-from voxfuse.features.kernels import kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Ints
 
 SINC_DEPTH = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxfuse.features.kernels import kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Ints
 
 _NEAREST, _FARTHEST = 0.8, 1.25

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from voxfuse.features.kernels import kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Bools, Floats, Ints
 
 

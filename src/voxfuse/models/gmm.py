@@ -10,12 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
+from voxfuse.models.posteriors import exponentiate
 from voxfuse.types import Floats, Progress, no_progress
 
 _CHUNK = 512
 """Frames at a time: few enough for their posteriors to stay in the processor's cache."""
-_LEAST_LOG = -30.0
-"""Smaller posteriors would be denormal numbers in float32, which are slow."""
 _VARIANCE_FLOOR = 0.01
 _FRAMES_PER_GAUSSIAN = 400
 """Enough to place the components while the mixture is still growing."""
@@ -55,10 +54,7 @@ class Gmm:
     def statistics(self, frames: Floats) -> Statistics:
         totals, log_likelihood = np.zeros(self._quadratic.shape), 0.0
         for terms, joint in self._chunks(frames):
-            peaks = joint.max(axis=0)
-            joint -= peaks
-            np.exp(np.maximum(joint, _LEAST_LOG, out=joint), out=joint)
-            mass = joint.sum(axis=0)
+            peaks, mass = exponentiate(joint)
             totals += joint @ (terms / mass[:, None])
             log_likelihood += float((peaks + np.log(mass)).sum(dtype=float))
         sums, squares = np.hsplit(totals[:, 1:], 2)

@@ -3,7 +3,7 @@ import sys
 
 from numba.core.caching import CacheImpl
 
-from voxfuse.features.kernels import kernel
+from voxfuse.kernels import kernel
 
 MEASURE = """
 import sys

@@ -15,6 +15,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from itertools import cycle
+from operator import attrgetter
 from pathlib import Path
 
 import soundfile
@@ -90,9 +91,12 @@ def as_wav(paths, work):
 
 
 def peers(work):
-    files = list(as_wav(SPEECH[::8], work))
-    ours = {name: job(name, files) for name in ("references", "voice quality")}
-    ours["EM"] = job("EM", range(5))
+    """The jobs take turns, and each counts with its fastest round: other work only slows it."""
+    files = list(as_wav(SPEECH[::16], work))
+    inputs = dict.fromkeys(["references", "sherpa-onnx", "Resemblyzer", "voice quality"], files)
+    inputs |= {"Praat": files, "EM": range(3), "scikit-learn": range(3)}
+    rounds = [{name: job(name, own) for name, own in inputs.items()} for _ in range(3)]
+    best = {name: min((one[name] for one in rounds), key=attrgetter("seconds")) for name in inputs}
     for title, own, peer, least in [
         ("File to references, times as fast as sherpa-onnx", "references", "sherpa-onnx", 1.5),
         (
@@ -102,13 +106,12 @@ def peers(work):
             -math.inf,
         ),
         ("Pitch to shimmer, times as fast as Praat", "voice quality", "Praat", 20),
-        ("5 EM steps, times as fast as scikit-learn", "EM", "scikit-learn", 4),
+        ("3 EM steps, times as fast as scikit-learn", "EM", "scikit-learn", 4),
     ]:
-        theirs = job(peer, range(5) if own == "EM" else files)
-        yield Row(title, ours[own], theirs, theirs.seconds / ours[own].seconds, least=least)
+        yield Row(title, best[own], best[peer], best[peer].seconds / best[own].seconds, least=least)
     seconds = sum(soundfile.info(file).duration for file in files)
     for name in ("references", "voice quality"):
-        yield Row(f"Times real time: {name}", ours[name], None, seconds / ours[name].seconds)
+        yield Row(f"Times real time: {name}", best[name], None, seconds / best[name].seconds)
 
 
 def start(work):
@@ -129,7 +132,8 @@ def trial_list(work, enrolments, probes):
 
 
 def cores(work):
-    command = trial_list(work, SPEECH[:4], SPEECH)
+    speech = sorted((SHARED / "data/speech/train").rglob("*.opus"))
+    command = trial_list(work, speech[:4], speech)
     one, two = (voxfuse(*command, "--jobs", jobs) for jobs in (1, 2))
     yield Row("evaluate on two cores, times one", two, one, one.seconds / two.seconds, least=1.7)
 

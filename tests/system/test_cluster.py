@@ -124,3 +124,15 @@ def test_an_address_at_which_nothing_listens(cli, monkeypatch):
         run = cli("evaluate", EXAMPLES / "trials.txt", "--cluster", address)
     assert run.status == 2
     assert address in run.err
+
+
+def test_a_manifest_is_enrolled_as_it_is_locally(address, cli, tmp_path):
+    rows = "".join(f"{EXAMPLES / f'{name}-1.flac'},{name}\n" for name in ("linda", "cori"))
+    (manifest := tmp_path / "people.csv").write_text(f"path,speaker\n{rows}")
+    found = []
+    for name, workers_option in {"there": ["--cluster", address], "here": ["--jobs", 1]}.items():
+        store = ["--store", tmp_path / f"{name}.db", "--json"]
+        assert cli("enroll", "--manifest", manifest, *workers_option, *store).status == 0
+        found.append(cli("identify", EXAMPLES / "cori-2.flac", *store).json["candidates"])
+    assert found[0] == found[1]
+    assert found[0][0]["speaker"] == "cori"

@@ -62,6 +62,12 @@ def load_photo(photo: PhotoLike) -> Photo:
         raise InputError(f"{photo}: {error.strerror or error}") from None
 
 
+def load_photos(given: PhotoLike | list[PhotoLike] | None) -> list[Photo]:
+    if given is None:
+        return []
+    return list(map(load_photo, given if isinstance(given, list) else [given]))
+
+
 def read_photo(file: BinaryIO, name: str) -> Photo:
     """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed."""
     grey = _decode(file, name)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar, cast
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
-from voxfuse.io.photo import PhotoLike, load_photo
+from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
@@ -45,7 +45,7 @@ class Store:
         system: System | FilePath | None = None,
         create: bool = True,
     ) -> None:
-        asked = None if system is None else _loaded(system)
+        asked = None if system is None else System.load(system)
         self.database = Database(Location.parse(location))
         self._lock = threading.Lock()
         self._in_use = (asked, Shortlist(asked)) if asked else None
@@ -94,9 +94,8 @@ class Store:
         """
         name, consents = checked_text(name), _consents(consent)
         listed = recordings if isinstance(recordings, list) else [recordings]
-        faces = face if isinstance(face, list) else [] if face is None else [face]
         given = [part for one in listed for part in apart(one)]
-        given += [Recording.of_face(load_photo(one)) for one in faces]
+        given += map(Recording.of_face, load_photos(face))
         if not given:
             raise InputError("no recording was given")
 
@@ -280,7 +279,7 @@ class Store:
         """Move to another system. One that makes other references needs the audio again."""
         return moving.reenroll(
             self.database,
-            _loaded(system),
+            System.load(system),
             None if corpus is None else batches.read_listed(corpus),
             force=force,
             jobs=jobs,
@@ -325,10 +324,6 @@ class Store:
             return result
 
         return self._with_system(work)
-
-
-def _loaded(system: System | FilePath) -> System:
-    return system if isinstance(system, System) else System.load(system)
 
 
 def _consents(consent: str | None) -> list[str]:

@@ -39,8 +39,11 @@ def rate_estimate(
     return Estimate.of(sums.sum() / counts.sum(), spread, published=published)
 
 
+def rejecting_missing(scores: Floats) -> Floats:
+    return np.where(np.isnan(scores), np.nanmin(scores, initial=0) - 1, scores)
+
+
 def _eers(table: ScoreTable, column: str) -> tuple[float, Floats]:
-    scores = table.columns[column]
-    scores = np.where(np.isnan(scores), np.nanmin(scores, initial=0) - 1, scores)
+    scores = rejecting_missing(table.columns[column])
     draws = resample(scores, table.is_target, find_speakers(table), count=REPLICATES)
     return eer(scores, table.is_target), draws["eer"]

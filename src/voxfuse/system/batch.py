@@ -55,7 +55,7 @@ def score_trials(
     A trial with too little speech on either side gets a `log10_lr` of 0 and that status, unless
     both sides have a face. An enrolment of several files uses those that hold enough.
     """
-    system = system if isinstance(system, System) else System.load(system)
+    system = System.load(system)
     protocol = trials if isinstance(trials, Protocol) else read_protocol(trials, root=root)
     listener = _Listener(system.extractor, AnalysisCache.open(enabled=cache))
     columns = {LOG10_LR: np.zeros(len(protocol))}

@@ -10,7 +10,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.features.quality import Quality
 from voxfuse.features.signature import same_audio
-from voxfuse.io.photo import PhotoLike, load_photo
+from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike, load_voice_and_face
 from voxfuse.io.text import FilePath
@@ -86,7 +86,7 @@ def compare(
     list of recordings of one speaker. A face is an image's path or its bytes; an image may also
     stand in place of a recording. Raises `InputError` or `TooLittleSpeechError`.
     """
-    system = system if isinstance(system, System) else System.load(system)
+    system = System.load(system)
     given = [hear(system.extractor, one) for one in _known(known, known_face)]
     if not given:
         raise InputError("no known recording was given")
@@ -148,8 +148,7 @@ def _known(
     known: RecordingLike | list[RecordingLike], face: PhotoLike | list[PhotoLike] | None
 ) -> Iterator[Iterable[Recording]]:
     """Give each face to a recording that has none, so that it stands in if speech is lacking."""
-    faces = face if isinstance(face, list) else [] if face is None else [face]
-    photos = list(map(load_photo, faces))
+    photos = load_photos(face)
     for pieces in map(load_voice_and_face, known if isinstance(known, list) else [known]):
         first = next(pieces)
         yield chain(

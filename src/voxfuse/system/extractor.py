@@ -76,9 +76,9 @@ class Extractor:
     def _joined(self, pieces: Sequence[_Piece]) -> _Piece:
         quality = Quality.joined([quality for _, quality in pieces])
         voices = [voice for voice, _ in pieces if voice]
-        return Voiceprint(
-            self.pool(voices).arrays, Condition.of(quality)
-        ) if voices else None, quality
+        if not voices:
+            return None, quality
+        return Voiceprint(self.pool(voices).arrays, Condition.of(quality)), quality
 
     def shortfall(self, name: str, quality: Quality) -> str:
         return (

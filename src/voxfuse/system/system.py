@@ -49,11 +49,14 @@ class System:
     faces: FaceCue | None = None
 
     @staticmethod
-    def load(system: FilePath | None = None) -> "System":
-        """Load a folder, or `default`. With None: `$VOXFUSE_SYSTEM` if set, else the default."""
+    def load(system: "System | FilePath | None" = None) -> "System":
+        """Load a folder, or `default`. With None: `$VOXFUSE_SYSTEM` if set, else the default.
+
+        A system that is loaded already is returned as it is.
+        """
         from voxfuse.system.storage import load_system
 
-        return load_system(system)
+        return system if isinstance(system, System) else load_system(system)
 
     def save(self, folder: FilePath, *, replace: bool = False) -> None:
         """Write the system whole or not at all. `replace` allows overwriting another system."""

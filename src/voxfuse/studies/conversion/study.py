@@ -68,7 +68,7 @@ def study_conversion(
         f"Made elsewhere: {name}": read_conversions(folder, list(voices))
         for name, folder in zip(names, conversions, strict=True)
     }
-    system = system if isinstance(system, System) else System.load(system)
+    system = System.load(system)
     threshold = verify_threshold(system.judge.bounds, threshold=threshold)
     sources = [source for voice in voices.values() for source in voice.sources]
     others = [source for pairs in foreign.values() for own in pairs.values() for source in own]

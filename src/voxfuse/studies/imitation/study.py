@@ -58,7 +58,7 @@ def study_imitation(
     digests = dict(zip(sources, distinct_digests(sources), strict=True))
     used = [source for one in castings for source in (*one.targets, *one.naturals, *one.imitations)]
     units: UnitKind = "words" if all(source.words for source in used) else "syllables"
-    system = system if isinstance(system, System) else System.load(system)
+    system = System.load(system)
 
     chosen = _choose_enrolments(castings, seed)
     enrolling = {target: [digests[source] for source in own] for target, own in chosen.items()}

@@ -9,11 +9,10 @@ from scipy.sparse import csr_array
 from voxfuse.evaluation.curves import DetCurve
 from voxfuse.evaluation.metrics import eer
 from voxfuse.io.scores import ScoreTable, number_names
-from voxfuse.studies.estimates import REPLICATES
+from voxfuse.studies.estimates import REPLICATES, rejecting_missing
 from voxfuse.studies.multimodal.people import Chimeras, sides
 from voxfuse.studies.multimodal.systems import System
 from voxfuse.studies.prosody.scores import joined
-from voxfuse.studies.prosody.systems import rejecting_missing
 from voxfuse.types import Bools, Floats
 
 _EDGES = np.append(-np.geomspace(1, 1e-4, 400), 0)

@@ -14,7 +14,7 @@ from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.neighbours import NeighbourSettings
-from voxfuse.studies.estimates import REPLICATES
+from voxfuse.studies.estimates import REPLICATES, rejecting_missing
 from voxfuse.studies.prosody.scores import SPECTRUM, joined, thesis_settings
 from voxfuse.types import Floats
 
@@ -93,10 +93,6 @@ class Results:
                 rates[:] = np.nan
             self._rates[system, units, split] = rates
         return self._rates[system, units, split]
-
-
-def rejecting_missing(scores: Floats) -> Floats:
-    return np.where(np.isnan(scores), np.nanmin(scores, initial=0) - 1, scores)
 
 
 def _fused(node: Node, development: ScoreTable, test: ScoreTable) -> Floats:

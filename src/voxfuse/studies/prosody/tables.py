@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from voxfuse.features.units import UnitKind
+from voxfuse.studies.estimates import rejecting_missing
 from voxfuse.studies.findings import BarPlot, Cell, DetPlot, Estimate, Table
 from voxfuse.studies.prosody import published as thesis
 from voxfuse.studies.prosody.published import JITSHIM, PROSODY, SETS, SPECTRAL, published
@@ -16,7 +17,6 @@ from voxfuse.studies.prosody.systems import (
     SPLITS,
     Results,
     System,
-    rejecting_missing,
 )
 from voxfuse.types import Progress
 

@@ -71,7 +71,7 @@ def examine(
     questioned_face: FilePath | None = None,
 ) -> Examination:
     """Like `compare`, for files. Raises `InputError` if a speaker is also in the population."""
-    system = system if isinstance(system, System) else System.load(system)
+    system = System.load(system)
     others = [
         one for one in (*known_face, questioned_face, case) if isinstance(one, str | os.PathLike)
     ]

@@ -37,7 +37,7 @@ def add_faces(
 
     `faces` is a folder of person folders, or a manifest with `path,person`.
     """
-    system = system if isinstance(system, System) else System.load(system)
+    system = System.load(system)
     if FACE in system.recipe.cues:
         raise InputError(f"{system.name}: a cue of the voice is called {FACE!r}; rename it")
     gallery = read_gallery(faces, least_people=_LEAST_PEOPLE, progress=progress)

@@ -55,7 +55,7 @@ def calibrate(
     degraded to be `like` a recording, and the known side to be like those of `known_like`; each is
     a path with any `@` selectors. References that `system` made stay valid.
     """
-    parent = system if isinstance(system, System) else System.load(system)
+    parent = System.load(system)
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     settings, seed = parent.recipe.training, parent.recipe.training.seed
     heard = network_marks(parent.scorer.matchers)

@@ -1,0 +1,144 @@
+"""What the first release stored opens whole, and gives the results that the release gave.
+
+`freeze.py` made the files. A failure here is mended in the source, never in `files/`.
+"""
+
+import csv
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.store.conftest import postgres  # noqa: F401
+
+FILES = Path(__file__).with_name("files")
+TOLERANCE = 0.002
+"""Processors round differently. On one machine the results agree far more closely."""
+
+
+@pytest.fixture(autouse=True)
+def _in_a_copy(tmp_path, examples, monkeypatch):
+    shutil.copytree(FILES, tmp_path / "files")
+    shutil.copytree(examples, tmp_path / "files/examples")
+    monkeypatch.chdir(tmp_path / "files")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def released_store(request):
+    """The kind of database, and where the store is."""
+    if request.param == "sqlite":
+        Path("store.db").write_bytes(gzip.decompress(Path("store.db.gz").read_bytes()))
+        return request.param, "store.db"
+    url = request.getfixturevalue("postgres")
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        connection.execute(gzip.decompress(Path("store.sql.gz").read_bytes()))
+        for system in map(Path, ("format-2", "other-matchers")):
+            index = json.loads((system / "system.json").read_bytes())
+            for file in system.iterdir():
+                row = index["fingerprints"]["calibration"], file.name, file.read_bytes()
+                connection.execute("INSERT INTO public.voxfuse_system_files VALUES (%s,%s,%s)", row)
+    return request.param, url
+
+
+def expected(name):
+    return json.loads(Path(f"expected/{name}.json").read_bytes())
+
+
+def assert_same(found, wanted, where):
+    """Results may have gained fields, but none may be lost or changed."""
+    if isinstance(wanted, dict):
+        for key, value in wanted.items():
+            assert key in found, f"{where}: {key} is missing"
+            assert_same(found[key], value, f"{where}: {key}")
+    elif isinstance(wanted, list):
+        assert len(found) == len(wanted), where
+        for index, pair in enumerate(zip(found, wanted, strict=True)):
+            assert_same(*pair, f"{where}: {index}")
+    elif isinstance(wanted, float):
+        assert found == pytest.approx(wanted, abs=TOLERANCE), where
+    else:
+        assert found == wanted, where
+
+
+def assert_same_results(cli, name, *options):
+    for command, wanted in expected(name).items():
+        run = cli(*command.split(), "--json", *options)
+        assert run.status == wanted["status"], (command, run.err)
+        assert_same(json.loads(run.out.replace(f"{Path.cwd()}/", "")), wanted["json"], command)
+
+
+def rows(path, *, without=()):
+    def value(cell):
+        try:
+            return float(cell)
+        except ValueError:
+            return cell
+
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return [
+            {name: value(cell) for name, cell in row.items() if not name.endswith(without)}
+            for row in csv.DictReader(file)
+        ]
+
+
+@pytest.mark.parametrize("system", ["format-1", "format-2", "calibrated", "other-matchers"])
+def test_a_system_gives_its_scores(cli, system):
+    options = ["--system", system, "--scores", "scores.csv", "--jobs", 1, "--no-cache"]
+    run = cli("evaluate", "inputs/trials.csv", *options)
+    assert run.status == 0, run.err
+    assert_same(rows("scores.csv"), rows(f"expected/{system}.csv"), system)
+
+
+def test_comparisons_with_faces_and_with_several_known_recordings(cli):
+    assert_same_results(cli, "compare")
+
+
+def test_a_store_keeps_its_speakers_faces_consents_keys_and_audit_rows(cli, released_store):
+    kind, location = released_store
+    assert_same_results(cli, kind, "--store", location)
+    assert cli("speakers", "remove", "john", "--store", location).status == 0
+    found = cli("identify", "examples/linda-2.flac", "--store", location, "--json").json
+    assert [candidate["speaker"] for candidate in found["candidates"]] == ["Lindá"]
+
+
+def test_a_store_finishes_the_move_that_it_had_begun(cli, released_store):
+    store = ["--store", released_store[1]]
+    Path("linda.csv").write_text("path,speaker\nexamples/linda-1.flac,Lindá\n", "utf-8")
+    move = ["--system", "other-matchers", "--manifest", "linda.csv", "--force", "--jobs", 1]
+    assert cli("speakers", "reenroll", *move, *store, "--json").json["added"] == 1
+    found = cli("identify", "inputs/noisy.wav", *store, "--json").json
+    scores = {candidate["speaker"]: candidate["log10_lr"] for candidate in found["candidates"]}
+    assert scores.keys() == {"john", "Lindá"}
+    trial = rows("expected/other-matchers.csv")[7]
+    assert (trial["enrolment"], trial["probe"]) == ("../examples/linda-1.flac", "noisy.wav")
+    assert scores["Lindá"] == pytest.approx(trial["log10_lr"], abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("method", ["logistic", "he-svm", "tanh+sum", "user-weighting", "cascade"])
+def test_a_fitted_fusion_gives_its_scores(cli, method):
+    options = ["--apply", "inputs/scores.csv", "--out", "fused.csv"]
+    run = cli("fuse", "--load", f"fusions/{method}.safetensors", *options)
+    assert run.status == 0, run.err
+    assert_same(rows("fused.csv"), rows(f"expected/{method}.csv"), method)
+
+
+def test_a_voice_mapping_gives_its_sound(cli):
+    speech = "examples/john-1.flac@0-1.5"
+    run = cli("convert", "apply", "mapping.safetensors", speech, "--out", "high.flac")
+    assert run.status == 0, run.err
+    found, wanted = (soundfile.read(name)[0] for name in ("high.flac", "expected/high.flac"))
+    assert np.std(found - wanted) < 0.05 * np.std(wanted)
+
+
+def test_a_listening_test_gives_its_answers_and_shares(cli):
+    run = cli("listen", "results", "listening")
+    assert run.status == 0, run.err
+    for name in ("answers.csv", "table-5.3.csv", "table-5.4.csv"):
+        wanted = rows(f"expected/{name}", without=(" low", " high"))
+        assert_same(rows(f"listening/{name}"), wanted, name)

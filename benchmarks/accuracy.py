@@ -19,7 +19,7 @@ from peers import CAMPPLUS, SHARED, resemblyzer, sherpa
 import voxfuse
 from voxfuse.cli.output import print_table, progress_bars
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
-from voxfuse.io.protocol import read_protocol
+from voxfuse.io.corpora.protocol import read_protocol
 
 CONDITIONS = ("clean", "short", "phone", "mismatch", "long")
 EER, GAP, ACCEPTED = "EER %", "Cllr - minCllr", "impostors at LR 100, %"

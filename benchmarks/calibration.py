@@ -21,7 +21,7 @@ from voxfuse.cli.output import print_table
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.io.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.source import Source
-from voxfuse.system.training.adapt import calibrate
+from voxfuse.training.calibration import calibrate
 
 SHARED = Path(os.environ.get("VOXFUSE_SHARED", Path(__file__).parents[2] / "shared"))
 LARGEST_GAP = 0.08

@@ -15,8 +15,8 @@ import soxr
 from store_decisions import SPEECH, share
 
 from voxfuse.features import channels
+from voxfuse.features.audio_fingerprint import AudioFingerprint, same_audio, thinned
 from voxfuse.features.sample import Sample
-from voxfuse.features.signature import Signature, same_audio, thinned
 from voxfuse.io.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
@@ -25,7 +25,7 @@ random = np.random.default_rng(1)
 
 
 def signature(samples, rate=RATE):
-    return Sample(load_recording((samples, rate))).derive(Signature())
+    return Sample(load_recording((samples, rate))).derive(AudioFingerprint())
 
 
 def copies(samples):

@@ -22,7 +22,7 @@ from voxfuse import Store
 from voxfuse.io.corpus import read_corpus
 from voxfuse.matchers.base import Pairs
 from voxfuse.store import records
-from voxfuse.store.hearing import hear
+from voxfuse.store.extraction import extract
 from voxfuse.store.shortlist import SIZE, add_vectors, short_vectors
 from voxfuse.store.state import begin_change
 
@@ -37,7 +37,7 @@ class MadeUpVoices:
 
     def __init__(self, system):
         files = {entry.speaker: entry.source for entry in read_corpus(SPEECH / "train")}
-        self.real = [hear(system.extractor, file) for file in files.values()]
+        self.real = [extract(system.extractor, file) for file in files.values()]
         self.spectrum = system.scorer.matchers["spectrum"]
         rows = np.array([self._row(one.voiceprint.arrays) for one in self.real], np.float32)
         self.mean = rows.mean(axis=0)
@@ -57,7 +57,9 @@ class MadeUpVoices:
 
     def _scale(self, arrays):
         counts = arrays["spectrum"]["counts"][:, None]
-        return counts * self.spectrum.front["means"], counts + self.spectrum.settings.relevance
+        return counts * self.spectrum.extractor_params[
+            "means"
+        ], counts + self.spectrum.settings.relevance
 
     def _row(self, arrays):
         centre, weight = self._scale(arrays)
@@ -117,16 +119,18 @@ def measure_costs(location):
 def measure_recall(store, probes):
     """Score everybody in full, and see whom the shortlist would have lost."""
     system, names, full, short = store.system, [], [], []
-    heard = [hear(system.extractor, file).voiceprint for _, file in probes]
+    heard = [extract(system.extractor, file).voiceprint for _, file in probes]
     ids = [one.id for one in store.speakers()]
     for start in range(0, len(ids), BATCH):
         with store.database.reading() as connection:
             people = records.people_by_id(connection, ids[start : start + BATCH])
             stored = records.load_references(connection, system.fingerprints.references, people)
         models = [records.pooled(system, own) for own in stored]
-        verdicts = system.score(models, heard, Pairs.all(len(models), len(heard)))
+        trial_results = system.score(models, heard, Pairs.all(len(models), len(heard)))
         full.append(
-            (verdicts.offset + sum(verdicts.contributions.values())).reshape(-1, len(heard))
+            (trial_results.offset + sum(trial_results.contributions.values())).reshape(
+                -1, len(heard)
+            )
         )
         short.append(short_vectors(system, models) @ short_vectors(system, heard).T)
         names += [person.name for person in people]

@@ -16,12 +16,12 @@ import pytest
 import soundfile
 
 import voxfuse
+from voxfuse.casework import phonetics
+from voxfuse.casework.validation import Validation
 from voxfuse.cli.app import main
 from voxfuse.features.sample import Sample
 from voxfuse.io.source import load_recording
 from voxfuse.matchers.base import Pairs
-from voxfuse.system.casework import phonetics
-from voxfuse.system.casework.validation import Validation
 from voxfuse.system.voiceprint import Voiceprint
 
 ROOT = Path(__file__).parents[1]
@@ -110,8 +110,8 @@ def test_a_reference_made_before_scores_under_the_new_system(case):
     parent, samples = voxfuse.System.load(), [Sample(load_recording(n)) for n in (KNOWN[0], CALL)]
     stored = parent.extractor.reference(parent.extractor.probe(samples[0])).to_arrays()
     probe = case.extractor.probe(samples[1])
-    verdicts = case.score([Voiceprint.from_arrays(stored)], [probe], Pairs.all(1, 1))
-    assert verdicts.log10_lr[0] == case.compare(KNOWN[0], CALL).log10_lr
+    trial_results = case.score([Voiceprint.from_arrays(stored)], [probe], Pairs.all(1, 1))
+    assert trial_results.log10_lr[0] == case.compare(KNOWN[0], CALL).log10_lr
     assert case.fingerprints.references == parent.fingerprints.references
     assert case.fingerprints.calibration != parent.fingerprints.calibration
 

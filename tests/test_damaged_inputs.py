@@ -4,30 +4,29 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image
 
 import voxfuse
 from tests.conftest import ROOT
 from tests.io.audio.signals import encode, save, speech, without_length
+from voxfuse.casework.case import Case
 from voxfuse.conversion import mapping_file
 from voxfuse.conversion.mapping import VoiceMapping
 from voxfuse.fusion.score_fusion import ScoreFusion
 from voxfuse.fusion.score_training import read_tree, train_method
+from voxfuse.io.corpora.protocol import read_protocol
 from voxfuse.io.corpus import read_corpus
 from voxfuse.io.face_corpus import read_face_corpus
 from voxfuse.io.photo import load_photo
-from voxfuse.io.protocol import read_protocol
-from voxfuse.io.score_features import read_features
 from voxfuse.io.score_files import read_scores
 from voxfuse.io.score_sets import read_score_set
+from voxfuse.io.scores.features import read_features
 from voxfuse.io.source import load_recording
 from voxfuse.io.timings.turns import read_turns
 from voxfuse.io.timings.words import read_words
 from voxfuse.models.full_gmm import FullGmm
 from voxfuse.store.batches import read_listed
-from voxfuse.system.casework.case import Case
 from voxfuse.system.recipe import DATA
 
 TEXTS = {

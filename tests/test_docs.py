@@ -97,7 +97,7 @@ def test_the_contributors_matcher_and_fuser_work():
         exec(code, names)
     average = matcher["AverageMatcher"](matcher["AverageSettings"]())
     heard = [Reference(average.probe(sample_of(speech(n))), Condition(8, 8000, 40)) for n in NAMES]
-    fitted = average.fit_back(Background(heard, np.arange(6) // 2, np.arange(6)))
+    fitted = average.fit_backend(Background(heard, np.arange(6) // 2, np.arange(6)))
     scores = fitted.score(heard[::2], heard[1::2], Pairs.all(3, 3)).columns["score"]
     assert scores.reshape(3, 3).argmax(axis=1).tolist() == [0, 1, 2]
     table = gaussian_trials({"poor": 1, "good": 3}, trials=600)

@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.score_tables import gaussian_trials
 from voxfuse.errors import InputError
@@ -13,7 +12,7 @@ from voxfuse.evaluation.folds import speaker_folds
 from voxfuse.evaluation.metrics import actual_dcf, cllr, eer, min_cllr, min_dcf, wald_interval
 from voxfuse.evaluation.speakers import Speakers, find_speakers
 from voxfuse.evaluation.summary import Measuring
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 
 
 @given(st.integers(0, 1000), st.integers(8, 40), st.booleans())

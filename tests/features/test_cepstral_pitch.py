@@ -1,8 +1,7 @@
 import numpy as np
 import parselmouth
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.features.vowels import RATE, glide, noise, sample_in_parts, sample_of, silence, steady
 from voxfuse.errors import InputError

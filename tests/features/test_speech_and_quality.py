@@ -5,9 +5,9 @@ from scipy import signal
 
 from tests.signals import NOT_SPEECH, RATE, noise, sample_of, speech, tone, whispered
 from voxfuse.features import channels, processing
+from voxfuse.features.audio_fingerprint import AudioFingerprint, same_audio
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.quality import QualityCheck
-from voxfuse.features.signature import Signature, same_audio
 from voxfuse.features.speech import SpeechDetection
 
 
@@ -61,11 +61,13 @@ def test_a_coded_copy_keeps_its_length_and_is_known_as_the_same_audio(codec):
     copy = channels.coded(original, codec)
     assert copy.shape == original.shape
     assert not np.allclose(copy / np.abs(copy).max(), original / np.abs(original).max(), atol=1e-3)
-    assert same_audio(*(sample_of(x).derive(Signature()) for x in (speech(), copy[8085:])))
+    assert same_audio(*(sample_of(x).derive(AudioFingerprint()) for x in (speech(), copy[8085:])))
 
 
 def test_other_sentences_are_not_the_same_audio():
-    signatures = [sample_of(speech(name)).derive(Signature()) for name in ("john-1", "john-2")]
+    signatures = [
+        sample_of(speech(name)).derive(AudioFingerprint()) for name in ("john-1", "john-2")
+    ]
     assert not same_audio(*signatures)
 
 

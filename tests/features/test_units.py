@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.features.vowels import noise, sample_in_parts, sample_of, silence, steady
 from voxfuse.features.pitch import Pitch

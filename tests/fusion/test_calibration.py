@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from voxfuse.fusion.bounds import elub
@@ -67,7 +66,7 @@ def test_misleading_ratios_tighten_the_bounds():
 
 def test_trust_is_whole_within_the_range_and_falls_beyond_it():
     coverage = Coverage.of({"noise": np.linspace(0, 100, 101)})
-    trust = coverage.trust({"noise": np.array([-50.0, 99, 110, 150, 1e6])})
-    assert trust[:2].tolist() == [1, 1]
-    assert 1 > trust[2] > trust[3] > trust[4] > 0
-    assert trust[4] < 1e-3
+    shrinkage = coverage.shrinkage({"noise": np.array([-50.0, 99, 110, 150, 1e6])})
+    assert shrinkage[:2].tolist() == [1, 1]
+    assert 1 > shrinkage[2] > shrinkage[3] > shrinkage[4] > 0
+    assert shrinkage[4] < 1e-3

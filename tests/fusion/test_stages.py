@@ -17,7 +17,7 @@ from voxfuse.fusion.decisions import Cascade, Vote
 from voxfuse.fusion.linear import Lda, Logistic, SpoofAware
 from voxfuse.fusion.svm import Svm
 from voxfuse.fusion.vectors import JoinedVectors
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 
 #  nontargets  10  20  30      60
 #  targets                 40      70  80  90

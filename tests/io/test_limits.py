@@ -17,10 +17,9 @@ from voxfuse.io.corpus import read_corpus
 from voxfuse.io.documents import read_toml
 from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_scores
-from voxfuse.io.source import Source, load_recording
+from voxfuse.io.source import Source, load_recording, load_whole
 from voxfuse.io.text import read_text
 from voxfuse.io.timings.words import read_words
-from voxfuse.io.whole import load_whole
 
 
 def peak_of_refusal(read, path, cause):

@@ -2,8 +2,7 @@ import contextlib
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from voxfuse.errors import InputError
 from voxfuse.io.selectors import Channel, Turns, Words, split_selectors

@@ -71,7 +71,7 @@ def recordings(*means):
 def test_nearest_neighbours(k, model, expected):
     cohort = [recordings(mean) for mean in (10, 14, 18, -20, -30)]
     matcher = NeighbourMatcher(NeighbourSettings(voice_quality={}, distance="euclidean", k=k))
-    matcher = matcher.fit_back(Background(cohort, np.array([0, 0, 0, 1, 1]), np.arange(5)))
+    matcher = matcher.fit_backend(Background(cohort, np.array([0, 0, 0, 1, 1]), np.arange(5)))
     columns = matcher.score([recordings(*model)], [recordings(0)], ONE_PAIR).columns
     assert len(columns) == 9
     assert columns["jitter_local"][0] == pytest.approx(np.log(expected))
@@ -84,7 +84,7 @@ def test_prosody_has_fourteen_columns_and_no_score_for_pauses_that_never_occur()
 
     everyone = [speaker(mean) for mean in range(1, 6)]
     matcher = NeighbourMatcher(NeighbourSettings(prosody={}))
-    matcher = matcher.fit_back(Background(everyone, np.arange(5), np.arange(5)))
+    matcher = matcher.fit_backend(Background(everyone, np.arange(5), np.arange(5)))
     scores = matcher.score(everyone[:1], everyone[1:2], ONE_PAIR)
     missing = [name for name, values in scores.columns.items() if np.isnan(values[0])]
     assert len(scores.columns) == 14

@@ -57,10 +57,10 @@ def fitted(request, samples):
     settings = TypeAdapter(MatcherSettings).validate_python(SETTINGS[request.param])
     network = {NETWORK: np.frombuffer(read_model("voxfuse"), np.uint8)}
     matcher = MATCHERS[settings.kind](settings, network if settings.kind == "embedding" else {})
-    material = np.concatenate([matcher.front_material(sample) for sample in samples])
-    matcher = matcher.fit_front(material, seed=0, progress=no_progress)
+    material = np.concatenate([matcher.extractor_material(sample) for sample in samples])
+    matcher = matcher.fit_extractor(material, seed=0, progress=no_progress)
     probes = [Reference(matcher.probe(s), Condition.of(s.derive(QualityCheck()))) for s in samples]
-    return Fitted(matcher.fit_back(Background(probes, SPEAKERS, SESSIONS)), probes)
+    return Fitted(matcher.fit_backend(Background(probes, SPEAKERS, SESSIONS)), probes)
 
 
 def test_every_kind_is_covered():

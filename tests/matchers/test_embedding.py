@@ -11,8 +11,8 @@ from voxfuse.models.onnx_network import OnnxNetwork
 
 
 def matcher(model, **settings):
-    front = {NETWORK: np.frombuffer(model, np.uint8)}
-    return EmbeddingMatcher(EmbeddingSettings(model="m.onnx", **settings), front)
+    extractor_params = {NETWORK: np.frombuffer(model, np.uint8)}
+    return EmbeddingMatcher(EmbeddingSettings(model="m.onnx", **settings), extractor_params)
 
 
 @pytest.mark.parametrize(("name", "front_end"), [("feats", "wespeaker"), ("x", "3d-speaker")])

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from voxfuse.features.condition import Condition
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores

@@ -15,7 +15,7 @@ UNFITTED = StreamsMatcher(StreamsSettings(gaussians=4))
 
 def test_the_streams_log_ratios_add_and_a_missing_stream_is_not_scored(monkeypatch):
     rows = [sample_of(speech(name)).derive(Contours()) for name in NAMES]
-    matcher = UNFITTED.fit_front(np.concatenate(rows), seed=0, progress=no_progress)
+    matcher = UNFITTED.fit_extractor(np.concatenate(rows), seed=0, progress=no_progress)
     unvoiced = np.isnan(rows[1][:, 0])
     monkeypatch.setattr(Contours, "compute", lambda _, sample: sample.recording)
     sides = [
@@ -32,4 +32,4 @@ def test_the_streams_log_ratios_add_and_a_missing_stream_is_not_scored(monkeypat
 
 def test_a_background_without_speech_is_refused():
     with pytest.raises(InputError, match="80 frames"):
-        UNFITTED.fit_front(np.empty((0, 0)), seed=0, progress=no_progress)
+        UNFITTED.fit_extractor(np.empty((0, 0)), seed=0, progress=no_progress)

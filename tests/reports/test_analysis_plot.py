@@ -3,7 +3,7 @@ import pytest
 
 from tests.features.vowels import RATE, sample_in_parts, silence, steady
 from voxfuse.reports.analysis_plot import draw, save_plot
-from voxfuse.system.analysis import analyze
+from voxfuse.tasks.analysis import analyze
 
 
 def test_each_part_is_drawn_at_its_own_time():

@@ -5,16 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import voxfuse
+from voxfuse.casework.case import Case
+from voxfuse.casework.examination import examine
+from voxfuse.casework.phonetics import MEASURES, measures
 from voxfuse.reports.measure_rows import measure_rows
 from voxfuse.reports.ratios import ratio, times
-from voxfuse.system.casework.case import Case
-from voxfuse.system.casework.examination import examine
-from voxfuse.system.casework.phonetics import MEASURES, measures
-from voxfuse.system.scale import in_words
+from voxfuse.tasks.verbal_scale import in_words
 
 REQUIRED = 'same_speaker = "One"\ndifferent_speaker = "Two"\npopulation = "<b>Men</b>"\n'
 

@@ -13,13 +13,13 @@ from tests.signals import EXAMPLES, RATE, speech
 from voxfuse import System
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.store import records
-from voxfuse.store.hearing import hear
+from voxfuse.store.extraction import extract
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
-from voxfuse.system.faces.training import add_faces
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import fingerprints
 from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.training.faces import add_faces
 
 
 @cache
@@ -38,15 +38,15 @@ def reduced(cue, highest=2.64):
     scorer = Scorer(
         {cue: full.scorer.matchers[cue]}, {name: full.scorer.cohorts[name] for name in cohorts}
     )
-    judge = replace(
-        full.judge,
+    fusion = replace(
+        full.fusion,
         cues=recipe.cues,
-        fused=full.judge.alone[cue],
-        alone={cue: full.judge.alone[cue]},
-        bounds=(full.judge.bounds[0], highest),
-        coverage=Coverage(ranges={"noise": full.judge.coverage.ranges["noise"]}),
+        fused=full.fusion.alone[cue],
+        alone={cue: full.fusion.alone[cue]},
+        bounds=(full.fusion.bounds[0], highest),
+        coverage=Coverage(ranges={"noise": full.fusion.coverage.ranges["noise"]}),
     )
-    return System(recipe, scorer, judge, fingerprints(recipe, scorer, judge), full.card)
+    return System(recipe, scorer, fusion, fingerprints(recipe, scorer, fusion), full.card)
 
 
 @cache
@@ -76,7 +76,7 @@ def row_count(store, table):
 def add_crowd(store, names):
     """Enrol made-up people: one real voiceprint, with its values shuffled for each."""
     system, random = store.system, np.random.default_rng(0)
-    heard = hear(system.extractor, clip("cori-1"))
+    heard = extract(system.extractor, clip("cori-1"))
     with store.database.writing() as connection:
         state = begin_change(connection)
         for name in names:

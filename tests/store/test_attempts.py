@@ -6,8 +6,7 @@ import pytest
 from sqlalchemy import update
 
 from tests.store.parts import clip, row_count
-from voxfuse.store import store as store_module
-from voxfuse.store import tables
+from voxfuse.store import store as store_module, tables
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.store.errors import LockedError
 
@@ -26,8 +25,8 @@ def attempt(store, file, name="john"):
 )
 def test_attempts_at_the_same_moment_cannot_pass_the_limit(store, monkeypatch, file, told):
     store.enroll("john", clip("john-1", 0, 6))
-    heard, together = store_module.hear(store.system.extractor, clip(file)), Barrier(6)
-    monkeypatch.setattr(store_module, "hear", lambda *_, face: (together.wait(60), heard)[1])
+    heard, together = store_module.extract(store.system.extractor, clip(file)), Barrier(6)
+    monkeypatch.setattr(store_module, "extract", lambda *_, face: (together.wait(60), heard)[1])
     with ThreadPoolExecutor(6) as pool:
         assert sorted(pool.map(lambda _: attempt(store, file), range(6)), key=str) == told
 

@@ -12,8 +12,8 @@ from sqlalchemy import Engine, event
 from tests.store.parts import add_crowd, clip, path, reduced, row_count, stored_bytes
 from voxfuse import InputError, Store
 from voxfuse.store import records, tables
+from voxfuse.store.encryption import new_key, seal, unseal
 from voxfuse.store.errors import UnknownSpeakerError
-from voxfuse.store.sealing import new_key, seal, unseal
 
 FORK = multiprocessing.get_context("fork")
 

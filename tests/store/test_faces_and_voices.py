@@ -6,8 +6,7 @@ import re
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.faces import coded, face
 from tests.signals import NOT_SPEECH, RATE

@@ -6,13 +6,12 @@ import re
 import numpy as np
 import pytest
 import soxr
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import ndimage, signal
 
 from tests.signals import RATE, sample_of, speech
 from voxfuse import InputError
-from voxfuse.features.signature import Signature, same_audio, thinned
+from voxfuse.features.audio_fingerprint import AudioFingerprint, same_audio, thinned
 from voxfuse.store.decisions import crowd_threshold, rival_threshold, verify_threshold
 from voxfuse.store.names import checked_text
 
@@ -68,7 +67,7 @@ def test_a_stored_name_finds_itself(name):
 
 
 def signature(samples, rate=RATE):
-    return sample_of(samples, rate).derive(Signature())
+    return sample_of(samples, rate).derive(AudioFingerprint())
 
 
 @pytest.mark.parametrize("start", [16_000, 16_080, 16_160, 16_240])

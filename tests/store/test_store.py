@@ -145,8 +145,10 @@ def test_a_corpus_resumes_from_the_store(store, tmp_path, monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         store.enroll_corpus(listed, jobs=1, progress=interrupt)
-    heard, hear = [], batches.hear_or_explain
-    monkeypatch.setattr(batches, "hear_or_explain", lambda *one: heard.append(one) or hear(*one))
+    heard, extract = [], batches.extract_or_explain
+    monkeypatch.setattr(
+        batches, "extract_or_explain", lambda *one: heard.append(one) or extract(*one)
+    )
     result = store.enroll_corpus(listed, jobs=1)
     assert (result.added, result.already_enrolled, result.speakers, len(heard)) == (1, 2, 2, 1)
     assert store.speaker("john").consent == ("f-john-1", "f-john-2")

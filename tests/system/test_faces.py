@@ -19,9 +19,9 @@ from voxfuse.io.photo import Photo, load_photo
 from voxfuse.io.source import load_recording, load_voice_and_face
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.face import Faceprint
-from voxfuse.system.faces.training import add_faces
 from voxfuse.system.recipe import DATA
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
+from voxfuse.training.faces import add_faces
 
 JOHN, JOHN_AGAIN, LINDA = (f"{EXAMPLES / n}.flac@1-4" for n in ("john-1", "john-2", "linda-1"))
 
@@ -207,9 +207,9 @@ def faces_only(system, photos):
 
 def test_real_faces(orl):
     system, photos = orl
-    verdicts, is_target = all_pairs(system, faces_only(system, photos), np.arange(200) // 10)
-    assert eer(verdicts.log10_lr, is_target) <= 0.125
-    assert cllr(verdicts.log10_lr, is_target) < 0.5
+    trial_results, is_target = all_pairs(system, faces_only(system, photos), np.arange(200) // 10)
+    assert eer(trial_results.log10_lr, is_target) <= 0.125
+    assert cllr(trial_results.log10_lr, is_target) < 0.5
     marks = [system.extractor.probe_face(photo) for photo in photos]
     assert len(Faceprint.pooled(marks).vectors) == 200
 
@@ -225,14 +225,14 @@ CAMERAS = {
 def test_strangers_before_one_odd_camera_do_not_pass_for_one_person(orl, camera):
     system, photos = orl
     seen = [Photo("", CAMERAS[camera](photo.pixels).astype(np.float32)) for photo in photos]
-    verdicts, is_target = all_pairs(system, faces_only(system, seen), np.arange(200) // 10)
-    assert (verdicts.log10_lr[~is_target] >= 1).mean() < 0.03
+    trial_results, is_target = all_pairs(system, faces_only(system, seen), np.arange(200) // 10)
+    assert (trial_results.log10_lr[~is_target] >= 1).mean() < 0.03
 
 
 def test_a_reference_does_not_rebuild_its_photo(orl):
     system, photos = orl
     kept = [system.extractor.probe_face(photo) for photo in photos]
-    known = np.array([[*one.vectors[0], *one.marks[0], *one.strangeness[0], 1] for one in kept])
+    known = np.array([[*one.vectors[0], *one.marks[0], *one.outlier_scores[0], 1] for one in kept])
     pixels = np.array([photo.pixels.ravel() for photo in photos])
     gram = known[:150].T @ known[:150] + 0.1 * np.eye(known.shape[1])
     rebuilt = known[150:] @ np.linalg.solve(gram, known[:150].T @ pixels[:150])
@@ -251,8 +251,8 @@ def test_voice_with_face_beats_either_alone(orl, shared):
             recording = load_recording(f"{files[at]}@0-2")
             sample = Sample(replace(recording, face=photos[10 * person + 3 * shot]))
             voiceprints.append(system.extractor.probe(sample))
-    verdicts, is_target = all_pairs(system, voiceprints, np.arange(80) // 4)
-    both, face_alone = verdicts.log10_lr, verdicts.alone["face"]
+    trial_results, is_target = all_pairs(system, voiceprints, np.arange(80) // 4)
+    both, face_alone = trial_results.log10_lr, trial_results.alone["face"]
     for measure in (eer, cllr):
         alone = [measure(one, is_target) for one in (face_alone, both - face_alone)]
         assert measure(both, is_target) < min(alone)

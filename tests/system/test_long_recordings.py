@@ -7,7 +7,8 @@ import soundfile
 import voxfuse
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse.io import source
-from voxfuse.system import analysis, batch, scorer, shelf
+from voxfuse.system import scorer
+from voxfuse.tasks import analysis, batch, shelf
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ def test_a_damaged_system_is_refused(saved, file, content, cause):
 def test_edited_bounds_are_refused_but_other_line_ends_are_not(saved):
     text = (saved / "system.json").read_text()
     (saved / "system.json").write_text(text, newline="\r\n")
-    low = voxfuse.System.load(saved).judge.bounds[0]
+    low = voxfuse.System.load(saved).fusion.bounds[0]
     (saved / "system.json").write_text(text.replace(str(low), "-9.0"))
     with pytest.raises(voxfuse.InputError, match=r"system\.json: is damaged or changed"):
         voxfuse.System.load(saved)

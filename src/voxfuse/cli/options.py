@@ -1,10 +1,18 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from voxfuse.cli.output import print_json, print_table, warn
 from voxfuse.errors import InputError
+
+if TYPE_CHECKING:
+    from voxfuse.reports.sections import Section
+    from voxfuse.store.store import Store
+    from voxfuse.studies.findings import Findings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 Jobs = Annotated[
@@ -33,3 +41,84 @@ def workers(jobs: int | None, cluster: str | None) -> int | str | None:
     if jobs and cluster:
         raise InputError("--jobs counts local processes; with --cluster, leave it out")
     return cluster or jobs
+
+
+Report = Annotated[
+    Path | None, typer.Option(metavar="F.html", help="Write the measures and plots as one page.")
+]
+Failed = Annotated[
+    float | None,
+    typer.Option(metavar="SCORE", help="A value, such as -1, that stands for a missing score."),
+]
+Bootstrap = Annotated[
+    int,
+    typer.Option(min=0, max=10_000, help="Draws of the speakers for the intervals; 0 for none."),
+]
+
+
+def print_sections(sections: Iterable["Section"]) -> None:
+    for at, section in enumerate(sections):
+        print(f"\n{section.title}" if at else section.title)
+        print_table(section.header, section.rows)
+        for note in section.notes:
+            print(note)
+
+
+ACTOR = "command line"
+NO_LIVENESS = "Liveness is not checked: another recording of the speaker, or a clone, can pass."
+
+StoreLocation = Annotated[
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="PATH_OR_URL",
+        help="A SQLite file, or a postgresql:// URL.",
+        show_default="$VOXFUSE_STORE, else speakers.db in your data folder",
+    ),
+]
+StoreSystem = Annotated[
+    str | None,
+    typer.Option(
+        "--system",
+        metavar="SYSTEM",
+        help="The system for a new store. A store keeps its own, and refuses any other.",
+    ),
+]
+Name = Annotated[str, typer.Argument(help="The speaker's name, or any id of yours.")]
+Probe = Annotated[str, typer.Argument(help="The recording, with any @ selectors.")]
+Far = Annotated[
+    float | None,
+    typer.Option(metavar="RATE", help="The highest false-accept rate, such as 0.005."),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        metavar="LOG10_LR", help="The least log10 LR to accept.", show_default="2, a ratio of 100"
+    ),
+]
+
+
+def existing_store(location: str | None, system: str | None = None) -> "Store":
+    from voxfuse.store.store import Store
+
+    return Store(location, system=system, create=False)
+
+
+Out = Annotated[
+    Path,
+    typer.Option(metavar="DIR", help="The folder for the results. A stopped run resumes from it."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="Decides every split and draw.")]
+
+
+def present(findings: "Findings", out: Path, *, as_json: bool) -> None:
+    """Write the findings into `out`, and print them."""
+    from voxfuse.studies.output import REPORT, write_findings
+
+    write_findings(findings, out)
+    for warning in findings.warnings:
+        warn(warning)
+    if as_json:
+        return print_json({"out": str(out), **findings.document()})
+    print_sections(table.section() for table in findings.tables)
+    return print(f"\nWrote {out / REPORT}")

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from voxfuse.errors import InputError
+from voxfuse.io.corpora.speaker_folders import AUDIO_SUFFIXES
 from voxfuse.io.source import Source
-from voxfuse.io.speaker_folders import AUDIO_SUFFIXES
 from voxfuse.io.text import FilePath
 
 _SHOWN = 12

@@ -14,8 +14,7 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
-from voxfuse.io.source import Source
-from voxfuse.io.whole import load_whole
+from voxfuse.io.source import Source, load_whole
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.dtw import warp
 from voxfuse.types import Floats, Seconds

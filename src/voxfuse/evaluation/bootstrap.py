@@ -7,7 +7,7 @@ import numpy as np
 from voxfuse.evaluation.curves import DEFAULT_COST, Cost, DetCurve, checked_trials
 from voxfuse.evaluation.metrics import cost_in_bits
 from voxfuse.evaluation.speakers import Speakers, find_speakers
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.types import Bools, Floats
 
 MEASURES = ("eer", "min_dcf", "actual_dcf", "cllr", "min_cllr")

@@ -7,8 +7,8 @@ from voxfuse.evaluation.curves import DetCurve
 from voxfuse.evaluation.metrics import cllr
 from voxfuse.evaluation.speakers import find_speakers
 from voxfuse.evaluation.summary import DEFAULT_MEASURING, Measuring, measured_trials, without_spoofs
-from voxfuse.io.score_joins import join_scores
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.joins import join_scores
+from voxfuse.io.scores.table import ScoreTable
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr, min_dcf
 from voxfuse.evaluation.summary import measured_trials, without_spoofs
-from voxfuse.io.scores import LOG10_LR, ScoreTable
+from voxfuse.io.scores.table import LOG10_LR, ScoreTable
 from voxfuse.types import Bools, Floats
 
 

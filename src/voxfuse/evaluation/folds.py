@@ -7,7 +7,7 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.evaluation.speakers import find_speakers
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.types import Bools, Ints
 
 

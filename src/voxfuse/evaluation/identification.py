@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxfuse.io.scores import Names, number_names
+from voxfuse.io.scores.table import Names, number_names
 from voxfuse.types import Bools, Floats
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from voxfuse.evaluation.curves import DetCurve
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import ScoreTable, number_names
+from voxfuse.io.scores.table import ScoreTable, number_names
 from voxfuse.types import Floats, Ints
 
 

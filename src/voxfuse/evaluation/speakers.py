@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import Names, ScoreTable, number_names
+from voxfuse.io.scores.table import Names, ScoreTable, number_names
 from voxfuse.types import Ints
 
 _CONTRADICTIONS_ALLOWED = 0.01

@@ -15,7 +15,7 @@ from voxfuse.evaluation.metrics import cllr, eer, wald_interval
 from voxfuse.evaluation.separation import ColumnSummary, summarise_columns
 from voxfuse.evaluation.speakers import find_speakers
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import LOG10_LR, SCORE, ScoreTable
+from voxfuse.io.scores.table import LOG10_LR, SCORE, ScoreTable
 from voxfuse.settings import Settings
 from voxfuse.types import Floats
 

@@ -39,7 +39,7 @@ def as_rows(conditions: Sequence[Condition]) -> Floats:
     return np.array(rows, float).reshape(-1, 4)
 
 
-def traits(conditions: Sequence[Condition]) -> Floats:
+def quality_measures(conditions: Sequence[Condition]) -> Floats:
     """Return (conditions, `TRAITS`), each about 0 to 1, with 0 for one long, clean, wideband file.
 
     All are bounded, so that nothing fitted on them is extrapolated far.

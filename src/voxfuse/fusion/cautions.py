@@ -4,7 +4,7 @@ import numpy as np
 
 from voxfuse.fusion.score_fusion import ScoreFusion
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 
 
 def development_cautions(fusion: ScoreFusion, development: ScoreTable) -> list[str]:

@@ -13,7 +13,7 @@ from pydantic import Field
 from voxfuse.errors import InputError
 from voxfuse.evaluation.curves import DetCurve
 from voxfuse.fusion.stage import Fuser, input_curves
-from voxfuse.io.scores import Names, ScoreTable, number_names
+from voxfuse.io.scores.table import Names, ScoreTable, number_names
 from voxfuse.types import Arrays, Floats, Ints
 
 

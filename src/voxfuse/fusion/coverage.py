@@ -17,10 +17,10 @@ class Coverage(Settings):
     ranges: dict[str, tuple[float, float]]
 
     @classmethod
-    def of(cls, strangeness: Mapping[str, Floats]) -> Self:
+    def of(cls, outlier_scores: Mapping[str, Floats]) -> Self:
         return cls(
             ranges={
-                name: np.percentile(one, [50, 99]).tolist() for name, one in strangeness.items()
+                name: np.percentile(one, [50, 99]).tolist() for name, one in outlier_scores.items()
             }
         )
 
@@ -32,13 +32,13 @@ class Coverage(Settings):
         }
         return type(self)(ranges=ranges)
 
-    def excess(self, strangeness: Mapping[str, Floats]) -> dict[str, Floats]:
+    def excess(self, outlier_scores: Mapping[str, Floats]) -> dict[str, Floats]:
         """How far past the range each recording lies, in lengths of the range."""
         return {
-            name: np.maximum(strangeness[name] - limit, 0) / max(limit - median, 0.1)
+            name: np.maximum(outlier_scores[name] - limit, 0) / max(limit - median, 0.1)
             for name, (median, limit) in self.ranges.items()
         }
 
-    def trust(self, strangeness: Mapping[str, Floats]) -> Floats:
+    def shrinkage(self, outlier_scores: Mapping[str, Floats]) -> Floats:
         """The factor for log LR: 1 within every range, and falling towards 0 beyond."""
-        return 1 / (1 + _STEEPNESS * np.sum(list(self.excess(strangeness).values()), axis=0))
+        return 1 / (1 + _STEEPNESS * np.sum(list(self.excess(outlier_scores).values()), axis=0))

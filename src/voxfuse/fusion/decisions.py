@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.fusion.stage import Fuser, input_curves
-from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.io.scores.table import Names, ScoreTable
 from voxfuse.types import Arrays, Floats
 
 

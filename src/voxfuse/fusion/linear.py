@@ -7,7 +7,7 @@ from pydantic import Field
 
 from voxfuse.fusion.stage import Fuser, nonzero
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.io.scores.table import Names, ScoreTable
 from voxfuse.types import Arrays, Bools, Floats
 
 

@@ -9,7 +9,7 @@ from voxfuse.evaluation.summary import measured_trials
 from voxfuse.fusion.node import FUSERS, NORMALISERS, Node
 from voxfuse.fusion.tree import cross_fit
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import SCORE, ScoreTable
+from voxfuse.io.scores.table import SCORE, ScoreTable
 from voxfuse.types import Progress, no_progress
 
 METHODS = (*FUSERS, "he-svm")

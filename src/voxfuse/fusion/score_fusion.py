@@ -13,7 +13,7 @@ from safetensors.numpy import save
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, ScoreTable
+from voxfuse.io.scores.table import LOG10_LR, SCORE, SCORED, ScoreTable
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays

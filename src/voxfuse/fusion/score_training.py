@@ -16,7 +16,7 @@ from voxfuse.fusion.score_fusion import ScoreFusion
 from voxfuse.fusion.tree import cross_fit, fit_tree
 from voxfuse.io.documents import read_toml
 from voxfuse.io.score_sets import ScoreSet
-from voxfuse.io.scores import SCORE, ScoreTable
+from voxfuse.io.scores.table import SCORE, ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.types import Progress, no_progress
 

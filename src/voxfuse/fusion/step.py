@@ -8,7 +8,7 @@ import numpy as np
 from voxfuse.evaluation.curves import DetCurve
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.stage import Fitted
-from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.io.scores.table import Names, ScoreTable
 from voxfuse.types import Arrays, Bools, Floats
 
 

@@ -13,7 +13,7 @@ from voxfuse.fusion.linear import Linear
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.step import Step
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.io.scores.table import Names, ScoreTable
 from voxfuse.types import Arrays, Floats
 
 Columns = Mapping[str, ArrayLike]

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import overload
 
 from voxfuse.errors import InputError
-from voxfuse.io.kaldi import KaldiFolder
-from voxfuse.io.listed import Faults, listed_source
+from voxfuse.io.corpora.kaldi import KaldiFolder
+from voxfuse.io.corpora.listed import Faults, listed_source
+from voxfuse.io.corpora.speaker_folders import find_recordings
 from voxfuse.io.source import Source
-from voxfuse.io.speaker_folders import find_recordings
 from voxfuse.io.tables import Table, read_table
 from voxfuse.io.text import FilePath, read_text
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from voxfuse.errors import InputError
+from voxfuse.io.corpora.listed import Faults, listed_source
 from voxfuse.io.corpus import one_spelling
-from voxfuse.io.listed import Faults, listed_source
 from voxfuse.io.tables import read_table
 from voxfuse.io.text import FilePath
 

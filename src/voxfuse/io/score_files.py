@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from voxfuse.errors import InputError
 from voxfuse.io.labels import Label
-from voxfuse.io.score_roles import KNOWN_NAMES, NOT_PEOPLE, Roles, find_roles, holds_numbers
-from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, Names, ScoreTable
+from voxfuse.io.scores.roles import KNOWN_NAMES, NOT_PEOPLE, Roles, find_roles, holds_numbers
+from voxfuse.io.scores.table import LOG10_LR, SCORE, SCORED, Names, ScoreTable
 from voxfuse.io.table_layout import is_number
 from voxfuse.io.tables import MISSING_WORDS, Table, read_blocks, write_table
 from voxfuse.io.text import FilePath

@@ -9,8 +9,8 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.io.score_files import read_scores
-from voxfuse.io.score_joins import join_scores
-from voxfuse.io.scores import LOG10_LR, ScoreTable
+from voxfuse.io.scores.joins import join_scores
+from voxfuse.io.scores.table import LOG10_LR, ScoreTable
 from voxfuse.io.table_layout import column_key
 from voxfuse.io.text import FilePath
 

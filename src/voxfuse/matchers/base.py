@@ -1,7 +1,7 @@
 """What every matcher does, and the values that pass through it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -65,16 +65,16 @@ SettingsType = TypeVar("SettingsType", bound=Settings)
 class Matcher(ABC, Generic[SettingsType]):
     """Turns samples into references, and pairs of references into scores.
 
-    It is fitted in two stages. The `front` decides what a reference is. The `back` only scores, so
-    it can be refitted on other speakers while stored references stay valid. A score does not
-    depend on the other pairs in its batch.
+    It is fitted in two stages. `extractor_params` decide what a reference is. `backend_params`
+    only score, so they can be refitted on other speakers while stored references stay valid. A
+    score does not depend on the other pairs in its batch.
     """
 
     settings: SettingsType
-    front: Arrays = field(default_factory=dict)
-    back: Arrays = field(default_factory=dict)
+    extractor_params: Arrays = field(default_factory=dict)
+    backend_params: Arrays = field(default_factory=dict)
 
-    learns_front: ClassVar[bool] = False
+    learns_extractor: ClassVar[bool] = False
     scoring_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that have no effect on a reference."""
 
@@ -84,13 +84,17 @@ class Matcher(ABC, Generic[SettingsType]):
 
     def __getstate__(self) -> dict[str, object]:
         """Send a worker the fields, but not what was built from them, such as an ONNX session."""
-        return {"settings": self.settings, "front": self.front, "back": self.back}
+        return {
+            "settings": self.settings,
+            "extractor_params": self.extractor_params,
+            "backend_params": self.backend_params,
+        }
 
-    def front_material(self, sample: Sample) -> Floats:
-        """Return the rows that `fit_front` needs from one background sample."""
+    def extractor_material(self, sample: Sample) -> Floats:
+        """Return the rows that `fit_extractor` needs from one background sample."""
         return np.empty((0, 0))
 
-    def fit_front(self, material: Floats, *, seed: int, progress: Progress) -> Self:
+    def fit_extractor(self, material: Floats, *, seed: int, progress: Progress) -> Self:
         return self
 
     @abstractmethod
@@ -113,17 +117,19 @@ class Matcher(ABC, Generic[SettingsType]):
     def pool(self, references: Sequence[Reference]) -> Arrays:
         """Join several references of one speaker into a model."""
 
-    def fit_back(self, background: Background, *, seed: int = 0) -> Self:
-        return replace(self, back=self._learn_back(background, np.random.default_rng(seed)))
+    def fit_backend(self, background: Background, *, seed: int = 0) -> Self:
+        return replace(
+            self, backend_params=self._learn_backend(background, np.random.default_rng(seed))
+        )
 
-    def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
+    def _learn_backend(self, background: Background, random: np.random.Generator) -> Arrays:
         return {}
 
-    def adapt_back(self, background: Background, *, seed: int = 0) -> Self:
+    def adapt_backend(self, background: Background, *, seed: int = 0) -> Self:
         """Move a fitted back end towards a population that may be too small to fit it afresh."""
-        return self.fit_back(background, seed=seed)
+        return self.fit_backend(background, seed=seed)
 
-    def strangeness(self, references: Sequence[Reference]) -> Floats | None:
+    def outlier_scores(self, references: Sequence[Reference]) -> Floats | None:
         """Return how unlike the background each recording is, if this matcher can tell."""
         return None
 
@@ -131,3 +137,22 @@ class Matcher(ABC, Generic[SettingsType]):
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
     ) -> Scores: ...
+
+
+class Roster(tuple[Reference, ...]):
+    """It remembers what each matcher has made of its references."""
+
+    def __init__(self, references: Iterable[Reference]) -> None:
+        self.prepared: dict[Hashable, Floats] = {}
+
+
+def prepared_once(
+    references: Sequence[Reference],
+    matcher: Hashable,
+    prepare: Callable[[Sequence[Reference]], Floats],
+) -> Floats:
+    if not isinstance(references, Roster):
+        return prepare(references)
+    if matcher not in references.prepared:
+        references.prepared[matcher] = prepare(references)
+    return references.prepared[matcher]

@@ -8,10 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
+from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Roster, Scores
 from voxfuse.matchers.handsets import UNKNOWN, by_condition, detect, fit_detector
 from voxfuse.matchers.packing import nested, pack, spread_over_speakers, under, unpack
-from voxfuse.matchers.roster import Roster
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats, Ints
 

@@ -23,7 +23,7 @@ from voxfuse.types import Arrays, Decibels, Floats, Seconds
 FrontEnd: TypeAlias = Literal["voxfuse", "3d-speaker", "wespeaker"]
 
 NETWORK = "network.onnx"
-"""The key under which the model's bytes lie in the matcher's `front`."""
+"""The key under which the model's bytes lie in the matcher's `extractor_params`."""
 FRONT_ENDS: dict[FrontEnd, Filterbank] = {
     "voxfuse": Filterbank(),
     "3d-speaker": Filterbank(bands=80),
@@ -51,7 +51,7 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
 
     @cached_property
     def network(self) -> OnnxNetwork:
-        return OnnxNetwork(self.front[NETWORK].tobytes(), name=self.settings.model)
+        return OnnxNetwork(self.extractor_params[NETWORK].tobytes(), name=self.settings.model)
 
     @cached_property
     def front_end(self) -> FrontEnd:

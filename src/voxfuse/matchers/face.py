@@ -89,7 +89,7 @@ class FaceMatcher:
         return cls(NmfFaces(**under("model", arrays)), arrays["shape"])
 
 
-def strangeness(faceprints: Sequence[Faceprint]) -> dict[str, Floats]:
+def outlier_scores(faceprints: Sequence[Faceprint]) -> dict[str, Floats]:
     """Measures that grow as the strangest of each one's photos gets less like the fitted faces."""
     worst = np.stack([one.strangeness.max(axis=0) for one in faceprints])
     return dict(zip(STRANGENESS, worst.T, strict=True))

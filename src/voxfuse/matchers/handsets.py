@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.features.condition import Condition, traits
+from voxfuse.features.condition import Condition, quality_measures
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import nested, pack, under, unpack
 from voxfuse.types import Arrays, Ints
@@ -15,7 +15,7 @@ UNKNOWN = -1
 
 def by_condition(references: Sequence[Reference]) -> Ints:
     """Four classes that need no labels: wide or narrow band, quiet or noisy."""
-    _, narrow, noisy, _ = traits([reference.condition for reference in references]).T
+    _, narrow, noisy, _ = quality_measures([reference.condition for reference in references]).T
     return 2 * (narrow > 0.5) + (noisy > 0.5)
 
 

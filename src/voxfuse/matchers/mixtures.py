@@ -46,18 +46,18 @@ Mixture = TypeVar("Mixture", bound=MixtureSettings)
 class _MixtureMatcher(Matcher[Mixture]):
     """A reference is the count and the sum of the frames under each Gaussian of the UBM."""
 
-    learns_front = True
+    learns_extractor = True
     scoring_settings = ("relevance", "top", "compensation")
 
     @cached_property
     def _ubm(self) -> Gmm:
-        return Gmm(**self.front)
+        return Gmm(**self.extractor_params)
 
-    def front_material(self, sample: Sample) -> Floats:
+    def extractor_material(self, sample: Sample) -> Floats:
         frames = sample.derive(self.settings.features)
         return frames[:: 1 + len(frames) // _UBM_FRAMES_PER_RECORDING]
 
-    def fit_front(self, material: Floats, *, seed: int, progress: Progress) -> Self:
+    def fit_extractor(self, material: Floats, *, seed: int, progress: Progress) -> Self:
         gaussians = self.settings.gaussians
         if len(material) < _MIN_FRAMES_PER_GAUSSIAN * gaussians:
             raise InputError(
@@ -66,7 +66,7 @@ class _MixtureMatcher(Matcher[Mixture]):
             )
         ubm = fit_gmm(material, gaussians, seed=seed, progress=progress)
         fields = {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances}
-        return replace(self, front=fields)
+        return replace(self, extractor_params=fields)
 
     def probe(self, sample: Sample) -> Arrays:
         found = self._ubm.statistics(sample.derive(self.settings.features))
@@ -76,7 +76,7 @@ class _MixtureMatcher(Matcher[Mixture]):
     def reference(self, probe: Arrays) -> Arrays:
         return {name: probe[name] for name in _STORED}
 
-    def strangeness(self, references: Sequence[Reference]) -> Floats:
+    def outlier_scores(self, references: Sequence[Reference]) -> Floats:
         """The frames' mean negative log likelihood under the UBM."""
         arrays = [reference.arrays for reference in references]
         return np.array([-one["log_likelihood"][0] / one["counts"].sum() for one in arrays], float)

@@ -55,7 +55,7 @@ class NeighbourMatcher(Matcher[NeighbourSettings]):
     def pool(self, references: Sequence[Reference]) -> Arrays:
         return {"moments": np.concatenate(list(map(_recordings, references)))}
 
-    def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
+    def _learn_backend(self, background: Background, random: np.random.Generator) -> Arrays:
         speakers, counts = np.unique(background.speakers, return_counts=True)
         richest = speakers[np.lexsort((random.random(len(speakers)), -counts))]
         cohort = []
@@ -72,7 +72,7 @@ class NeighbourMatcher(Matcher[NeighbourSettings]):
         tested = self._points(np.stack([probe.arrays["moments"].sum(axis=0) for probe in probes]))
         columns = {
             name: self._column(claimed[name], tested[name], cohort, pairs)
-            for name, cohort in self._points(self.back["cohort"]).items()
+            for name, cohort in self._points(self.backend_params["cohort"]).items()
         }
         return Scores(columns, dict.fromkeys(columns, "too few units or pauses show this feature"))
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from voxfuse.features.condition import traits
+from voxfuse.features.condition import quality_measures
 from voxfuse.features.prosody import UNIT_FEATURES
 from voxfuse.features.sample import Sample
 from voxfuse.features.voice_quality import MEASURES
@@ -53,7 +53,7 @@ class ProfileMatcher(Matcher[ProfileSettings]):
     def pool(self, references: Sequence[Reference]) -> Arrays:
         return {"moments": np.sum([one.arrays["moments"] for one in references], axis=0)}
 
-    def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
+    def _learn_backend(self, background: Background, random: np.random.Generator) -> Arrays:
         vectors, terms, seconds = _describe(background.references)
         ridge = np.diag([1e-9, *[1.0] * (terms.shape[1] - 1)])
         means = np.column_stack(
@@ -68,23 +68,34 @@ class ProfileMatcher(Matcher[ProfileSettings]):
         model = TwoCovariance.fit(centred[rows], seconds[rows], background.speakers[rows])
         return {"means": means, "limits": limits} | nested("model", asdict(model))
 
-    def adapt_back(self, background: Background, *, seed: int = 0) -> Self:
+    def adapt_backend(self, background: Background, *, seed: int = 0) -> Self:
         vectors, terms, seconds = _describe(background.references)
-        means, limits = self.back["means"], self.back["limits"]
+        means, limits = self.backend_params["means"], self.backend_params["limits"]
         residuals = _centred(vectors, terms @ means, limits)
         rows = ~np.isnan(residuals[:, 0])
         speakers = background.speakers[rows]
         means = means + shift_of_means(residuals[rows], terms[rows], speakers)
         centred = _centred(vectors, terms @ means, limits)[rows]
-        model = TwoCovariance(**under("model", self.back)).adapted(centred, seconds[rows], speakers)
-        return replace(self, back=self.back | {"means": means} | nested("model", asdict(model)))
+        model = TwoCovariance(**under("model", self.backend_params)).adapted(
+            centred, seconds[rows], speakers
+        )
+        return replace(
+            self,
+            backend_params=self.backend_params | {"means": means} | nested("model", asdict(model)),
+        )
 
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
     ) -> Scores:
-        model, back = TwoCovariance(**under("model", self.back)), self.back
+        model, backend_params = (
+            TwoCovariance(**under("model", self.backend_params)),
+            self.backend_params,
+        )
         left, right = (
-            model.project(_centred(vectors, terms @ back["means"], back["limits"]), seconds)
+            model.project(
+                _centred(vectors, terms @ backend_params["means"], backend_params["limits"]),
+                seconds,
+            )
             for vectors, terms, seconds in map(_describe, (models, probes))
         )
         ratios = [
@@ -99,7 +110,7 @@ def _describe(references: Sequence[Reference]) -> tuple[Floats, Floats, Floats]:
     """Return the vectors, the terms on which their mean depends, and the seconds of speech."""
     mean, deviation = mean_and_deviation(np.stack([one.arrays["moments"] for one in references]))
     conditions = [reference.condition for reference in references]
-    terms = np.column_stack([np.ones(len(references)), traits(conditions)[:, :3]])
+    terms = np.column_stack([np.ones(len(references)), quality_measures(conditions)[:, :3]])
     seconds = np.array([condition.speech_seconds for condition in conditions])
     return np.hstack([mean, np.log(deviation + 0.01)]), terms, seconds
 

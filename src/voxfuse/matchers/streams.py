@@ -45,7 +45,7 @@ class StreamsMatcher(Matcher[StreamsSettings]):
     That is the product rule on the ratios. Without unvoiced frames it is the voiced stream alone.
     """
 
-    learns_front = True
+    learns_extractor = True
     scoring_settings = ("relevance", "top")
 
     @cached_property
@@ -53,7 +53,8 @@ class StreamsMatcher(Matcher[StreamsSettings]):
         shared = self.settings.model_dump(exclude={"kind", "features"})
         return {
             name: GmmUbmMatcher(
-                _OneStream(features=self._stream(name), **shared), under(name, self.front)
+                _OneStream(features=self._stream(name), **shared),
+                under(name, self.extractor_params),
             )
             for name in (VOICED, UNVOICED)
         }
@@ -61,16 +62,18 @@ class StreamsMatcher(Matcher[StreamsSettings]):
     def _stream(self, name: str) -> Stream:
         return Stream(contours=self.settings.features, voiced=name == VOICED)
 
-    def front_material(self, sample: Sample) -> Floats:
+    def extractor_material(self, sample: Sample) -> Floats:
         rows = sample.derive(self.settings.features)
         return rows[:: 1 + len(rows) // _UBM_FRAMES_PER_RECORDING]
 
-    def fit_front(self, material: Floats, *, seed: int, progress: Progress) -> Self:
-        front: Arrays = {}
+    def fit_extractor(self, material: Floats, *, seed: int, progress: Progress) -> Self:
+        extractor_params: Arrays = {}
         for name, matcher in self._streams.items():
             frames = self._stream(name).of(material) if len(material) else material
-            front |= nested(name, matcher.fit_front(frames, seed=seed, progress=progress).front)
-        return replace(self, front=front)
+            extractor_params |= nested(
+                name, matcher.fit_extractor(frames, seed=seed, progress=progress).extractor_params
+            )
+        return replace(self, extractor_params=extractor_params)
 
     def probe(self, sample: Sample) -> Arrays:
         return _joined({name: one.probe(sample) for name, one in self._streams.items()})

@@ -9,9 +9,16 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from voxfuse.features.condition import traits
-from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores, SettingsType
-from voxfuse.matchers.roster import prepared_once
+from voxfuse.features.condition import quality_measures
+from voxfuse.matchers.base import (
+    Background,
+    Matcher,
+    Pairs,
+    Reference,
+    Scores,
+    SettingsType,
+    prepared_once,
+)
 from voxfuse.models.compensation import Compensator
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats
@@ -37,13 +44,15 @@ class VectorMatcher(Matcher[SettingsType]):
 
     @cached_property
     def _compensator(self) -> Compensator:
-        return Compensator(**{name: values.astype(float) for name, values in self.back.items()})
+        return Compensator(
+            **{name: values.astype(float) for name, values in self.backend_params.items()}
+        )
 
-    def _learn_back(self, background: Background, random: np.random.Generator) -> Arrays:
+    def _learn_backend(self, background: Background, random: np.random.Generator) -> Arrays:
         return self._fitted(Compensator.fit, background)
 
-    def adapt_back(self, background: Background, *, seed: int = 0) -> Self:
-        return replace(self, back=self._fitted(self._compensator.adapted, background))
+    def adapt_backend(self, background: Background, *, seed: int = 0) -> Self:
+        return replace(self, backend_params=self._fitted(self._compensator.adapted, background))
 
     def _fitted(self, fit: Callable[..., Compensator], background: Background) -> Arrays:
         fitted = fit(
@@ -84,5 +93,5 @@ class VectorMatcher(Matcher[SettingsType]):
 
 
 def _terms(references: Sequence[Reference]) -> Floats:
-    brief, narrow, noisy, _ = traits([reference.condition for reference in references]).T
+    brief, narrow, noisy, _ = quality_measures([reference.condition for reference in references]).T
     return np.column_stack([np.ones(len(references)), brief, narrow, noisy, narrow * noisy])

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from voxfuse.errors import InputError
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.text import FilePath, replacing
-from voxfuse.system.analysis import VoiceAnalysis
+from voxfuse.tasks.analysis import VoiceAnalysis
 
 _FORMATS = ("png", "svg", "pdf")
 _COLUMNS = 2400

@@ -10,6 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from voxfuse.casework import phonetics
+from voxfuse.casework.case import Case
+from voxfuse.casework.examination import Examination, Exhibit
+from voxfuse.casework.validation import ROLES, TOLERANCE
 from voxfuse.io.text import FilePath
 from voxfuse.reports import validation_report
 from voxfuse.reports.forensic_plots import ROLE_COLOURS, f0_distributions, tippett
@@ -17,13 +21,9 @@ from voxfuse.reports.measure_rows import NONE, in_units, measure_rows
 from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.ratios import ratio, signed, times
 from voxfuse.reports.sections import Section
-from voxfuse.system.cache import code_hash
-from voxfuse.system.casework import phonetics
-from voxfuse.system.casework.case import Case
-from voxfuse.system.casework.examination import Examination, Exhibit
-from voxfuse.system.casework.validation import ROLES, TOLERANCE
-from voxfuse.system.comparison import Comparison, Role
-from voxfuse.system.scale import ENFSI_SCALE
+from voxfuse.runtime.cache import code_hash
+from voxfuse.tasks.comparison import Comparison, Role
+from voxfuse.tasks.verbal_scale import ENFSI_SCALE
 from voxfuse.types import Floats
 
 _NO_CASE = Case(

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.ndimage import gaussian_filter1d
 
-from voxfuse.io.scores import LOG10_LR, ScoreTable
+from voxfuse.casework.validation import Validation
+from voxfuse.io.scores.table import LOG10_LR, ScoreTable
 from voxfuse.reports.ratios import ratio
 from voxfuse.reports.score_plots import ScorePlots
-from voxfuse.system.casework.validation import Validation
-from voxfuse.system.comparison import Role
+from voxfuse.tasks.comparison import Role
 from voxfuse.types import Floats
 
 SAME, DIFFERENT, INK = "#0072b2", "#d55e00", "#1c2430"

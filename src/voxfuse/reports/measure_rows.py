@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxfuse.system.casework.phonetics import MEASURES
-from voxfuse.system.comparison import Role
+from voxfuse.casework.phonetics import MEASURES
+from voxfuse.tasks.comparison import Role
 from voxfuse.types import Floats
 
 _SHOWN: dict[str, dict[str, tuple[str, str, float, int]]] = {

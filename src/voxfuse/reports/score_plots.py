@@ -21,7 +21,7 @@ from voxfuse.evaluation.summary import (
     without_spoofs,
 )
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.types import Floats
 

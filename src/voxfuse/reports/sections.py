@@ -9,7 +9,7 @@ from voxfuse.evaluation.comparison import Comparison
 from voxfuse.evaluation.summary import Summary
 from voxfuse.fusion.methods import Ranked
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.scores import LOG10_LR
+from voxfuse.io.scores.table import LOG10_LR
 
 
 @dataclass(frozen=True)

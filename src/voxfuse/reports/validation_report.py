@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from voxfuse.casework.validation import ROLES, Validation
 from voxfuse.errors import InputError
 from voxfuse.features.condition import Condition
 from voxfuse.io.text import FilePath
@@ -12,9 +13,8 @@ from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.ratios import ratio, signed
 from voxfuse.reports.sections import Section
 from voxfuse.system.card_text import describe_side
-from voxfuse.system.casework.validation import ROLES, Validation
-from voxfuse.system.comparison import Role
 from voxfuse.system.system import System
+from voxfuse.tasks.comparison import Role
 
 _QUANTITIES = ("Speech (s)", "Bandwidth (Hz)", "SNR (dB)", "Recordings pooled")
 
@@ -24,7 +24,7 @@ def write_validation_report(path: FilePath, system: System) -> None:
     validation = Validation.of(system.card)
     if validation is None:
         raise InputError(f"{system.name}: has no validation; `voxfuse calibrate` makes one")
-    bounds, corpus = system.judge.bounds, system.card["corpus"]
+    bounds, corpus = system.fusion.bounds, system.card["corpus"]
     facts = {
         "System": f"{system.name} ({system.fingerprints.calibration})",
         "Adapted from": f"{validation.parent} ({validation.parent_fingerprint})",

@@ -12,16 +12,16 @@ from voxfuse.io.corpus import read_corpus
 from voxfuse.io.source import Source
 from voxfuse.io.tables import read_table
 from voxfuse.io.text import FilePath
+from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.store import records
 from voxfuse.store.database import Database
+from voxfuse.store.encryption import keyed_digest
 from voxfuse.store.enrolment import enroll
 from voxfuse.store.errors import OddRecordingError
-from voxfuse.store.hearing import Heard, hear_or_explain, sources_apart
+from voxfuse.store.extraction import Extraction, extract_or_explain, sources_apart
 from voxfuse.store.names import checked_text
 from voxfuse.store.results import CorpusEnrolment
-from voxfuse.store.sealing import keyed_digest
 from voxfuse.system.system import System
-from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Progress
 
 
@@ -53,7 +53,7 @@ def read_listed(corpus: FilePath) -> dict[str, Listed]:
     return dict(listed)
 
 
-def hear_new(
+def extract_new(
     database: Database,
     system: System,
     listed: Mapping[str, Listed],
@@ -61,7 +61,7 @@ def hear_new(
     count_voices: bool,
     jobs: Workers,
     progress: Progress,
-) -> Iterator[tuple[str, list[Heard], list[str]]]:
+) -> Iterator[tuple[str, list[Extraction], list[str]]]:
     """Yield each name with its recordings that are new to this system, and any faults."""
     with database.reading() as connection:
         known = records.known_digests(connection, system.fingerprints.references)
@@ -74,11 +74,11 @@ def hear_new(
             if not digests or keyed_digest(key, source.digest()) not in digests
         ]
     sources = [source for own in new.values() for source in own]
-    listen = partial(hear_or_explain, system.extractor, count_voices)
+    listen = partial(extract_or_explain, system.extractor, count_voices)
     results = map_in_workers(listen, sources, jobs=jobs, stage="Enrolling", progress=progress)
     for name, wanted in new.items():
         found = list(islice(results, len(wanted)))
-        heard = [one for one in found if isinstance(one, Heard)]
+        heard = [one for one in found if isinstance(one, Extraction)]
         yield name, heard, [one for one in found if isinstance(one, str)]
 
 
@@ -96,7 +96,7 @@ def enroll_listed(
     added = already = 0
     refused: list[str] = []
     warnings: list[str] = []
-    for name, heard, faults in hear_new(
+    for name, heard, faults in extract_new(
         database, system, listed, count_voices=True, jobs=jobs, progress=progress
     ):
         refused += faults

@@ -7,19 +7,19 @@ from itertools import chain
 import numpy as np
 from sqlalchemy import delete
 
-from voxfuse.features.signature import same_audio
+from voxfuse.features.audio_fingerprint import same_audio
 from voxfuse.matchers.base import Pairs
 from voxfuse.store import audit, records, tables
 from voxfuse.store.database import Database
 from voxfuse.store.errors import OddRecordingError, SystemChangedError
-from voxfuse.store.hearing import Heard
+from voxfuse.store.extraction import Extraction
 from voxfuse.store.records import Stored
 from voxfuse.store.results import Enrolment
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
 from voxfuse.system.faces.warnings import odd_faces, unfamiliar_faces
 from voxfuse.system.system import System
-from voxfuse.system.voice_warnings import doubts
+from voxfuse.tasks.checks import quality_warnings
 
 _ODD_LOG10_LR = -0.5
 
@@ -28,7 +28,7 @@ def enroll(
     database: Database,
     system: System,
     name: str,
-    heard: Sequence[Heard],
+    heard: Sequence[Extraction],
     *,
     consent: Sequence[str],
     force: bool,
@@ -45,7 +45,9 @@ def enroll(
             )
         fresh, warnings = without_repeats(voices, [one for one in heard if not one.voiceprint.face])
         warnings += [
-            doubt for one in fresh for doubt in doubts(system, replace(one, two_voices=None))
+            doubt
+            for one in fresh
+            for doubt in quality_warnings(system, replace(one, two_voices=None))
         ]
         faults = _faults(system, name, voices, fresh)
         if faults and not force:
@@ -90,22 +92,24 @@ def enroll(
 
 
 def without_repeats(
-    stored: Sequence[Stored], heard: Sequence[Heard]
-) -> tuple[list[Heard], list[str]]:
+    stored: Sequence[Stored], heard: Sequence[Extraction]
+) -> tuple[list[Extraction], list[str]]:
     """Counting the same audio twice would overstate how well the speaker is known."""
-    known = [("a recording that is already enrolled", one.signature) for one in stored]
+    known = [("a recording that is already enrolled", one.audio_fingerprint) for one in stored]
     kept, warnings = set(), []
     for one in sorted(heard, key=lambda one: -one.voiceprint.condition.speech_seconds):
-        if original := next((name for name, own in known if same_audio(own, one.signature)), None):
+        if original := next(
+            (name for name, own in known if same_audio(own, one.audio_fingerprint)), None
+        ):
             warnings.append(f"{one.name} repeats {original}: left out")
         else:
             kept.add(one)
-            known.append((one.name or "another recording", one.signature))
+            known.append((one.name or "another recording", one.audio_fingerprint))
     return [one for one in heard if one in kept], warnings
 
 
 def _faults(
-    system: System, name: str, stored: Sequence[Stored], fresh: Sequence[Heard]
+    system: System, name: str, stored: Sequence[Stored], fresh: Sequence[Extraction]
 ) -> list[str]:
     faults = [
         one.two_voices.advice(one.name)
@@ -114,15 +118,15 @@ def _faults(
         for one in fresh
         if one.two_voices
     ]
-    if odd := _odd_ones(system, stored, fresh):
+    if odd := _mismatched_enrolments(system, stored, fresh):
         verb = "does" if len(odd) == 1 else "do"
         faults.append(f"{' and '.join(odd)} {verb} not sound like the other recordings of {name!r}")
     return faults
 
 
 def _new_faces(
-    system: System, stored: Sequence[Stored], photos: Sequence[Heard]
-) -> tuple[list[Heard], list[str]]:
+    system: System, stored: Sequence[Stored], photos: Sequence[Extraction]
+) -> tuple[list[Extraction], list[str]]:
     """Leave out repeats. The face matcher errs too often for an odd face to be refused."""
     known = [("a photo that is already enrolled", one.reference) for one in stored]
     kept, warnings = [], []
@@ -140,7 +144,9 @@ def _new_faces(
     return kept, warnings
 
 
-def _odd_ones(system: System, stored: Sequence[Stored], fresh: Sequence[Heard]) -> list[str]:
+def _mismatched_enrolments(
+    system: System, stored: Sequence[Stored], fresh: Sequence[Extraction]
+) -> list[str]:
     """Name the new recordings that most of the stored, or else of the new, speak against."""
     probes = [one.voiceprint for one in fresh]
     models = [one.reference for one in stored] or probes
@@ -148,7 +154,7 @@ def _odd_ones(system: System, stored: Sequence[Stored], fresh: Sequence[Heard]) 
     if not probes or not others:
         return []
     ratios = system.score(models, probes, Pairs.all(len(models), len(probes))).log10_lr
-    against = ratios.reshape(len(models), -1) <= max(_ODD_LOG10_LR, system.judge.bounds[0])
+    against = ratios.reshape(len(models), -1) <= max(_ODD_LOG10_LR, system.fusion.bounds[0])
     if not stored:
         np.fill_diagonal(against, False)
     odd = against.sum(axis=0) > others / 2

@@ -14,13 +14,13 @@ from typing import Any
 import safetensors.numpy
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from voxfuse.features.signature import same_audio, thinned
+from voxfuse.features.audio_fingerprint import same_audio, thinned
 from voxfuse.store import tables
 from voxfuse.store.attempts import forget_failures, stranger_number
+from voxfuse.store.encryption import keyed_digest, new_key, seal, unseal
 from voxfuse.store.errors import UnknownSpeakerError
-from voxfuse.store.hearing import Heard
+from voxfuse.store.extraction import Extraction
 from voxfuse.store.results import Speaker
-from voxfuse.store.sealing import keyed_digest, new_key, seal, unseal
 from voxfuse.store.state import State
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -51,13 +51,13 @@ class Stored:
     sealed_signature: bytes = field(repr=False)
 
     @cached_property
-    def signature(self) -> Ints:
+    def audio_fingerprint(self) -> Ints:
         """Unpacked on demand, as `identify` needs only its best candidate's."""
         packed = zlib.decompress(unseal(self.key, self.sealed_signature))
         return safetensors.numpy.load(packed)["signs"]
 
     def to_json(self) -> dict[str, Any]:
-        arrays = self.reference.to_arrays() | {"signature": self.signature}
+        arrays = self.reference.to_arrays() | {"signature": self.audio_fingerprint}
         return {"created": self.created} | {name: one.tolist() for name, one in arrays.items()}
 
 
@@ -106,12 +106,12 @@ def delete_person(connection: Connection, state: State, person: Person) -> None:
 
 
 def add_references(
-    connection: Connection, system: System, person: Person, heard: Sequence[Heard]
+    connection: Connection, system: System, person: Person, heard: Sequence[Extraction]
 ) -> None:
     for one in heard:
         arrays = system.extractor.reference(one.voiceprint).to_arrays()
         voiceprint = safetensors.numpy.save({name: v.copy() for name, v in arrays.items()})
-        signature = zlib.compress(safetensors.numpy.save({"signs": thinned(one.signature)}))
+        signature = zlib.compress(safetensors.numpy.save({"signs": thinned(one.audio_fingerprint)}))
         row = {
             "speaker": person.id,
             "space": face_space(system) if one.voiceprint.face else system.fingerprints.references,
@@ -148,8 +148,8 @@ def enrolled(
     return voices, faces
 
 
-def repeats(stored: Sequence[Stored], heard: Heard) -> bool:
-    return any(same_audio(one.signature, heard.signature) for one in stored)
+def repeats(stored: Sequence[Stored], heard: Extraction) -> bool:
+    return any(same_audio(one.audio_fingerprint, heard.audio_fingerprint) for one in stored)
 
 
 def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, insert, select
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.matchers.vectors import VectorMatcher
 from voxfuse.store import tables
+from voxfuse.store.encryption import seal, unseal
 from voxfuse.store.records import Person
-from voxfuse.store.sealing import seal, unseal
 from voxfuse.store.state import State
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint

@@ -13,18 +13,19 @@ from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
-from voxfuse.store import audit, batches, enrolment, matching, moving, records, results, verifying
+from voxfuse.runtime.workers import Workers
+from voxfuse.store import audit, batches, enrolment, identify, records, reenroll, results, verify
 from voxfuse.store.attempts import AttemptLimit, forget_failures
 from voxfuse.store.database import Database
 from voxfuse.store.decisions import verify_threshold
 from voxfuse.store.errors import ConflictError, SystemChangedError
-from voxfuse.store.hearing import apart, hear
+from voxfuse.store.extraction import apart, extract
 from voxfuse.store.location import Location
 from voxfuse.store.names import checked_text
 from voxfuse.store.shortlist import SIZE, Shortlist
 from voxfuse.store.state import State, begin_change, initialise, load_system, read_state
+from voxfuse.store.verify import Claim
 from voxfuse.system.system import System
-from voxfuse.system.workers import Workers
 from voxfuse.types import Progress, no_progress
 
 Result = TypeVar("Result")
@@ -100,7 +101,7 @@ class Store:
             raise InputError("no recording was given")
 
         def work(system: System) -> results.Enrolment:
-            heard = [hear(system.extractor, one, count_voices=True) for one in given]
+            heard = [extract(system.extractor, one, count_voices=True) for one in given]
             return enrolment.enroll(
                 self.database, system, name, heard, consent=consents, force=force, actor=actor
             )
@@ -144,7 +145,7 @@ class Store:
 
         With a `limit`, rejections are counted, and too many raise `LockedError`.
         """
-        claim = verifying.Claim(checked_text(name), far, threshold, limit, actor, discreet=False)
+        claim = Claim(checked_text(name), far, threshold, limit, actor, discreet=False)
         return cast("results.Verification", self._verify(claim, recording, face))
 
     def accepts(
@@ -159,7 +160,7 @@ class Store:
         actor: str | None = None,
     ) -> bool:
         """The decision of `verify` alone. An unknown name fares just as an impostor does."""
-        claim = verifying.Claim(checked_text(name), far, threshold, limit, actor, discreet=True)
+        claim = Claim(checked_text(name), far, threshold, limit, actor, discreet=True)
         result = self._verify(claim, recording, face)
         return result is not None and result.accepted
 
@@ -176,12 +177,12 @@ class Store:
             raise InputError(f"from 1 to {SIZE} candidates can be listed, not {top}")
 
         def work(system: System) -> results.Identification:
-            heard = matching.voice_only(system, hear(system.extractor, recording))
+            heard = identify.voice_only(system, extract(system.extractor, recording))
             with self._reading(system) as (connection, state):
                 shortlist = self._parts(connection, state)[1]
                 ids, count = shortlist.nearest(connection, state, heard.voiceprint)
-                ranked = matching.rank(connection, system, ids, heard)
-                result = matching.identify(
+                ranked = identify.rank(connection, system, ids, heard)
+                result = identify.identify(
                     connection, system, ranked, heard, enrolled=count, closed=closed, top=top
                 )
             named = None if result.speaker is None else ranked[0][0].id
@@ -277,7 +278,7 @@ class Store:
         actor: str | None = None,
     ) -> results.Reenrolment:
         """Move to another system. One that makes other references needs the audio again."""
-        return moving.reenroll(
+        return reenroll.reenroll(
             self.database,
             System.load(system),
             None if corpus is None else batches.read_listed(corpus),
@@ -311,15 +312,15 @@ class Store:
             return work(self.system)
 
     def _verify(
-        self, claim: verifying.Claim, recording: RecordingLike, face: PhotoLike | None
+        self, claim: Claim, recording: RecordingLike, face: PhotoLike | None
     ) -> results.Verification | None:
         def work(system: System) -> results.Verification | None:
-            least = verify_threshold(system.judge.bounds, far=claim.far, threshold=claim.threshold)
+            least = verify_threshold(system.fusion.bounds, far=claim.far, threshold=claim.threshold)
             claim.admit(self.database)
-            heard = hear(system.extractor, recording, face=face)
+            heard = extract(system.extractor, recording, face=face)
             with self._reading(system) as (connection, _):
                 person = claim.claimant(connection)
-                result = verifying.verify(connection, system, person, heard, claim, least)
+                result = verify.verify(connection, system, person, heard, claim, least)
             claim.settle(self.database, person, result)
             return result
 

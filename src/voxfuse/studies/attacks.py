@@ -7,7 +7,7 @@ import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
-from voxfuse.io.scores import LOG10_LR
+from voxfuse.io.scores.table import LOG10_LR
 from voxfuse.matchers.base import Pairs
 from voxfuse.store.decisions import DEFAULT_LOG10_LR
 from voxfuse.studies.estimates import rate_estimate
@@ -50,9 +50,9 @@ def score_attempts(
     if heard := {at: one.probe for at, one in enumerate(attempts) if one.probe is not None}:
         rows = list(heard)
         pairs = Pairs(claimed[rows], np.arange(len(rows)))
-        verdicts = system.score(list(enrolments.values()), list(heard.values()), pairs)
-        scores[LOG10_LR][rows] = verdicts.log10_lr
-        for cue, values in verdicts.alone.items():
+        trial_results = system.score(list(enrolments.values()), list(heard.values()), pairs)
+        scores[LOG10_LR][rows] = trial_results.log10_lr
+        for cue, values in trial_results.alone.items():
             scores[_CUE + cue][rows] = values
     return {_CLAIMED: claimed, **scores}
 
@@ -78,7 +78,7 @@ def attack_tables(
         "A cue's column is what that cue would decide alone. Intervals resample the claimed "
         "speakers. An attempt with too little speech is rejected."
     ]
-    if threshold > (bound := system.judge.bounds[1]):
+    if threshold > (bound := system.fusion.bounds[1]):
         notes.append(f"This system's log10 LR is at most {bound:g}, so it accepts nobody.")
     return (
         Table("acceptance", f"Accepted at a log10 LR of {threshold:g}", header, rates, notes),

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from voxfuse.errors import InputError
 from voxfuse.io.text import FilePath, replacing
-from voxfuse.system.cache import code_hash
+from voxfuse.runtime.cache import code_hash
 from voxfuse.types import Arrays
 
 _FOLDER = "checkpoints"

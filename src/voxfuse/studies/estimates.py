@@ -7,7 +7,7 @@ import numpy as np
 from voxfuse.evaluation.bootstrap import resample
 from voxfuse.evaluation.metrics import eer
 from voxfuse.evaluation.speakers import find_speakers
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.studies.findings import Estimate
 from voxfuse.types import Floats, Ints, Strings
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from voxfuse.evaluation.bootstrap import Interval
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.reports.sections import Section
 from voxfuse.types import Floats
 

@@ -1,1 +1,5 @@
-"""Recipes, training, saving and loading, comparing and batch runs."""
+"""A fitted recipe: extraction, scoring and fusion, and how they are saved."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,8 +15,8 @@ from voxfuse.features.sample import Sample
 from voxfuse.io.photo import Photo
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.face import FaceMatcher, Faceprint
-from voxfuse.system.cache import AnalysisCache
-from voxfuse.system.one_thread import on_one_thread
+from voxfuse.runtime.cache import AnalysisCache
+from voxfuse.runtime.threads import on_one_thread
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.types import Arrays, Seconds
 
@@ -42,7 +42,7 @@ class Extractor:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         return {
-            name: fingerprint(matcher.reference_settings, matcher.front)
+            name: fingerprint(matcher.reference_settings, matcher.extractor_params)
             for name, matcher in self.matchers.items()
         }
 

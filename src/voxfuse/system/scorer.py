@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from voxfuse.features.condition import as_rows
-from voxfuse.matchers.base import Matcher, Pairs, Scores
+from voxfuse.matchers.base import Matcher, Pairs, Roster, Scores
 from voxfuse.matchers.cohort import Cohort
-from voxfuse.matchers.roster import Roster
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats, Ints
 
@@ -42,12 +41,12 @@ class Scorer:
                 reasons |= {prefix + name: reason for name, reason in scores.reasons.items()}
         return Scores(columns, reasons)
 
-    def strangeness(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Floats]:
+    def outlier_scores(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Floats]:
         """Measures that grow as a recording gets less like ordinary, good speech."""
         _, bandwidth, snr, _ = as_rows([one.condition for one in voiceprints]).T
         found = {"bandwidth": -np.log(bandwidth), "noise": -snr}
         for name, matcher in self.matchers.items():
-            values = matcher.strangeness([one.for_matcher(name) for one in voiceprints])
+            values = matcher.outlier_scores([one.for_matcher(name) for one in voiceprints])
             if values is not None:
                 found[f"{name} features"] = values
         return found

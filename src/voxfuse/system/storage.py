@@ -30,7 +30,7 @@ from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
 from voxfuse.system.faces.card import face_card_text
 from voxfuse.system.faces.cue import FaceCalibration, FaceCue
-from voxfuse.system.judge import Judge
+from voxfuse.system.fusion import Fusion
 from voxfuse.system.recipe import DATA, Recipe
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.system import Fingerprints, System
@@ -56,17 +56,17 @@ class _Index(Settings):
 
 
 def fingerprints(
-    recipe: Recipe, scorer: Scorer, judge: Judge, faces: FaceCue | None = None
+    recipe: Recipe, scorer: Scorer, fusion: Fusion, faces: FaceCue | None = None
 ) -> Fingerprints:
     matchers = scorer.matchers.values()
-    fronts = (part for one in matchers for part in (one.reference_settings, one.front))
+    fronts = (part for one in matchers for part in (one.reference_settings, one.extractor_params))
     references = fingerprint(*scorer.matchers, *fronts)
     rules = recipe.model_dump_json(exclude={"name", "training"})
-    limits = f"{judge.bounds} {judge.coverage}"
+    limits = f"{fusion.bounds} {fusion.coverage}"
     if faces:
         rules += faces.calibration.model_dump_json(exclude={"card"})
         rules += fingerprint(faces.matcher.to_arrays())
-    return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, judge)))
+    return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, fusion)))
 
 
 def check_destination(folder: FilePath, *, replace: bool, parent: str | None = None) -> None:
@@ -93,22 +93,24 @@ def check_destination(folder: FilePath, *, replace: bool, parent: str | None = N
 def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
     check_destination(folder, replace=replace)
     files: dict[str, bytes] = {}
-    front: Arrays = {}
+    extractor_params: Arrays = {}
     for name, matcher in system.scorer.matchers.items():
-        front |= nested(name, {key: one for key, one in matcher.front.items() if key != NETWORK})
-        if NETWORK in matcher.front:
-            files[f"{name}.{NETWORK}"] = matcher.front[NETWORK].tobytes()
+        extractor_params |= nested(
+            name, {key: one for key, one in matcher.extractor_params.items() if key != NETWORK}
+        )
+        if NETWORK in matcher.extractor_params:
+            files[f"{name}.{NETWORK}"] = matcher.extractor_params[NETWORK].tobytes()
     faces = system.faces
-    tensors = {_FRONT: front, _BACK: _back(system.scorer, system.judge)}
+    tensors = {_FRONT: extractor_params, _BACK: _back(system.scorer, system.fusion)}
     for name, arrays in (tensors | ({_FACES: faces.matcher.to_arrays()} if faces else {})).items():
         files[name] = safetensors.numpy.save({key: one.copy() for key, one in arrays.items()})
     index = _Index(
         format_version=_WITH_FACES if faces else FORMAT_VERSION,
         fingerprints=system.fingerprints,
         recipe=system.recipe,
-        bounds=system.judge.bounds,
-        coverage=system.judge.coverage,
-        trees={name: tree.node for name, tree in _trees(system.judge).items()},
+        bounds=system.fusion.bounds,
+        coverage=system.fusion.coverage,
+        trees={name: tree.node for name, tree in _trees(system.fusion).items()},
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         faces=faces.calibration if faces else None,
     )
@@ -141,15 +143,15 @@ def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _trees(judge: Judge) -> dict[str, FusionTree]:
-    return {name: cue for name, cue in judge.cues.items() if isinstance(cue, FusionTree)}
+def _trees(fusion: Fusion) -> dict[str, FusionTree]:
+    return {name: cue for name, cue in fusion.cues.items() if isinstance(cue, FusionTree)}
 
 
-def _back(scorer: Scorer, judge: Judge) -> Arrays:
-    parts = {"fused": asdict(judge.fused)}
-    parts |= {f"alone/{name}": asdict(one) for name, one in judge.alone.items()}
-    parts |= {f"tree/{name}": one.to_arrays() for name, one in _trees(judge).items()}
-    parts |= {f"matcher/{name}": one.back for name, one in scorer.matchers.items()}
+def _back(scorer: Scorer, fusion: Fusion) -> Arrays:
+    parts = {"fused": asdict(fusion.fused)}
+    parts |= {f"alone/{name}": asdict(one) for name, one in fusion.alone.items()}
+    parts |= {f"tree/{name}": one.to_arrays() for name, one in _trees(fusion).items()}
+    parts |= {f"matcher/{name}": one.backend_params for name, one in scorer.matchers.items()}
     parts |= {f"cohort/{name}": one.arrays for name, one in scorer.cohorts.items()}
     return {key: one for name, part in parts.items() for key, one in nested(name, part).items()}
 
@@ -198,28 +200,35 @@ def _load(folder: Path, index_text: str) -> System:
             raise InputError(f"{folder / name}: {_CHANGED}")
         return content
 
-    front, back = (safetensors.numpy.load(read(name)) for name in (_FRONT, _BACK))
+    extractor_params, backend_params = (
+        safetensors.numpy.load(read(name)) for name in (_FRONT, _BACK)
+    )
     recipe, matchers = index.recipe, {}
     for name, settings in recipe.matchers.items():
-        own = under(name, front)
+        own = under(name, extractor_params)
         if settings.kind == "embedding":
             own[NETWORK] = np.frombuffer(read(f"{name}.{NETWORK}"), np.uint8)
-        matchers[name] = MATCHERS[settings.kind](settings, own, under(f"matcher/{name}", back))
+        matchers[name] = MATCHERS[settings.kind](
+            settings, own, under(f"matcher/{name}", backend_params)
+        )
     cohorts = {
-        name: Cohort(one, under(f"cohort/{name}", back)) for name, one in recipe.cohorts.items()
+        name: Cohort(one, under(f"cohort/{name}", backend_params))
+        for name, one in recipe.cohorts.items()
     }
     cues = {
         name: cue
         if isinstance(cue, str)
-        else FusionTree.from_arrays(index.trees[name], under(f"tree/{name}", back))
+        else FusionTree.from_arrays(index.trees[name], under(f"tree/{name}", backend_params))
         for name, cue in recipe.cues.items()
     }
-    alone = {name: Calibrator(**under(f"alone/{name}", back)) for name in cues}
-    judge = Judge(cues, Calibrator(**under("fused", back)), alone, index.bounds, index.coverage)
+    alone = {name: Calibrator(**under(f"alone/{name}", backend_params)) for name in cues}
+    fusion = Fusion(
+        cues, Calibrator(**under("fused", backend_params)), alone, index.bounds, index.coverage
+    )
     faces = None
     if index.faces:
         faces = FaceCue(FaceMatcher.from_arrays(safetensors.numpy.load(read(_FACES))), index.faces)
-    return System(recipe, Scorer(matchers, cohorts), judge, index.fingerprints, card, faces)
+    return System(recipe, Scorer(matchers, cohorts), fusion, index.fingerprints, card, faces)
 
 
 def _json(path: Path, text: str) -> dict[str, Any]:

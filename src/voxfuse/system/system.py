@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from voxfuse.features.condition import traits
+from voxfuse.features.condition import quality_measures
 from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.photo import PhotoLike
 from voxfuse.io.source import RecordingLike
@@ -15,14 +15,14 @@ from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.faces.cue import FACE, FaceCue, with_face
-from voxfuse.system.judge import Judge, Verdicts
+from voxfuse.system.fusion import Fusion, TrialResults
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
 from voxfuse.types import Floats
 
 if TYPE_CHECKING:
-    from voxfuse.system.comparison import Comparison
+    from voxfuse.tasks.comparison import Comparison
 
 _UNHEARD = "no usable speech on one side, or on both"
 
@@ -42,7 +42,7 @@ class Fingerprints:
 class System:
     recipe: Recipe
     scorer: Scorer
-    judge: Judge
+    fusion: Fusion
     fingerprints: Fingerprints
     card: dict[str, Any]
     """Training data, licences, conditions covered and held-out error rates."""
@@ -73,7 +73,7 @@ class System:
         questioned_face: PhotoLike | None = None,
     ) -> "Comparison":
         """Weigh "one speaker" against "two speakers". `known` may be a list of recordings."""
-        from voxfuse.system.comparison import compare
+        from voxfuse.tasks.comparison import compare
 
         return compare(
             known, questioned, system=self, known_face=known_face, questioned_face=questioned_face
@@ -91,7 +91,7 @@ class System:
     def extractor(self) -> Extractor:
         # Workers get the extractor, so it leaves the back ends behind.
         fronts = {
-            name: type(matcher)(matcher.settings, matcher.front)
+            name: type(matcher)(matcher.settings, matcher.extractor_params)
             for name, matcher in self.scorer.matchers.items()
         }
         return Extractor(
@@ -100,7 +100,7 @@ class System:
 
     def score(
         self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
-    ) -> Verdicts:
+    ) -> TrialResults:
         """Judge pairs of a model (a reference, or a pool of them) and a probe.
 
         A pair with neither two voices nor two faces gets a log10 LR of 0, and no cue.
@@ -108,22 +108,29 @@ class System:
         voices = [[one if one.has_voice else None for one in side] for side in (models, probes)]
         rows, left, right, heard = pairs_among(voices[0], voices[1], pairs)
         if rows.any():
-            verdicts = self._score_voices(left, right, heard)
+            trial_results = self._score_voices(left, right, heard)
         else:
             none: dict[str, Floats] = dict.fromkeys(self.recipe.cues, np.empty(0))
-            verdicts = Verdicts(np.empty(0), none, none, np.empty(0), dict.fromkeys(none, _UNHEARD))
-        verdicts = verdicts.spread(rows)
+            trial_results = TrialResults(
+                np.empty(0), none, none, np.empty(0), dict.fromkeys(none, _UNHEARD)
+            )
+        trial_results = trial_results.spread(rows)
         if self.faces is None:
-            return verdicts
-        return with_face(verdicts, self.faces.log10_lr(models, probes, pairs))
+            return trial_results
+        return with_face(trial_results, self.faces.log10_lr(models, probes, pairs))
 
     def _score_voices(
         self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
-    ) -> Verdicts:
+    ) -> TrialResults:
         scores = self.scorer.score(models, probes, pairs)
         sides = ((models, pairs.model), (probes, pairs.probe))
-        terms = trial_terms(*(traits([v.condition for v in side])[rows] for side, rows in sides))
-        trust = np.minimum(
-            *(self.judge.coverage.trust(self.scorer.strangeness(side))[at] for side, at in sides)
+        terms = trial_terms(
+            *(quality_measures([v.condition for v in side])[rows] for side, rows in sides)
         )
-        return self.judge.verdicts(scores.columns, scores.reasons, terms, trust)
+        shrinkage = np.minimum(
+            *(
+                self.fusion.coverage.shrinkage(self.scorer.outlier_scores(side))[at]
+                for side, at in sides
+            )
+        )
+        return self.fusion.apply(scores.columns, scores.reasons, terms, shrinkage)

@@ -7,7 +7,7 @@ import soundfile
 from matplotlib.image import imread
 
 from tests.features.vowels import RATE, noise, silence, steady
-from voxfuse.system.analysis import analyze
+from voxfuse.tasks.analysis import analyze
 
 
 def rows(path):

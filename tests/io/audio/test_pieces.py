@@ -2,8 +2,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.signals import RATE, noise
 from voxfuse.errors import InputError

@@ -3,8 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.signals import RATE, speech
 from tests.studies.listening.stimuli import VOICES, design_of, silent_design, write_stimuli

@@ -14,7 +14,7 @@ from voxfuse.studies.multimodal.people import Chimeras, face_halves, sides
 from voxfuse.studies.multimodal.results import Results
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, MW, System
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
-from voxfuse.system.faces.gallery import read_gallery
+from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import no_progress
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from voxfuse.evaluation.metrics import eer
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.studies.estimates import eer_estimate
 from voxfuse.studies.findings import Estimate
 from voxfuse.studies.prosody.claims import verdict

@@ -3,8 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from voxfuse.errors import InputError
 from voxfuse.io.corpus import Corpus, Entry

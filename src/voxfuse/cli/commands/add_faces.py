@@ -20,7 +20,7 @@ def add_faces(
     as_json: Json = False,
 ) -> None:
     """Fit and calibrate a face matcher, and add it to a copy of a system as the cue `face`."""
-    from voxfuse.system.faces import training
+    from voxfuse import training
     from voxfuse.system.storage import check_destination, system_name
 
     check_destination(out, replace=force, parent=system_name(system))

@@ -13,7 +13,7 @@ from voxfuse.errors import InputError, VoxfuseError
 
 if TYPE_CHECKING:
     from voxfuse.io.source import Source
-    from voxfuse.system.analysis import VoiceAnalysis
+    from voxfuse.tasks.analysis import VoiceAnalysis
 
 _SCALES = {"jitter_absolute_s": (1e6, "us"), "shimmer_db": (1.0, "dB")}
 
@@ -58,7 +58,7 @@ def analyze(
     """Measure pitch, prosody, jitter and shimmer, for each recording and for each word."""
     from voxfuse.io.source import Source, load_pieces
     from voxfuse.io.text import read_text
-    from voxfuse.system.analysis import VoiceAnalysis, analyze_many
+    from voxfuse.tasks.analysis import VoiceAnalysis, analyze_many
 
     if len(files) > 1 and words is not None:
         raise InputError("--words is for one recording; name each of several as AUDIO@words=FILE")
@@ -108,7 +108,7 @@ def _check_outputs(
     tables: Sequence[Path | None],
     plot: Path | None,
 ) -> None:
-    from voxfuse.io.listed import files_of
+    from voxfuse.io.corpora.listed import files_of
     from voxfuse.io.text import TABLE, check_kind, check_outputs
 
     check_outputs([*tables, plot], inputs=[transcript, *files_of(sources)])

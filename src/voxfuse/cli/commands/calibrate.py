@@ -50,12 +50,12 @@ def calibrate(
     """
     from voxfuse.reports.validation_report import write_validation_report
     from voxfuse.system.storage import VALIDATION_REPORT, check_destination, system_name
-    from voxfuse.system.training import adapt
+    from voxfuse.training import calibration
 
     parent = system_name(system)
     check_destination(out, replace=force, parent=parent)
     with progress_bars() as progress:
-        calibrated = adapt.calibrate(
+        calibrated = calibration.calibrate(
             corpus,
             system=parent,
             known=known,
@@ -69,7 +69,7 @@ def calibrate(
         )
     calibrated.save(out, replace=force)
     write_validation_report(report := out / VALIDATION_REPORT, calibrated)
-    card, (low, high) = calibrated.card, calibrated.judge.bounds
+    card, (low, high) = calibrated.card, calibrated.fusion.bounds
     for note in card["notes"]:
         warn(note)
     validation = {key: one for key, one in card["validation"].items() if key != "data"}

@@ -10,7 +10,7 @@ from voxfuse.cli.options import Json, SystemName
 from voxfuse.cli.output import print_json, print_table, warn
 
 if TYPE_CHECKING:
-    from voxfuse.system.comparison import Comparison
+    from voxfuse.tasks.comparison import Comparison
 
 _CLAIMS = {"same": "the same speaker", "different": "different speakers"}
 
@@ -71,12 +71,12 @@ def _examine(
     case: Path | None,
     report: Path | None,
 ) -> "Comparison":
-    from voxfuse.io.listed import files_of
+    from voxfuse.casework.command_line import Options, command_line
+    from voxfuse.casework.examination import examine
+    from voxfuse.io.corpora.listed import files_of
     from voxfuse.io.source import Source
     from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.case_report import write_case_report
-    from voxfuse.system.casework.command_line import Options, command_line
-    from voxfuse.system.casework.examination import examine
     from voxfuse.system.storage import system_folder, system_name
 
     system = system_name(system)

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from voxfuse.cli.options import Cluster, Jobs, Json, workers
+from voxfuse.cli.options import ACTOR, Cluster, Jobs, Json, StoreLocation, StoreSystem, workers
 from voxfuse.cli.output import print_json, progress_bars, warn
-from voxfuse.cli.store_options import ACTOR, StoreLocation, StoreSystem
 from voxfuse.errors import InputError
 
 if TYPE_CHECKING:

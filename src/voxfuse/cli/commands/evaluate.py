@@ -6,9 +6,18 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Cache, Cluster, Jobs, Json, SystemName, workers
+from voxfuse.cli.options import (
+    Bootstrap,
+    Cache,
+    Cluster,
+    Jobs,
+    Json,
+    Report,
+    SystemName,
+    print_sections,
+    workers,
+)
 from voxfuse.cli.output import print_json, progress_bars, warn
-from voxfuse.cli.score_options import Bootstrap, Report, print_sections
 from voxfuse.errors import InputError
 
 
@@ -32,18 +41,18 @@ def evaluate(
     """Score a list of trials, and measure the errors overall and for each cue."""
     from voxfuse.evaluation.cues import summarise_cues
     from voxfuse.evaluation.summary import Measuring, summarise
+    from voxfuse.io.corpora.listed import files_of
+    from voxfuse.io.corpora.protocol import read_protocol
+    from voxfuse.io.corpora.screening import check_headers
     from voxfuse.io.labels import Label
-    from voxfuse.io.listed import files_of
-    from voxfuse.io.protocol import read_protocol
     from voxfuse.io.score_files import write_scores
-    from voxfuse.io.scores import LOG10_LR
-    from voxfuse.io.screening import check_headers
+    from voxfuse.io.scores.table import LOG10_LR
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
     from voxfuse.reports.cue_section import cue_section
     from voxfuse.reports.sections import summary_sections
-    from voxfuse.system.batch import score_trials
     from voxfuse.system.storage import system_folder
     from voxfuse.system.system import System
+    from voxfuse.tasks.batch import score_trials
 
     protocol = read_protocol(trials, root=root)
     inputs = {trials, *files_of(protocol.sources), *system_folder(system).glob("*")}

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from voxfuse.cli.options import Json
+from voxfuse.cli.options import Bootstrap, Failed, Json, Report, print_sections
 from voxfuse.cli.output import print_json, progress_bars, warn
-from voxfuse.cli.score_options import Bootstrap, Failed, Report, print_sections
 from voxfuse.errors import InputError
 
 if TYPE_CHECKING:
     from voxfuse.fusion.score_training import Training
-    from voxfuse.io.scores import ScoreTable
+    from voxfuse.io.scores.table import ScoreTable
 
 
 class Command(TyperCommand):

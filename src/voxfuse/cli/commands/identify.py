@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from voxfuse.cli.options import Json
+from voxfuse.cli.options import ACTOR, Json, Probe, StoreLocation, StoreSystem, existing_store
 from voxfuse.cli.output import print_json, print_table, warn
-from voxfuse.cli.store_options import ACTOR, Probe, StoreLocation, StoreSystem, existing_store
 
 if TYPE_CHECKING:
     from voxfuse.store.results import Identification

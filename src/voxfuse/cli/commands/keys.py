@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Json
+from voxfuse.cli.options import ACTOR, Json, StoreLocation, StoreSystem, existing_store
 from voxfuse.cli.output import print_json, print_table
-from voxfuse.cli.store_options import ACTOR, StoreLocation, StoreSystem, existing_store
 from voxfuse.server.service.policy import Scope
 
 app = typer.Typer(no_args_is_help=True, help="Make and revoke the keys of `voxfuse serve`.")

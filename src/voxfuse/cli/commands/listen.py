@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Json
+from voxfuse.cli.options import Json, Seed, present
 from voxfuse.cli.output import warn
-from voxfuse.cli.study_options import Seed, present
 from voxfuse.server.running import (
     LOOPBACK,
     is_loopback,

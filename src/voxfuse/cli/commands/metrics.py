@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from voxfuse.cli.options import Json
+from voxfuse.cli.options import Bootstrap, Failed, Json, Report, print_sections
 from voxfuse.cli.output import print_json, warn
-from voxfuse.cli.score_options import Bootstrap, Failed, Report, print_sections
 
 if TYPE_CHECKING:
-    from voxfuse.io.scores import ScoreTable
+    from voxfuse.io.scores.table import ScoreTable
 
 
 class Base(StrEnum):
@@ -65,7 +64,7 @@ def metrics(
     from voxfuse.evaluation.comparison import compare_systems
     from voxfuse.evaluation.summary import Measuring, main_column, summarise
     from voxfuse.io.score_files import read_scores
-    from voxfuse.io.score_joins import join_scores
+    from voxfuse.io.scores.joins import join_scores
     from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.sections import comparison_section, summary_sections
 
@@ -137,7 +136,7 @@ def _negated(table: "ScoreTable", name: str) -> tuple["ScoreTable", str]:
 
 def _f_ratios(path: Path, as_json: bool) -> None:
     from voxfuse.evaluation.separation import f_ratio
-    from voxfuse.io.score_features import read_features
+    from voxfuse.io.scores.features import read_features
     from voxfuse.reports.sections import feature_section
 
     columns, speakers = read_features(path)

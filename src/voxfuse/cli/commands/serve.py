@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Json
+from voxfuse.cli.options import ACTOR, Far, Json, StoreLocation, StoreSystem, Threshold
 from voxfuse.cli.output import warn
-from voxfuse.cli.store_options import ACTOR, Far, StoreLocation, StoreSystem, Threshold
 from voxfuse.server.running import (
     LOOPBACK,
     is_loopback,
@@ -66,7 +65,7 @@ def serve(
         threshold=threshold,
     )
     with take_port(host, port) as listener, Store(store, system=system) as opened:
-        verify_threshold(opened.system.judge.bounds, far=far, threshold=threshold)
+        verify_threshold(opened.system.fusion.bounds, far=far, threshold=threshold)
         app = service_app(opened, policy)
         first_key = create_first_key(opened.database, actor=ACTOR)
         if all(key.revoked for key in list_keys(opened.database)):

@@ -7,9 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from voxfuse.cli.options import Cluster, Jobs, Json, workers
+from voxfuse.cli.options import (
+    ACTOR,
+    Cluster,
+    Jobs,
+    Json,
+    Name,
+    StoreLocation,
+    existing_store,
+    workers,
+)
 from voxfuse.cli.output import print_json, print_table, progress_bars, warn
-from voxfuse.cli.store_options import ACTOR, Name, StoreLocation, existing_store
 
 if TYPE_CHECKING:
     from voxfuse.store.store import Store

@@ -42,7 +42,7 @@ def train(
     """Fit and calibrate a system on a corpus, and write its card."""
     from voxfuse.system.recipe import Recipe
     from voxfuse.system.storage import check_destination
-    from voxfuse.system.training import fit
+    from voxfuse.training import fit
 
     if front_end and not model:
         raise InputError("--front-end describes a --model; give one")

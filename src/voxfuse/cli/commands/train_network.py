@@ -33,7 +33,7 @@ def train_network(
 ) -> None:
     """Train a speaker network, on a GPU if there is one. Run it again to resume."""
     from voxfuse.io.corpus import read_corpus
-    from voxfuse.system.training import network
+    from voxfuse.training import network
 
     values = {"steps": steps, "batch_size": batch_size, "seed": seed}
     settings = network.NetworkTraining.checked(values, source="options")

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Json
-from voxfuse.cli.output import print_json, warn
-from voxfuse.cli.store_options import (
+from voxfuse.cli.options import (
     ACTOR,
     NO_LIVENESS,
     Far,
+    Json,
     Name,
     Probe,
     StoreLocation,
@@ -18,6 +17,7 @@ from voxfuse.cli.store_options import (
     Threshold,
     existing_store,
 )
+from voxfuse.cli.output import print_json, warn
 
 
 def verify(

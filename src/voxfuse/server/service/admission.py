@@ -9,9 +9,9 @@ from typing import TypeVar
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
+from voxfuse.server.service.errors import Refusal
 from voxfuse.server.service.keys import Key, find_key
 from voxfuse.server.service.policy import WAITING_PER_JOB, Scope
-from voxfuse.server.service.refusals import Refusal
 from voxfuse.store.database import Database
 
 Result = TypeVar("Result")

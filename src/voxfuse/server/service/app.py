@@ -17,10 +17,10 @@ from starlette.types import ASGIApp
 from voxfuse.server.service import operations
 from voxfuse.server.service.admission import Workshop, authorise
 from voxfuse.server.service.bodies import MULTIPART, TEXT_BYTES, URLENCODED, read_form
+from voxfuse.server.service.errors import HANDLED, MEANINGS, Problem, refuse
+from voxfuse.server.service.metrics import Metrics, counting
 from voxfuse.server.service.page import confining, page_routes
 from voxfuse.server.service.policy import Policy, Scope
-from voxfuse.server.service.refusals import HANDLED, MEANINGS, Problem, refuse
-from voxfuse.server.service.watching import Metrics, counting
 from voxfuse.settings import Settings
 from voxfuse.store.state import read_state
 from voxfuse.store.store import Store

@@ -11,9 +11,9 @@ from starlette.formparsers import FormParser, MultiPartException, MultiPartParse
 from starlette.requests import ClientDisconnect, Request
 
 from voxfuse.errors import InputError
+from voxfuse.server.service.errors import Refusal
 from voxfuse.server.service.forms import Upload
 from voxfuse.server.service.policy import MAX_FILES
-from voxfuse.server.service.refusals import Refusal
 from voxfuse.settings import Settings
 
 MULTIPART, URLENCODED = "multipart/form-data", "application/x-www-form-urlencoded"

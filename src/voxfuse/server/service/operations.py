@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from voxfuse.casework.phonetics import PITCH
 from voxfuse.errors import InputError
 from voxfuse.features.sample import Sample
 from voxfuse.io.photo import Photo, read_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import read_recording
 from voxfuse.server.service import forms
+from voxfuse.server.service.errors import Refusal
 from voxfuse.server.service.keys import Key
 from voxfuse.server.service.policy import Policy, Scope
-from voxfuse.server.service.refusals import Refusal
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.store.results import Enrolment, Event, Identification, Speaker, Verification
 from voxfuse.store.store import Store
-from voxfuse.system.casework.phonetics import PITCH
-from voxfuse.system.comparison import Comparison
+from voxfuse.tasks.comparison import Comparison
 from voxfuse.types import Hertz, Seconds
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from voxfuse.conversion.training import LEAST_SENTENCES
 from voxfuse.errors import InputError
 from voxfuse.io.corpus import distinct_digests
-from voxfuse.io.scores import LOG10_LR
+from voxfuse.io.scores.table import LOG10_LR
+from voxfuse.io.source import load_whole
 from voxfuse.io.text import FilePath
-from voxfuse.io.whole import load_whole
+from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.store.decisions import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
@@ -32,7 +33,6 @@ from voxfuse.studies.conversion.trials import (
 from voxfuse.studies.conversion.voices import Enrolment, enrolment_of
 from voxfuse.studies.findings import BarPlot, Findings
 from voxfuse.system.system import System
-from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Hertz, Progress, no_progress
 
 SIZES = (10, 30, 80)
@@ -69,7 +69,7 @@ def study_conversion(
         for name, folder in zip(names, conversions, strict=True)
     }
     system = System.load(system)
-    threshold = verify_threshold(system.judge.bounds, threshold=threshold)
+    threshold = verify_threshold(system.fusion.bounds, threshold=threshold)
     sources = [source for voice in voices.values() for source in voice.sources]
     others = [source for pairs in foreign.values() for own in pairs.values() for source in own]
     digests = distinct_digests(sources + others)[: len(sources)]

@@ -15,8 +15,7 @@ from voxfuse.conversion.training import SentencePair, train_on
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import Recording
-from voxfuse.io.source import Source
-from voxfuse.io.whole import load_whole
+from voxfuse.io.source import Source, load_whole
 from voxfuse.studies import identifier
 from voxfuse.studies.attacks import Attempt, probe_of, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints

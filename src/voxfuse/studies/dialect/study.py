@@ -8,15 +8,14 @@ import numpy as np
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpus import distinct_digests, read_corpus, some_names
-from voxfuse.io.source import Source
+from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
-from voxfuse.io.whole import load_whole
+from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies import identifier
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.dialect.tables import dialect_findings
 from voxfuse.studies.dialect.voices import NATURAL, Voice, find_voices
 from voxfuse.studies.findings import Findings
-from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Arrays, Floats, Progress, no_progress
 
 _LEAST_FRAMES = 250

@@ -11,10 +11,10 @@ from voxfuse.features.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpus import distinct_digests
-from voxfuse.io.source import Source
+from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
-from voxfuse.io.whole import load_whole
 from voxfuse.matchers.packing import under
+from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.attacks import attack_tables, enrolled
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
@@ -24,7 +24,6 @@ from voxfuse.studies.imitation.tables import TRAINING, imitation_findings
 from voxfuse.studies.imitation.takes import SCORES, Measurer, Take
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Arrays, Hertz, Progress, no_progress
 
 ENROLLED = 5

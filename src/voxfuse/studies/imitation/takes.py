@@ -11,8 +11,7 @@ from voxfuse.features.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.features.units import UnitKind
-from voxfuse.io.source import Source
-from voxfuse.io.whole import load_whole
+from voxfuse.io.source import Source, load_whole
 from voxfuse.matchers.measures import moments
 from voxfuse.matchers.packing import nested
 from voxfuse.studies.attacks import Attempt, probe_of, score_attempts

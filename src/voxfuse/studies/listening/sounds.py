@@ -10,8 +10,7 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
-from voxfuse.io.source import Source
-from voxfuse.io.whole import load_whole
+from voxfuse.io.source import Source, load_whole
 from voxfuse.types import Floats, Ints, Seconds
 
 LONGEST_S: Seconds = 60

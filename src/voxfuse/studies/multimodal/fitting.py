@@ -6,7 +6,7 @@ from functools import cache
 
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import cross_fit, fit_tree
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.multimodal.people import sides
 from voxfuse.studies.multimodal.systems import Tree, title

@@ -8,10 +8,10 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.evaluation.folds import deal_speakers
-from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.io.scores.table import Names, ScoreTable
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, UNVOICED, VOICED
 from voxfuse.studies.prosody.scores import SPECTRUM
-from voxfuse.system.faces.gallery import Gallery
+from voxfuse.training.face_gallery import Gallery
 from voxfuse.types import Bools, Ints
 
 TARGETS, IMPOSTORS = 336, 594

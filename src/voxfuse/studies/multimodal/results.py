@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from voxfuse.evaluation.curves import DetCurve
 from voxfuse.evaluation.metrics import eer
-from voxfuse.io.scores import ScoreTable, number_names
+from voxfuse.io.scores.table import ScoreTable, number_names
 from voxfuse.studies.estimates import REPLICATES, rejecting_missing
 from voxfuse.studies.multimodal.people import Chimeras, sides
 from voxfuse.studies.multimodal.systems import System

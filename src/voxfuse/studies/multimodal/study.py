@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voxfuse.io.corpora.screening import check_headers
 from voxfuse.io.corpus import Corpus, read_corpus
-from voxfuse.io.scores import ScoreTable
-from voxfuse.io.screening import check_headers
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.io.text import FilePath
+from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.multimodal.claims import claims_table
@@ -19,8 +20,7 @@ from voxfuse.studies.multimodal.systems import System
 from voxfuse.studies.multimodal.tables import plots, tables
 from voxfuse.studies.prosody.scores import baseline_scores
 from voxfuse.studies.prosody.splits import has_sessions, make_splits
-from voxfuse.system.faces.gallery import read_gallery
-from voxfuse.system.workers import Workers, map_in_workers
+from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import Floats, Progress, no_progress
 
 _LEAST_FACES = 12

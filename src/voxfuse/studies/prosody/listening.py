@@ -12,8 +12,8 @@ from voxfuse.features.alignment import TranscriptError, align, recognise
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpus import Entry
+from voxfuse.io.source import load_whole
 from voxfuse.io.timeline import Word
-from voxfuse.io.whole import load_whole
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.system.extractor import Extractor, fingerprint
@@ -24,7 +24,7 @@ from voxfuse.types import Arrays, Floats, Seconds
 def background_frames(matcher: Matcher[Any], min_speech_s: Seconds, entry: Entry) -> Floats | None:
     sample = Sample(load_whole(entry.source))
     enough = sample.derive(QualityCheck()).speech_seconds >= min_speech_s
-    return matcher.front_material(sample) if enough else None
+    return matcher.extractor_material(sample) if enough else None
 
 
 def find_words(checkpoints: Checkpoints, entry: Entry) -> Arrays:
@@ -76,7 +76,7 @@ class SpectrumScorer:
         entries, models = task
         inputs = fingerprint(
             *(entry.source.digest() for entry in entries),
-            self.matcher.front,
+            self.matcher.extractor_params,
             *(model.arrays for model in models),
         )
         return self.checkpoints.stage(f"spectrum {inputs}", lambda: self._score(*task))["score"]

@@ -10,10 +10,11 @@ import numpy as np
 from voxfuse.features.condition import Condition
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpus import Corpus, Entry
-from voxfuse.io.scores import NAME_FIELDS, ScoreTable
+from voxfuse.io.scores.table import NAME_FIELDS, ScoreTable
 from voxfuse.matchers.base import Background, Matcher, Reference
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.neighbours import NeighbourMatcher, NeighbourSettings
+from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.prosody.listening import Listener, SpectrumScorer, background_frames
 from voxfuse.studies.prosody.splits import Split, make_splits
@@ -21,7 +22,6 @@ from voxfuse.studies.prosody.trials import Side, Trials
 from voxfuse.system.extractor import Extractor, fingerprint
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.system.workers import Workers, map_in_workers
 from voxfuse.types import Arrays, Floats, Progress, no_progress
 
 SPECTRUM = "spectrum.score"
@@ -118,10 +118,14 @@ class Scoring:
             read = partial(background_frames, matcher, recipe.min_speech_s)
             found = [one for one in self.map(read, entries, "Reading") if one is not None]
             frames = np.concatenate(found or [np.empty((0, 0))])
-            return matcher.fit_front(frames, seed=self.seed, progress=self.progress).front
+            return matcher.fit_extractor(
+                frames, seed=self.seed, progress=self.progress
+            ).extractor_params
 
         inputs = fingerprint(matcher.reference_settings, *(one.source.digest() for one in entries))
-        return replace(matcher, front=self.checkpoints.stage(f"ubm {self.seed} {inputs}", fit))
+        return replace(
+            matcher, extractor_params=self.checkpoints.stage(f"ubm {self.seed} {inputs}", fit)
+        )
 
     def _spectrum_scores(
         self, matcher: Matcher[Any], trials: Trials, heard: Mapping[Entry, Voiceprint]
@@ -161,6 +165,6 @@ def _neighbour_scores(
 
     members = [point(side) for sides in trials.cohort for side in sides]
     owners = np.repeat(np.arange(len(trials.cohort)), list(map(len, trials.cohort)))
-    matcher = matcher.fit_back(Background(members, owners, np.arange(len(members))))
+    matcher = matcher.fit_backend(Background(members, owners, np.arange(len(members))))
     models = [_pooled(matcher, list(map(point, sides))) for sides in trials.models]
     return matcher.score(models, list(map(point, trials.tests)), trials.pairs).columns

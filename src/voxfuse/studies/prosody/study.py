@@ -8,10 +8,11 @@ import numpy as np
 from voxfuse.errors import InputError, needs_extra
 from voxfuse.features.alignment import has_aligner
 from voxfuse.features.units import UnitKind
+from voxfuse.io.corpora.screening import check_headers
 from voxfuse.io.corpus import Corpus, Entry, read_corpus
-from voxfuse.io.scores import ScoreTable
-from voxfuse.io.screening import check_headers
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.io.text import FilePath
+from voxfuse.runtime.workers import Workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.prosody.additions import logistic_table, units_table
@@ -22,7 +23,6 @@ from voxfuse.studies.prosody.scores import ScoredSplit, Scoring
 from voxfuse.studies.prosody.splits import MIN_SIDES, has_sessions, make_splits
 from voxfuse.studies.prosody.systems import Results, System, matchers
 from voxfuse.studies.prosody.tables import Chapter
-from voxfuse.system.workers import Workers
 from voxfuse.types import Progress, no_progress
 
 _RARE = 0.1

@@ -12,7 +12,7 @@ from voxfuse.evaluation.speakers import find_speakers
 from voxfuse.features.units import UnitKind
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.matchers.neighbours import NeighbourSettings
 from voxfuse.studies.estimates import REPLICATES, rejecting_missing
 from voxfuse.studies.prosody.scores import SPECTRUM, joined, thesis_settings

@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.io.corpus import Entry
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.packing import spread_over_speakers
 from voxfuse.studies.prosody.splits import (

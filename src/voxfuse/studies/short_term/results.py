@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
-from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.table import ScoreTable
 from voxfuse.matchers.streams import UNVOICED, VOICED
 from voxfuse.studies.estimates import eer_estimate, eer_gain, rate_estimate
 from voxfuse.studies.findings import Cell, DetPlot, Findings, Table

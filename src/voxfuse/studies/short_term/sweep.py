@@ -59,10 +59,10 @@ class Sweep:
     def _fitted(self, matcher: Matcher[Any], segments: Sequence[Segment]) -> Matcher[Any]:
         background = [one for one in segments if self._call(one).role == "background"]
         rows = np.concatenate(
-            [matcher.front_material(one.sample) for one in background] or [np.empty((0, 0))]
+            [matcher.extractor_material(one.sample) for one in background] or [np.empty((0, 0))]
         )
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UBM_FRAMES), dtype=int)]
-        return matcher.fit_front(rows, seed=self.segmenter.seed, progress=no_progress)
+        return matcher.fit_extractor(rows, seed=self.segmenter.seed, progress=no_progress)
 
     def _score(
         self, name: str, gaussians: int, matcher: Matcher[Any], segments: Sequence[Segment]

@@ -7,9 +7,9 @@ import numpy as np
 
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.matchers.base import Pairs
-from voxfuse.matchers.face import FaceMatcher, strangeness
+from voxfuse.matchers.face import FaceMatcher, outlier_scores
 from voxfuse.settings import Settings
-from voxfuse.system.judge import Verdicts, rounded
+from voxfuse.system.fusion import TrialResults, rounded
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
 from voxfuse.types import Floats
 
@@ -54,16 +54,16 @@ class FaceCue:
             [one.face for one in models], [one.face for one in probes], pairs
         )
         if rows.any():
-            trust = np.minimum(
-                fit.coverage.trust(strangeness(left))[seen.model],
-                fit.coverage.trust(strangeness(right))[seen.probe],
+            shrinkage = np.minimum(
+                fit.coverage.shrinkage(outlier_scores(left))[seen.model],
+                fit.coverage.shrinkage(outlier_scores(right))[seen.probe],
             )
             cosines = self.matcher.score(left, right, seen)
-            ratios[rows] = rounded(trust * (fit.slope * cosines + fit.bias).clip(*fit.bounds))
+            ratios[rows] = rounded(shrinkage * (fit.slope * cosines + fit.bias).clip(*fit.bounds))
         return ratios
 
 
-def with_face(voice: Verdicts, face: Floats) -> Verdicts:
+def with_face(voice: TrialResults, face: Floats) -> TrialResults:
     """Add the face's log10 LR to the voice's. Each is bounded first, so neither extrapolates."""
     added = np.nan_to_num(face)
     return replace(

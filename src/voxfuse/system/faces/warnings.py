@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from voxfuse.matchers.base import Pairs
-from voxfuse.matchers.face import strangeness
+from voxfuse.matchers.face import outlier_scores
 from voxfuse.system.faces.cue import FaceCue
 from voxfuse.system.voiceprint import Voiceprint
 
@@ -45,10 +45,11 @@ def odd_faces(faces: FaceCue, known: Named) -> Iterator[str]:
 
 def unfamiliar_faces(faces: FaceCue, photos: Named) -> Iterator[str]:
     coverage = faces.calibration.coverage
-    for name, measures in ((name, strangeness([one.face])) for name, one in photos if one.face):
+    for name, measures in ((name, outlier_scores([one.face])) for name, one in photos if one.face):
         if unlike := [what for what, excess in coverage.excess(measures).items() if excess[0] > 0]:
             yield (
                 f"{name} is unlike the calibration faces in its {' and '.join(unlike)}, so the "
-                f"face's log10 LR is cut to {coverage.trust(measures)[0]:.0%} or less of what it "
+                f"face's log10 LR is cut to {coverage.shrinkage(measures)[0]:.0%} or less of "
+                "what it "
                 "would be"
             )

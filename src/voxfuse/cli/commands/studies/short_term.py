@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Cluster, Jobs, Json, workers
+from voxfuse.cli.options import Cluster, Jobs, Json, Out, Seed, present, workers
 from voxfuse.cli.output import progress_bars
-from voxfuse.cli.study_options import Out, Seed, present
 
 
 def short_term(

@@ -1,0 +1,14 @@
+from .errors import (
+    InputError as InputError,
+    TooLittleSpeechError as TooLittleSpeechError,
+    VoxfuseError as VoxfuseError,
+)
+from .store.store import Store as Store
+from .system.recipe import Recipe as Recipe
+from .system.system import System as System
+from .tasks.analysis import analyze as analyze
+from .tasks.batch import score_trials as score_trials
+from .tasks.comparison import Comparison as Comparison, compare as compare
+from .training.calibration import calibrate as calibrate
+from .training.faces import add_faces as add_faces
+from .training.fit import train as train

@@ -1,0 +1,5 @@
+"""A forensic case, the validation that it rests on, and its examination."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

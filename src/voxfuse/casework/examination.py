@@ -1,0 +1,173 @@
+"""A comparison for a case: checked against the validation, with all that a report shows."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from voxfuse.casework import membership, phonetics
+from voxfuse.casework.case import Case
+from voxfuse.casework.validation import ROLES, Validation
+from voxfuse.errors import InputError
+from voxfuse.features.sample import Sample
+from voxfuse.io.content_hash import content_hash
+from voxfuse.io.corpora.listed import files_of
+from voxfuse.io.recording import Recording
+from voxfuse.io.source import Source, load_voice_and_face
+from voxfuse.io.text import FilePath
+from voxfuse.io.timeline import Span, merged
+from voxfuse.system.extraction import Extraction, extract
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.system import System
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.tasks.checks import without_repeats
+from voxfuse.tasks.comparison import Comparison, Role
+from voxfuse.tasks.verbal_scale import in_words
+from voxfuse.types import Floats
+
+_LEAST_OF_SEX = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """One recording, as it was analysed."""
+
+    source: Source
+    role: Role
+    source_rate: int
+    parts: tuple[Span, ...]
+    f0: Floats
+    """Of each voiced frame, in hertz."""
+    heard: Extraction
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    comparison: Comparison
+    """In the words of the case's scale, and with the `gaps` among its warnings."""
+    system: System
+    case: Case | None
+    validation: Validation | None
+    gaps: tuple[str, ...]
+    """Why the validation does not cover the case; empty if it does."""
+    exhibits: tuple[Exhibit, ...]
+    counted: tuple[Exhibit, ...]
+    """The exhibits, less any known one that repeats another."""
+    voices: dict[Role, Voiceprint]
+    closest: tuple[membership.Closest, ...]
+    sha256: dict[Path, str]
+    """Of every file that was read."""
+
+
+def examine(
+    known: FilePath | Sequence[FilePath],
+    questioned: FilePath,
+    *,
+    system: System | FilePath | None = None,
+    case: Case | FilePath | None = None,
+    known_face: Sequence[FilePath] = (),
+    questioned_face: FilePath | None = None,
+) -> Examination:
+    """Like `compare`, for files. Raises `InputError` if a speaker is also in the population."""
+    system = System.load(system)
+    others = [
+        one for one in (*known_face, questioned_face, case) if isinstance(one, str | os.PathLike)
+    ]
+    case = case if case is None or isinstance(case, Case) else Case.load(case)
+    names = [known] if isinstance(known, str | os.PathLike) else known
+    sources = [Source.parse(name) for name in (*names, questioned)]
+    sha256 = {path: content_hash(path).hex() for path in (*files_of(sources), *map(Path, others))}
+    if validation := Validation.of(system.card):
+        membership.refuse_names(validation, case.speaker_ids if case else ())
+        for source in sources:
+            membership.refuse_file(validation, source.name, sha256[source.path])
+        _check_sex(validation, case)
+
+    comparison = system.compare(
+        [*sources[:-1]], sources[-1], known_face=[*known_face], questioned_face=questioned_face
+    )
+    extractor = phonetics.with_measures(system.extractor)
+    enrolled = [_exhibit(extractor, source, "known") for source in sources[:-1]]
+    asked = _exhibit(extractor, sources[-1], "questioned")
+    distinct, _ = without_repeats([one.heard for one in enrolled])
+    counted = [one for one in enrolled if one.heard in distinct]
+    model = extractor.pool([one.heard.voiceprint for one in counted])
+    voices = dict(zip(ROLES, (model, asked.heard.voiceprint), strict=True))
+    closest = [
+        membership.refuse_voice(system, validation, one.source.name, one.role, one.heard.voiceprint)
+        for one in (*counted, asked)
+        if validation
+    ]
+    gaps = tuple(_gaps(system, validation, voices, comparison))
+    comparison = replace(comparison, warnings=(*gaps, *comparison.warnings))
+    if case:
+        supports, strength = in_words(comparison.log10_lr, case.scale)
+        comparison = replace(comparison, supports=supports, strength=strength)
+    return Examination(
+        comparison=comparison,
+        system=system,
+        case=case,
+        validation=validation,
+        gaps=gaps,
+        exhibits=(*enrolled, asked),
+        counted=(*counted, asked),
+        voices=voices,
+        closest=tuple(filter(None, closest)),
+        sha256=sha256,
+    )
+
+
+def _check_sex(validation: Validation, case: Case | None) -> None:
+    if case and case.sex:
+        count = sum(member.sex == case.sex for member in validation.members)
+        if count < _LEAST_OF_SEX:
+            raise InputError(
+                f"the case's sex is {case.sex}, but the population {validation.corpus} lists only "
+                f"{count} such speakers among {len(validation.members)}; need {_LEAST_OF_SEX}"
+            )
+
+
+def _exhibit(extractor: Extractor, source: Source, role: Role) -> Exhibit:
+    spans: list[Span] = []
+    rates, tracks = [], []
+
+    def noted(piece: Recording) -> Recording:
+        spans.extend(part.span for part in piece.parts)
+        rates.append(piece.source_rate)
+        tracks.append(Sample(piece).derive(phonetics.PITCH).f0)
+        return replace(piece, face=None)
+
+    heard = extract(extractor, map(noted, load_voice_and_face(source)), count_voices=False)
+    f0 = np.concatenate(tracks)
+    return Exhibit(source, role, rates[0], tuple(merged(spans)), f0[~np.isnan(f0)], heard)
+
+
+def _gaps(
+    system: System,
+    validation: Validation | None,
+    voices: dict[Role, Voiceprint],
+    comparison: Comparison,
+) -> Iterator[str]:
+    if validation is None:
+        yield (
+            f"the system {system.name!r} has not been validated on a relevant population or under "
+            "this case's conditions; `voxfuse calibrate` does that"
+        )
+        return
+    for role, voice in voices.items():
+        like, tried = validation.speakers_like(role, condition := voice.condition)
+        if 2 * like < tried:
+            yield (
+                f"the validation does not cover the {role} side ({condition.speech_seconds:.0f} s "
+                f"of speech, {condition.bandwidth_hz:,.0f} Hz, SNR {condition.snr_db:.0f} dB): "
+                f"{like} of its {tried} speakers were tried in such conditions, and half are needed"
+            )
+    if not validation.has_sessions:
+        yield (
+            "the population has no session labels, so the validation may not cross occasions, and "
+            "the ratio may be too confident for recordings made on different days"
+        )
+    if comparison.photos:
+        yield "the ratio includes faces, but the validation is of voices only"

@@ -1,0 +1,1 @@
+"""The forms in which corpora and trial lists come."""

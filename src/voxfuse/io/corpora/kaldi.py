@@ -1,0 +1,97 @@
+"""A Kaldi data folder, read as data only: no command in it is ever run."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from voxfuse.errors import InputError
+from voxfuse.io.corpora.listed import listed_source
+from voxfuse.io.selectors import Channel, Selector
+from voxfuse.io.source import Source
+from voxfuse.io.text import read_lines
+from voxfuse.io.timeline import Span
+
+
+class Line(NamedTuple):
+    number: int
+    value: str
+
+
+class KaldiFolder:
+    """`wav.scp`, with `segments`, `utt2spk` and `spk2utt` where they exist."""
+
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        self.folder = folder
+        # Kaldi's own paths are relative to the recipe, two levels above `data/train`.
+        self._roots = (root or folder, folder, folder.resolve().parent.parent, Path())
+        self._recordings = self.table("wav.scp")
+        self.segments = self.table("segments")
+        self.utterances = self.segments or self._recordings
+        self.index = folder / ("segments" if self.segments else "wav.scp")
+
+    def table(self, name: str) -> dict[str, Line]:
+        """Read lines of `id value`. A file that does not exist has none."""
+        path = self.folder / name
+        lines: dict[str, Line] = {}
+        if not path.exists():
+            return lines
+        for number, line in enumerate(read_lines(path), 1):
+            if not (fields := line.split(maxsplit=1)):
+                continue
+            key = fields[0]
+            if key in lines:
+                raise InputError(
+                    f"{path}, line {number}: {key!r} is already on line {lines[key].number}"
+                )
+            lines[key] = Line(number, "".join(fields[1:]).strip())
+        return lines
+
+    @cached_property
+    def speakers(self) -> dict[str, str]:
+        """The speaker of each utterance."""
+        return {key: line.value for key, line in self.table("utt2spk").items()} or {
+            utterance: speaker
+            for speaker, line in self.table("spk2utt").items()
+            for utterance in line.value.split()
+        }
+
+    @cached_property
+    def enrolments(self) -> dict[str, list[str]]:
+        """The utterances of each speaker."""
+        found = {key: line.value.split() for key, line in self.table("spk2utt").items()}
+        if not found:
+            for utterance, speaker in self.speakers.items():
+                found.setdefault(speaker, []).append(utterance)
+        return found
+
+    def source(self, utterance: str) -> Source:
+        """The audio of an utterance, named by its id."""
+        if utterance not in self.utterances:
+            raise InputError(f"{utterance}: not in {self.index}")
+        recording, cut = self._segment(utterance) if self.segments else (utterance, ())
+        if recording not in self._recordings:
+            raise InputError(f"{recording}: not in {self.folder / 'wav.scp'}")
+        location = self._recordings[recording].value
+        if location.endswith("|") or location.startswith("|"):
+            raise InputError(
+                f"{recording}: its entry in wav.scp is a shell pipe, which voxfuse never runs, "
+                "as it could do anything. Put the path of the audio file there instead"
+            )
+        whole = listed_source(location, *self._roots)
+        return Source(utterance, whole.path, whole.selectors + cut)
+
+    def _segment(self, utterance: str) -> tuple[str, tuple[Selector, ...]]:
+        """Parse `recording start end [channel]`, where an end of -1 is the end of the file."""
+        number, value = self.segments[utterance]
+        try:
+            recording, start, end, *channel = value.split()
+            span = Span(float(start), math.inf if float(end) == -1 else float(end))
+            if 0 <= span.start < span.end and len(channel) < 2 and all(map(str.isdigit, channel)):
+                return recording, (span, *(Channel(int(index)) for index in channel))
+        except ValueError:
+            pass
+        raise InputError(
+            f"{utterance}: expected `utterance recording start end` in seconds, "
+            f"not {value[:60]!r}, on line {number} of {self.index}"
+        )

@@ -1,0 +1,244 @@
+"""Who is compared with whom: models, probes, trials and speaker ids, from a trial list."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.io.corpora.kaldi import KaldiFolder
+from voxfuse.io.corpora.listed import Faults, listed_source
+from voxfuse.io.corpora.trial_rows import TrialRows, read_trial_rows
+from voxfuse.io.labels import Label
+from voxfuse.io.source import Source
+from voxfuse.io.text import FilePath
+from voxfuse.types import Ints, Strings
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """An enrolment: one or more recordings of one speaker."""
+
+    name: str
+    sources: tuple[int, ...]
+    """Indices into `Protocol.sources`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """Trials in the order of their list. Each recording and each model is held once."""
+
+    sources: tuple[Source, ...]
+    models: tuple[Model, ...]
+    model: Ints
+    """For each trial, an index into `models`."""
+    probe: Ints
+    """For each trial, an index into `sources`."""
+    labels: Ints
+    """For each trial, its `Label`; `Label.UNKNOWN` where the list gives none."""
+    model_speakers: Strings
+    """For each of `models`, its speaker."""
+    source_speakers: Strings
+    """For each of `sources`, its speaker."""
+
+    def __len__(self) -> int:
+        return len(self.model)
+
+
+def read_protocol(path: FilePath, *, root: FilePath | None = None) -> Protocol:
+    """Read a trial list, and check that each file it names exists. No audio is decoded.
+
+    Paths are relative to `root`, by default the list's folder. Speakers that the list does not
+    name are inferred: recordings joined by a chain of target trials share one.
+    """
+    path = Path(path)
+    if root is not None and not Path(root).is_dir():
+        raise InputError(f"{root}: no such folder")
+    catalogue = _Catalogue(path, path.parent if root is None else Path(root))
+    blocks = [catalogue.add(rows) for rows in read_trial_rows(path)]
+    catalogue.faults.check(path, f"Paths are relative to {catalogue.root}; --root changes that.")
+    lines, model, probe, labels = map(np.concatenate, zip(*blocks, strict=True))
+    if not len(lines):
+        raise InputError(f"{path}: lists no trials")
+    models = tuple(catalogue.models)
+    speakers = _infer_speakers(catalogue.speakers, _links(models, model, probe, labels))
+    protocol = Protocol(
+        sources=tuple(catalogue.sources),
+        models=models,
+        model=model,
+        probe=probe,
+        labels=labels,
+        model_speakers=speakers[[entry.sources[0] for entry in models]],
+        source_speakers=speakers,
+    )
+    _check_trials(protocol, lambda trial: f"{path}, line {lines[trial]}")
+    return protocol
+
+
+class _Catalogue:
+    """Numbers the recordings and models of a list, looking each name up once."""
+
+    def __init__(self, path: Path, root: Path) -> None:
+        self.root = root
+        self.faults = Faults()
+        self.sources: list[Source] = []
+        self.speakers: list[str] = []
+        self.models: list[Model] = []
+        self._path = path
+        self._by_content: dict[tuple[str, object], int] = {}
+        self._by_name: dict[str, int] = {}
+        self._seen_models: dict[tuple[str, str], int] = {}
+        self._seen_probes: dict[tuple[str, str], int] = {}
+        self._model_by_name: dict[str, int] = {}
+        folders = [folder for folder in (path.parent, root) if (folder / "wav.scp").is_file()]
+        self._kaldi = KaldiFolder(folders[0], root) if folders else None
+
+    def add(self, rows: TrialRows) -> tuple[Ints, Ints, Ints, Ints]:
+        """Return each row's line, model, probe and label."""
+        enrolments = zip(rows.enrolments, rows.enrolment_speakers, strict=True)
+        probes = zip(rows.probes, rows.probe_speakers, strict=True)
+        return (
+            np.array(rows.lines, np.int32),
+            self._number(enrolments, rows.lines, self._seen_models, self._model),
+            self._number(probes, rows.lines, self._seen_probes, self._source),
+            self._labels(rows),
+        )
+
+    def _number(
+        self,
+        keys: Iterable[tuple[str, str]],
+        lines: list[int],
+        seen: dict[tuple[str, str], int],
+        look_up: Callable[[str, str], int],
+    ) -> Ints:
+        numbers = []
+        for key, line in zip(keys, lines, strict=True):
+            if key not in seen:
+                seen[key] = -1
+                with self.faults.at(line):
+                    seen[key] = look_up(*key)
+            numbers.append(seen[key])
+        return np.array(numbers, np.int32)
+
+    def _labels(self, rows: TrialRows) -> Ints:
+        """Where a row names both speakers, they give its label or must agree with it."""
+        if not any(rows.enrolment_speakers):
+            return rows.labels
+        known, questioned = np.array(rows.enrolment_speakers), np.array(rows.probe_speakers)
+        implied = np.where(known == questioned, Label.TARGET, Label.NONTARGET)
+        decided = (known != "") & (questioned != "") & (rows.labels != Label.SPOOF)
+        wrong = decided & (rows.labels != Label.UNKNOWN) & (rows.labels != implied)
+        for row in np.flatnonzero(wrong)[:1]:
+            raise InputError(
+                f"{self._path}, line {rows.lines[row]}: labelled {Label(rows.labels[row]).word}, "
+                f"but the speakers are {known[row]} and {questioned[row]}"
+            )
+        return np.where(decided, implied, rows.labels).astype(np.int8)
+
+    def _model(self, name: str, speaker: str) -> int:
+        if self._kaldi and self._kaldi.enrolments.get(name):
+            members = [self._source(key, speaker) for key in self._kaldi.enrolments[name]]
+        else:
+            members = [self._source(member, speaker) for member in self._members(name)]
+        if name not in self._model_by_name:
+            self._model_by_name[name] = len(self.models)
+            self.models.append(Model(name, tuple(dict.fromkeys(members))))
+        return self._model_by_name[name]
+
+    def _members(self, name: str) -> list[str]:
+        """Split `a.wav|b.wav`, unless the whole of it names one recording."""
+        separator = re.search(r"\|", name) or re.search(";", name) or re.search(",", name)
+        if separator is None:
+            return [name]
+        try:
+            whole = self._find(name)
+        except InputError:
+            whole = None
+        # A tier's name would swallow the files that follow it.
+        labels = [getattr(item, "label", None) or "" for item in whole.selectors] if whole else []
+        if whole and not any(separator[0] in label for label in labels):
+            return [name]
+        return [member.strip() for member in name.split(separator[0])]
+
+    def _source(self, name: str, speaker: str) -> int:
+        if name not in self._by_name:
+            source = self._find(name)
+            content = (os.path.normpath(source.path), source.selectors)
+            self._by_name[name] = self._by_content.setdefault(content, len(self.sources))
+            if self._by_name[name] == len(self.sources):
+                self.sources.append(source)
+                self.speakers.append("")
+        index = self._by_name[name]
+        speaker = speaker or (self._kaldi.speakers.get(name, "") if self._kaldi else "")
+        if speaker and self.speakers[index] not in ("", speaker):
+            raise InputError(f"{name}: given to both {self.speakers[index]} and {speaker}")
+        self.speakers[index] = speaker or self.speakers[index]
+        return index
+
+    def _find(self, name: str) -> Source:
+        if self._kaldi and name in self._kaldi.utterances:
+            return self._kaldi.source(name)
+        try:
+            return listed_source(name, self.root)
+        except InputError as error:
+            if self._kaldi:
+                raise InputError(f"{error}, and not an id in {self._kaldi.index}") from None
+            raise
+
+
+def _links(
+    models: tuple[Model, ...], model: Ints, probe: Ints, labels: Ints
+) -> Iterable[tuple[int, int]]:
+    """Pairs of recordings that have one speaker."""
+    for entry in models:
+        yield from ((entry.sources[0], other) for other in entry.sources[1:])
+    first = np.array([entry.sources[0] for entry in models])
+    targets = labels == Label.TARGET
+    yield from zip(first[model[targets]].tolist(), probe[targets].tolist(), strict=True)
+
+
+def _infer_speakers(given: list[str], links: Iterable[tuple[int, int]]) -> Strings:
+    """Name each connected component after a named member, or else `speaker-1`, `speaker-2`."""
+    parents = list(range(len(given)))
+
+    def leader(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
+
+    for first, second in links:
+        parents[leader(first)] = leader(second)
+    names = {leader(index): name for index, name in enumerate(given) if name}
+    taken = set(given)
+    unused = (name for number in count(1) if (name := f"speaker-{number}") not in taken)
+    for group in map(leader, range(len(given))):
+        if group not in names:
+            names[group] = next(unused)
+    return np.array([name or names[leader(index)] for index, name in enumerate(given)])
+
+
+def _check_trials(protocol: Protocol, place: Callable[[int], str]) -> None:
+    """Refuse a pair with two labels, and a probe that is part of the enrolment it meets."""
+    width = len(protocol.sources)
+    pairs = protocol.model.astype(np.int64) * width + protocol.probe
+    enrolled = [
+        index * width + source
+        for index, model in enumerate(protocol.models)
+        if len(model.sources) > 1
+        for source in model.sources
+    ]
+    for trial in np.flatnonzero(np.isin(pairs, enrolled))[:1]:
+        raise InputError(
+            f"{place(trial)}: the probe {protocol.sources[protocol.probe[trial]]} is one of the "
+            f"recordings that enrol {protocol.models[protocol.model[trial]].name}"
+        )
+    labelled = np.flatnonzero(protocol.labels != Label.UNKNOWN)
+    order = labelled[np.argsort(pairs[labelled], kind="stable")]
+    contradicts = (np.diff(pairs[order]) == 0) & (np.diff(protocol.labels[order]) != 0)
+    for trial in order[1:][contradicts][:1]:
+        raise InputError(f"{place(trial)}: this pair is listed earlier with another label")

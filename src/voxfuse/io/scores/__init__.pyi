@@ -1,0 +1,1 @@
+from .table import ScoreTable as ScoreTable

@@ -1,0 +1,1 @@
+"""Worker processes, clusters, thread limits and the analysis cache."""

@@ -1,0 +1,2 @@
+from .recipe import Recipe as Recipe
+from .system import System as System

@@ -1,0 +1,92 @@
+"""From score columns to calibrated likelihood ratios."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxfuse.fusion.calibration import Calibrator
+from voxfuse.fusion.coverage import Coverage
+from voxfuse.fusion.tree import FusionTree
+from voxfuse.types import Bools, Floats
+
+_DECIMALS = 9
+"""Matrix products differ in their last bits with the size of the batch."""
+
+
+def rounded(log10_lr: Floats) -> Floats:
+    return np.round(log10_lr, _DECIMALS) + 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class TrialResults:
+    """Base-10 log likelihood ratios, one for each trial."""
+
+    log10_lr: Floats
+    alone: dict[str, Floats]
+    """What each cue says by itself; NaN where it has no score."""
+    contributions: dict[str, Floats]
+    offset: Floats
+    """With the contributions, it sums to the ratio before bounding."""
+    reasons: dict[str, str]
+    """For each cue that can be without a score, why."""
+
+    def spread(self, rows: Bools) -> "TrialResults":
+        """Put these verdicts at the marked rows of a longer list, with no evidence at the rest."""
+
+        def filled(values: Floats, otherwise: float) -> Floats:
+            longer = np.full(len(rows), otherwise)
+            longer[rows] = values
+            return longer
+
+        return TrialResults(
+            log10_lr=filled(self.log10_lr, 0.0),
+            alone={name: filled(values, np.nan) for name, values in self.alone.items()},
+            contributions={name: filled(one, 0.0) for name, one in self.contributions.items()},
+            offset=filled(self.offset, 0.0),
+            reasons=self.reasons,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    cues: Mapping[str, str | FusionTree]
+    fused: Calibrator
+    alone: Mapping[str, Calibrator]
+    bounds: tuple[float, float]
+    coverage: Coverage
+
+    def apply(
+        self,
+        columns: Mapping[str, Floats],
+        reasons: Mapping[str, str],
+        terms: Floats,
+        shrinkage: Floats,
+    ) -> TrialResults:
+        scores = {
+            name: columns[cue] if isinstance(cue, str) else cue.apply(columns)
+            for name, cue in self.cues.items()
+        }
+        matrix = np.column_stack(list(scores.values()))
+        # Without any cue there is no evidence, whatever the condition suggests.
+        shrinkage = shrinkage * ~np.isnan(matrix).all(axis=1)
+        contributions, offset = self.fused.apply(matrix, terms)
+
+        def final(log10_lr: Floats) -> Floats:
+            return rounded(shrinkage * log10_lr)
+
+        alone = {
+            name: np.where(np.isnan(one), np.nan, self.alone[name].log10_lr(one[:, None], terms))
+            for name, one in scores.items()
+        }
+        leaves = {
+            name: [cue] if isinstance(cue, str) else cue.node.columns
+            for name, cue in self.cues.items()
+        }
+        return TrialResults(
+            log10_lr=final(contributions.sum(axis=1) + offset).clip(*self.bounds),
+            alone={name: final(values) for name, values in alone.items()},
+            contributions=dict(zip(scores, map(final, contributions.T), strict=True)),
+            offset=final(offset),
+            reasons={name: reasons[own[0]] for name, own in leaves.items() if own[0] in reasons},
+        )

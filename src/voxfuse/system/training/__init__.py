@@ -1,1 +1,0 @@
-"""Fitting systems, and the speaker network, on a corpus."""

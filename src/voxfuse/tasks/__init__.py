@@ -1,0 +1,5 @@
+"""What a system is used for: comparing, scoring trial lists and analysing."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,132 @@
+"""From a corpus and a recipe to a system."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from voxfuse.errors import TooLittleSpeechError
+from voxfuse.io.corpora.screening import check_headers
+from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.text import FilePath
+from voxfuse.matchers.base import Matcher
+from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
+from voxfuse.matchers.kinds import MATCHERS
+from voxfuse.runtime.cache import AnalysisCache
+from voxfuse.runtime.workers import Workers, map_in_workers
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.pretrained import HUB_MODELS, read_model
+from voxfuse.system.recipe import Recipe
+from voxfuse.system.storage import fingerprints
+from voxfuse.system.system import System
+from voxfuse.training.augmentation import COPIES, Augmenter
+from voxfuse.training.card import corpus_facts, label_notes, measure, network_notes
+from voxfuse.training.fusion import fit_fusion, settle_cohorts
+from voxfuse.training.held_out import fit_scorer, score_held_out
+from voxfuse.training.plan import MIN_HELD_OUT, Plan, Utterance, make_plan, network_marks
+from voxfuse.training.trials import TrialSide, draw_trials, pooled_items
+from voxfuse.types import Floats, Progress, no_progress
+
+_FRONT_TAKES = 400
+"""The most recordings that a background mixture is fitted on."""
+
+
+def train(
+    corpus: FilePath | Corpus,
+    *,
+    recipe: FilePath | Recipe = "default",
+    credit: str = "",
+    jobs: Workers = None,
+    cache: bool = True,
+    progress: Progress = no_progress,
+) -> System:
+    """Fit a recipe. `credit` is the corpus's source and licence, for the card."""
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
+    networks = {name: one for name, one in matchers.items() if isinstance(one, EmbeddingMatcher)}
+    plan = make_plan(corpus, recipe.training, heard=network_marks(matchers))
+    check_headers(utterance.source for utterance in plan.utterances)
+    seed, kept = recipe.training.seed, AnalysisCache.open(enabled=cache)
+
+    maker = Augmenter(Extractor(matchers, recipe.min_speech_s), seed, kept)
+    extractor = replace(maker.extractor, matchers=_fit_extractors(maker, plan, jobs, progress))
+    maker = replace(maker, extractor=extractor)
+    found = map_in_workers(
+        maker.items, plan.utterances, jobs=jobs, stage="Analysing", progress=progress
+    )
+    items = [item for copies in found for item in copies]
+
+    random, matchers = np.random.default_rng(seed), dict(extractor.matchers)
+    tested = _held_out_items(items, plan, corpus)
+    tested += pooled_items(tested, extractor, random)
+    pairs = draw_trials(tested, plan.sexes, recipe.training.trials, random)
+    fit = partial(fit_scorer, matchers, recipe.cohorts, seed=seed)
+    held_out = score_held_out(fit, items, tested, pairs, seed=seed, progress=progress)
+    recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
+    calibration = fit_fusion(recipe, held_out, progress=progress)
+    scorer, fusion = fit_scorer(matchers, recipe.cohorts, items, seed=seed), calibration.fusion
+    recipe = recipe.model_copy(update={"matchers": {n: m.settings for n, m in matchers.items()}})
+    originals = [item for item in items if (item.channel, item.length) == COPIES[0]]
+    card = {
+        "name": recipe.name,
+        "corpus": corpus_facts(corpus, originals, tested, credit),
+        "networks": {name: _network_credit(one) for name, one in networks.items()},
+        "notes": network_notes(matchers) + label_notes(plan.sexes, has_sessions=plan.has_sessions),
+        "cohorts": {n: cost | {"used": n in recipe.cohorts} for n, cost in cohort_costs.items()},
+        **measure(held_out, calibration),
+    }
+    return System(recipe, scorer, fusion, fingerprints(recipe, scorer, fusion), card)
+
+
+def _unfitted(settings: Any) -> Matcher[Any]:
+    if not isinstance(settings, EmbeddingSettings):
+        return MATCHERS[settings.kind](settings)
+    extractor_params = {NETWORK: np.frombuffer(read_model(settings.model), np.uint8)}
+    # Choosing the front end checks the model before any long work. The system keeps the model's
+    # name, but not the folders that it came from.
+    front_end = EmbeddingMatcher(settings, extractor_params).front_end
+    kept = {"front_end": front_end, "model": Path(settings.model).name}
+    return EmbeddingMatcher(settings.model_copy(update=kept), extractor_params)
+
+
+def _fit_extractors(
+    maker: Augmenter, plan: Plan, jobs: Workers, progress: Progress
+) -> dict[str, Matcher[Any]]:
+    """Fit the background mixtures, on speakers who take no part in the calibration."""
+    matchers = dict(maker.extractor.matchers)
+    learners = {name: one for name, one in matchers.items() if one.learns_extractor}
+    utterances: list[Utterance] = [
+        utterance for utterance in plan.utterances if utterance.speaker not in plan.held_out
+    ]
+    utterances = utterances[:: 1 + len(utterances) // (_FRONT_TAKES + 1)] if learners else []
+    work = replace(maker, extractor=replace(maker.extractor, matchers=learners)).extractor_material
+    material: dict[str, list[Floats]] = {name: [] for name in learners}
+    for found in map_in_workers(work, utterances, jobs=jobs, stage="Reading", progress=progress):
+        for name, rows in found.items():
+            material[name] += rows
+    for name, matcher in learners.items():
+        frames = np.concatenate(material.pop(name) or [np.empty((0, 0))])
+        matchers[name] = matcher.fit_extractor(frames, seed=maker.seed, progress=progress)
+    return matchers
+
+
+def _held_out_items(items: Sequence[TrialSide], plan: Plan, corpus: Corpus) -> list[TrialSide]:
+    """The items of the held-out speakers who still have speech in two sessions."""
+    sessions = {(item.speaker, item.session) for item in items if item.speaker in plan.held_out}
+    speakers, counts = np.unique([speaker for speaker, _ in sessions], return_counts=True)
+    usable = set(speakers[counts > 1].tolist())
+    if len(usable) < MIN_HELD_OUT:
+        raise TooLittleSpeechError(
+            f"{corpus.name}: too little speech: {len(usable)} speakers have some in two sessions, "
+            f"need {MIN_HELD_OUT}"
+        )
+    return [item for item in items if item.speaker in usable]
+
+
+def _network_credit(matcher: EmbeddingMatcher) -> str:
+    hub = HUB_MODELS.get(matcher.settings.model)
+    return hub.credit if hub else matcher.network.metadata.get("credit", "")

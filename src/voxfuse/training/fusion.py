@@ -1,0 +1,182 @@
+"""Fitting everything above the matchers on held-out scores."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.evaluation.folds import speaker_folds
+from voxfuse.evaluation.metrics import cllr
+from voxfuse.evaluation.speakers import find_speakers
+from voxfuse.fusion.bounds import elub
+from voxfuse.fusion.calibration import Calibrator
+from voxfuse.fusion.coverage import Coverage
+from voxfuse.fusion.tree import FusionTree, cross_fit
+from voxfuse.system.fusion import Fusion
+from voxfuse.system.recipe import Recipe, Training
+from voxfuse.system.scorer import RAW
+from voxfuse.training.held_out import HeldOut
+from voxfuse.types import Floats, Ints, Progress
+
+_GROUPS = 5
+_LEAST_GAIN = 0.02
+"""The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
+_SHIFT_DEVIATIONS, _SHIFT_OF_GAP = 0.85, 1 / 3
+"""How far the network's scores rose on development speakers of speechocean762: in deviations of
+the impostors' scores, and as a share of the gap between the classes. A cue takes the lesser."""
+_MOST_TRIALS = 40_000
+"""Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
+
+
+_Fit: TypeAlias = Callable[[tuple[str, ...], Floats, Ints], Calibrator]
+"""Fits a calibrator for the named cues, on these rows of their (trials, cues) scores."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A judge, and log10 LRs from calibrators that never saw the trial's speakers."""
+
+    fusion: Fusion
+    fused: Floats
+    alone: dict[str, Floats]
+    without: dict[str, Floats] = field(default_factory=dict)
+
+
+def _afresh(held_out: HeldOut, settings: Training) -> _Fit:
+    """Allow for recordings that share a room, a device or an accent that the corpus lacks.
+
+    They score higher whoever speaks, and one pair cannot show it, so some trials are shifted.
+    """
+
+    def fit(names: tuple[str, ...], matrix: Floats, rows: Ints) -> Calibrator:
+        scores, is_target = matrix[rows], held_out.table.is_target[rows]
+        targets, impostors = (np.ma.masked_invalid(scores[one]) for one in (is_target, ~is_target))
+        gap = targets.mean(axis=0) - impostors.mean(axis=0)
+        shift = np.ma.minimum(_SHIFT_DEVIATIONS * impostors.std(axis=0), _SHIFT_OF_GAP * gap)
+        draws = np.random.default_rng(settings.seed).random((len(rows), 1))
+        scores = scores + shift.filled(0) * (draws < settings.unfamiliar_share)
+        return Calibrator.fit(scores, held_out.terms[rows], is_target, penalty=settings.penalty)
+
+    return fit
+
+
+def _from_parent(held_out: HeldOut, parent: Fusion) -> _Fit:
+    speakers, is_target = find_speakers(held_out.table).enrolment, held_out.table.is_target
+
+    def fit(names: tuple[str, ...], matrix: Floats, rows: Ints) -> Calibrator:
+        start = parent.fused if names == tuple(parent.cues) else parent.alone[names[0]]
+        count = len(np.unique(speakers[rows][is_target[rows]]))
+        return start.adapted(matrix[rows], held_out.terms[rows], is_target[rows], speakers=count)
+
+    return fit
+
+
+def _cross_validated(held_out: HeldOut, scores: Mapping[str, Floats], fit: _Fit) -> Floats:
+    matrix = np.column_stack(list(scores.values()))
+    log10_lr = np.empty(len(matrix))
+    for fold in speaker_folds(held_out.table, groups=_GROUPS):
+        rows = np.flatnonzero(fold.train)
+        fitted = fit(tuple(scores), matrix, rows[:: 1 + len(rows) // _MOST_TRIALS])
+        log10_lr[fold.test] = fitted.log10_lr(matrix[fold.test], held_out.terms[fold.test])
+    return log10_lr
+
+
+def settle_cohorts(
+    recipe: Recipe, held_out: HeldOut
+) -> tuple[Recipe, HeldOut, dict[str, dict[str, float]]]:
+    """Drop each `if-helpful` cohort that does not lower its matcher's Cllr; return the costs."""
+    columns, cohorts, costs = dict(held_out.table.columns), dict(recipe.cohorts), {}
+    for name, settings in recipe.cohorts.items():
+        normalised = {key: one for key, one in columns.items() if key.startswith(f"{name}.")}
+        raw = {key: columns.pop(RAW + key) for key in normalised}
+        if settings.keep == "if-helpful":
+            costs[name] = {
+                kind: cllr(
+                    _cross_validated(held_out, scores, _afresh(held_out, recipe.training)),
+                    held_out.table.is_target,
+                )
+                for kind, scores in {"with": normalised, "without": raw}.items()
+            }
+            if costs[name]["with"] > (1 - _LEAST_GAIN) * costs[name]["without"]:
+                columns |= raw
+                del cohorts[name]
+    settled = replace(held_out, table=held_out.table.with_columns(columns))
+    return recipe.model_copy(update={"cohorts": cohorts}), settled, costs
+
+
+def fit_fusion(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Calibration:
+    """Fit the cues' trees and the calibration. The fused ratios are bounded as the judge's are."""
+    table, fit = held_out.table, _afresh(held_out, recipe.training)
+    cues: dict[str, str | FusionTree] = {}
+    scores = {}
+    for name, cue in recipe.cues.items():
+        if not isinstance(cue, str):
+            found = cross_fit(cue, table)
+            cues[name], scores[name] = found.tree, found.fused
+        elif cue in table.columns:
+            cues[name], scores[name] = cue, table.columns[cue]
+        else:
+            raise InputError(f"{recipe.name}: no column {cue!r} among {', '.join(table.columns)}")
+    calibration = _calibration(held_out, cues, scores, fit, progress)
+    bounds, without = calibration.fusion.bounds, {}
+    for done, name in enumerate(scores, 1):
+        others = {other: values for other, values in scores.items() if other != name}
+        ratios = _cross_validated(held_out, others, fit) if others else np.zeros(len(table))
+        without[name] = ratios.clip(*bounds)
+        progress("Leaving out each cue", done, len(scores))
+    return replace(calibration, fused=calibration.fused.clip(*bounds), without=without)
+
+
+def adapt_fusion(parent: Fusion, held_out: HeldOut, *, progress: Progress) -> Calibration:
+    """Keep the parent's trees and move its calibration.
+
+    The fused ratios are not bounded, as the bounds come from all the speakers.
+    """
+    columns = held_out.table.columns
+    scores = {
+        name: columns[cue] if isinstance(cue, str) else cue.apply(columns)
+        for name, cue in parent.cues.items()
+    }
+    found = _calibration(held_out, parent.cues, scores, _from_parent(held_out, parent), progress)
+    coverage = parent.coverage.widened(found.fusion.coverage)
+    return replace(found, fusion=replace(found.fusion, coverage=coverage))
+
+
+def _calibration(
+    held_out: HeldOut,
+    cues: Mapping[str, str | FusionTree],
+    scores: Mapping[str, Floats],
+    fit: _Fit,
+    progress: Progress,
+) -> Calibration:
+    def fitted(*names: str) -> Calibrator:
+        matrix = np.column_stack([scores[name] for name in names])
+        return fit(names, matrix, np.arange(len(matrix)))
+
+    alone = {}
+    for done, name in enumerate(scores, 1):
+        alone[name] = _cross_validated(held_out, {name: scores[name]}, fit)
+        progress("Calibrating", done, len(scores))
+    fused = _cross_validated(held_out, scores, fit)
+    bounds = elub(fused, held_out.table.is_target, independent=session_pairs(held_out))
+    own = {name: fitted(name) for name in scores}
+    fusion = Fusion(cues, fitted(*scores), own, bounds, Coverage.of(held_out.outlier_scores))
+    return Calibration(fusion, fused, alone)
+
+
+def session_pairs(held_out: HeldOut) -> tuple[int, int]:
+    """Count the target and nontarget trials, with those between the same two sessions as one.
+
+    A model of several sessions counts only for a speaker who has no other kind.
+    """
+    items, is_target = held_out.items, held_out.table.is_target
+    several = held_out.sides([item.length == "several" for item in items])[0]
+    speakers = held_out.sides([item.speaker for item in items])[0]
+    counted = ~several | ~np.isin(speakers, speakers[~several])
+    sessions = np.sort(np.column_stack(held_out.sides([item.session for item in items])), axis=1)
+    targets, nontargets = (
+        len(np.unique(sessions[counted & rows], axis=0)) for rows in (is_target, ~is_target)
+    )
+    return targets, nontargets

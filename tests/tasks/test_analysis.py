@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import soundfile
+from scipy.ndimage import uniform_filter
+from scipy.signal import istft, lfilter, stft
+
+from tests.features.vowels import RATE, glide, noise, silence, steady
+from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.tasks.analysis import analyze
+
+HUM = np.sin(2 * np.pi * 50 * np.arange(5 * RATE) / RATE)
+
+
+@pytest.mark.parametrize(
+    ("f0", "floor", "ceiling"),
+    [(65, 55, 600), (120, 75, 600), (250, 75, 600), (450, 75, 600), (800, 75, 1200)],
+)
+def test_low_and_high_voices_are_tracked_by_default(f0, floor, ceiling):
+    summary = analyze((steady(f0), RATE)).summary
+    assert summary["median_f0_hz"] == pytest.approx(f0, rel=0.002)
+    assert (summary["floor_hz"], summary["ceiling_hz"]) == (floor, ceiling)
+    assert any("used instead" in w for w in summary["warnings"]) == (f0 in {65, 800})
+
+
+def test_a_limit_that_was_given_stays_with_a_warning():
+    summary = analyze((glide(90, 130, 2), RATE), floor_hz=115).summary
+    assert summary["floor_hz"] == 115
+    assert "beyond the pitch floor of 115 Hz" in summary["warnings"][0]
+
+
+def test_loud_hum_beside_a_voice_does_not_lower_the_floor():
+    hum = 0.2 * np.sin(2 * np.pi * 60 * np.arange(5 * RATE) / RATE)
+    summary = analyze((np.concatenate([hum, steady(200)]), RATE)).summary
+    assert summary["floor_hz"] == 75
+    assert summary["median_f0_hz"] == pytest.approx(200, rel=0.002)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        *(silence(0), steady(200, 0.02), silence(5), noise(5)),
+        *(0.3 * HUM, lfilter([0.1], [1, -0.995], noise(5))),
+    ],
+    ids=["empty", "20 ms", "zeros", "white", "hum", "rumble"],
+)
+def test_no_voice_is_too_little_speech(samples, tmp_path):
+    soundfile.write(tmp_path / "a.wav", samples, RATE)
+    with pytest.raises(TooLittleSpeechError, match=r"found 0\.\d\d s .* need 0\.15 s"):
+        analyze(tmp_path / "a.wav")
+
+
+def test_whisper_gives_reasons_in_place_of_values(examples):
+    speech = soundfile.read(examples / "john-1.flac")[0]
+    envelope = uniform_filter(np.abs(stft(speech, nperseg=64)[2]), (3, 15))
+    hiss = stft(noise(len(speech) / RATE, level=3.0), nperseg=64)[2]
+    whisper = np.diff(istft(envelope * hiss)[1])
+    result = analyze((whisper, RATE), words=examples / "john-1.TextGrid")
+    assert np.isnan(result.summary["shimmer_apq11"])
+    assert "12 regular periods" in result.summary["missing"]["shimmer_apq11"]
+    assert np.isnan(result.units["mean_f0_hz"][0])
+    assert "mean_f0_hz, max_f0_hz, min_f0_hz: no voiced frame" in result.units["missing"][0]
+
+
+def test_the_summary_holds_the_statistics_of_the_table(examples):
+    result = analyze(examples / "john-1.flac", words=examples / "john-1.TextGrid")
+    features, units = result.summary["prosody"], result.units
+    assert len(features) == 14
+    assert features["log_mean_f0"]["mean"] == pytest.approx(np.log(units["mean_f0_hz"]).mean())
+    frames = np.log(100 * np.array(units["duration_s"]))
+    assert features["log_duration"]["sd"] == pytest.approx(frames.std(ddof=1), rel=1e-4)
+    pauses = zip(units["word"], units["pause_before_s"], strict=True)
+    assert [word for word, pause in pauses if pause > 0] == ["so", "we", "unless"]
+    assert features["medium_pause_rate"]["count"] == 3
+    assert result.summary["missing"]["log_long_pause_duration"] == "no such pause"
+
+
+def test_the_sample_rate_of_the_file_changes_little():
+    time = np.arange(48_000) / 48_000
+    voice = sum(np.sin(2 * np.pi * 130 * k * time) / k for k in range(1, 12))
+    voice *= 0.2 + 0.03 * np.sin(2 * np.pi * 7 * time)
+    high, low = analyze((voice, 48_000)).summary, analyze((voice[::3], RATE)).summary
+    assert high["median_f0_hz"] == pytest.approx(130, rel=0.002)
+    assert high["shimmer_local"] == pytest.approx(low["shimmer_local"], rel=0.02)
+
+
+def test_an_empty_range_is_refused():
+    with pytest.raises(InputError, match="floor must lie below the ceiling"):
+        analyze((steady(120), RATE), floor_hz=300, ceiling_hz=200)

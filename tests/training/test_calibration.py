@@ -1,0 +1,153 @@
+import csv
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import voxfuse
+from tests.signals import EXAMPLES
+from voxfuse.features import channels
+from voxfuse.features.condition import Condition
+from voxfuse.features.quality import QualityCheck
+from voxfuse.features.sample import Sample
+from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.source import Source, load_recording
+from voxfuse.runtime.cache import AnalysisCache
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.recipe import Training
+from voxfuse.system.scorer import Scorer
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.training import calibration, fusion
+from voxfuse.training.plan import Utterance, speaker_mark
+from voxfuse.training.population import plan_population
+from voxfuse.training.simulation import Simulator, TargetCondition
+from voxfuse.training.trials import TrialSide, cross_trials
+
+
+def test_conditions_without_sessions_and_that_no_stage_sees_its_test_speakers(
+    shared, cli, tmp_path, monkeypatch
+):
+    folder, speakers = shared / "data/speech/train", defaultdict(list)
+    with (folder / "manifest.csv").open() as manifest:
+        for row in csv.DictReader(manifest):
+            speakers[row["speaker"]].append(f"{folder / row['path']}@0-3,{row['speaker']}")
+    chosen = [own for own in speakers.values() if len(own) > 9][:12]
+    lines = [f"{own[at]},{kind}" for own in chosen for at, kind in enumerate("aab")]
+    (corpus := tmp_path / "mine.csv").write_text("\n".join(["path,speaker,condition", *lines]))
+
+    adapt_scorer, score, from_parent = calibration.adapt_scorer, Scorer.score, fusion._from_parent
+    speaker_of, fitted_on, leaks, fits = {}, {}, [], []
+
+    def spy_adapt(parent, items, *, seed):
+        scorer = adapt_scorer(parent, items, seed=seed)
+        fitted_on[scorer] = {item.speaker for item in items}
+        return scorer
+
+    def spy_trials(items, *others):
+        speaker_of.update((item.voiceprint, item.speaker) for item in items)
+        return cross_trials(items, *others)
+
+    def spy_score(scorer, models, probes, pairs):
+        sides = [models[at] for at in pairs.model] + [probes[at] for at in pairs.probe]
+        leaks.append(set(map(speaker_of.get, sides)) & fitted_on[scorer])
+        return score(scorer, models, probes, pairs)
+
+    class Telltale:
+        """Fits nothing, and answers 1 for any trial with a speaker that it was given."""
+
+        def __init__(self, speakers, rows):
+            self.seen = np.isin(speakers, speakers[:, rows]).any(axis=0)
+
+        def log10_lr(self, scores, terms):
+            return self.seen[scores[:, 0].astype(int)]
+
+    def spy_fit(held_out, parent):
+        speakers = np.stack(held_out.sides([item.speaker for item in held_out.items]))
+        numbered = {"trial": np.arange(speakers.shape[1])}
+        fits.append(
+            fusion._cross_validated(held_out, numbered, lambda *fit: Telltale(speakers, fit[2]))
+        )
+        return from_parent(held_out, parent)
+
+    out = tmp_path / "system"
+    with monkeypatch.context() as patch:
+        patch.setattr(calibration, "adapt_scorer", spy_adapt)
+        patch.setattr(calibration, "cross_trials", spy_trials)
+        patch.setattr(Scorer, "score", spy_score)
+        patch.setattr(fusion, "_from_parent", spy_fit)
+        options = ["--known", "a", "--questioned", "b", "--jobs", 1, "--json"]
+        card = cli("calibrate", corpus, "--out", out, *options).json
+    assert len(leaks) > 10
+    assert not any(leaks)
+    assert not fits[0].any()
+    assert card["validation"]["counts"]["targets"] == 12 * 3
+    assert "no session labels" in (out / "card.md").read_text("utf-8")
+    assert "may not cross occasions" in (out / "validation.html").read_text("utf-8")
+    pair = (EXAMPLES / "john-1.flac@0-3", EXAMPLES / "john-2.flac@0-3")
+    assert "no session labels" in cli("compare", *pair, "--system", out, "--report", out / "r").err
+
+
+def invented(speakers, sessions):
+    entries = [
+        Entry(Source("", Path(f"{speaker}-{kind}.wav")), f"s{speaker}", session, condition=kind)
+        for speaker in range(speakers)
+        for kind, session in sessions.items()
+    ]
+    return Corpus("mine", tuple(entries))
+
+
+@pytest.mark.parametrize(
+    ("corpus", "cause"),
+    [
+        (invented(5, {"room": "1", "call": "2"}), "needs 12 speakers, 8 of them .*has 5 and 5$"),
+        (invented(30, {"room": "1", "call": "1"}), "different sessions; it has 30 and 0$"),
+        (invented(30, {"room": "1", "Call": "2"}), "no condition 'call', only Call, room"),
+        (invented(30, {"": "1"}), "as it has no condition column"),
+    ],
+)
+def test_a_population_that_cannot_validate_is_refused_with_the_numbers(corpus, cause):
+    with pytest.raises(voxfuse.InputError, match=f"mine: .*{cause}"):
+        calibration.calibrate(corpus, known="room", questioned="call")
+
+
+def test_speakers_that_trained_the_network_do_not_count():
+    corpus = invented(12, {"room": "1", "call": "2"})
+    heard = set(map(speaker_mark, corpus[:10]))
+    with pytest.raises(voxfuse.InputError, match="trained on 5 of those"):
+        plan_population(corpus, Training(), known="room", questioned="call", heard=heard)
+
+
+@pytest.mark.parametrize("count", [400, 40_000])
+def test_trials_cross_sessions_and_sides_and_keep_to_a_sex(count):
+    voiceprint = Voiceprint({}, Condition(5, 8000, 30))
+    kinds = [("known", "whole"), ("known", "several"), ("questioned", "whole")]
+    items = [TrialSide(voiceprint, at // 3, at, 0, *kind) for at in range(60) for kind in kinds]
+    pairs = cross_trials(items, ["F", "M"] * 10, count, np.random.default_rng(0))
+    trials = [(items[m], items[p]) for m, p in zip(pairs.model, pairs.probe, strict=True)]
+    targets = [(model, probe) for model, probe in trials if model.speaker == probe.speaker]
+    assert {(model.channel, probe.channel) for model, probe in trials} == {("known", "questioned")}
+    assert all(model.speaker % 2 == probe.speaker % 2 for model, probe in trials)
+    assert all((m.session == p.session) == (m.length == "several") for m, p in targets)
+    assert len(trials) == pytest.approx(min(count, 60 * 3 + 120 * 27), rel=0.15)
+
+
+@pytest.mark.parametrize(("top_hz", "snr_db"), [(3400, 10), (3400, 22), (5500, 15)])
+def test_copies_take_a_recordings_duration_bandwidth_and_noise(top_hz, snr_db, tmp_path):
+    random, samples = np.random.default_rng(0), soundfile.read(EXAMPLES / "cori-1.flac")[0][:64000]
+    noisy = channels.with_noise(samples, channels.coloured_noise(64000, random), snr_db=snr_db)
+    case = Sample(load_recording((channels.filtered(noisy, channels.band(200, top_hz)), 16000)))
+    utterances = [Utterance(Source.parse(EXAMPLES / f"john-{n}.flac"), 0, 0, 0) for n in (1, 2)]
+    maker = Simulator(Extractor({}, 0.6), 0, AnalysisCache(None), cuts=3)
+    items, wanted = maker.items((utterances, TargetCondition.of(case))), case.derive(QualityCheck())
+    assert len(items) == 3
+    for found in (item.voiceprint.condition for item in items):
+        assert found.speech_seconds == pytest.approx(wanted.speech_seconds, rel=0.15)
+        assert found.bandwidth_hz == pytest.approx(wanted.bandwidth_hz, rel=0.12)
+        assert found.snr_db == pytest.approx(wanted.snr_db, abs=3)
+
+    long = replace(TargetCondition.of(case), condition=Condition(80, 8000, 60))
+    (whole,) = maker.items((utterances, long))
+    assert 15 < whole.voiceprint.condition.speech_seconds < 20.3

@@ -15,11 +15,18 @@ class Analysis(Hashable, Protocol[Result_co]):
 
 
 class Sample:
-    """Runs each analysis on demand, once, so that every matcher shares the result."""
+    """Runs each analysis on demand, once, so that every matcher shares the result.
 
-    def __init__(self, recording: Recording) -> None:
-        self.recording = recording
+    `detector` finds the speech for all of the analyses; with None, the package's default does.
+    """
+
+    def __init__(self, recording: Recording, detector: Analysis[Any] | None = None) -> None:
+        self.recording, self.detector = recording, detector
         self._derived: dict[Hashable, Any] = {}
+
+    def with_recording(self, recording: Recording) -> "Sample":
+        """Return a sample of other audio, such as a degraded copy, with the same detector."""
+        return Sample(recording, self.detector)
 
     def derive(self, analysis: Analysis[Result_co]) -> Result_co:
         if analysis not in self._derived:

@@ -1,7 +1,8 @@
 """Speech detection from level and spectral change, in any language, whispered or voiced."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -46,12 +47,13 @@ class Speech:
         return rows[0] if len(rows) == 1 else np.concatenate(rows)
 
 
-class SpeechDetection(Settings):
+class EnergyDetection(Settings):
     """Speech is sound that stands out from the background and whose spectrum keeps changing.
 
     The second test rejects noise, hum and tones, steady or in bursts. It does not reject music.
     """
 
+    kind: Literal["energy"] = "energy"
     above_noise_db: Decibels = Field(default=5, gt=0)
     below_speech_db: Decibels = Field(default=38, gt=0)
     min_change_db: Decibels = Field(default=1.3, ge=0)
@@ -59,7 +61,10 @@ class SpeechDetection(Settings):
     max_gap_s: Seconds = Field(default=0.2, ge=0)
     margin_s: Seconds = Field(default=0.04, ge=0)
 
-    def compute(self, sample: Sample) -> Speech:
+    def read_weights(self) -> bytes:
+        return b""
+
+    def detect(self, sample: Sample, weights: bytes) -> Speech:
         return Speech(tuple(span for part in sample.derive(_BANK) for span in self._spans(part)))
 
     def _spans(self, part: Frames) -> list[Span]:
@@ -96,6 +101,37 @@ class SpeechDetection(Settings):
         if loud.any():
             loud &= level > np.percentile(level[loud], 90) - self.below_speech_db
         return loud, ratios
+
+
+DetectorSettings: TypeAlias = EnergyDetection
+DEFAULT_DETECTION: DetectorSettings = EnergyDetection()
+
+
+@dataclass(frozen=True)
+class SpeechDetector:
+    """A detector's settings with its weights, as a system keeps them."""
+
+    settings: DetectorSettings
+    weights: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: DetectorSettings) -> Self:
+        return cls(settings, settings.read_weights())
+
+    def compute(self, sample: Sample) -> Speech:
+        return self.settings.detect(sample, self.weights)
+
+
+@cache
+def default_detector() -> SpeechDetector:
+    return SpeechDetector.of(DEFAULT_DETECTION)
+
+
+class SpeechDetection(Settings):
+    """The speech that the sample's own detector finds."""
+
+    def compute(self, sample: Sample) -> Speech:
+        return sample.derive(sample.detector or default_detector())
 
 
 def _windows(values: Floats, width: int) -> Floats:

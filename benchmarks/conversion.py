@@ -17,13 +17,13 @@ import parselmouth
 from pystoi import stoi
 from threadpoolctl import threadpool_limits
 
-from voxfuse.conversion.pieces import remade
+from voxfuse.conversion.mapping import SentencePair, train_on
+from voxfuse.conversion.modification import shifted
 from voxfuse.conversion.sentences import Sentence, load_sentence
-from voxfuse.conversion.shift import shifted
-from voxfuse.conversion.training import SentencePair, train_on
+from voxfuse.conversion.synthesis import remade
 from voxfuse.io.audio.synthetic import write_synthetic
 from voxfuse.io.source import load_recording
-from voxfuse.studies.conversion.corpus import read_voices
+from voxfuse.studies.conversion.voices import read_voices
 
 SHIFTS = ((0.6, 1.0), (0.8, 1.25), (1.0, 0.5), (1.0, 2.0), (1.25, 0.8), (2.0, 1.0))
 SENTENCES = 30

@@ -12,14 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from voxfuse.evaluation.bootstrap import Interval, paired_p_value, resample
 from voxfuse.evaluation.metrics import eer
-from voxfuse.evaluation.speakers import find_speakers
-from voxfuse.fusion.methods import method_node, rank_methods
+from voxfuse.evaluation.resampling import Interval, find_speakers, paired_p_value, resample
 from voxfuse.fusion.node import Node
+from voxfuse.fusion.score_training import method_node, rank_methods
 from voxfuse.fusion.tree import fit_tree
-from voxfuse.io.score_files import read_scores
-from voxfuse.io.score_sets import read_score_set
+from voxfuse.io.score_files import read_score_set, read_scores
 
 
 def sasv2022(shared):

@@ -17,9 +17,9 @@ from scipy.special import ndtri
 from sklearn.svm import SVC
 
 from voxfuse.evaluation.metrics import eer
-from voxfuse.fusion.methods import method_node
+from voxfuse.fusion.score_training import method_node
 from voxfuse.fusion.tree import fit_tree
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 
 SPEAKERS = 1000
 THESIS_EERS = [31.0, 30.8, 30.8, 21.1, 21.2, 22.4, 25.9, 39.0, 31.5, 11.01, 2.08]

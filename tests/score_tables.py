@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 
 
 def gaussian_trials(gaps, *, trials=1500, speakers=20, seed=0, prefix="s"):

@@ -11,20 +11,16 @@ import voxfuse
 from tests.conftest import ROOT
 from tests.io.audio.signals import encode, save, speech, without_length
 from voxfuse.casework.case import Case
-from voxfuse.conversion import mapping_file
+from voxfuse.conversion import mapping as mappings
 from voxfuse.conversion.mapping import VoiceMapping
 from voxfuse.fusion.score_fusion import ScoreFusion
 from voxfuse.fusion.score_training import read_tree, train_method
 from voxfuse.io.corpora.protocol import read_protocol
-from voxfuse.io.corpus import read_corpus
-from voxfuse.io.face_corpus import read_face_corpus
+from voxfuse.io.corpus import read_corpus, read_face_corpus
 from voxfuse.io.photo import load_photo
-from voxfuse.io.score_files import read_scores
-from voxfuse.io.score_sets import read_score_set
-from voxfuse.io.scores.features import read_features
+from voxfuse.io.score_files import read_features, read_score_set, read_scores
 from voxfuse.io.source import load_recording
-from voxfuse.io.timings.turns import read_turns
-from voxfuse.io.timings.words import read_words
+from voxfuse.io.timings import read_turns, read_words
 from voxfuse.models.full_gmm import FullGmm
 from voxfuse.store.batches import read_listed
 from voxfuse.system.recipe import DATA
@@ -82,7 +78,7 @@ READERS = {
     **dict.fromkeys(["a.wav", "a.sph", "a.ogg", "piped.flac", "live.webm"], load_recording),
     **dict.fromkeys(["face.png", "face.jpg", "face.pgm"], load_photo),
     "fusion.safetensors": apply_fusion,
-    "mapping.safetensors": mapping_file.load_mapping,
+    "mapping.safetensors": mappings.load_mapping,
     "system/system.json": lambda path: voxfuse.System.load(path.parent),
 }
 PIECES = [
@@ -132,13 +128,13 @@ def folder(tmp_path_factory):
     (folder / "development.csv").write_text("label,a,b\n" + "".join(rows))
     development = read_score_set([folder / "development.csv"])
     train_method(development, "he-svm").fusion.save(folder / "fusion.safetensors")
-    mapping_file.save_mapping(any_mapping(), folder / "mapping.safetensors")
+    mappings.save_mapping(any_mapping(), folder / "mapping.safetensors")
     voxfuse.System.load().save(folder / "system")
     return folder
 
 
 def any_mapping():
-    arrays = {name: np.ones(shape) for name, shape in mapping_file._SHAPES.items()}
+    arrays = {name: np.ones(shape) for name, shape in mappings._SHAPES.items()}
     covariances = arrays["covariances"] * np.eye(arrays["covariances"].shape[1])
     joint = FullGmm(arrays["weights"], arrays["means"], covariances)
     return VoiceMapping(joint, arrays["noise"], arrays["log_f0"])

@@ -6,7 +6,7 @@ import pytest
 from tests.score_tables import gaussian_trials
 from voxfuse.evaluation.summary import Measuring, summarise
 from voxfuse.io.score_files import write_scores
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 
 EVALUATED = """enrolment,probe,label,log10_lr,status,voice
 a,a1,target,3,ok,0.9

@@ -6,7 +6,7 @@ from scipy import linalg, signal
 
 from tests.signals import noise
 from voxfuse.conversion import envelopes
-from voxfuse.conversion.all_pole import (
+from voxfuse.conversion.envelopes import (
     ORDER,
     filters_from,
     levinson,

@@ -7,14 +7,11 @@ from scipy import signal
 from tests.conversion.voices import praat_f0
 from tests.features import vowels
 from tests.signals import NOT_SPEECH, RATE, noise, speech
-from voxfuse.conversion.analysis import analyse
+from voxfuse.conversion.analysis import analyse, fit_harmonics
 from voxfuse.conversion.joining import joined, unit
 from voxfuse.conversion.model import STEP
-from voxfuse.conversion.modification import with_level, with_pitch, with_tempo
-from voxfuse.conversion.oscillators import fit_harmonics
-from voxfuse.conversion.pieces import remade
-from voxfuse.conversion.shift import Shift, shifted
-from voxfuse.conversion.synthesis import synthesise
+from voxfuse.conversion.modification import Shift, shifted, with_level, with_pitch, with_tempo
+from voxfuse.conversion.synthesis import remade, synthesise
 from voxfuse.errors import InputError
 from voxfuse.io.recording import Audio
 

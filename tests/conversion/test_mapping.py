@@ -8,12 +8,11 @@ import soundfile
 from tests.conversion.voices import SCALE, higher, praat_f0, stretches, write_voices
 from tests.signals import NOT_SPEECH, RATE, noise, sample_of, speech
 from voxfuse.conversion.analysis import analyse
-from voxfuse.conversion.distortion import MEL_CEPSTRA, distortion_db
-from voxfuse.conversion.mapping_file import load_mapping, save_mapping
+from voxfuse.conversion.mapping import load_mapping, save_mapping, train_mapping
 from voxfuse.conversion.model import harmonic_rms
-from voxfuse.conversion.pieces import remade_audio
-from voxfuse.conversion.shift import shifted
-from voxfuse.conversion.training import train_mapping
+from voxfuse.conversion.modification import shifted
+from voxfuse.conversion.sentences import MEL_CEPSTRA, distortion_db
+from voxfuse.conversion.synthesis import remade_audio
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.recording import Audio
 

@@ -8,19 +8,19 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.curves import Cost, DetCurve
-from voxfuse.evaluation.identification import identification
 from voxfuse.evaluation.metrics import (
+    Cost,
+    DetCurve,
     actual_dcf,
     cllr,
     eer,
+    identification,
     min_cllr,
     min_dcf,
     pav_log10_lr,
     wald_interval,
 )
-from voxfuse.evaluation.separation import f_ratio
-from voxfuse.evaluation.summary import Measuring, summarise
+from voxfuse.evaluation.summary import Measuring, f_ratio, summarise
 from voxfuse.io.score_files import read_scores
 
 #  nontargets  1  2  3     5

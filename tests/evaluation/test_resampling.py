@@ -6,13 +6,16 @@ from hypothesis import given, strategies as st
 
 from tests.score_tables import gaussian_trials
 from voxfuse.errors import InputError
-from voxfuse.evaluation.bootstrap import intervals, resample
-from voxfuse.evaluation.comparison import compare_systems
-from voxfuse.evaluation.folds import speaker_folds
 from voxfuse.evaluation.metrics import actual_dcf, cllr, eer, min_cllr, min_dcf, wald_interval
-from voxfuse.evaluation.speakers import Speakers, find_speakers
-from voxfuse.evaluation.summary import Measuring
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.evaluation.resampling import (
+    Speakers,
+    find_speakers,
+    intervals,
+    resample,
+    speaker_folds,
+)
+from voxfuse.evaluation.summary import Measuring, compare_systems
+from voxfuse.io.scores import ScoreTable
 
 
 @given(st.integers(0, 1000), st.integers(8, 40), st.booleans())

@@ -8,7 +8,7 @@ from voxfuse.features.alignment import TranscriptError, align, recognise
 from voxfuse.features.sample import Sample
 from voxfuse.features.spelling import guess_phones, spoken_words
 from voxfuse.io.source import load_recording
-from voxfuse.io.timings.words import read_words
+from voxfuse.io.timings import read_words
 
 RATE = 16_000
 FIRST = "Our ferry leaves before sunrise, so please bring warm clothes."

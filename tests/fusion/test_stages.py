@@ -12,12 +12,20 @@ from tests.score_tables import by_class, gaussian_trials
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import eer
 from voxfuse.fusion import normalisers
-from voxfuse.fusion.combiners import MatcherWeighting, Product, Rule, UserWeighting
-from voxfuse.fusion.decisions import Cascade, Vote
-from voxfuse.fusion.linear import Lda, Logistic, SpoofAware
+from voxfuse.fusion.fusers import (
+    Cascade,
+    Lda,
+    Logistic,
+    MatcherWeighting,
+    Product,
+    Rule,
+    SpoofAware,
+    UserWeighting,
+    Vote,
+)
 from voxfuse.fusion.svm import Svm
 from voxfuse.fusion.vectors import JoinedVectors
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 
 #  nontargets  10  20  30      60
 #  targets                 40      70  80  90

@@ -10,16 +10,15 @@ import pytest
 
 from tests.io.audio.signals import RATE, encode, samples_of, save, speech, without_length
 from voxfuse.errors import InputError
-from voxfuse.io.audio import extract
+from voxfuse.io.audio import reading
+from voxfuse.io.audio.formats import SndfileDecoder
 from voxfuse.io.audio.media import MediaDecoder
-from voxfuse.io.audio.sndfile import SndfileDecoder
 from voxfuse.io.corpus import read_corpus
-from voxfuse.io.documents import read_toml
 from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_scores
 from voxfuse.io.source import Source, load_recording, load_whole
-from voxfuse.io.text import read_text
-from voxfuse.io.timings.words import read_words
+from voxfuse.io.text import read_text, read_toml
+from voxfuse.io.timings import read_words
 
 
 def peak_of_refusal(read, path, cause):
@@ -72,7 +71,7 @@ def test_without_a_length_in_the_header_nothing_is_decoded(tmp_path, monkeypatch
         path = encode(tmp_path / "a.webm", speech(), "webm", "libopus", {"live": "1"})
         decoder = MediaDecoder
     assert load_recording(path).seconds == pytest.approx(4, abs=0.05)
-    monkeypatch.setattr(extract, "MAX_HOURS", 3.9 / 3600)
+    monkeypatch.setattr(reading, "MAX_HOURS", 3.9 / 3600)
     assert load_recording(f"{path}@1-").seconds == pytest.approx(3, abs=0.05)
     monkeypatch.delattr(decoder, "blocks")
     with pytest.raises(InputError, match="limit"):

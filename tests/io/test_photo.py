@@ -9,7 +9,7 @@ from PIL import Image
 from tests.faces import coded, face, write_faces
 from tests.signals import EXAMPLES
 from voxfuse import InputError
-from voxfuse.io.face_corpus import read_face_corpus
+from voxfuse.io.corpus import read_face_corpus
 from voxfuse.io.photo import load_photo
 from voxfuse.io.source import Source, load_recording, load_voice_and_face
 

@@ -3,11 +3,8 @@ import pytest
 
 from tests.score_tables import gaussian_trials
 from voxfuse.errors import InputError
-from voxfuse.io.score_files import read_scores, write_scores
-from voxfuse.io.score_sets import read_score_set
-from voxfuse.io.scores.features import read_features
-from voxfuse.io.scores.joins import join_scores
-from voxfuse.io.scores.table import NAME_FIELDS, ScoreTable
+from voxfuse.io.score_files import read_features, read_score_set, read_scores, write_scores
+from voxfuse.io.scores import NAME_FIELDS, ScoreTable, join_scores
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from tests.io.audio.signals import RATE, samples_of, save, speech
 from voxfuse.errors import InputError
-from voxfuse.io import content_hash
+from voxfuse.io import text as files
 from voxfuse.io.source import Source, load_recording, read_recording
 from voxfuse.io.timeline import Span, Word
 
@@ -129,7 +129,7 @@ def test_a_file_overwritten_under_its_old_date_gets_a_new_digest(call):
 
 
 def test_a_remembered_hash_is_dropped_when_the_file_changes(call, monkeypatch):
-    monkeypatch.setattr(content_hash, "_TIMESTAMP_STEP_NS", -(10**12))
+    monkeypatch.setattr(files, "_TIMESTAMP_STEP_NS", -(10**12))
     before = Source.parse(call).digest()
     save(call, speech(seconds=2))
     assert Source.parse(call).digest() != before

@@ -11,8 +11,8 @@ import voxfuse
 from voxfuse.casework.case import Case
 from voxfuse.casework.examination import examine
 from voxfuse.casework.phonetics import MEASURES, measures
-from voxfuse.reports.measure_rows import measure_rows
-from voxfuse.reports.ratios import ratio, times
+from voxfuse.reports.case_report import measure_rows
+from voxfuse.reports.page import ratio, times
 from voxfuse.tasks.verbal_scale import in_words
 
 REQUIRED = 'same_speaker = "One"\ndifferent_speaker = "Two"\npopulation = "<b>Men</b>"\n'

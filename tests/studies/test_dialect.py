@@ -7,9 +7,7 @@ import soundfile
 from tests.signals import RATE, speech
 from voxfuse.io.tables import write_table
 from voxfuse.studies import identifier
-from voxfuse.studies.dialect.study import study_dialect
-from voxfuse.studies.dialect.tables import dialect_findings
-from voxfuse.studies.dialect.voices import Voice
+from voxfuse.studies.dialect.study import Voice, dialect_findings, study_dialect
 
 STAND_INS = [("A", "own", "john-1", 3), ("A", "<b>", "linda-2", 2), ("B", "", "linda-1", 3)]
 

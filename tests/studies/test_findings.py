@@ -4,10 +4,18 @@ import numpy as np
 import pytest
 
 from voxfuse.errors import InputError
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.estimates import eer_estimate, eer_gain, rate_estimate
-from voxfuse.studies.findings import BarPlot, DetPlot, Estimate, Findings, Table
+from voxfuse.studies.findings import (
+    BarPlot,
+    DetPlot,
+    Estimate,
+    Findings,
+    Table,
+    eer_estimate,
+    eer_gain,
+    rate_estimate,
+)
 from voxfuse.studies.output import write_findings
 
 

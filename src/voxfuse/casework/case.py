@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator
 
-from voxfuse.io.documents import read_toml
-from voxfuse.io.text import FilePath
+from voxfuse.io.text import FilePath, read_toml
 from voxfuse.settings import Settings
 from voxfuse.tasks.verbal_scale import ENFSI_SCALE
 

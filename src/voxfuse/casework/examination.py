@@ -12,11 +12,10 @@ from voxfuse.casework.case import Case
 from voxfuse.casework.validation import ROLES, Validation
 from voxfuse.errors import InputError
 from voxfuse.features.sample import Sample
-from voxfuse.io.content_hash import content_hash
 from voxfuse.io.corpora.listed import files_of
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_voice_and_face
-from voxfuse.io.text import FilePath
+from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, merged
 from voxfuse.system.extraction import Extraction, extract
 from voxfuse.system.extractor import Extractor

@@ -1,17 +1,37 @@
-"""Converting one voice into another: section 5.3.2 of Farrús's thesis."""
+"""The mapping from one voice to another (section 5.3.2 of Farrús's thesis), trained and stored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
 
-from voxfuse.conversion.all_pole import ORDER, filters_from, spaced, stabilised
-from voxfuse.conversion.envelopes import envelope_lines, harmonics_under
+from voxfuse.conversion.envelopes import (
+    ORDER,
+    envelope_lines,
+    filters_from,
+    harmonics_under,
+    spaced,
+    stabilised,
+)
 from voxfuse.conversion.model import HarmonicSpeech, harmonic_rms, phase_advances, scaled_to
 from voxfuse.conversion.modification import turned
-from voxfuse.conversion.sentences import Sentence
+from voxfuse.conversion.sentences import (
+    Sentence,
+    aligned,
+    listed,
+    load_sentence,
+    paired,
+    recordings_in,
+)
+from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.io.source import Source
+from voxfuse.io.text import FilePath, replacing
 from voxfuse.models.full_gmm import FullGmm, fit_full_gmm
-from voxfuse.types import Floats
+from voxfuse.types import Arrays, Floats, Progress, no_progress
 
 GAUSSIANS = 8
 _F0_RANGE_HZ = (40.0, 1000.0)
@@ -85,3 +105,124 @@ def _noise_terms(joint: FullGmm, lines: Floats) -> Floats:
     """
     posteriors, whitened = joint.marginal(slice(ORDER, None)).explain(lines)
     return np.column_stack([np.ones(len(lines)), posteriors.T, *(posteriors[..., None] * whitened)])
+
+
+FORMAT = 1
+_KIND = "voxfuse voice mapping"
+_SHAPES = {
+    "weights": [GAUSSIANS],
+    "means": [GAUSSIANS, 2 * ORDER],
+    "covariances": [GAUSSIANS, 2 * ORDER, 2 * ORDER],
+    "noise": [1 + GAUSSIANS * (1 + ORDER), ORDER + 1],
+    "log_f0": [2, 2],
+}
+
+
+def save_mapping(mapping: VoiceMapping, path: FilePath) -> None:
+    fields = vars(mapping) | vars(mapping.joint)
+    arrays = {name: np.ascontiguousarray(fields[name], float) for name in _SHAPES}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.numpy.save(arrays, {"kind": _KIND, "format": str(FORMAT)}))
+
+
+def load_mapping(path: FilePath) -> VoiceMapping:
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file")
+    foreign = f"{path}: not a mapping made by `voxfuse convert train`"
+    try:
+        with safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+            if header.get("kind") != _KIND:
+                raise InputError(foreign)
+            if header.get("format") != str(FORMAT):
+                raise InputError(
+                    f"{path}: has format {header.get('format')}, but this voxfuse reads format "
+                    f"{FORMAT}; train the mapping again"
+                )
+            arrays = {name: file.get_tensor(name) for name in _SHAPES}
+    except SafetensorError as error:
+        raise InputError(f"{foreign}, or damaged ({error})") from None
+    if not _is_sound(arrays):
+        raise InputError(f"{path}: the mapping is damaged; train it again")
+    joint = FullGmm(arrays["weights"], arrays["means"], arrays["covariances"])
+    return VoiceMapping(joint, arrays["noise"], arrays["log_f0"])
+
+
+def _is_sound(arrays: Arrays) -> bool:
+    return all(
+        list(one.shape) == _SHAPES[name] and one.dtype == float and (np.abs(one) < 1e3).all()
+        for name, one in arrays.items()
+    ) and all(
+        (positive > 0).all()
+        for positive in (
+            arrays["weights"],
+            arrays["log_f0"],
+            np.linalg.eigvalsh(arrays["covariances"]),
+        )
+    )
+
+
+LEAST_SENTENCES = 5
+_LEAST_FRAMES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class SentencePair:
+    files: tuple[Source, Source]
+    source: Sentence
+    target: Sentence
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.files))
+
+    @cached_property
+    def frames(self) -> Floats | None:
+        return aligned(self.source, self.target)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    mapping: VoiceMapping
+    sentences: int
+    frames: int
+    """Pairs of voiced frames."""
+    warnings: tuple[str, ...]
+
+
+def train_mapping(
+    source: FilePath, target: FilePath, *, progress: Progress = no_progress
+) -> Training:
+    """Learn from two folders, in which a sentence has the same file name."""
+    folders = paired({str(folder): recordings_in(folder) for folder in (source, target)})
+    files = list(zip(folders[str(source)].values(), folders[str(target)].values(), strict=True))
+    if len(files) < LEAST_SENTENCES:
+        raise InputError(
+            f"a mapping needs at least {LEAST_SENTENCES} pairs of sentences, but there are only "
+            f"these:{listed(f'{first} and {second}' for first, second in files)}"
+        )
+    pairs = []
+    for both in files:
+        pairs.append(SentencePair(both, *(Sentence.of(load_sentence(one)) for one in both)))
+        progress("Analysing", len(pairs), len(files))
+    return train_on(pairs)
+
+
+def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> Training:
+    """Learn from the pairs that hold the same words, and name the others in a warning."""
+    kept = {pair: pair.frames for pair in pairs if pair.frames is not None}
+    odd = [pair for pair in pairs if pair not in kept]
+    if len(kept) < max(LEAST_SENTENCES, len(odd)):
+        raise InputError(
+            f"only {len(kept)} of {len(pairs)} pairs of sentences can be aligned. These do not "
+            f"seem to hold the same words:{listed(odd)}"
+        )
+    frames = np.concatenate(list(kept.values()))
+    if len(frames) < _LEAST_FRAMES:
+        raise TooLittleSpeechError(
+            f"a mapping needs {_LEAST_FRAMES} pairs of voiced 10 ms frames, but there are only "
+            f"{len(frames)} in:{listed(kept)}"
+        )
+    voices = [pair.source for pair in kept], [pair.target for pair in kept]
+    mapping = VoiceMapping.fit(frames, np.array(list(map(log_f0_moments, voices))), seed=seed)
+    warnings = tuple(f"{pair} do not seem to hold the same words: left out" for pair in odd)
+    return Training(mapping, len(kept), len(frames), warnings)

@@ -3,7 +3,7 @@
 Each ratio is one number, or one for each frame.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from voxfuse.conversion.model import (
     phase_advances,
     scaled_to,
 )
+from voxfuse.conversion.synthesis import remade_audio
+from voxfuse.errors import InputError
+from voxfuse.io.recording import Audio
 from voxfuse.types import Floats
 
 
@@ -68,3 +71,30 @@ def _from_zero_hertz(speech: HarmonicSpeech) -> tuple[Floats, Floats]:
     """With a harmonic 0 as strong as the first and of phase 0, column `j` is harmonic `j`."""
     first = ((0, 0), (1, 0))
     return np.pad(speech.amplitudes, first, "edge"), np.pad(speech.phases, first)
+
+
+LEAST_RATIO, GREATEST_RATIO = 0.25, 4.0
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Ratios: a pitch of 2 is an octave higher, and a tempo of 2 is twice as fast."""
+
+    pitch: float = 1.0
+    tempo: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, ratio in (("pitch", self.pitch), ("tempo", self.tempo)):
+            if not LEAST_RATIO <= ratio <= GREATEST_RATIO:
+                raise InputError(
+                    f"the {name} is a ratio from {LEAST_RATIO:g} to {GREATEST_RATIO:g}, "
+                    f"where 1 changes nothing; got {ratio:g}"
+                )
+
+    def __call__(self, speech: HarmonicSpeech) -> HarmonicSpeech:
+        return with_tempo(with_pitch(speech, self.pitch), self.tempo)
+
+
+def shifted(audio: Audio, *, pitch: float, tempo: float) -> Audio:
+    """Resynthesise audio with the ratios of a `Shift`. The result is at the analysis rate."""
+    return remade_audio(audio, Shift(pitch, tempo))

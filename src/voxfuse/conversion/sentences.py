@@ -1,23 +1,81 @@
-"""What a mapping learns from: two voices' readings of one sentence, frame against frame."""
+"""Parallel sentences: pairing two voices' recordings by name, and aligning them frame by frame."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from voxfuse.conversion.all_pole import ORDER, line_frequencies
 from voxfuse.conversion.analysis import analyse
-from voxfuse.conversion.envelopes import envelope_lines
+from voxfuse.conversion.envelopes import ORDER, envelope_lines, line_frequencies
 from voxfuse.conversion.model import STEP, harmonic_rms
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.cepstra import SpectralFeatures
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
+from voxfuse.io.corpus import AUDIO_SUFFIXES
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_whole
+from voxfuse.io.text import FilePath
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.dtw import warp
-from voxfuse.types import Floats, Seconds
+from voxfuse.types import Decibels, Floats, Seconds
+
+_SHOWN = 12
+
+
+def recordings_in(folder: FilePath) -> list[Source]:
+    """List the audio files in and below a folder, but for hidden ones."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: is not a folder")
+    found = [
+        Source(str(path), path.absolute())
+        for path in sorted(Path(folder).rglob("*"))
+        if path.suffix.lower() in AUDIO_SUFFIXES
+        and not any(name.startswith(".") for name in path.relative_to(folder).parts)
+    ]
+    if not found:
+        raise InputError(f"{folder}: holds no audio files")
+    return found
+
+
+def by_sentence(voice: str, recordings: Iterable[Source]) -> dict[str, Source]:
+    """Name each sentence as its file, less the suffix and a leading `VOICE_` or `VOICE-`."""
+    sentences: dict[str, Source] = {}
+    own = Path(voice).absolute().name
+    for source in recordings:
+        name = source.path.stem
+        name = name[len(own) + 1 :] if name.startswith((f"{own}_", f"{own}-")) else name
+        if name in sentences:
+            raise InputError(f"{sentences[name]} and {source} are both the sentence {name!r}")
+        sentences[name] = source
+    return dict(sorted(sentences.items()))
+
+
+def paired(voices: Mapping[str, Iterable[Source]]) -> dict[str, dict[str, Source]]:
+    """Return each voice's recordings by sentence. Every voice must have every sentence."""
+    read = {voice: by_sentence(voice, recordings) for voice, recordings in voices.items()}
+    lone = [
+        f"{source} has no partner in {', '.join(lacking)}"
+        for own in read.values()
+        for name, source in own.items()
+        if (lacking := [voice for voice, others in read.items() if name not in others])
+    ]
+    if lone:
+        raise InputError(
+            f"the sentences do not pair up:{listed(lone)}\n"
+            "Give a sentence the same file name in every voice, or take it out."
+        )
+    return read
+
+
+def listed(items: Iterable[object]) -> str:
+    """Put the first few items on lines of their own, to follow a colon."""
+    lines = list(map(str, items))
+    more = [f"and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else []
+    return "".join(f"\n  {line}" for line in lines[:_SHOWN] + more)
+
 
 LONGEST_S: Seconds = 60
 """Aligning takes memory in proportion to the square of the length."""
@@ -83,3 +141,15 @@ def _in_context(cepstra: Floats) -> Floats:
     weighted = cepstra / (2 + np.arange(cepstra.shape[1], dtype=np.float32))
     padded = np.pad(weighted, ((_CONTEXT_FRAMES, _CONTEXT_FRAMES), (0, 0)), "edge")
     return unit_length(np.hstack([padded[: len(cepstra)], weighted, padded[-len(cepstra) :]]))
+
+
+MEL_CEPSTRA = SpectralFeatures(
+    filterbank=Filterbank(bands=40), coefficients=(1, 24), derivatives=0, subtract_mean=False
+)
+
+
+def distortion_db(first: Floats, second: Floats) -> Decibels:
+    """Return the RMS difference of two sets of `MEL_CEPSTRA` across the bands, along their warp."""
+    return float(
+        10 / np.log(10) * warp(first, second).distance / np.sqrt(MEL_CEPSTRA.filterbank.bands)
+    )

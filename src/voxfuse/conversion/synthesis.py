@@ -1,11 +1,17 @@
 """From harmonics and noise back to samples."""
 
+import math
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
-from voxfuse.conversion.all_pole import power_gains
+from voxfuse.conversion.analysis import analyse
+from voxfuse.conversion.envelopes import power_gains
 from voxfuse.conversion.model import RADIANS_PER_HZ, STEP, HarmonicSpeech, harmonic_counts
-from voxfuse.conversion.oscillators import overlapped_harmonics, overlapped_noise
 from voxfuse.io.recording import ANALYSIS_RATE, Audio
+from voxfuse.io.source import RecordingLike, load_pieces
+from voxfuse.kernels import kernel
+from voxfuse.types import Floats, Ints, Seconds
 
 _CEILING = 0.99
 
@@ -25,3 +31,75 @@ def synthesise(speech: HarmonicSpeech) -> Audio:
     samples += overlapped_noise(centres, np.ascontiguousarray(filters), gains, white)
     samples *= _CEILING / np.abs(samples).max(initial=_CEILING)
     return Audio(samples.astype(np.float32), ANALYSIS_RATE)
+
+
+Change = Callable[[HarmonicSpeech], HarmonicSpeech]
+
+_PIECE_S: Seconds = 10
+_FADE = ANALYSIS_RATE // 500
+
+
+def remade(source: RecordingLike, change: Change) -> Iterator[Floats]:
+    """Yield the samples of the changed speech. Pieces fade over 2 ms, so that no seam clicks."""
+    for piece in load_pieces(source, piece_s=_PIECE_S):
+        for part in piece.parts:
+            samples = synthesise(change(analyse(part))).samples
+            ramp = np.linspace(0, 1, min(_FADE, len(samples)), endpoint=False)
+            samples[: len(ramp)] *= ramp
+            samples[::-1][: len(ramp)] *= ramp
+            yield samples
+
+
+def remade_audio(audio: Audio, change: Change) -> Audio:
+    return Audio(np.concatenate(list(remade((audio.samples, audio.rate), change))), ANALYSIS_RATE)
+
+
+@kernel
+def overlapped_harmonics(
+    centres: Ints, omegas: Floats, counts: Ints, amplitudes: Floats, phases: Floats
+) -> Floats:
+    """Add up frames of steady harmonics under triangular windows (Eq. 5.2 and 5.3)."""
+    samples, width = np.zeros(centres[-1]), phases.shape[1]
+    twice_cosine, now, earlier = np.empty(width), np.empty(width), np.empty(width)
+    for frame in range(len(centres)):
+        count, centre = counts[frame], centres[frame]
+        before = centre - centres[max(frame - 1, 0)]
+        after = centres[min(frame + 1, len(centres) - 1)] - centre
+        for j in range(count):
+            angle = (j + 1) * omegas[frame]
+            twice_cosine[j] = 2 * math.cos(angle)
+            now[j] = amplitudes[frame, j] * math.cos(phases[frame, j] - angle * before)
+            earlier[j] = amplitudes[frame, j] * math.cos(phases[frame, j] - angle * (before + 1))
+        for offset in range(-before, after):
+            total = 0.0
+            for j in range(count):
+                total += now[j]
+                now[j], earlier[j] = twice_cosine[j] * now[j] - earlier[j], now[j]
+            samples[centre + offset] += total * (
+                1 - abs(offset) / (before if offset < 0 else after)
+            )
+    return samples
+
+
+@kernel
+def overlapped_noise(centres: Ints, filters: Floats, gains: Floats, white: Floats) -> Floats:
+    """Add up frames of noise through `gain` / A(z); each has its own row of `white`.
+
+    Independent noise adds in power, so the window is the triangle's square root. What a row holds
+    before its frame begins lets the filter settle.
+    """
+    samples, order, length = np.zeros(centres[-1]), filters.shape[1] - 1, white.shape[1]
+    shaped = np.zeros(order + length)
+    for frame in range(len(centres)):
+        centre = centres[frame]
+        before = centre - centres[max(frame - 1, 0)]
+        after = centres[min(frame + 1, len(centres) - 1)] - centre
+        for at in range(length):
+            value = gains[frame] * white[frame, at]
+            for lag in range(order):
+                value -= filters[frame, order - lag] * shaped[at + lag]
+            shaped[order + at] = value
+        for offset in range(-before, after):
+            weight = math.sqrt(1 - abs(offset) / (before if offset < 0 else after))
+            samples[centre + offset] += weight * shaped[order + length - after + offset]
+    return samples

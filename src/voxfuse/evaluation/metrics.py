@@ -1,16 +1,207 @@
-"""The field's measures of a verification system, as plain functions of scores and labels.
+"""EER, DCF, Cllr and identification rank, from scores and labels.
 
 Cllr and minCllr follow Brümmer and du Preez, "Application-independent evaluation of speaker
 detection". To take several measures from one sort of the scores, use `DetCurve`.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
-from voxfuse.evaluation.curves import DEFAULT_COST, Cost, DetCurve, checked_trials
+from voxfuse.errors import InputError
+from voxfuse.io.scores import Names, number_names
+from voxfuse.settings import Settings
 from voxfuse.types import Bools, Floats
+
+
+class Cost(Settings):
+    """The application that a detection cost function (DCF) describes."""
+
+    p_target: float = Field(default=0.01, gt=0, lt=1)
+    c_miss: float = Field(default=1.0, gt=0)
+    c_false_accept: float = Field(default=1.0, gt=0)
+
+    @property
+    def weights(self) -> tuple[float, float]:
+        return self.p_target * self.c_miss, (1 - self.p_target) * self.c_false_accept
+
+    @property
+    def log10_lr_threshold(self) -> float:
+        """The Bayes threshold: accepting from here up costs least if the ratios are calibrated."""
+        miss, false_accept = self.weights
+        return float(np.log10(false_accept / miss))
+
+    @property
+    def without_scores(self) -> float:
+        """The cost of the better of accepting everyone and no one, by which DCFs are divided."""
+        return min(self.weights)
+
+    def dcf(self, *, frr: ArrayLike, far: ArrayLike) -> Floats:
+        miss, false_accept = self.weights
+        return (miss * np.asarray(frr) + false_accept * np.asarray(far)) / self.without_scores
+
+
+DEFAULT_COST = Cost()
+
+
+@dataclass(frozen=True)
+class Errors:
+    """What happens when scores from `threshold` up are accepted."""
+
+    threshold: float
+    false_accepts: int
+    nontargets: int
+    false_rejects: int
+    targets: int
+
+    @property
+    def far(self) -> float:
+        return self.false_accepts / self.nontargets
+
+    @property
+    def frr(self) -> float:
+        return self.false_rejects / self.targets
+
+
+def checked_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Floats, Bools]:
+    values, labels = np.asarray(scores, dtype=float), np.asarray(is_target)
+    if values.ndim != 1 or labels.shape != values.shape:
+        raise InputError("scores and is_target must be one-dimensional and equally long")
+    if labels.dtype != bool and not np.isin(labels, (0, 1)).all():
+        raise InputError("is_target must hold only booleans, or 0 and 1")
+    if np.isnan(values).any():
+        raise InputError("some scores are NaN; leave those trials out")
+    if labels.all() or not labels.any():
+        raise InputError("both target and nontarget trials are needed")
+    return values, labels.astype(bool, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class DetCurve:
+    """The trials of each class at each distinct score, ascending. Higher means the same speaker.
+
+    Point i of `frr` and `far` accepts `scores[i:]`, so the last point accepts nothing.
+    """
+
+    scores: Floats
+    targets: Floats
+    nontargets: Floats
+
+    @classmethod
+    def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "DetCurve":
+        values, labels = checked_trials(scores, is_target)
+        distinct, counts = np.unique(values, return_counts=True)
+        at = np.searchsorted(distinct, np.sort(values[labels]))
+        targets = np.bincount(at, minlength=len(distinct)).astype(float)
+        return cls(distinct, targets, counts - targets)
+
+    @cached_property
+    def frr(self) -> Floats:
+        return _cumulative_share(self.targets)
+
+    @cached_property
+    def far(self) -> Floats:
+        return _cumulative_share(self.nontargets[::-1])[::-1]
+
+    @property
+    def eer(self) -> float:
+        """Where FAR equals FRR, on the straight line between the two nearest operating points."""
+        gap = self.frr - self.far
+        after = int(np.searchsorted(gap, 0))
+        around = slice(after - 1, after + 1)
+        return float(np.interp(0, gap[around], self.frr[around]))
+
+    @property
+    def eer_threshold(self) -> float:
+        return self.threshold(int(np.argmin(np.abs(self.frr - self.far))))
+
+    @property
+    def neutral_threshold(self) -> float:
+        """The score at which the best monotonic likelihood ratio crosses 1."""
+        return self.threshold(int(np.argmin(self.frr + self.far)))
+
+    @property
+    def auc(self) -> float:
+        """The chance that a target outscores a nontarget, with ties counted as half."""
+        return float(1 + np.trapezoid(self.frr, self.far))
+
+    def threshold(self, point: int) -> float:
+        """The threshold of an operating point: halfway between the scores that it separates."""
+        if point == len(self.scores):
+            return float(np.nextafter(self.scores[-1], np.inf))
+        below, above = self.scores[max(point - 1, 0)], self.scores[point]
+        middle = below / 2 + above / 2
+        return float(middle if middle > below else above)
+
+    def errors(self, threshold: float) -> Errors:
+        point = np.searchsorted(self.scores, threshold)
+        return Errors(
+            threshold,
+            false_accepts=round(self.nontargets[point:].sum()),
+            nontargets=round(self.nontargets.sum()),
+            false_rejects=round(self.targets[:point].sum()),
+            targets=round(self.targets.sum()),
+        )
+
+    def min_dcf(self, cost: Cost = DEFAULT_COST) -> float:
+        return float(cost.dcf(frr=self.frr, far=self.far).min())
+
+    def dcf(self, threshold: float, cost: Cost = DEFAULT_COST) -> float:
+        point = np.searchsorted(self.scores, threshold)
+        return float(cost.dcf(frr=self.frr[point], far=self.far[point]))
+
+    @cached_property
+    def hull(self) -> "DetCurve":
+        """The convex hull: runs of scores pooled by the pool-adjacent-violators algorithm (PAV).
+
+        See Fawcett and Niculescu-Mizil, "PAV and the ROC convex hull".
+        """
+        from scipy.optimize import isotonic_regression
+
+        # Neighbours of one class always end in one pool, and most scores are such neighbours.
+        kind = (self.targets > 0).astype(np.int8) - (self.nontargets > 0)
+        runs = self._pooled(np.flatnonzero(np.r_[True, (kind[1:] != kind[:-1]) | (kind[1:] == 0)]))
+        trials = runs.targets + runs.nontargets
+        fit = isotonic_regression(runs.targets / trials, weights=trials)
+        return runs._pooled(fit.blocks[:-1])
+
+    @property
+    def log10_lr(self) -> Floats:
+        """The observed likelihood ratio at each score; infinite where one class is absent."""
+        with np.errstate(divide="ignore"):
+            odds = np.log10(self.targets) - np.log10(self.nontargets)
+        return odds - np.log10(self.targets.sum() / self.nontargets.sum())
+
+    def cross_entropy(self, log10_lr: Floats, *, p_target: float = 0.5) -> float:
+        """The cross-entropy in bits if each of `scores` is reported as that one of `log10_lr`."""
+        log_odds = log10_lr * np.log(10) + np.log(p_target / (1 - p_target))
+        total = 0.0
+        for counts, sign, prior in (self.targets, -1, p_target), (self.nontargets, 1, 1 - p_target):
+            seen = counts > 0
+            total += prior * (counts[seen] @ np.logaddexp(0, sign * log_odds[seen])) / counts.sum()
+        return float(total / np.log(2))
+
+    @property
+    def min_cllr(self) -> float:
+        return self.hull.cross_entropy(self.hull.log10_lr)
+
+    def _pooled(self, starts: ArrayLike) -> "DetCurve":
+        at = np.asarray(starts)
+        return DetCurve(
+            self.scores[at], np.add.reduceat(self.targets, at), np.add.reduceat(self.nontargets, at)
+        )
+
+
+def _cumulative_share(counts: Floats) -> Floats:
+    shares = np.zeros(len(counts) + 1)
+    np.cumsum(counts, out=shares[1:])
+    shares /= shares[-1]
+    return shares
 
 
 def eer(scores: ArrayLike, is_target: ArrayLike, *, convex_hull: bool = False) -> float:
@@ -56,3 +247,41 @@ def wald_interval(rate: float, *, trials: int) -> tuple[float, float]:
     """The 95% interval of Farrús's Eq. 3.1. It takes trials as independent, so it is too narrow."""
     margin = 1.96 * math.sqrt(rate * (1 - rate) / trials)
     return max(rate - margin, 0.0), min(rate + margin, 1.0)
+
+
+@dataclass(frozen=True)
+class Identification:
+    probes: int
+    """Those tried against both their own speaker and another."""
+    mean_candidates: float
+    error: float
+    rank: dict[int, float]
+    """The share of probes whose speaker is among the best k."""
+
+
+def identification(
+    scores: Floats, is_target: Bools, probes: Names, *, ranks: Sequence[int] = (1, 5, 10)
+) -> Identification | None:
+    """Rank each probe's best target among its nontargets. A tie counts as a random order."""
+    (probe,), names = number_names(probes)
+    best = np.full(len(names), -np.inf)
+    np.maximum.at(best, probe[is_target], scores[is_target])
+    to_beat = best[probe]
+
+    def count(rows: Bools) -> Floats:
+        return np.bincount(probe[rows & ~is_target], minlength=len(names)).astype(float)
+
+    rivals, better, tied = count(~is_target), count(scores > to_beat), count(scores == to_beat)
+    closed = np.isfinite(best) & (rivals > 0)
+    if not closed.any():
+        return None
+
+    def within(k: int) -> float:
+        return float(np.clip((k - better) / (tied + 1), 0, 1)[closed].mean())
+
+    return Identification(
+        probes=int(closed.sum()),
+        mean_candidates=float(rivals[closed].mean() + 1),
+        error=1 - within(1),
+        rank={k: within(k) for k in sorted(ranks)},
+    )

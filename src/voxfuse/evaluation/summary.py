@@ -1,23 +1,82 @@
-"""Every measure of one column of scores, as `voxfuse metrics` and the reports show them."""
+"""The measures of a score table, as `voxfuse metrics` and the reports show them."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.bootstrap import Interval, resample
-from voxfuse.evaluation.curves import DEFAULT_COST, Cost, DetCurve
-from voxfuse.evaluation.identification import Identification, identification
-from voxfuse.evaluation.metrics import cllr, eer, wald_interval
-from voxfuse.evaluation.separation import ColumnSummary, summarise_columns
-from voxfuse.evaluation.speakers import find_speakers
+from voxfuse.evaluation.metrics import (
+    DEFAULT_COST,
+    Cost,
+    DetCurve,
+    Identification,
+    cllr,
+    eer,
+    identification,
+    min_cllr,
+    min_dcf,
+    wald_interval,
+)
+from voxfuse.evaluation.resampling import Interval, find_speakers, paired_p_value, resample
 from voxfuse.io.labels import Label
-from voxfuse.io.scores.table import LOG10_LR, SCORE, ScoreTable
+from voxfuse.io.scores import LOG10_LR, SCORE, ScoreTable, join_scores, number_names
 from voxfuse.settings import Settings
-from voxfuse.types import Floats
+from voxfuse.types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """A column over the labelled trials that have it; NaN where those lack a class."""
+
+    missing: int
+    eer: float = math.nan
+    min_cllr: float = math.nan
+    f_ratio: float = math.nan
+    """Between targets and nontargets."""
+    sasv_eer: float = math.nan
+    """Against nontargets and spoofs, if there are spoofs."""
+
+
+def summarise_columns(table: ScoreTable) -> dict[str, ColumnSummary]:
+    return {name: _summarise(scores, table.labels) for name, scores in table.columns.items()}
+
+
+def _summarise(scores: Floats, labels: Ints) -> ColumnSummary:
+    missing = int(np.isnan(scores[labels != Label.UNKNOWN]).sum())
+    target, nontarget, spoof = (
+        (labels == label) & ~np.isnan(scores)
+        for label in (Label.TARGET, Label.NONTARGET, Label.SPOOF)
+    )
+    if not target.any() or not (nontarget | spoof).any():
+        return ColumnSummary(missing)
+    every, plain = target | nontarget | spoof, target | (nontarget if nontarget.any() else spoof)
+    sasv_eer = DetCurve.of(scores[every], target[every]).eer if spoof.any() else math.nan
+    ratio = f_ratio(scores[plain], target[plain])
+    curve = DetCurve.of(scores[plain], target[plain])
+    return ColumnSummary(missing, curve.eer, curve.min_cllr, ratio, sasv_eer)
+
+
+def f_ratio(values: Floats, groups: NDArray[Any]) -> float:
+    """The variance of the groups' means over their mean variance (Farrús's thesis, Eq. 2.1).
+
+    Missing values, and groups left with fewer than two, are passed over. NaN without two groups.
+    """
+    present = ~np.isnan(values)
+    values, groups = values[present], groups[present]
+    group = groups.astype(np.int8) if groups.dtype == bool else number_names(groups)[0][0]
+    sizes = np.bincount(group)
+    kept = sizes > 1
+    if kept.sum() < 2:
+        return np.nan
+    means = np.bincount(group, values) / np.maximum(sizes, 1)
+    variances = np.bincount(group, (values - means[group]) ** 2)[kept] / (sizes[kept] - 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(means[kept].var(ddof=1) / variances.mean())
+
 
 LogBase: TypeAlias = Literal["10", "e"]
 _FEW_SPEAKERS = 10
@@ -229,3 +288,91 @@ def _warnings(source: str, column: str, counts: Counts, curve: DetCurve) -> list
         ),
     }
     return [f"{source}: {message}" for message, applies in found.items() if applies]
+
+
+@dataclass(frozen=True)
+class CueSummary:
+    eer: float
+    min_dcf: float
+    cllr: float
+    min_cllr: float
+    missing: int
+    """Trials on which the cue has no score. They count as a ratio of 1."""
+
+
+def summarise_cues(table: ScoreTable) -> dict[str, CueSummary]:
+    trials = without_spoofs(measured_trials(table, LOG10_LR))
+    return {
+        name: _summary(ratios, trials.is_target)
+        for name, ratios in trials.columns.items()
+        if name != LOG10_LR
+    }
+
+
+def _summary(ratios: Floats, is_target: Bools) -> CueSummary:
+    trials = np.nan_to_num(ratios), is_target
+    missing = int(np.isnan(ratios).sum())
+    return CueSummary(eer(*trials), min_dcf(*trials), cllr(*trials), min_cllr(*trials), missing)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Every measure is a cost, so a negative difference favours this system."""
+
+    this: float
+    other: float
+    difference: float
+    interval: Interval
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    other: str
+    trials: int
+    differences: dict[str, Difference]
+
+
+def compare_systems(
+    this: tuple[ScoreTable, str],
+    other: tuple[ScoreTable, str],
+    *,
+    name: str,
+    measuring: Measuring = DEFAULT_MEASURING,
+) -> Comparison:
+    """Test the differences between two (table, column)s by drawing the same speakers for both."""
+    tables = [
+        table.with_columns({role: measuring.log10_lr(table, column)})
+        for role, (table, column) in {"this": this, "other": other}.items()
+    ]
+    paired = measured_trials(join_scores(tables), "this", "other")
+    plain = without_spoofs(paired)
+    differences = _differences(plain, measuring)
+    if plain is not paired:
+        differences["sasv_eer"] = _differences(paired, measuring)["eer"]
+    return Comparison(name, len(paired), differences)
+
+
+def _differences(paired: ScoreTable, measuring: Measuring) -> dict[str, Difference]:
+    speakers, is_target, cost = find_speakers(paired), paired.is_target, measuring.cost
+    points, drawn = [], []
+    for log10_lr in paired.columns["this"], paired.columns["other"]:
+        drawn.append(resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates))
+        curve = DetCurve.of(log10_lr, is_target)
+        points.append(
+            {
+                "eer": curve.eer,
+                "min_dcf": curve.min_dcf(cost),
+                "actual_dcf": curve.dcf(cost.log10_lr_threshold, cost),
+                "cllr": cllr(log10_lr, is_target),
+                "min_cllr": curve.min_cllr,
+            }
+        )
+    this, other = points
+    return {
+        name: Difference(
+            this[name], other[name], this[name] - other[name], Interval.of(gap), paired_p_value(gap)
+        )
+        for name in this
+        for gap in [drawn[0][name] - drawn[1][name]]
+    }

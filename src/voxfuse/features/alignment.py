@@ -20,7 +20,7 @@ from voxfuse.features.spelling import guess_phones, spoken_words
 from voxfuse.io.recording import ANALYSIS_RATE, Audio
 from voxfuse.io.text import read_text
 from voxfuse.io.timeline import Span, Word, overlap
-from voxfuse.io.timings.words import words_within
+from voxfuse.io.timings import words_within
 from voxfuse.types import Floats, Seconds
 
 MAX_ALIGNED_S: Seconds = 1200.0

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from voxfuse.io.timings.marks import is_speech
+from voxfuse.io.timings import is_speech
 
 _SOUNDS = (
     "a:AE,b:B,c:K,d:D,e:EH,f:F,g:G,h:HH,i:IH,j:JH,k:K,l:L,m:M,n:N,o:AA,p:P,q:K,r:R,s:S,t:T,u:AH,"

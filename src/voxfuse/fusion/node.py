@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from voxfuse.errors import InputError
-from voxfuse.fusion import combiners, decisions, linear, normalisers, svm
+from voxfuse.fusion import fusers, normalisers, svm
 from voxfuse.settings import Settings
 
 AnyNormaliser: TypeAlias = (
@@ -22,16 +22,16 @@ AnyNormaliser: TypeAlias = (
     | normalisers.HistogramEqualisation
 )
 AnyFuser: TypeAlias = (
-    combiners.Rule
-    | combiners.Product
-    | combiners.MatcherWeighting
-    | combiners.UserWeighting
-    | linear.Lda
-    | linear.Logistic
-    | linear.SpoofAware
+    fusers.Rule
+    | fusers.Product
+    | fusers.MatcherWeighting
+    | fusers.UserWeighting
+    | fusers.Lda
+    | fusers.Logistic
+    | fusers.SpoofAware
     | svm.Svm
-    | decisions.Vote
-    | decisions.Cascade
+    | fusers.Vote
+    | fusers.Cascade
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.fusion.stage import Normaliser, input_curves, nonzero
-from voxfuse.io.scores.table import Names, ScoreTable
+from voxfuse.io.scores import Names, ScoreTable
 from voxfuse.types import Arrays, Floats
 
 

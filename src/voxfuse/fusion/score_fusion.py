@@ -13,7 +13,8 @@ from safetensors.numpy import save
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.scores.table import LOG10_LR, SCORE, SCORED, ScoreTable
+from voxfuse.io.labels import Label
+from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, ScoreTable
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays
@@ -103,3 +104,52 @@ def beside_inputs(fusion: ScoreFusion, fused: ScoreTable, test: ScoreTable) -> S
         title = f"-{name}" if name in distances else f"{name} (input)" if name == main else name
         columns[title] = -scores if name in distances else scores
     return fused.with_columns(columns)
+
+
+def development_cautions(fusion: ScoreFusion, development: ScoreTable) -> list[str]:
+    found = [
+        f"{name} is not used: it lacks varying scores for both kinds of trial"
+        for name in fusion.tree.inputs_with_sign(0)
+    ]
+    if unlabelled := int((development.labels == Label.UNKNOWN).sum()):
+        found.append(f"trials left out for want of a label: {unlabelled:,}")
+    if fusion.calibration is None:
+        found.append("too few speakers to cross-validate, so the output has no log10_lr")
+    return [f"{development.source}: {text}" for text in found + _gaps(fusion, development)]
+
+
+def application_cautions(
+    fusion: ScoreFusion, test: ScoreTable, development: ScoreTable | None
+) -> list[str]:
+    found = _gaps(fusion, test)
+    if development is not None:
+        found += _shifts(fusion, test, development)
+        fitted_on = set() if development.users is None else set(development.users)
+        if test.users is not None and (seen := fitted_on.intersection(test.users)):
+            found.append(
+                f"{len(seen):,} enrolled names are also in the development data; if they are the "
+                "same people, the errors on these trials are optimistic"
+            )
+    return [f"{test.source}: {text}" for text in found]
+
+
+def _gaps(fusion: ScoreFusion, table: ScoreTable) -> list[str]:
+    gaps = {
+        name: int((np.isnan(table.columns[table.find_column(name)]) & ~table.abstained).sum())
+        for name in fusion.tree.node.columns
+    }
+    listed = ", ".join(f"{count:,} in {name}" for name, count in gaps.items() if count)
+    return [f"missing scores: {listed}"] if listed else []
+
+
+def _shifts(fusion: ScoreFusion, test: ScoreTable, development: ScoreTable) -> list[str]:
+    found = []
+    for name in fusion.tree.node.columns:
+        known, new = development.columns[name], test.columns[test.find_column(name)]
+        outside = (new < np.fmin.reduce(known)) | (new > np.fmax.reduce(known))
+        if outside.sum() > (~np.isnan(new)).sum() / 2:
+            found.append(
+                f"most of {name} lies outside its development range; "
+                "check that both sets of files are from the same systems, in the same order"
+            )
+    return found

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.curves import DetCurve
-from voxfuse.io.scores.table import Names, ScoreTable
+from voxfuse.evaluation.metrics import DetCurve
+from voxfuse.io.scores import Names, ScoreTable
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats
 

@@ -10,10 +10,10 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from voxfuse.evaluation.folds import TooFewSpeakersError, speaker_folds
 from voxfuse.evaluation.metrics import min_cllr
+from voxfuse.evaluation.resampling import TooFewSpeakersError, speaker_folds
 from voxfuse.fusion.stage import Fuser, nonzero
-from voxfuse.io.scores.table import Names, ScoreTable
+from voxfuse.io.scores import Names, ScoreTable
 from voxfuse.types import Arrays, Bools, Floats, Ints
 
 SIGMAS = (10.0, 3.0, 1.0, 0.3, 0.1)

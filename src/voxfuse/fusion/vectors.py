@@ -9,7 +9,7 @@ from pydantic import Field
 
 from voxfuse.errors import InputError
 from voxfuse.fusion.stage import nonzero
-from voxfuse.io.scores.table import number_names
+from voxfuse.io.scores import number_names
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats
 

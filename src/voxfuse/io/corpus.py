@@ -1,16 +1,16 @@
-"""Recordings with their speakers: a manifest, a folder of speaker folders, or a Kaldi folder."""
+"""Recordings or faces with their people: a manifest, a folder per person, or a Kaldi folder."""
 
+import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import overload
+from typing import NamedTuple, overload
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpora.kaldi import KaldiFolder
-from voxfuse.io.corpora.listed import Faults, listed_source
-from voxfuse.io.corpora.speaker_folders import find_recordings
+from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
 from voxfuse.io.source import Source
 from voxfuse.io.tables import Table, read_table
 from voxfuse.io.text import FilePath, read_text
@@ -207,3 +207,138 @@ def _librispeech_sexes(path: Path) -> dict[str, str]:
 
 def _sex(label: str) -> str:
     return _SEXES.get(label.casefold(), label)
+
+
+AUDIO_SUFFIXES = frozenset(
+    {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka"}
+    | {".mkv", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".webm"}
+    | {".wma"}
+)
+_NOT_A_SPEAKER = re.compile(
+    r"librispeech|libritts|vox(celeb)?[12]?([-_].*)?|(train|dev|test|eval)(-(clean|other).*)?"
+    r"|wave?s?(\d\d)?|aac|flac|audio|data|speakers|(fe)?male|dr[1-8]",
+    re.IGNORECASE,
+)
+
+
+class Found(NamedTuple):
+    path: Path
+    speaker: str
+    session: str
+
+
+def find_recordings(folder: Path) -> list[Found]:
+    """List `speaker/file` and `speaker/session/file`, below the outer folders of a download."""
+    paths = list(_audio_files(folder))
+    if not paths:
+        raise InputError(f"{folder}: holds no manifest.csv, no wav.scp and no audio files")
+    levels = [path.relative_to(folder).parts[:-1] for path in paths]
+    while _is_outer_level(levels):
+        levels = [names[1:] for names in levels]
+    for path, names in zip(paths, levels, strict=True):
+        if not 1 <= len(names) <= 2:
+            raise InputError(
+                f"{path}: cannot tell whose speech this is. Lay the corpus out as speaker/file or "
+                "speaker/session/file, or list it in a manifest.csv with `path,speaker`"
+            )
+    return [
+        Found(path, names[0], "".join(names[1:])) for path, names in zip(paths, levels, strict=True)
+    ]
+
+
+def _is_outer_level(levels: list[tuple[str, ...]]) -> bool:
+    depth = min(map(len, levels))
+    if depth < 2:
+        return False
+    names = {names[0] for names in levels}
+    return all(map(_NOT_A_SPEAKER.fullmatch, names)) or (len(names) == 1 and depth > 2)
+
+
+def _audio_files(folder: Path) -> Iterator[Path]:
+    """Walk in sorted order through links, each folder once, and pass over hidden names."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    seen: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        for name in sorted(files):
+            path = Path(parent, name)
+            if path.suffix.lower() in AUDIO_SUFFIXES and not name.startswith("."):
+                yield path
+
+
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".pgm"}
+_FACE_COLUMNS = {
+    "path": ("path", "file", "filename", "image", "photo"),
+    "person": ("person", "speaker", "subject"),
+    "session": ("session",),
+    "sex": ("sex", "gender"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class FaceEntry:
+    """One image. A label that is not known is empty."""
+
+    path: Path
+    person: str
+    session: str = ""
+    sex: str = ""
+
+
+def read_face_corpus(path: FilePath) -> list[FaceEntry]:
+    """List the images and check that each exists. None is decoded."""
+    path = Path(path)
+    manifest = path / "manifest.csv" if path.is_dir() else path
+    entries = (
+        _faces_in_folders(path)
+        if not manifest.exists() and path.is_dir()
+        else _faces_in_manifest(manifest)
+    )
+    if not entries:
+        raise InputError(f"{path}: holds no PNG, JPEG or PGM images")
+    return entries
+
+
+def _faces_in_manifest(path: Path) -> list[FaceEntry]:
+    table = read_table(path, known=[name for names in _FACE_COLUMNS.values() for name in names])
+    columns = []
+    for title, names in _FACE_COLUMNS.items():
+        position = table.find(*names)
+        absent = position is None and title in ("session", "sex")
+        columns.append(
+            [""] * len(table) if absent else table.texts(title if position is None else position)
+        )
+    entries, faults = [], Faults()
+    spellings: dict[str, str] = {}
+    for line, name, person, session, sex in zip(table.lines, *columns, strict=True):
+        with faults.at(line):
+            source = listed_source(name, path.parent)
+            if not person:
+                raise InputError(f"{name}: the person is empty")
+            person = one_spelling(person, spellings, "person")
+            sex = sex[:1].upper() if sex.casefold() in ("f", "female", "m", "male") else ""
+            entries.append(FaceEntry(source.face or source.path, person, session, sex))
+    faults.check(path, "Paths are relative to the manifest's folder.")
+    return entries
+
+
+def _faces_in_folders(folder: Path) -> list[FaceEntry]:
+    entries = []
+    for path in sorted([*folder.glob("*/*"), *folder.glob("*/*/*")]):
+        names = path.relative_to(folder).parts
+        hidden = any(name.startswith((".", "__MACOSX")) for name in names)
+        if path.suffix.lower() in _IMAGE_SUFFIXES and not hidden:
+            entries.append(FaceEntry(path, names[0], "".join(names[1:-1])))
+    if not entries and any(path.suffix.lower() in _IMAGE_SUFFIXES for path in folder.iterdir()):
+        raise InputError(
+            f"{folder}: cannot tell whose faces these are. Lay them out as person/image or "
+            "person/session/image, or list them in a manifest.csv with `path,person`"
+        )
+    return entries

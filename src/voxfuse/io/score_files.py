@@ -1,21 +1,126 @@
-"""Reads score tables, Kaldi score and key files, and score matrices; writes score tables."""
+"""Score tables, Kaldi scores and keys, score matrices and feature tables on disk."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voxfuse.errors import InputError
-from voxfuse.io.labels import Label
-from voxfuse.io.scores.roles import KNOWN_NAMES, NOT_PEOPLE, Roles, find_roles, holds_numbers
-from voxfuse.io.scores.table import LOG10_LR, SCORE, SCORED, Names, ScoreTable
-from voxfuse.io.table_layout import is_number
-from voxfuse.io.tables import MISSING_WORDS, Table, read_blocks, write_table
+from voxfuse.io.labels import Label, parse_label
+from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, Names, ScoreTable, join_scores
+from voxfuse.io.tables import (
+    MISSING_WORDS,
+    Table,
+    column_key,
+    is_number,
+    read_blocks,
+    read_table,
+    write_table,
+)
 from voxfuse.io.text import FilePath
+from voxfuse.types import Floats
+
+_ALIASES = {
+    "enrolments": "enrolment enrollment enrol enroll enrolment_id enrollment_id enrol_id enroll_id "
+    "model model_id modelid reference reference_id known template",
+    "probes": "probe probe_id test test_id utterance utterance_id utt segment segment_id segmentid "
+    "questioned query",
+    "enrolment_speakers": "enrolment_speaker enrollment_speaker enrol_speaker enroll_speaker "
+    "model_speaker claimed_id speaker speaker_id spk user subject",
+    "probe_speakers": "probe_speaker test_speaker real_id",
+    "status": "status",
+    "labels": "label labels key target is_target targettype target_type truth ground_truth class "
+    "same genuine y_true",
+}
+NOT_PEOPLE = ("", "total", "sum", "mean", "average")
+KNOWN_NAMES = (LOG10_LR, SCORE, *" ".join(_ALIASES.values()).split())
+_FORMATTED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})*([.,]\d+)?\s?%?")
+"""Thousands separators and percent signs: refused, rather than passed over as text."""
+_BOOKKEEPING = re.compile(r"|#|index|row|trial|fold|session|unnamed:_\d+|(.*_)?(id|no\.?|number)")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Positions of columns."""
+
+    labels: int | None
+    names: dict[str, int]
+    """By the field of `ScoreTable` that each fills."""
+    scores: dict[str, int]
+    """Those that hold scores unless they turn out to hold text."""
+
+
+def find_roles(block: Table) -> Roles:
+    return _by_name(block) if block.titles else _by_contents(block)
+
+
+def holds_numbers(cells: list[str]) -> bool:
+    """Whether a column is numeric, so that a word in it is a bad row and not the column's kind."""
+    return _share(cells, lambda cell: is_number(cell) or bool(_FORMATTED.fullmatch(cell))) >= 0.5
+
+
+def _by_name(block: Table) -> Roles:
+    found = {field: block.find(*aliases.split()) for field, aliases in _ALIASES.items()}
+    labels = found.pop("labels")
+    names = {field: at for field, at in found.items() if at is not None}
+    others = [at for at in range(block.width) if at != labels and at not in names.values()]
+    if labels is None:
+        labels = next((at for at in others if _names_classes(block.texts(at))), None)
+    scores = {
+        key if key in (LOG10_LR, SCORE) else block.titles[at]: at
+        for at in others
+        for key in [column_key(block.titles[at])]
+        if at != labels and not _BOOKKEEPING.fullmatch(key)
+    }
+    return Roles(labels, names, scores)
+
+
+def _by_contents(block: Table) -> Roles:
+    """Kaldi's `enrolment probe score`, keys, and the like, with the columns in any order."""
+    cells = [block.texts(at) for at in range(block.width)]
+    labels = _label_column(block, cells)
+    others = [at for at in range(block.width) if at != labels]
+    numeric = [at for at in others if holds_numbers(cells[at])]
+    ids = sorted(set(others) - set(numeric))
+    if len(ids) < 2:  # Recordings may be numbered instead of named.
+        whole = [at for at in numeric if all(map(str.isdigit, cells[at]))]
+        ids = sorted(ids + whole[: 2 - len(ids)])
+    names = {"enrolments": ids[0], "probes": ids[1]} if len(ids) > 1 else {}
+    scores = [at for at in numeric if at not in names.values()]
+    titles = [SCORE] if len(scores) == 1 else [f"{SCORE}{n + 1}" for n in range(len(scores))]
+    return Roles(labels, names, dict(zip(titles, scores, strict=True)))
+
+
+def _label_column(block: Table, cells: list[list[str]]) -> int | None:
+    found = [at for at, column in enumerate(cells) if _names_classes(column)] or [
+        at
+        for at, column in enumerate(cells)
+        if _share(column, lambda cell: parse_label(cell) is not None) > 0.9
+    ]
+    if len(found) > 1:
+        raise InputError(
+            f"{block.path}: columns {found[0] + 1} and {found[1] + 1} could both be the labels; "
+            "add a header row such as: enrolment probe label score"
+        )
+    return found[0] if found else None
+
+
+def _names_classes(cells: list[str]) -> bool:
+    """Whether a column spells out labels; `TRUE` and `1` could as well be a system's decisions."""
+    return _share(cells, lambda cell: len(cell) > 5 and parse_label(cell) is not None) >= 0.5
+
+
+def _share(cells: list[str], test: Callable[[str], bool]) -> float:
+    filled = [cell for cell in cells if cell.casefold() not in MISSING_WORDS]
+    sample = filled[:: len(filled) // 500 + 1]
+    return sum(map(test, sample)) / max(len(sample), 1)
+
 
 _WIDEST = 1e100
 """Scores beyond this, or all below its inverse, have no variance in floating point."""
@@ -161,3 +266,75 @@ def _read_matrix(first: Table, blocks: Iterable[Table]) -> ScoreTable:
         probes,
         source=str(first.path),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreSet:
+    table: ScoreTable
+    """The joined files, with no scores from a system on a trial where it abstained."""
+    systems: dict[str, str]
+    """The path of each file that has scores, by the name that tells its columns from others."""
+    derived: dict[str, list[str]]
+    """For each `log10_lr` column, the cues in the same file, which it already counts."""
+
+
+def read_score_set(
+    paths: Sequence[FilePath], *, systems: Sequence[str] | None = None, failed: float | None = None
+) -> ScoreSet:
+    """Join score files and keys. A column name that several files use gets the file's name.
+
+    `systems` are the names that the development files had. The files take those names in order,
+    unless they are the same names in another order.
+    """
+    tables = [read_scores(path, failed=failed) for path in paths]
+    scored = [table for table in tables if table.columns]
+    if not scored:
+        raise InputError(f"{tables[0].source}: holds no scores")
+    names = _system_names([Path(table.source) for table in scored])
+    if systems is not None and len(systems) == len(names) and set(systems) != set(names):
+        names = list(systems)
+    uses = Counter(column_key(column) for table in scored for column in table.columns)
+    derived, renamed = {}, {}
+    for system, table in zip(names, scored, strict=True):
+        shared = any(uses[column_key(column)] > 1 for column in table.columns)
+        titles = {
+            column: column if not shared else f"{system}.{column}" if several else system
+            for several in [len(table.columns) > 1]
+            for column in table.columns
+        }
+        if LOG10_LR in titles and len(titles) > 1:
+            derived[titles[LOG10_LR]] = [new for old, new in titles.items() if old != LOG10_LR]
+        for scores in table.columns.values():
+            scores[table.abstained] = np.nan
+        renamed[table] = table.with_columns({titles[old]: x for old, x in table.columns.items()})
+    joined = join_scores([renamed.get(table, table) for table in tables])
+    return ScoreSet(joined, {n: t.source for n, t in zip(names, scored, strict=True)}, derived)
+
+
+def _system_names(paths: list[Path]) -> list[str]:
+    for at, path in enumerate(paths):
+        if any(map(path.samefile, paths[:at])):
+            raise InputError(f"{path}: is given twice")
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    folders = [path.absolute().parent.name for path in paths]
+    numbered = [f"system{at + 1}" for at in range(len(paths))]
+    return next(names for names in (stems, folders, numbered) if len(set(names)) == len(paths))
+
+
+def read_features(path: FilePath) -> tuple[dict[str, Floats], Names]:
+    """The numeric columns by name, and the speaker of each row."""
+    table = read_table(path, known=["speaker"])
+    named = table.position("speaker")
+    speakers = table.texts(named)
+    if "" in speakers:
+        raise table.error(speakers.index(""), "the speaker is empty")
+    if speakers and speakers[-1].casefold() in NOT_PEOPLE and speakers.count(speakers[-1]) == 1:
+        raise table.error(-1, f"a row named {speakers[-1]!r} is not a person; remove it")
+    features = {
+        title: table.numbers(at)
+        for at, title in enumerate(table.titles)
+        if title and at != named and holds_numbers(table.texts(at))
+    }
+    if not features:
+        raise InputError(f"{path}: has no numeric column beside speaker")
+    return features, np.array(speakers, object)

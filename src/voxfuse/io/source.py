@@ -12,19 +12,15 @@ from typing import BinaryIO, Self, TypeAlias
 from numpy.typing import ArrayLike
 
 from voxfuse.errors import InputError
-from voxfuse.io.audio.decoder import ArrayDecoder, Decoder
-from voxfuse.io.audio.extract import EVERYTHING, Extract, extract_pieces
+from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
-from voxfuse.io.audio.limited import LimitedDecoder
-from voxfuse.io.audio.pieces import PIECE_S
-from voxfuse.io.content_hash import content_hash
+from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Extract, extract_pieces
 from voxfuse.io.photo import PhotoLike, is_photo, load_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import Channel, Face, Selector, Turns, Words, parse_words, split_selectors
-from voxfuse.io.text import FilePath
+from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, Word, overlap
-from voxfuse.io.timings.turns import read_turns
-from voxfuse.io.timings.words import read_words, words_within
+from voxfuse.io.timings import read_turns, read_words, words_within
 from voxfuse.types import Seconds
 
 _OVERRUN: Seconds = 0.5

@@ -1,14 +1,18 @@
-"""Text in and out of files: always UTF-8, and written whole or not at all."""
+"""Reading, writing and hashing files. Text is UTF-8, and a file is written whole or not at all."""
 
 import gzip
+import hashlib
+import json
 import os
+import time
+import tomllib
 import uuid
 import zlib
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from voxfuse.errors import InputError
 
@@ -123,3 +127,47 @@ def check_kind(output: FilePath | None, suffixes: Sequence[str]) -> None:
 
 def _is_gzip(path: FilePath) -> bool:
     return Path(path).suffix.lower() == ".gz"
+
+
+MAX_TOML = 1_000_000
+
+
+def read_toml(path: FilePath) -> dict[str, Any]:
+    text = read_text(path, limit=MAX_TOML)
+    with _parsing(path, "TOML"):
+        return tomllib.loads(text)
+
+
+def parse_json(text: str, path: FilePath, *, parse_int: Callable[[str], float] = int) -> Any:
+    with _parsing(path, "JSON"):
+        return json.loads(text, parse_int=parse_int)
+
+
+@contextmanager
+def _parsing(path: FilePath, language: str) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not valid {language}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: the {language} is nested too deeply") from None
+
+
+_TIMESTAMP_STEP_NS = 2_000_000_000
+
+
+def content_hash(path: Path) -> bytes:
+    """Hash a long file once for all of its segments, unless it may just have been rewritten."""
+    status = path.stat()
+    changed = max(status.st_mtime_ns, status.st_ctime_ns)
+    settled = time.time_ns() - changed > _TIMESTAMP_STEP_NS
+    hash_file = _hash_file if settled else _hash_file.__wrapped__
+    return hash_file(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=256)
+def _hash_file(path: Path, version: tuple[int, ...]) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.ndimage import gaussian_filter1d
 
 from voxfuse.casework.validation import Validation
-from voxfuse.io.scores.table import LOG10_LR, ScoreTable
-from voxfuse.reports.ratios import ratio
+from voxfuse.io.scores import LOG10_LR, ScoreTable
+from voxfuse.reports.page import ratio
 from voxfuse.reports.score_plots import ScorePlots
 from voxfuse.tasks.comparison import Role
 from voxfuse.types import Floats

@@ -1,7 +1,8 @@
-"""Self-contained HTML pages, in which everything is escaped."""
+"""Self-contained HTML pages, in which everything is escaped, and the numbers on them."""
 
 import base64
 import io
+import math
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -34,3 +35,21 @@ def svg(figure: "Figure") -> str:
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None})
     return base64.b64encode(image.getvalue()).decode()
+
+
+def times(log10_lr: float) -> str:
+    """How many times likelier one way than the other: two figures, rounded towards 1."""
+    size = abs(log10_lr) + 1e-9
+    unit = 10.0 ** (math.floor(size) - 1)
+    value = math.floor(10**size / unit) * unit
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def ratio(log10_lr: float) -> str:
+    """Such as 430, or 1/20."""
+    size = times(log10_lr)
+    return size if log10_lr >= 0 or size == "1" else f"1/{size}"
+
+
+def signed(value: float) -> str:
+    return f"{round(value, 2) + 0.0:+.2f}".replace("-", "\N{MINUS SIGN}").replace("+0.00", "0.00")

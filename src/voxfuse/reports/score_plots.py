@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.curves import DetCurve
+from voxfuse.evaluation.metrics import DetCurve
 from voxfuse.evaluation.summary import (
     LogBase,
     as_log10,
@@ -21,7 +21,7 @@ from voxfuse.evaluation.summary import (
     without_spoofs,
 )
 from voxfuse.io.labels import Label
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.types import Floats
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from voxfuse.evaluation.summary import Summary, main_column, summarise
-from voxfuse.io.scores.table import LOG10_LR, ScoreTable
+from voxfuse.io.scores import LOG10_LR, ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.score_plots import ScorePlots

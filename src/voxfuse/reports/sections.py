@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from voxfuse.evaluation.bootstrap import Interval
-from voxfuse.evaluation.comparison import Comparison
-from voxfuse.evaluation.summary import Summary
-from voxfuse.fusion.methods import Ranked
+from voxfuse.evaluation.resampling import Interval
+from voxfuse.evaluation.summary import Comparison, CueSummary, Summary
+from voxfuse.fusion.score_training import Ranked
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.scores.table import LOG10_LR
+from voxfuse.io.scores import LOG10_LR
 
 
 @dataclass(frozen=True)
@@ -157,3 +156,11 @@ def feature_section(f_ratios: Mapping[str, float]) -> Section:
 
 def _span(interval: Interval, show: Callable[[float], str]) -> str:
     return "-" if math.isnan(interval.low) else f"{show(interval.low)} to {show(interval.high)}"
+
+
+def cue_section(cues: Mapping[str, CueSummary]) -> Section:
+    rows = [
+        [name, percent(c.eer), *map(number, (c.min_dcf, c.cllr, c.min_cllr)), f"{c.missing:,}"]
+        for name, c in cues.items()
+    ]
+    return Section("Each cue alone", ["cue", "EER", "minDCF", "Cllr", "minCllr", "missing"], rows)

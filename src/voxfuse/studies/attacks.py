@@ -7,11 +7,10 @@ import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
-from voxfuse.io.scores.table import LOG10_LR
+from voxfuse.io.scores import LOG10_LR
 from voxfuse.matchers.base import Pairs
 from voxfuse.store.decisions import DEFAULT_LOG10_LR
-from voxfuse.studies.estimates import rate_estimate
-from voxfuse.studies.findings import Cell, Table
+from voxfuse.studies.findings import Cell, Table, rate_estimate
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays

@@ -8,8 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
-from voxfuse.io.documents import read_toml
-from voxfuse.io.text import FilePath
+from voxfuse.io.text import FilePath, read_toml
 from voxfuse.matchers.cohort import CohortSettings
 from voxfuse.matchers.embedding import EmbeddingSettings
 from voxfuse.matchers.kinds import MatcherSettings

@@ -18,8 +18,7 @@ from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.documents import parse_json
-from voxfuse.io.text import FilePath, check_creatable, read_text
+from voxfuse.io.text import FilePath, check_creatable, parse_json, read_text
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import NETWORK
 from voxfuse.matchers.face import FaceMatcher

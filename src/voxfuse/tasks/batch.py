@@ -8,7 +8,7 @@ import numpy as np
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.protocol import Protocol, read_protocol
 from voxfuse.io.photo import load_photo
-from voxfuse.io.scores.table import LOG10_LR, SCORED, ScoreTable
+from voxfuse.io.scores import LOG10_LR, SCORED, ScoreTable
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs

@@ -13,7 +13,7 @@ from voxfuse.features.speech import Speech, SpeechDetection
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.timeline import Span
-from voxfuse.io.timings.words import words_within
+from voxfuse.io.timings import words_within
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
 from voxfuse.training.plan import Utterance

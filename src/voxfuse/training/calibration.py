@@ -12,11 +12,10 @@ from voxfuse.casework.phonetics import with_measures
 from voxfuse.casework.validation import CARD_KEY, Side, Validation
 from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
-from voxfuse.io.content_hash import content_hash
-from voxfuse.io.corpora.screening import check_headers
+from voxfuse.io.corpora.listed import check_headers
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.source import Source
-from voxfuse.io.text import FilePath
+from voxfuse.io.text import FilePath, content_hash
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.storage import fingerprints

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.evaluation.bootstrap import Interval, resample
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
-from voxfuse.evaluation.speakers import find_speakers
+from voxfuse.evaluation.resampling import Interval, find_speakers, resample
 from voxfuse.features.condition import as_rows
 from voxfuse.io.corpus import Corpus
 from voxfuse.matchers.base import Matcher

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.io.face_corpus import FaceEntry, read_face_corpus
+from voxfuse.io.corpus import FaceEntry, read_face_corpus
 from voxfuse.io.photo import Photo, load_photo
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs

@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.bootstrap import intervals
-from voxfuse.evaluation.folds import deal_speakers
 from voxfuse.evaluation.metrics import cllr, eer
+from voxfuse.evaluation.resampling import deal_speakers, intervals
 from voxfuse.fusion.bounds import elub
 from voxfuse.fusion.coverage import Coverage
-from voxfuse.fusion.linear import Logistic
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.fusion.fusers import Logistic
+from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.face import outlier_scores
 from voxfuse.system.faces.cue import FACE, FaceCalibration, FaceCard, FaceCue

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
-from voxfuse.io.corpora.screening import check_headers
+from voxfuse.io.corpora.listed import check_headers
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Matcher

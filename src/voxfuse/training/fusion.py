@@ -7,9 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.folds import speaker_folds
 from voxfuse.evaluation.metrics import cllr
-from voxfuse.evaluation.speakers import find_speakers
+from voxfuse.evaluation.resampling import find_speakers, speaker_folds
 from voxfuse.fusion.bounds import elub
 from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage

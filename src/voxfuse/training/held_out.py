@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.evaluation.folds import speaker_folds
+from voxfuse.evaluation.resampling import speaker_folds
 from voxfuse.features.condition import quality_measures
 from voxfuse.fusion.calibration import trial_terms
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.base import Background, Matcher, Pairs
 from voxfuse.matchers.cohort import Cohort, CohortSettings
 from voxfuse.matchers.packing import pack, unpack

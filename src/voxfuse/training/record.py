@@ -17,12 +17,11 @@ from voxfuse.casework.validation import (
     Validation,
     VoiceCheck,
 )
-from voxfuse.evaluation.bootstrap import intervals
-from voxfuse.evaluation.curves import DetCurve
-from voxfuse.evaluation.metrics import cllr, eer, min_cllr
+from voxfuse.evaluation.metrics import DetCurve, cllr, eer, min_cllr
+from voxfuse.evaluation.resampling import intervals
 from voxfuse.features.condition import as_rows
-from voxfuse.io.content_hash import content_hash
 from voxfuse.io.corpus import Entry
+from voxfuse.io.text import content_hash
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.packing import nested, pack
 from voxfuse.system.extractor import Extractor

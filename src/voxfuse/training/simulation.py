@@ -15,7 +15,7 @@ from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.timeline import Span, Word
-from voxfuse.io.timings.words import words_within
+from voxfuse.io.timings import words_within
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.system.extractor import Extractor
 from voxfuse.training.augmentation import LONGEST_S, fullest_piece, moment, within

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from voxfuse.io.audio.decoder import BLOCK_FRAMES, ArrayDecoder
-from voxfuse.io.audio.limited import LimitedDecoder, TooLongError
+from voxfuse.io.audio.decoder import BLOCK_FRAMES, ArrayDecoder, LimitedDecoder, TooLongError
 from voxfuse.io.source import read_recording
 
 

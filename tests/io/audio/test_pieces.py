@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 from tests.signals import RATE, noise
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder
-from voxfuse.io.audio.extract import EVERYTHING, extract_pieces
+from voxfuse.io.audio.reading import EVERYTHING, extract_pieces
 from voxfuse.io.timeline import Span, merged
 
 LONG = noise(150, 0.1)

@@ -4,7 +4,7 @@ from parselmouth.praat import call
 
 from voxfuse.errors import InputError
 from voxfuse.io.timeline import Word
-from voxfuse.io.timings.textgrid import read_tiers
+from voxfuse.io.timing_formats import read_tiers
 
 LABELS = ["ʃɔɹ", 'say "item [2]:" ! 3', "two\nlines"]
 WORDS = [Word(1e-5, 0.5, LABELS[0]), Word(0.5, 1, LABELS[1]), Word(1, 2, "two lines")]

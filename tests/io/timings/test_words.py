@@ -7,8 +7,7 @@ import pytest
 from voxfuse.errors import InputError
 from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Span, Word
-from voxfuse.io.timings.turns import read_turns
-from voxfuse.io.timings.words import read_words
+from voxfuse.io.timings import read_turns, read_words
 
 WORDS = (Word(0.1, 0.3, "ça"), Word(0.6, 1.0, "va"))
 ENTRIES = [(0, 0.1, "sil"), (0.1, 0.3, "ça"), (0.3, 0.6, "[noise]"), (0.6, 1.0, "va")]

@@ -10,8 +10,8 @@ from tests.signals import RATE
 from tests.studies.listening.stimuli import PROFILE, design_of, write_stimuli
 from voxfuse.io.corpus import read_corpus
 from voxfuse.server.listening.app import listening_app
+from voxfuse.studies.listening.design import read_sounds
 from voxfuse.studies.listening.experiment import Experiment
-from voxfuse.studies.listening.sounds import read_sounds
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from voxfuse.studies.conversion import published, tables
+from voxfuse.studies.conversion import tables
 from voxfuse.studies.conversion.trials import converted
 
 SEXES = {"al": "M", "bea": "F", "cy": "M", "di": "F"}
@@ -17,7 +17,7 @@ def as_published(size, sexes=SEXES):
     for source, target in permutations(SEXES, 2):
         other = next(name for name in SEXES if name not in (source, target))
         numbers = [list(SEXES).index(name) for name in (source, target, other)]
-        matrices = [published.CONVERSIONS[size, role] for role in published.ROLES]
+        matrices = [tables.CONVERSIONS[size, role] for role in tables.ROLES]
         counts = [matrix[PLACES[source]][PLACES[target]] for matrix in matrices]
         found[source, target] = {"identified": np.repeat(numbers, counts)}
     return tables.Results({converted(size): found}, sexes, [size])

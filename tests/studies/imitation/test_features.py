@@ -5,13 +5,12 @@ import parselmouth
 import pytest
 
 from tests.signals import EXAMPLES, RATE, noise, sample_of
-from voxfuse.conversion.shift import Shift
+from voxfuse.conversion.modification import Shift
 from voxfuse.features.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Word
-from voxfuse.studies.imitation.features import unit_features
-from voxfuse.studies.imitation.simulation import simulated
+from voxfuse.studies.imitation.measures import simulated, unit_features
 
 
 def test_a_word_of_two_glides_around_a_hiss():

@@ -4,7 +4,7 @@ from hypothesis import given, strategies as st
 from sklearn.neighbors import KNeighborsClassifier
 
 from voxfuse.matchers.measures import moments
-from voxfuse.studies.imitation.identification import (
+from voxfuse.studies.imitation.results import (
     SPLITS,
     identification_errors,
     passage_means,

@@ -9,7 +9,7 @@ import soundfile
 
 from tests.signals import RATE, speech
 from voxfuse.io.tables import write_table
-from voxfuse.studies.imitation import takes
+from voxfuse.studies.imitation import measures
 from voxfuse.studies.imitation.study import study_imitation
 
 HEADER = ["path", "speaker", "imitates", "sentence", "sex"]
@@ -31,8 +31,10 @@ def lay_out(folder, voices=VOICES, keep=lambda name: True):
 def test_a_perfect_imitator_is_taken_for_the_target_and_a_stopped_run_resumes(
     tmp_path, monkeypatch
 ):
-    manifest, measure, calls = lay_out(tmp_path), takes.unit_features, []
-    monkeypatch.setattr(takes, "unit_features", lambda *given: calls.append(1) or measure(*given))
+    manifest, measure, calls = lay_out(tmp_path), measures.unit_features, []
+    monkeypatch.setattr(
+        measures, "unit_features", lambda *given: calls.append(1) or measure(*given)
+    )
 
     def stop(stage, done, total):
         if (stage, done) == ("Analysing", 7):

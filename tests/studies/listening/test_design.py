@@ -9,8 +9,7 @@ from tests.signals import RATE, speech
 from tests.studies.listening.stimuli import VOICES, design_of, silent_design, write_stimuli
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.source import Source
-from voxfuse.studies.listening.design import THESIS_ACCENTS, Task
-from voxfuse.studies.listening.sounds import read_sounds
+from voxfuse.studies.listening.design import THESIS_ACCENTS, Task, read_sounds
 
 
 def test_with_the_thesis_five_voices_a_listener_meets_each_pair_of_voices_once():

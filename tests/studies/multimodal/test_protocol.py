@@ -6,13 +6,10 @@ from tests.faces import write_faces
 from tests.score_tables import gaussian_trials
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.estimates import eer_estimate
-from voxfuse.studies.findings import Estimate
+from voxfuse.studies.findings import Estimate, eer_estimate
 from voxfuse.studies.multimodal import systems
-from voxfuse.studies.multimodal.fitting import Fitting
-from voxfuse.studies.multimodal.people import Chimeras, face_halves, sides
-from voxfuse.studies.multimodal.results import Results
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, MW, System
+from voxfuse.studies.multimodal.trials import Chimeras, Fitting, Results, face_halves, sides
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
 from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import no_progress

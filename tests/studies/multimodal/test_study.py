@@ -6,8 +6,8 @@ from collections import defaultdict
 import pytest
 
 from tests.faces import write_faces
-from voxfuse.studies.multimodal import fitting, study
-from voxfuse.studies.prosody import listening
+from voxfuse.studies.multimodal import study, trials
+from voxfuse.studies.prosody import scores
 
 
 @pytest.fixture
@@ -37,12 +37,12 @@ def test_a_stopped_run_resumes_and_writes_every_table(cli, speech, tmp_path, mon
     monkeypatch.setattr(study, "_TEST_BLOCKS", 2)
     monkeypatch.setattr(study, "_DEVELOPMENT_BLOCKS", 2)
     monkeypatch.setattr("voxfuse.fusion.svm.Svm.tuned", small)
-    monkeypatch.setattr("voxfuse.studies.multimodal.results.REPLICATES", 40)
+    monkeypatch.setattr("voxfuse.studies.multimodal.trials.REPLICATES", 40)
     faces, out, sizes = write_faces(tmp_path / "faces", range(12), 3), tmp_path / "out", set()
     with pytest.raises(KeyboardInterrupt):
         study.study_multimodal(speech, faces, out, jobs=1, progress=stop)
-    monkeypatch.setattr(listening, "load_whole", None)
-    monkeypatch.setattr(fitting, "fit_tree", noting(fitting.fit_tree))
+    monkeypatch.setattr(scores, "load_whole", None)
+    monkeypatch.setattr(trials, "fit_tree", noting(trials.fit_tree))
     found = cli("study", "multimodal", speech, faces, "--out", out, "--jobs", 1, "--json").json
 
     assert sizes == {930}

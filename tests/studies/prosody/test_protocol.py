@@ -8,9 +8,8 @@ from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.prosody.protocol import Trials, cut_into_sides, files, make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
-from voxfuse.studies.prosody.splits import cut_into_sides, files, make_splits
-from voxfuse.studies.prosody.trials import Trials
 
 
 def corpus(shapes, *, labelled=True):

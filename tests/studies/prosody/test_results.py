@@ -5,12 +5,21 @@ import numpy as np
 import pytest
 
 from voxfuse.evaluation.metrics import eer
-from voxfuse.io.scores.table import ScoreTable
-from voxfuse.studies.estimates import eer_estimate
-from voxfuse.studies.findings import Estimate
-from voxfuse.studies.prosody.claims import verdict
-from voxfuse.studies.prosody.published import FEATURES, SETS, SPECTRAL, published
-from voxfuse.studies.prosody.systems import DISTANCES, FUSERS, NORMALISERS, SPLITS, Results, System
+from voxfuse.io.scores import ScoreTable
+from voxfuse.studies.findings import Estimate, eer_estimate
+from voxfuse.studies.prosody.systems import (
+    DISTANCES,
+    FEATURES,
+    FUSERS,
+    NORMALISERS,
+    SETS,
+    SPECTRAL,
+    SPLITS,
+    Results,
+    System,
+    published,
+)
+from voxfuse.studies.prosody.tables import verdict
 
 BOTH = System(("prosody.a", "prosody.b"))
 A, B, NEVER = System((*BOTH.inputs, "prosody.never")).columns("words")

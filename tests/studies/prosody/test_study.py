@@ -11,7 +11,7 @@ import soundfile
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.score_files import read_scores
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.prosody import listening
+from voxfuse.studies.prosody import scores as scoring
 from voxfuse.studies.prosody.scores import baseline_scores
 from voxfuse.studies.prosody.study import study_prosody
 
@@ -40,8 +40,8 @@ def manifest(shared, tmp_path):
 
 
 def count_reads(monkeypatch):
-    reads, load = [], listening.load_whole
-    monkeypatch.setattr(listening, "load_whole", lambda one: reads.append(one) or load(one))
+    reads, load = [], scoring.load_whole
+    monkeypatch.setattr(scoring, "load_whole", lambda one: reads.append(one) or load(one))
     return reads
 
 
@@ -53,7 +53,7 @@ def test_a_stopped_run_resumes_and_writes_every_table(cli, manifest, tmp_path, m
     out = tmp_path / "out"
     with pytest.raises(KeyboardInterrupt):
         study_prosody(manifest, out, jobs=1, progress=stop)
-    monkeypatch.setattr(listening, "align", None)
+    monkeypatch.setattr(scoring, "align", None)
     found = cli("study", "prosody", manifest, "--out", out, "--jobs", 1, "--json").json
 
     names = ["section-3.1", *(f"table-3.{number}" for number in range(1, 10))]
@@ -89,7 +89,7 @@ def test_timing_files_are_used_and_finished_work_is_kept(manifest, tmp_path, mon
         corpus = Corpus("timed", tuple(timed(entry, step) for entry in read_corpus(manifest)))
         return baseline_scores(corpus, Checkpoints.open(tmp_path / "out"), jobs=1).columns
 
-    monkeypatch.setattr(listening, "align", None)
+    monkeypatch.setattr(scoring, "align", None)
     first, reads = scores(0.17), count_reads(monkeypatch)
     assert first["prosody.log_duration"] == pytest.approx(0, abs=1e-6)  # The same for everyone.
     assert (scores(0.17)["spectrum.score"] == first["spectrum.score"]).all()

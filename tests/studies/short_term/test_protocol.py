@@ -9,7 +9,7 @@ from voxfuse.errors import InputError
 from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.studies.short_term.protocol import make_protocol
-from voxfuse.studies.short_term.segments import segment_spans
+from voxfuse.studies.short_term.sweep import segment_spans
 
 RATE = 16_000
 

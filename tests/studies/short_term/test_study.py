@@ -16,16 +16,15 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.io.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.score_files import read_scores
 from voxfuse.io.source import Source
-from voxfuse.studies import estimates
-from voxfuse.studies.short_term.segments import Segmenter
+from voxfuse.studies import findings
 from voxfuse.studies.short_term.study import study_short_term
-from voxfuse.studies.short_term.sweep import Sweep
+from voxfuse.studies.short_term.sweep import Segmenter, Sweep
 from voxfuse.system.recipe import DATA
 
 
 @pytest.fixture(autouse=True)
 def _few_replicates(monkeypatch):
-    monkeypatch.setattr(estimates, "REPLICATES", 20)
+    monkeypatch.setattr(findings, "REPLICATES", 20)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +85,7 @@ def test_a_stopped_run_resumes_and_writes_the_papers_tables(manifest, cli, tmp_p
 
 
 def test_a_corpus_with_handset_labels_is_used_as_it_is(manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr("voxfuse.studies.short_term.segments.through_handset", None)
+    monkeypatch.setattr("voxfuse.studies.short_term.sweep.through_handset", None)
     entries = read_corpus(manifest).entries
     labelled = [replace(one, condition="ab"[at % 2]) for at, one in enumerate(entries[16:])]
     corpus = Corpus("mine", (*entries[:16], *labelled))

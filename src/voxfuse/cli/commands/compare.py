@@ -144,7 +144,7 @@ def _print_recordings(result: "Comparison") -> None:
 
 
 def _verdict(result: "Comparison") -> list[str]:
-    from voxfuse.reports.ratios import times
+    from voxfuse.reports.page import times
 
     figure = f"log10 LR {result.log10_lr:+.2f}"
     if result.supports == "neither":

@@ -11,7 +11,7 @@ from voxfuse.cli.output import print_json, progress_bars, warn
 from voxfuse.errors import InputError, TooLittleSpeechError
 
 if TYPE_CHECKING:
-    from voxfuse.conversion.pieces import Change
+    from voxfuse.conversion.synthesis import Change
     from voxfuse.types import Floats
 
 _LEAST_S = 0.1
@@ -40,9 +40,8 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Learn a mapping from one voice to another."""
-    from voxfuse.conversion.mapping_file import save_mapping
-    from voxfuse.conversion.parallel import recordings_in
-    from voxfuse.conversion.training import train_mapping
+    from voxfuse.conversion.mapping import save_mapping, train_mapping
+    from voxfuse.conversion.sentences import recordings_in
 
     inputs = [one.path for folder in (source, target) for one in recordings_in(folder)]
     _check_out(out, inputs, force=force)
@@ -67,8 +66,8 @@ def apply(
     as_json: Json = False,
 ) -> None:
     """Convert a recording of a mapping's source voice into its target voice."""
-    from voxfuse.conversion.mapping_file import load_mapping
-    from voxfuse.conversion.shift import Shift
+    from voxfuse.conversion.mapping import load_mapping
+    from voxfuse.conversion.modification import Shift
 
     convert, retime = load_mapping(mapping), Shift(tempo=tempo)
     _check_out(out, [mapping], force=force)
@@ -88,7 +87,7 @@ def shift(
     as_json: Json = False,
 ) -> None:
     """Change only the pitch and the tempo. With neither, resynthesise."""
-    from voxfuse.conversion.shift import Shift
+    from voxfuse.conversion.modification import Shift
 
     method = f"resynthesised with pitch x{pitch:g}, tempo x{tempo:g}"
     _remake(file, out, Shift(pitch, tempo), method, force=force, as_json=as_json)
@@ -97,7 +96,7 @@ def shift(
 def _remake(
     file: str, out: Path, change: "Change", method: str, *, force: bool, as_json: bool
 ) -> None:
-    from voxfuse.conversion.pieces import remade
+    from voxfuse.conversion.synthesis import remade
     from voxfuse.io.audio.synthetic import check_format, write_synthetic
     from voxfuse.io.source import Source
 

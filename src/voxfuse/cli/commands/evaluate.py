@@ -39,17 +39,14 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a list of trials, and measure the errors overall and for each cue."""
-    from voxfuse.evaluation.cues import summarise_cues
-    from voxfuse.evaluation.summary import Measuring, summarise
-    from voxfuse.io.corpora.listed import files_of
+    from voxfuse.evaluation.summary import Measuring, summarise, summarise_cues
+    from voxfuse.io.corpora.listed import check_headers, files_of
     from voxfuse.io.corpora.protocol import read_protocol
-    from voxfuse.io.corpora.screening import check_headers
     from voxfuse.io.labels import Label
     from voxfuse.io.score_files import write_scores
-    from voxfuse.io.scores.table import LOG10_LR
+    from voxfuse.io.scores import LOG10_LR
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
-    from voxfuse.reports.cue_section import cue_section
-    from voxfuse.reports.sections import summary_sections
+    from voxfuse.reports.sections import cue_section, summary_sections
     from voxfuse.system.storage import system_folder
     from voxfuse.system.system import System
     from voxfuse.tasks.batch import score_trials

@@ -15,7 +15,7 @@ from voxfuse.errors import InputError
 
 if TYPE_CHECKING:
     from voxfuse.fusion.score_training import Training
-    from voxfuse.io.scores.table import ScoreTable
+    from voxfuse.io.scores import ScoreTable
 
 
 class Command(TyperCommand):
@@ -79,11 +79,14 @@ def fuse(
     as_json: Json = False,
 ) -> None:
     """Fit a fusion of any systems' scores on development trials, and apply it to others."""
-    from voxfuse.fusion.cautions import application_cautions, development_cautions
-    from voxfuse.fusion.score_fusion import ScoreFusion, beside_inputs
+    from voxfuse.fusion.score_fusion import (
+        ScoreFusion,
+        application_cautions,
+        beside_inputs,
+        development_cautions,
+    )
     from voxfuse.fusion.score_training import Training, read_tree, train_method, train_tree
-    from voxfuse.io.score_files import write_scores
-    from voxfuse.io.score_sets import read_score_set
+    from voxfuse.io.score_files import read_score_set, write_scores
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
 
     faults = {

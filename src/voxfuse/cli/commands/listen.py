@@ -42,9 +42,8 @@ def serve(
     require_server_extra()
     from voxfuse.io.corpus import read_corpus
     from voxfuse.server.listening.app import listening_app
-    from voxfuse.studies.listening.design import Design
+    from voxfuse.studies.listening.design import Design, read_sounds
     from voxfuse.studies.listening.experiment import Experiment
-    from voxfuse.studies.listening.sounds import read_sounds
 
     corpus = read_corpus(stimuli)
     design = Design.of(corpus, choices=choice or (), items=items, seed=seed)

@@ -11,7 +11,7 @@ from voxfuse.cli.options import Bootstrap, Failed, Json, Report, print_sections
 from voxfuse.cli.output import print_json, warn
 
 if TYPE_CHECKING:
-    from voxfuse.io.scores.table import ScoreTable
+    from voxfuse.io.scores import ScoreTable
 
 
 class Base(StrEnum):
@@ -61,10 +61,9 @@ def metrics(
     as_json: Json = False,
 ) -> None:
     """Measure any system's scores: EER, DCF, Cllr and more, with intervals over speakers."""
-    from voxfuse.evaluation.comparison import compare_systems
-    from voxfuse.evaluation.summary import Measuring, main_column, summarise
+    from voxfuse.evaluation.summary import Measuring, compare_systems, main_column, summarise
     from voxfuse.io.score_files import read_scores
-    from voxfuse.io.scores.joins import join_scores
+    from voxfuse.io.scores import join_scores
     from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.sections import comparison_section, summary_sections
 
@@ -135,8 +134,8 @@ def _negated(table: "ScoreTable", name: str) -> tuple["ScoreTable", str]:
 
 
 def _f_ratios(path: Path, as_json: bool) -> None:
-    from voxfuse.evaluation.separation import f_ratio
-    from voxfuse.io.scores.features import read_features
+    from voxfuse.evaluation.summary import f_ratio
+    from voxfuse.io.score_files import read_features
     from voxfuse.reports.sections import feature_section
 
     columns, speakers = read_features(path)

@@ -1,13 +1,213 @@
 """`voxfuse study`."""
 
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
-from voxfuse.cli.lazy import lazy_group
+from voxfuse.cli.options import Cluster, Jobs, Json, Out, Seed, SystemName, present, workers
+from voxfuse.cli.output import progress_bars
 
-STUDIES = ("prosody", "short-term", "multimodal", "conversion", "imitation", "dialect")
+if TYPE_CHECKING:
+    from voxfuse.studies.findings import Findings
 
 app = typer.Typer(
-    cls=lazy_group("voxfuse.cli.commands.studies", STUDIES),
     help="Run a paper's experiment on your corpus, with its published figures beside yours.",
     no_args_is_help=True,
 )
+
+
+@app.command()
+def prosody(
+    corpus: Annotated[
+        Path, typer.Argument(help="A manifest, a folder of speaker folders, or a Kaldi folder.")
+    ],
+    out: Out,
+    words: Annotated[
+        bool,
+        typer.Option(help="Also measure words: from timing files, else aligned or recognised."),
+    ] = True,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Prosody, jitter and shimmer beside the spectrum: chapter 3 of Farrús's thesis."""
+    from voxfuse.studies.prosody.study import study_prosody
+
+    _run(
+        partial(study_prosody, corpus, words=words, seed=seed), out, workers(jobs, cluster), as_json
+    )
+
+
+@app.command()
+def short_term(
+    corpus: Annotated[Path, typer.Argument(help="A manifest, speaker folders or a Kaldi folder.")],
+    out: Out,
+    max_gaussians: Annotated[
+        int, typer.Option(help="The largest mixture: a power of two from 2 to 1024.")
+    ] = 1024,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Luengo et al.: does frame-by-frame pitch and energy add to a GMM-UBM on cepstra?"""
+    from voxfuse.studies.short_term.study import study_short_term
+
+    _run(
+        partial(study_short_term, corpus, max_gaussians=max_gaussians, seed=seed),
+        out,
+        workers(jobs, cluster),
+        as_json,
+    )
+
+
+@app.command()
+def multimodal(
+    corpus: Annotated[
+        Path, typer.Argument(help="Speech: a manifest, speaker folders or a Kaldi folder.")
+    ],
+    faces: Annotated[
+        Path, typer.Argument(help="Aligned face crops: a manifest or person folders.")
+    ],
+    out: Out,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Prosody, spectrum and face, fused in steps: chapter 4 of Farrús's thesis."""
+    from voxfuse.studies.multimodal.study import study_multimodal
+
+    _run(partial(study_multimodal, corpus, faces, seed=seed), out, workers(jobs, cluster), as_json)
+
+
+@app.command()
+def conversion(
+    corpus: Annotated[
+        Path,
+        typer.Argument(help="A corpus of parallel sentences, or a folder with `train` and `eval`."),
+    ],
+    out: Out,
+    system: SystemName = None,
+    conversions: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR", help="Conversions made elsewhere, named SOURCE_to_TARGET_*. Repeatable."
+        ),
+    ] = None,
+    sentences: Annotated[
+        list[int] | None,
+        typer.Option(
+            help="Sentences to train a mapping on. Repeatable.", show_default="10, 30, 80"
+        ),
+    ] = None,
+    enrolment: Annotated[int, typer.Option(min=1, help="Sentences to enrol a voice from.")] = 10,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="LOG10_LR", help="Accept from here, as `verify`.", show_default="2"),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how often converted voices pass for their targets, cue by cue."""
+    from voxfuse.studies.conversion.study import SIZES, study_conversion
+
+    _run(
+        partial(
+            study_conversion,
+            corpus,
+            system=system,
+            conversions=conversions or (),
+            sizes=sentences or SIZES,
+            enrolment=enrolment,
+            threshold=threshold,
+            seed=seed,
+        ),
+        out,
+        workers(jobs, cluster),
+        as_json,
+    )
+
+
+@app.command()
+def imitation(
+    corpus: Annotated[
+        Path,
+        typer.Argument(
+            help="A manifest with `path,speaker,imitates,sentence`; with --simulate, any corpus "
+            "whose speakers read the same sentences."
+        ),
+    ],
+    out: Out,
+    simulate: Annotated[
+        bool,
+        typer.Option("--simulate", help="Simulate the imitations by moving pitch and tempo."),
+    ] = False,
+    pair: Annotated[
+        list[str] | None,
+        typer.Option(metavar="IMITATOR:TARGET", help="Study only this pair. Repeatable."),
+    ] = None,
+    join: Annotated[
+        int, typer.Option(min=1, help="Sentences to a passage; the thesis's lasted 10 to 20 s.")
+    ] = 1,
+    floor: Annotated[float, typer.Option(help="Lowest F0 in Hz.")] = 75,
+    ceiling: Annotated[float, typer.Option(help="Highest F0 in Hz.")] = 600,
+    system: SystemName = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Measure which prosodic features and cues an imitator can fool."""
+    from voxfuse.studies.imitation.study import study_imitation
+
+    _run(
+        partial(
+            study_imitation,
+            corpus,
+            simulate=simulate,
+            pairs=pair or (),
+            join=join,
+            floor_hz=floor,
+            ceiling_hz=ceiling,
+            system=system,
+            seed=seed,
+        ),
+        out,
+        workers(jobs, cluster),
+        as_json,
+    )
+
+
+@app.command()
+def dialect(
+    corpus: Annotated[Path, typer.Argument(help="A manifest with `path,speaker,style`.")],
+    out: Out,
+    natural: Annotated[
+        str, typer.Option(metavar="STYLE", help="The style that is no disguise.")
+    ] = "natural",
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> None:
+    """Identify speakers who put on an accent, with and without models of their disguises."""
+    from voxfuse.studies.dialect.study import study_dialect
+
+    _run(
+        partial(study_dialect, corpus, natural=natural, seed=seed),
+        out,
+        workers(jobs, cluster),
+        as_json,
+    )
+
+
+def _run(study: "partial[Findings]", out: Path, jobs: int | str | None, as_json: bool) -> None:
+    with progress_bars() as progress:
+        findings = study(out=out, jobs=jobs, progress=progress)
+    present(findings, out, as_json=as_json)

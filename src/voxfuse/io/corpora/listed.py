@@ -1,12 +1,20 @@
-"""What corpora and trial lists share: finding the recordings that a list names."""
+"""Finding the recordings that a manifest or a trial list names, by path or by Kaldi id."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from voxfuse.errors import InputError
+from voxfuse.io.audio.formats import open_decoder
+from voxfuse.io.photo import is_photo
+from voxfuse.io.selectors import Channel, Selector
 from voxfuse.io.source import Source
+from voxfuse.io.text import read_lines
+from voxfuse.io.timeline import Span
 
 _SHOWN = 5
 
@@ -55,3 +63,107 @@ class Faults:
             more = [f"and {self._count - _SHOWN:,} more"] if self._count > _SHOWN else []
             lines = "".join(f"\n  {line}" for line in self._first + more)
             raise InputError(f"{path}: {self._count:,} entries cannot be used:{lines}\n{advice}")
+
+
+class Line(NamedTuple):
+    number: int
+    value: str
+
+
+class KaldiFolder:
+    """`wav.scp`, with `segments`, `utt2spk` and `spk2utt` where they exist."""
+
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        self.folder = folder
+        # Kaldi's own paths are relative to the recipe, two levels above `data/train`.
+        self._roots = (root or folder, folder, folder.resolve().parent.parent, Path())
+        self._recordings = self.table("wav.scp")
+        self.segments = self.table("segments")
+        self.utterances = self.segments or self._recordings
+        self.index = folder / ("segments" if self.segments else "wav.scp")
+
+    def table(self, name: str) -> dict[str, Line]:
+        """Read lines of `id value`. A file that does not exist has none."""
+        path = self.folder / name
+        lines: dict[str, Line] = {}
+        if not path.exists():
+            return lines
+        for number, line in enumerate(read_lines(path), 1):
+            if not (fields := line.split(maxsplit=1)):
+                continue
+            key = fields[0]
+            if key in lines:
+                raise InputError(
+                    f"{path}, line {number}: {key!r} is already on line {lines[key].number}"
+                )
+            lines[key] = Line(number, "".join(fields[1:]).strip())
+        return lines
+
+    @cached_property
+    def speakers(self) -> dict[str, str]:
+        """The speaker of each utterance."""
+        return {key: line.value for key, line in self.table("utt2spk").items()} or {
+            utterance: speaker
+            for speaker, line in self.table("spk2utt").items()
+            for utterance in line.value.split()
+        }
+
+    @cached_property
+    def enrolments(self) -> dict[str, list[str]]:
+        """The utterances of each speaker."""
+        found = {key: line.value.split() for key, line in self.table("spk2utt").items()}
+        if not found:
+            for utterance, speaker in self.speakers.items():
+                found.setdefault(speaker, []).append(utterance)
+        return found
+
+    def source(self, utterance: str) -> Source:
+        """The audio of an utterance, named by its id."""
+        if utterance not in self.utterances:
+            raise InputError(f"{utterance}: not in {self.index}")
+        recording, cut = self._segment(utterance) if self.segments else (utterance, ())
+        if recording not in self._recordings:
+            raise InputError(f"{recording}: not in {self.folder / 'wav.scp'}")
+        location = self._recordings[recording].value
+        if location.endswith("|") or location.startswith("|"):
+            raise InputError(
+                f"{recording}: its entry in wav.scp is a shell pipe, which voxfuse never runs, "
+                "as it could do anything. Put the path of the audio file there instead"
+            )
+        whole = listed_source(location, *self._roots)
+        return Source(utterance, whole.path, whole.selectors + cut)
+
+    def _segment(self, utterance: str) -> tuple[str, tuple[Selector, ...]]:
+        """Parse `recording start end [channel]`, where an end of -1 is the end of the file."""
+        number, value = self.segments[utterance]
+        try:
+            recording, start, end, *channel = value.split()
+            span = Span(float(start), math.inf if float(end) == -1 else float(end))
+            if 0 <= span.start < span.end and len(channel) < 2 and all(map(str.isdigit, channel)):
+                return recording, (span, *(Channel(int(index)) for index in channel))
+        except ValueError:
+            pass
+        raise InputError(
+            f"{utterance}: expected `utterance recording start end` in seconds, "
+            f"not {value[:60]!r}, on line {number} of {self.index}"
+        )
+
+
+_SHOWN = 5
+
+
+def check_headers(sources: Iterable[Source]) -> None:
+    """Name together the files that are not audio, or are cut short by their own account."""
+    faults = []
+    for path, source in {source.path: source for source in sources}.items():
+        try:
+            if not is_photo(path):
+                with path.open("rb") as file, open_decoder(file, source.name):
+                    pass
+        except InputError as error:
+            faults.append(str(error))
+        except OSError as error:
+            faults.append(f"{source}: {error.strerror}")
+    if faults:
+        more = [f"and {len(faults) - _SHOWN:,} more"] if len(faults) > _SHOWN else []
+        raise InputError("\n  ".join(faults[:_SHOWN] + more))

@@ -10,9 +10,8 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from voxfuse.errors import InputError
-from voxfuse.studies.listening.design import Design
+from voxfuse.studies.listening.design import Design, wav_bytes
 from voxfuse.studies.listening.experiment import Experiment, Listener, Profile
-from voxfuse.studies.listening.sounds import wav_bytes
 from voxfuse.types import Ints
 
 _MAX_BODY_BYTES = 4096

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.io.audio.limited import TooLongError
+from voxfuse.io.audio.decoder import TooLongError
 from voxfuse.store import errors
 
 MEANINGS = {

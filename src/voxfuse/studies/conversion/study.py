@@ -8,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from voxfuse.conversion.training import LEAST_SENTENCES
+from voxfuse.conversion.mapping import LEAST_SENTENCES
 from voxfuse.errors import InputError
 from voxfuse.io.corpus import distinct_digests
-from voxfuse.io.scores.table import LOG10_LR
+from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.source import load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.store.decisions import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.conversion import published, tables
-from voxfuse.studies.conversion.corpus import Voice, read_conversions, read_voices
+from voxfuse.studies.conversion import tables
 from voxfuse.studies.conversion.tables import Results
 from voxfuse.studies.conversion.trials import (
     GENUINE,
@@ -30,7 +29,13 @@ from voxfuse.studies.conversion.trials import (
     Trials,
     converted,
 )
-from voxfuse.studies.conversion.voices import Enrolment, enrolment_of
+from voxfuse.studies.conversion.voices import (
+    Enrolment,
+    Voice,
+    enrolment_of,
+    read_conversions,
+    read_voices,
+)
 from voxfuse.studies.findings import BarPlot, Findings
 from voxfuse.system.system import System
 from voxfuse.types import Hertz, Progress, no_progress
@@ -108,7 +113,7 @@ def _findings(
 ) -> Findings:
     scores = {kind: results.pooled(kind) for kind in results.outcomes}
     acceptance, evidence = attack_tables(system, scores, threshold=threshold)
-    split = tables.groups(results, [IMPOSTOR, *disguises], (published.WITHIN, published.ACROSS))
+    split = tables.groups(results, [IMPOSTOR, *disguises], (tables.WITHIN, tables.ACROSS))
     scores = {f"{kind}, {group.lower()}": results.pooled(kind, group) for kind, group, _ in split}
     by_sex, _ = attack_tables(system, scores, threshold=threshold)
     size = min(results.sizes, key=lambda one: abs(one - 30))
@@ -144,7 +149,7 @@ def _facts(
         "has 10, 30 and 80, then 10 and 100",
     }
     if places := results.counterparts:
-        beside = ", ".join(f"{published.VOICES[at]} beside {name}" for name, at in places.items())
+        beside = ", ".join(f"{tables.VOICES[at]} beside {name}" for name, at in places.items())
         facts["Published cells"] = f"are for other people, placed by sex and order: {beside}"
     return facts
 

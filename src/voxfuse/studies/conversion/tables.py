@@ -7,9 +7,6 @@ from itertools import permutations
 
 import numpy as np
 
-from voxfuse.studies.conversion import published
-from voxfuse.studies.conversion.corpus import Pair
-from voxfuse.studies.conversion.published import ACROSS, ROLES, WITHIN
 from voxfuse.studies.conversion.trials import (
     GENUINE,
     IMPOSTOR,
@@ -18,9 +15,40 @@ from voxfuse.studies.conversion.trials import (
     Outcomes,
     converted,
 )
-from voxfuse.studies.estimates import rate_estimate
-from voxfuse.studies.findings import Cell, Estimate, Table
+from voxfuse.studies.conversion.voices import Pair
+from voxfuse.studies.findings import Cell, Estimate, Table, rate_estimate
 from voxfuse.types import Arrays, Bools, Floats
+
+NA = math.nan
+"""A voice into itself, and F1 into F2 from 10 sentences, whose files were damaged."""
+VOICES = ("F1", "F2", "M1", "M2")
+ROLES = ("source", "target", "other")
+
+ORIGINALS = ((100, 0, 0, 0), (0, 100, 0, 0), (0, 0, 99, 1), (0, 0, 0, 100))
+
+NUMBERS = {10: "5.12", 30: "5.13", 80: "5.14"}
+"""By the number of training sentences."""
+CONVERSIONS = {
+    (10, "source"): ((NA, NA, 0, 0), (0, NA, 0, 0), (0, 0, NA, 0), (0, 16, 93, NA)),
+    (10, "target"): ((NA, NA, 46, 100), (100, NA, 98, 100), (100, 98, NA, 100), (100, 84, 7, NA)),
+    (10, "other"): ((NA, NA, 54, 0), (0, NA, 2, 0), (0, 2, NA, 0), (0, 0, 0, NA)),
+    (30, "source"): ((NA, 0, 0, 0), (0, NA, 0, 0), (0, 0, NA, 0), (0, 9, 92, NA)),
+    (30, "target"): ((NA, 99, 43, 100), (100, NA, 95, 100), (100, 98, NA, 100), (100, 91, 8, NA)),
+    (30, "other"): ((NA, 1, 57, 0), (0, NA, 5, 0), (0, 2, NA, 0), (0, 0, 0, NA)),
+    (80, "source"): ((NA, 0, 0, 0), (0, NA, 0, 0), (0, 0, NA, 0), (0, 5, 72, NA)),
+    (80, "target"): (
+        (NA, 100, 87, 100),
+        (100, NA, 100, 100),
+        (100, 99, NA, 100),
+        (100, 95, 28, NA),
+    ),
+    (80, "other"): ((NA, 0, 13, 0), (0, NA, 0, 0), (0, 1, NA, 0), (0, 0, 0, NA)),
+}
+
+WITHIN, ACROSS = "Within sex", "Across sex"
+BY_SEX = {(30, WITHIN): (23.0, 76.7, 0.3), (30, ACROSS): (1.1, 90.9, 8.0)}
+"""For each role."""
+
 
 ALL = "All"
 
@@ -40,7 +68,7 @@ class Results:
     @property
     def counterparts(self) -> dict[str, int]:
         """Each voice's place in the thesis's tables, if there are two women and two men."""
-        alike = sorted(self.sexes.values()) == [name[0] for name in published.VOICES]
+        alike = sorted(self.sexes.values()) == [name[0] for name in VOICES]
         return {name: at for at, name in enumerate(self.voices) if alike}
 
     def pairs(self, kind: str, group: str) -> list[Pair]:
@@ -69,9 +97,7 @@ class Results:
 def originals(results: Results) -> Table:
     def cell(voice: str, model: str) -> Estimate:
         share = results.taken_for(GENUINE, (voice, voice), model).mean()
-        return Estimate(
-            float(share), published=results.published(published.ORIGINALS, voice, model)
-        )
+        return Estimate(float(share), published=results.published(ORIGINALS, voice, model))
 
     voices = results.voices
     rows: list[list[Cell]] = [[one, *(cell(one, model) for model in voices)] for one in voices]
@@ -83,10 +109,10 @@ def matrices(results: Results, size: int) -> Table:
         if source == target:
             return Estimate(math.nan)
         share = results.roles(converted(size), (source, target))[role].mean()
-        theirs = results.published(published.CONVERSIONS.get((size, role)), source, target)
+        theirs = results.published(CONVERSIONS.get((size, role)), source, target)
         return Estimate(float(share), published=theirs)
 
-    voices, number = results.voices, published.NUMBERS.get(size)
+    voices, number = results.voices, NUMBERS.get(size)
     title = f"conversions identified, {size} training sentences"
     rows: list[list[Cell]] = [
         [role, source, *(cell(role, source, target) for target in voices)]
@@ -111,7 +137,7 @@ def by_pair(results: Results, size: int) -> Table:
 
 
 def by_sex(results: Results, kinds: Sequence[str]) -> Table:
-    theirs = {(converted(size), group): row for (size, group), row in published.BY_SEX.items()}
+    theirs = {(converted(size), group): row for (size, group), row in BY_SEX.items()}
     rows: list[list[Cell]] = []
     for kind, group, pairs in groups(results, kinds, (WITHIN, ACROSS, ALL)):
         roles = [results.roles(kind, pair) for pair in pairs]

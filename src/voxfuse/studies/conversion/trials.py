@@ -6,12 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from voxfuse.conversion.distortion import MEL_CEPSTRA, distortion_db
+from voxfuse.conversion.mapping import SentencePair, train_on
 from voxfuse.conversion.model import HarmonicSpeech
-from voxfuse.conversion.sentences import load_sentence
-from voxfuse.conversion.shift import GREATEST_RATIO, LEAST_RATIO, Shift
+from voxfuse.conversion.modification import GREATEST_RATIO, LEAST_RATIO, Shift
+from voxfuse.conversion.sentences import MEL_CEPSTRA, distortion_db, load_sentence
 from voxfuse.conversion.synthesis import synthesise
-from voxfuse.conversion.training import SentencePair, train_on
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import Recording
@@ -19,8 +18,7 @@ from voxfuse.io.source import Source, load_whole
 from voxfuse.studies import identifier
 from voxfuse.studies.attacks import Attempt, probe_of, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.conversion.corpus import Pair, Voice
-from voxfuse.studies.conversion.voices import Enrolment, analyses_of
+from voxfuse.studies.conversion.voices import Enrolment, Pair, Voice, analyses_of
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Floats

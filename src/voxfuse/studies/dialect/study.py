@@ -1,22 +1,63 @@
 """Leave-one-out identification, with and without models of the disguises."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from voxfuse.errors import TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.sample import Sample
-from voxfuse.io.corpus import distinct_digests, read_corpus, some_names
+from voxfuse.io.corpus import Corpus, distinct_digests, read_corpus, some_names, spelling_key
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies import identifier
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.dialect.tables import dialect_findings
-from voxfuse.studies.dialect.voices import NATURAL, Voice, find_voices
-from voxfuse.studies.findings import Findings
-from voxfuse.types import Arrays, Floats, Progress, no_progress
+from voxfuse.studies.findings import Cell, Findings, Table, rate_estimate
+from voxfuse.types import Arrays, Bools, Floats, Ints, Progress, no_progress
+
+NATURAL = "natural"
+
+
+@dataclass(frozen=True)
+class Voice:
+    speaker: str
+    disguise: str
+    """Empty for the speaker's natural voice."""
+    sources: tuple[Source, ...]
+
+    def __str__(self) -> str:
+        return f"{self.speaker}, {self.disguise or NATURAL}"
+
+
+def find_voices(corpus: Corpus, natural: str = NATURAL) -> list[Voice]:
+    """Group the recordings. A style that is empty, or is `natural`, is no disguise."""
+    groups: dict[tuple[str, str], list[Source]] = {}
+    for entry in corpus:
+        disguise = "" if spelling_key(entry.style) == spelling_key(natural) else entry.style
+        groups.setdefault((entry.speaker, disguise), []).append(entry.source)
+    voices = [Voice(*labels, tuple(sources)) for labels, sources in groups.items()]
+    if not any(voice.disguise for voice in voices):
+        raise InputError(
+            f"{corpus.name}: no recording is disguised. Give a manifest with `path,speaker,style`, "
+            f"where the style is {natural!r} or the name of a disguise"
+        )
+    for voice in voices:
+        if (voice.speaker, "") not in groups:
+            raise InputError(
+                f"{corpus.name}: {voice.speaker} has no recordings in the style {natural!r} to "
+                f"set against {some_names(voice.sources)}; add some, or name it with --natural"
+            )
+    if alone := [voice.sources[0] for voice in voices if len(voice.sources) < 2]:
+        raise InputError(
+            f"{corpus.name}: to leave one out, each speaker needs 2 recordings or more in each "
+            f"of their styles; there is no second one for {some_names(alone)}"
+        )
+    if len(corpus.speakers) < 2:
+        raise InputError(f"{corpus.name}: identification needs 2 speakers or more; it has one")
+    return voices
+
 
 _LEAST_FRAMES = 250
 """2 s of speech, or about 8 frames for each Gaussian."""
@@ -87,3 +128,62 @@ class _Scorer:
         model = identifier.fit_model(kept, seed=self.seed)
         tests = [test for other in self.frames for test in other[left_out :: len(own)]]
         return {"scores": np.concatenate([identifier.log_likelihoods([model], x) for x in tests])}
+
+
+def dialect_findings(
+    corpus: str, voices: Sequence[Voice], scores: Floats, *, seed: int
+) -> Findings:
+    """`scores` has a row for each recording, voice by voice, and a column for each voice."""
+    spoken = np.repeat(np.arange(len(voices)), [len(voice.sources) for voice in voices])
+    disguised = np.array([bool(voice.disguise) for voice in voices])
+    every = np.ones(len(voices), bool)
+    among_all, among_natural = scores.argmax(1), np.where(disguised, -np.inf, scores).argmax(1)
+
+    def confusions(number: str, title: str, found: Ints, tested: Bools, models: Bools) -> Table:
+        header = ["tested", *(str(voices[at]) for at in np.flatnonzero(models).tolist())]
+        rows = [
+            [str(voices[at]), *np.bincount(found[spoken == at], None, len(voices))[models].tolist()]
+            for at in np.flatnonzero(tested).tolist()
+        ]
+        return Table(f"table-{number}", f"Table {number}: {title}", header, rows)
+
+    tables = [
+        confusions("5.5", "assignments with a model of every voice", among_all, every, every),
+        confusions(
+            "5.6", "assignments with no model of a disguise", among_natural, disguised, ~disguised
+        ),
+        _rates(voices, spoken, among_all, among_natural),
+    ]
+    speakers = {voice.speaker for voice in voices}
+    facts = {
+        "Corpus": f"{corpus}: {len(spoken):,} recordings of {len(speakers)} speakers, "
+        f"in {len(voices)} voices, {disguised.sum()} of them disguised",
+        "Identifier": "32 Gaussians for each voice on 20 MFCC with both derivatives; "
+        "each recording is left out in turn",
+        "Published": 'Farrús, "Fusing prosodic and acoustic information for speaker recognition", '
+        "Tables 5.5 and 5.6: one actor in 4 imitated accents and his own, and 2 other men; "
+        "5 film clips of 3 to 4 s for each voice",
+        "Seed": str(seed),
+    }
+    return Findings("Identification under disguise", facts, tables)
+
+
+def _rates(voices: Sequence[Voice], spoken: Ints, among_all: Ints, among_natural: Ints) -> Table:
+    speakers = np.array([voice.speaker for voice in voices])
+    speaker = speakers[spoken]
+    disguised = np.array([bool(voice.disguise) for voice in voices])[spoken]
+    with_models, without = speakers[among_all] == speaker, speakers[among_natural] == speaker
+    every = np.ones(len(spoken), bool)
+    cases = [
+        ("all, with every model: right voice", among_all == spoken, every, 28 / 35),
+        ("all, with every model: right speaker", with_models, every, 33 / 35),
+        ("disguised, with every model: right speaker", with_models, disguised, 18 / 20),
+        ("disguised, with natural models only: right speaker", without, disguised, 3 / 20),
+        ("natural, with natural models only: right speaker", without, ~disguised, math.nan),
+    ]
+    rows: list[list[Cell]] = [
+        [name, int(rows.sum()), rate_estimate(right[rows], speaker[rows], published=round(rate, 3))]
+        for name, right, rows, rate in cases
+    ]
+    note = "A rate that rests on one speaker has no interval."
+    return Table("rates", "Identification rates", ["recordings", "tests", "rate"], rows, [note])

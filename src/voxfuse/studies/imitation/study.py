@@ -19,9 +19,8 @@ from voxfuse.studies.attacks import attack_tables, enrolled
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.imitation.casting import Casting, find_castings, read_voices
-from voxfuse.studies.imitation.simulation import shift_between
-from voxfuse.studies.imitation.tables import TRAINING, imitation_findings
-from voxfuse.studies.imitation.takes import SCORES, Measurer, Take
+from voxfuse.studies.imitation.measures import SCORES, Measurer, Take, shift_between
+from voxfuse.studies.imitation.results import TRAINING, imitation_findings
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Hertz, Progress, no_progress

@@ -10,8 +10,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.io.tables import write_table
 from voxfuse.io.text import FilePath
-from voxfuse.studies.estimates import rate_estimate
-from voxfuse.studies.findings import Cell, Estimate, Findings, Table
+from voxfuse.studies.findings import Cell, Estimate, Findings, Table, rate_estimate
 from voxfuse.studies.listening.design import YES, Design, Task, Voice, right_answer
 from voxfuse.studies.listening.experiment import Experiment, Listener, Profile
 

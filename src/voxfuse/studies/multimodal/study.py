@@ -4,22 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxfuse.io.corpora.screening import check_headers
+from voxfuse.io.corpora.listed import check_headers
 from voxfuse.io.corpus import Corpus, read_corpus
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.multimodal.claims import claims_table
-from voxfuse.studies.multimodal.fitting import Fitting
-from voxfuse.studies.multimodal.people import BLOCK, Chimeras, face_halves, sides
-from voxfuse.studies.multimodal.published import PUBLISHED
-from voxfuse.studies.multimodal.results import Results
-from voxfuse.studies.multimodal.systems import System
-from voxfuse.studies.multimodal.tables import plots, tables
+from voxfuse.studies.multimodal.systems import PUBLISHED, System
+from voxfuse.studies.multimodal.tables import claims_table, plots, tables
+from voxfuse.studies.multimodal.trials import BLOCK, Chimeras, Fitting, Results, face_halves, sides
+from voxfuse.studies.prosody.protocol import has_sessions, make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
-from voxfuse.studies.prosody.splits import has_sessions, make_splits
 from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import Floats, Progress, no_progress
 

@@ -8,21 +8,25 @@ import numpy as np
 from voxfuse.errors import InputError, needs_extra
 from voxfuse.features.alignment import has_aligner
 from voxfuse.features.units import UnitKind
-from voxfuse.io.corpora.screening import check_headers
+from voxfuse.io.corpora.listed import check_headers
 from voxfuse.io.corpus import Corpus, Entry, read_corpus
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.prosody.additions import logistic_table, units_table
-from voxfuse.studies.prosody.claims import claims_table
-from voxfuse.studies.prosody.listening import find_words
-from voxfuse.studies.prosody.published import FEATURES, JITTER, SHIMMER, SPECTRAL
-from voxfuse.studies.prosody.scores import ScoredSplit, Scoring
-from voxfuse.studies.prosody.splits import MIN_SIDES, has_sessions, make_splits
-from voxfuse.studies.prosody.systems import Results, System, matchers
-from voxfuse.studies.prosody.tables import Chapter
+from voxfuse.studies.prosody.protocol import MIN_SIDES, has_sessions, make_splits
+from voxfuse.studies.prosody.scores import ScoredSplit, Scoring, find_words
+from voxfuse.studies.prosody.systems import (
+    FEATURES,
+    JITTER,
+    SHIMMER,
+    SPECTRAL,
+    Results,
+    System,
+    matchers,
+)
+from voxfuse.studies.prosody.tables import Chapter, claims_table, logistic_table, units_table
 from voxfuse.types import Progress, no_progress
 
 _RARE = 0.1

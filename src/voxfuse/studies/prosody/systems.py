@@ -1,4 +1,4 @@
-"""The systems of the chapter, and their error rates on the two scored splits."""
+"""The chapter's systems, with their error rates here and as printed for Switchboard-I."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +6,14 @@ from itertools import product
 
 import numpy as np
 
-from voxfuse.evaluation.bootstrap import resample
 from voxfuse.evaluation.metrics import eer
-from voxfuse.evaluation.speakers import find_speakers
+from voxfuse.evaluation.resampling import find_speakers, resample
 from voxfuse.features.units import UnitKind
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.neighbours import NeighbourSettings
-from voxfuse.studies.estimates import REPLICATES, rejecting_missing
+from voxfuse.studies.findings import REPLICATES, rejecting_missing
 from voxfuse.studies.prosody.scores import SPECTRUM, joined, thesis_settings
 from voxfuse.types import Floats
 
@@ -102,3 +101,105 @@ def _fused(node: Node, development: ScoreTable, test: ScoreTable) -> Floats:
         if len(set(development.is_target[known])) > 1 and np.ptp(development.columns[name][known]):
             return fit_tree(node, development).apply(test.columns)
     return np.full(len(test), np.nan)
+
+
+# In percent, for each distance, each of the splits.
+_TABLE_3_1 = {
+    "prosody.log_duration": (35.7, 36.0, 35.9, 36.0, 35.9, 36.0, 32.9, 29.9, 31.3),
+    "prosody.voiced_fraction": (36.0, 37.4, 36.6, 36.6, 37.2, 36.9, 30.1, 32.8, 31.3),
+    "prosody.log_mean_f0": (26.5, 27.9, 27.2, 26.8, 28.8, 28.0, 20.4, 20.0, 20.2),
+    "prosody.log_max_f0": (26.6, 27.4, 27.0, 26.3, 28.8, 27.4, 18.8, 21.6, 20.2),
+    "prosody.log_min_f0": (30.6, 31.0, 30.8, 30.6, 32.3, 31.5, 21.9, 21.9, 21.9),
+    "prosody.log_f0_range": (34.5, 34.7, 34.8, 35.1, 34.9, 34.6, 27.2, 29.4, 28.4),
+    "prosody.f0_slope": (40.8, 42.6, 41.7, 39.3, 42.3, 40.9, 39.3, 40.0, 39.5),
+    "prosody.stylised_f0_slope": (39.8, 34.6, 37.5, 39.0, 33.5, 36.6, 31.0, 27.1, 29.3),
+    "prosody.short_pause_rate": (47.6, 50.2, 48.7, 47.6, 50.2, 48.7, 46.8, 46.0, 46.5),
+    "prosody.medium_pause_rate": (45.5, 43.2, 44.4, 45.5, 43.2, 44.4, 44.3, 43.1, 43.5),
+    "prosody.long_pause_rate": (43.0, 44.7, 44.1, 43.0, 44.7, 44.1, 42.7, 44.0, 43.3),
+    "prosody.log_short_pause_duration": (49.3, 50.2, 49.7, 49.5, 51.4, 50.3, 48.4, 51.3, 49.7),
+    "prosody.log_medium_pause_duration": (43.0, 43.8, 43.4, 42.1, 44.3, 43.2, 41.6, 42.0, 41.8),
+    "prosody.log_long_pause_duration": (47.3, 45.7, 46.4, 48.8, 46.9, 47.9, 42.7, 39.5, 41.2),
+}
+_TABLE_3_2 = {
+    "prosody.log_duration": (33.8, 35.0, 34.2, 33.4, 34.3, 34.0, 31.6, 29.0, 30.4),
+    "prosody.voiced_fraction": (33.5, 34.9, 34.6, 34.2, 36.5, 35.3, 30.1, 32.7, 31.6),
+    "prosody.log_mean_f0": (24.8, 26.4, 25.7, 25.3, 28.8, 26.7, 20.4, 18.2, 19.2),
+    "prosody.log_max_f0": (25.0, 24.6, 24.8, 25.6, 27.4, 26.5, 21.0, 21.8, 21.4),
+    "prosody.log_min_f0": (27.7, 28.3, 27.6, 28.3, 30.3, 29.0, 22.3, 20.7, 21.5),
+    "prosody.log_f0_range": (32.4, 33.7, 33.1, 31.1, 34.3, 32.2, 26.6, 28.0, 27.2),
+    "prosody.f0_slope": (38.1, 41.1, 39.7, 35.6, 40.8, 38.5, 38.4, 39.4, 39.1),
+    "prosody.stylised_f0_slope": (37.7, 32.8, 35.7, 38.3, 32.5, 35.8, 29.9, 27.6, 28.7),
+    "prosody.short_pause_rate": (46.1, 46.8, 46.5, 46.1, 46.8, 46.5, 46.7, 48.7, 47.4),
+    "prosody.medium_pause_rate": (43.7, 42.6, 43.1, 43.7, 42.6, 43.1, 45.0, 44.1, 44.4),
+    "prosody.long_pause_rate": (41.2, 43.1, 42.2, 41.2, 43.1, 42.2, 42.3, 44.4, 43.3),
+    "prosody.log_short_pause_duration": (51.3, 50.2, 50.7, 50.6, 52.0, 51.4, 49.8, 51.4, 50.6),
+    "prosody.log_medium_pause_duration": (40.2, 42.0, 41.3, 40.9, 42.3, 41.6, 40.5, 41.3, 41.0),
+    "prosody.log_long_pause_duration": (46.0, 44.3, 45.2, 46.5, 44.9, 45.8, 41.0, 39.3, 40.1),
+}
+# For each fuser, each normaliser: alone (as in Table 3.3), then with the spectrum.
+_TABLES_3_4_AND_3_5 = {
+    "2 duration": (26.0, 10.4, 24.9, 10.7, 25.6, 9.2, 24.8, 9.2),
+    "6 F0": (18.6, 8.9, 18.7, 8.8, 18.7, 8.5, 18.3, 8.2),
+    "5 pauses": (38.5, 21.3, 38.4, 24.6, 38.4, 11.7, 38.2, 13.7),
+    "2 duration + 6 F0": (15.0, 9.2, 15.6, 9.4, 14.9, 7.7, 15.3, 7.7),
+    "2 duration + 5 pauses": (31.8, 17.7, 30.6, 21.0, 29.9, 11.0, 29.3, 12.6),
+    "6 F0 + 5 pauses": (23.5, 15.0, 25.5, 18.2, 21.0, 9.4, 23.1, 10.6),
+    "all 13": (21.6, 13.8, 22.4, 15.6, 19.2, 8.1, 19.0, 9.5),
+}
+_TABLE_3_6 = {
+    "voice_quality.jitter_absolute_s": 26.9,
+    "voice_quality.jitter_local": 33.7,
+    "voice_quality.jitter_rap": 34.2,
+    "voice_quality.jitter_ppq5": 33.8,
+}
+_TABLE_3_7 = {
+    "voice_quality.shimmer_db": 26.9,
+    "voice_quality.shimmer_local": 28.9,
+    "voice_quality.shimmer_apq3": 28.1,
+    "voice_quality.shimmer_apq5": 32.9,
+    "voice_quality.shimmer_apq11": 33.8,
+}
+
+FEATURES, JITTER, SHIMMER = tuple(_TABLE_3_1), tuple(_TABLE_3_6), tuple(_TABLE_3_7)
+DURATION, F0, ALL_PAUSES = FEATURES[:2], FEATURES[2:8], FEATURES[8:]
+PAUSES = tuple(name for name in ALL_PAUSES if name != "prosody.log_short_pause_duration")
+PROSODY, SPECTRAL = DURATION + F0, (SPECTRUM,)
+TWO_JITTERS, TWO_SHIMMERS = JITTER[:2], (SHIMMER[0], SHIMMER[2])
+JITSHIM = (JITTER[0], *TWO_SHIMMERS)
+SETS = dict(
+    zip(
+        _TABLES_3_4_AND_3_5,
+        (DURATION, F0, PAUSES, PROSODY, DURATION + PAUSES, F0 + PAUSES, PROSODY + PAUSES),
+        strict=True,
+    )
+)
+
+_SINGLE = {
+    (System((name,), distance=distance, k=k), split): percent
+    for k, table in ((1, _TABLE_3_1), (3, _TABLE_3_2))
+    for name, row in table.items()
+    for (distance, split), percent in zip(product(DISTANCES, SPLITS), row, strict=True)
+}
+_OTHERS = {
+    System(SETS[name] + added, normaliser, fuser): percent
+    for name, row in _TABLES_3_4_AND_3_5.items()
+    for (fuser, normaliser, added), percent in zip(
+        product(FUSERS, NORMALISERS, ((), SPECTRAL)), row, strict=True
+    )
+} | {
+    **{System((name,)): percent for name, percent in (_TABLE_3_6 | _TABLE_3_7).items()},
+    System(JITTER): 29.2,
+    System(TWO_JITTERS): 29.3,
+    System(SHIMMER): 25.5,
+    System(TWO_SHIMMERS): 26.3,
+    System(JITSHIM): 22.5,
+    System(SPECTRAL): 10.1,
+    System(PROSODY + JITSHIM): 13.1,
+    System(SPECTRAL + JITSHIM): 8.6,
+    System(PROSODY + SPECTRAL + JITSHIM): 6.8,
+}
+
+
+def published(system: System, split: str = SPLITS[-1]) -> float:
+    """As a fraction. Beyond Table 3.2, the thesis has one figure, which is for splits 1-3."""
+    return round((_SINGLE.get((system, split)) or _OTHERS[system]) / 100, 3)

@@ -1,24 +1,38 @@
-"""Tables 3.1 to 3.9 and the chapter's figures."""
+"""Tables 3.1 to 3.9, the chapter's figures, two further tables, and a test of each claim."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from statistics import fmean
+
+import numpy as np
 
 from voxfuse.features.units import UnitKind
-from voxfuse.studies.estimates import rejecting_missing
-from voxfuse.studies.findings import BarPlot, Cell, DetPlot, Estimate, Table
-from voxfuse.studies.prosody import published as thesis
-from voxfuse.studies.prosody.published import JITSHIM, PROSODY, SETS, SPECTRAL, published
+from voxfuse.studies.findings import BarPlot, Cell, DetPlot, Estimate, Table, rejecting_missing
 from voxfuse.studies.prosody.systems import (
+    ALL_PAUSES,
     DISTANCES,
+    DURATION,
+    F0,
+    FEATURES,
     FUSERS,
+    JITSHIM,
+    JITTER,
     NORMALISERS,
+    PAUSES,
+    PROSODY,
+    SETS,
+    SHIMMER,
+    SPECTRAL,
     SPLITS,
+    TWO_JITTERS,
+    TWO_SHIMMERS,
     Results,
     System,
+    published,
 )
-from voxfuse.types import Progress
+from voxfuse.types import Floats, Progress
 
 _BASELINES = {"prosody": PROSODY, "spectrum": SPECTRAL, "prosody + spectrum": PROSODY + SPECTRAL}
 
@@ -37,8 +51,8 @@ class Chapter:
             self._sets,
             lambda: self._with_spectrum("3.4", "sum"),
             lambda: self._with_spectrum("3.5", "matcher-weighting"),
-            lambda: self._measures("3.6", "jitter", thesis.JITTER, thesis.TWO_JITTERS),
-            lambda: self._measures("3.7", "shimmer", thesis.SHIMMER, thesis.TWO_SHIMMERS),
+            lambda: self._measures("3.6", "jitter", JITTER, TWO_JITTERS),
+            lambda: self._measures("3.7", "shimmer", SHIMMER, TWO_SHIMMERS),
             lambda: self._measures("3.8", "the JitShim system", JITSHIM),
             self._with_jitshim,
         ]
@@ -51,7 +65,7 @@ class Chapter:
     def plots(self) -> list[DetPlot | BarPlot]:
         rows: list[list[Cell]] = [
             [_short(name), *(self._cells(System((name,), distance=d))[0] for d in DISTANCES)]
-            for name in thesis.FEATURES
+            for name in FEATURES
         ]
         bars = Table("figure-3.2", "", ["feature", *DISTANCES], rows)
         fusions = {
@@ -99,7 +113,7 @@ class Chapter:
                     distance,
                     *(self._cell(System((name,), distance=distance, k=k), *at) for at in columns),
                 ]
-                for name, distance in product(thesis.FEATURES, DISTANCES)
+                for name, distance in product(FEATURES, DISTANCES)
             ],
         )
 
@@ -165,3 +179,170 @@ def _pair(name: str) -> dict[str, System]:
 
 def _short(column: str) -> str:
     return column.partition(".")[2]
+
+
+_ADDED = {"prosody": PROSODY, "JitShim": JITSHIM, "prosody + JitShim": PROSODY + JITSHIM}
+
+
+def units_table(results: Results) -> Table:
+    systems = {
+        **SETS,
+        "JitShim": JITSHIM,
+        "prosody + JitShim": PROSODY + JITSHIM,
+        "prosody + spectrum + JitShim": PROSODY + SPECTRAL + JITSHIM,
+    }
+    rows: list[list[Cell]] = []
+    for name, inputs in systems.items():
+        words = results.rates(System(inputs), "words")
+        syllables = results.rates(System(inputs), "syllables")
+        rows.append([name, *map(_estimate, (words, syllables, syllables - words))])
+    header = ["system", "words", "syllables", "gain from words"]
+    return Table("units", "EER on words and on transcript-free units", header, rows)
+
+
+def logistic_table(results: Results, units: Sequence[UnitKind]) -> Table:
+    rows: list[list[Cell]] = []
+    for name, inputs in _ADDED.items():
+        rows.append([name])
+        for kind in units:
+            fused = results.rates(System(SPECTRAL + inputs, fuser="logistic"), kind)
+            rows[-1] += map(_estimate, (fused, results.rates(System(SPECTRAL), kind) - fused))
+    return Table(
+        "logistic",
+        "EER with the spectrum, fused by logistic regression",
+        ["added", *(name for kind in units for name in (kind, f"gain on {kind}"))],
+        rows,
+        [
+            "The gain is over the spectrum alone. Matcher weighting lets many weak features "
+            "outweigh one strong one; this fusion shows whether they add anything at all."
+        ],
+    )
+
+
+def _estimate(rates: Floats) -> Estimate:
+    return Estimate.of(rates[0], rates[1:])
+
+
+_ALIKE = 0.02
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    better: Sequence[System]
+    worse: Sequence[System]
+    alike: bool = False
+    """Whether the claim is that the two groups hardly differ."""
+
+
+def _each(
+    names: Sequence[str], distances: Sequence[str] = DISTANCES[2:], k: int = 3
+) -> list[System]:
+    return [System((name,), distance=one, k=k) for name, one in product(names, distances)]
+
+
+def _fusions(
+    sets: Sequence[tuple[str, ...]],
+    normalisers: Sequence[str] = NORMALISERS,
+    fusers: Sequence[str] = FUSERS,
+) -> list[System]:
+    return [System(*one) for one in product(sets, normalisers, fusers)]
+
+
+def _beats(text: str, better: tuple[str, ...], worse: tuple[str, ...]) -> Claim:
+    return Claim(text, [System(better)], [System(worse)])
+
+
+_ALONE, _BOTH = list(SETS.values()), PROSODY + SPECTRAL
+_WITH_SPECTRUM = [inputs + SPECTRAL for inputs in _ALONE]
+_WITH_PAUSES = [inputs for inputs in _WITH_SPECTRUM if PAUSES[0] in inputs]
+_EUCLIDEAN, _MAHALANOBIS = _each(PROSODY, ["euclidean"]), _each(PROSODY, ["mahalanobis"])
+
+CLAIMS = (
+    Claim("Singly, F0 features beat duration features", _each(F0), _each(DURATION)),
+    Claim("Singly, mean and maximum F0 beat other F0 features", _each(F0[:2]), _each(F0[2:])),
+    Claim("Singly, duration features beat pause features", _each(DURATION), _each(ALL_PAUSES)),
+    Claim("Kullback-Leibler beats Euclidean", _each(PROSODY), _EUCLIDEAN),
+    Claim("Kullback-Leibler beats Mahalanobis", _each(PROSODY), _MAHALANOBIS),
+    Claim("Euclidean and Mahalanobis are alike", _EUCLIDEAN, _MAHALANOBIS, alike=True),
+    Claim("k = 3 beats k = 1", _each(PROSODY, DISTANCES), _each(PROSODY, DISTANCES, k=1)),
+    _beats("Duration improves F0", PROSODY, F0),
+    _beats("Pauses harm duration + F0", PROSODY, PROSODY + PAUSES),
+    Claim(
+        "For all 13, matcher weighting beats the sum",
+        _fusions([PROSODY + PAUSES], fusers=["matcher-weighting"]),
+        _fusions([PROSODY + PAUSES], fusers=["sum"]),
+    ),
+    Claim(
+        "For prosody alone, z-score and min-max are alike",
+        _fusions(_ALONE, ["z-score"]),
+        _fusions(_ALONE, ["min-max"]),
+        alike=True,
+    ),
+    _beats("The spectrum beats prosody", SPECTRAL, PROSODY),
+    _beats("The spectrum improves prosody", _BOTH, PROSODY),
+    _beats("Prosody improves the spectrum", _BOTH, SPECTRAL),
+    _beats("Pauses harm the spectrum", SPECTRAL, PAUSES + SPECTRAL),
+    Claim(
+        "With the spectrum, matcher weighting beats the sum",
+        _fusions(_WITH_SPECTRUM, fusers=["matcher-weighting"]),
+        _fusions(_WITH_SPECTRUM, fusers=["sum"]),
+    ),
+    Claim(
+        "With the spectrum and pauses, min-max beats z-score",
+        _fusions(_WITH_PAUSES, ["min-max"]),
+        _fusions(_WITH_PAUSES, ["z-score"]),
+    ),
+    Claim("Absolute jitter beats relative jitter", _each(JITTER[:1]), _each(JITTER[1:])),
+    _beats("Absolute jitter beats the fusion of all jitter", JITTER[:1], JITTER),
+    Claim("Absolute shimmer beats relative shimmer", _each(SHIMMER[:1]), _each(SHIMMER[1:])),
+    _beats("The fusion of all shimmer beats absolute shimmer", SHIMMER, SHIMMER[:1]),
+    Claim("JitShim beats its measures taken singly", [System(JITSHIM)], _each(JITSHIM)),
+    _beats("JitShim improves prosody", PROSODY + JITSHIM, PROSODY),
+    _beats("JitShim improves the spectrum", SPECTRAL + JITSHIM, SPECTRAL),
+    _beats("JitShim improves prosody + spectrum", _BOTH + JITSHIM, _BOTH),
+)
+
+
+def claims_table(results: Results, units: Sequence[UnitKind]) -> Table:
+    rows: list[list[Cell]] = []
+    for claim in CLAIMS:
+        gains = [_gain(claim, results, kind) for kind in units]
+        gains[1:] = [replace(gain, published=math.nan) for gain in gains[1:]]
+        judged = ((gain, verdict(gain, alike=claim.alike)) for gain in gains)
+        rows.append([claim.text, *(cell for cells in judged for cell in cells)])
+    return Table(
+        "findings",
+        "The chapter's findings, as gains in EER",
+        ["finding", *(name for kind in units for name in (kind, f"verdict on {kind}"))],
+        rows,
+        [
+            "A gain is a paired difference in points, averaged where several systems are meant; "
+            "distances and k are compared on the 8 duration and F0 features. A finding holds if "
+            f"its interval is above 0, and 'alike' if it is within {100 * _ALIKE:g} points of 0. "
+            "Intervals are not widened for the number of findings."
+        ],
+    )
+
+
+def _gain(claim: Claim, results: Results, units: UnitKind) -> Estimate:
+    """Systems without an error rate are left out, also of the published gain."""
+    groups = [
+        [one for one in group if not np.isnan(results.rates(one, units)[0])]
+        for group in (claim.worse, claim.better)
+    ]
+    if not all(groups):
+        return Estimate(math.nan)
+    worse, better = (np.mean([results.rates(one, units) for one in group], 0) for group in groups)
+    theirs = fmean(map(published, groups[0])) - fmean(map(published, groups[1]))
+    return Estimate.of(worse[0] - better[0], (worse - better)[1:], published=round(theirs, 3))
+
+
+def verdict(gain: Estimate, *, alike: bool) -> str:
+    least, most = (-_ALIKE, _ALIKE) if alike else (0.0, math.inf)
+    if least < gain.low and gain.high < most:
+        return "holds"
+    if gain.high < least or gain.low > most:
+        return "does not hold"
+    smaller = not alike and gain.high < gain.published
+    return "cannot be told; less than published" if smaller else "cannot be told"

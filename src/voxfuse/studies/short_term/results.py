@@ -8,13 +8,36 @@ import numpy as np
 
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.streams import UNVOICED, VOICED
-from voxfuse.studies.estimates import eer_estimate, eer_gain, rate_estimate
-from voxfuse.studies.findings import Cell, DetPlot, Findings, Table
-from voxfuse.studies.short_term import published, sweep
+from voxfuse.studies.findings import (
+    Cell,
+    DetPlot,
+    Findings,
+    Table,
+    eer_estimate,
+    eer_gain,
+    rate_estimate,
+)
+from voxfuse.studies.short_term import sweep
 from voxfuse.studies.short_term.protocol import BACKGROUND, USERS, VALIDATION, Protocol
 from voxfuse.studies.short_term.sweep import BASELINE, STREAMS, column
+
+SIZES = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+_TABLE_1 = {
+    BASELINE: (29.13, 20.29, 17.18, 13.25, 10.36, 8.12, 6.75, 5.71, 5.21, 3.85),
+    VOICED: (35.47, 33.21, 29.88, 28.96, 27.78, 25.32, 23.93, 24.03, 24.74, 23.93),
+    UNVOICED: (46.53, 49.45, 47.86, 45.86, 44.44, 43.16, 42.74, 43.18, 43.59, 44.44),
+    STREAMS: (35.27, 32.48, 29.49, 28.77, 27.33, 25.64, 23.93, 24.89, 24.53, 24.14),
+}
+EER = {
+    column(system, size): percent / 100
+    for system, row in _TABLE_1.items()
+    for size, percent in zip(SIZES, row, strict=True)
+}
+BASELINE_SIZE, PROSODY_SIZE = 1024, 128
+FUSED_EER = 0.0384
+
 
 FUSED = "fused"
 _TITLES = {BASELINE: "Baseline", VOICED: "Voiced", UNVOICED: "Unvoiced", STREAMS: "V+UV"}
@@ -88,21 +111,21 @@ def _table_1(users: ScoreTable, sizes: Sequence[int], handsets: str) -> Table:
     rows: list[list[Cell]] = []
     for size in sizes:
         names = [column(system, size) for system in _TITLES]
-        rows.append([size, *(eer_estimate(users, n, published=published.EER[n]) for n in names)])
+        rows.append([size, *(eer_estimate(users, n, published=EER[n]) for n in names)])
     title = f"Table 1: EER of the users, with {handsets}"
     return Table("table-1", title, ["Gaussians", *_TITLES.values()], rows)
 
 
 def _systems(users: ScoreTable, spectral: int, prosodic: int) -> Table:
-    theirs = published.BASELINE_SIZE, published.PROSODY_SIZE
+    theirs = BASELINE_SIZE, PROSODY_SIZE
     rows: list[list[Cell]] = [
-        [title, size, eer_estimate(users, column(name, size), published=published.EER[their_name])]
+        [title, size, eer_estimate(users, column(name, size), published=EER[their_name])]
         for title, name, size, their_name in (
             ("Baseline", BASELINE, spectral, column(BASELINE, theirs[0])),
             ("Prosody", STREAMS, prosodic, column(STREAMS, theirs[1])),
         )
     ]
-    rows.append(["Fused by LDA", "", eer_estimate(users, FUSED, published=published.FUSED_EER)])
+    rows.append(["Fused by LDA", "", eer_estimate(users, FUSED, published=FUSED_EER)])
     note = f"The paper chose {theirs[0]} and {theirs[1]} Gaussians."
     title = "EER of the users at the chosen sizes"
     return Table("fusion", title, ["System", "Gaussians", "EER"], rows, [note])
@@ -117,7 +140,7 @@ def _claims(users: ScoreTable, sizes: Sequence[int], spectral: int, prosodic: in
             "Voiced over unvoiced": (column(VOICED, second), column(UNVOICED, second)),
             "V+UV over voiced": (prosody, column(VOICED, second)),
         }
-        middle, largest = published.PROSODY_SIZE, sizes[-1]
+        middle, largest = PROSODY_SIZE, sizes[-1]
         steps = [(2, middle), (middle, largest)] if largest > middle else [(2, largest)]
         return found | {
             f"{_TITLES[name]}: {more} over {fewer}": (column(name, more), column(name, fewer))
@@ -126,8 +149,8 @@ def _claims(users: ScoreTable, sizes: Sequence[int], spectral: int, prosodic: in
             if more > fewer
         }
 
-    rates = published.EER | {FUSED: published.FUSED_EER}
-    theirs = comparisons(published.BASELINE_SIZE, published.PROSODY_SIZE)
+    rates = EER | {FUSED: FUSED_EER}
+    theirs = comparisons(BASELINE_SIZE, PROSODY_SIZE)
     gains = {title: round(rates[old] - rates[new], 4) for title, (new, old) in theirs.items()}
     rows: list[list[Cell]] = [
         [title, eer_gain(users, new, over=old, published=gains[title])]

@@ -10,17 +10,15 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
 from voxfuse.io.corpus import Corpus, read_corpus
-from voxfuse.io.scores.table import ScoreTable
+from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.packing import under
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.short_term.protocol import USERS, VALIDATION, Protocol, make_protocol
-from voxfuse.studies.short_term.published import SIZES
-from voxfuse.studies.short_term.results import findings
-from voxfuse.studies.short_term.segments import Segmenter
-from voxfuse.studies.short_term.sweep import Sweep
+from voxfuse.studies.short_term.results import SIZES, findings
+from voxfuse.studies.short_term.sweep import Segmenter, Sweep
 from voxfuse.system.recipe import Recipe
 from voxfuse.types import Arrays, Progress, no_progress
 

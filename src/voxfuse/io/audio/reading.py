@@ -1,0 +1,198 @@
+"""Decoding the selected stretches of one channel at the analysis rate, a piece at a time."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from voxfuse.errors import InputError
+from voxfuse.io.audio.decoder import Decoder
+from voxfuse.io.audio.meters import ChannelMeter, ClippingMeter
+from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
+from voxfuse.io.timeline import Span
+from voxfuse.types import Floats, Seconds
+
+PIECE_S = 600.0
+_SEARCH = 10 * ANALYSIS_RATE
+"""How far past a piece's length its end is sought. As much again is left for the next piece."""
+_PAUSE = ANALYSIS_RATE // 10
+
+
+class HeldAudio:
+    """The samples of successive parts, until they make a piece."""
+
+    def __init__(self, piece_s: Seconds) -> None:
+        self._piece = piece_s * ANALYSIS_RATE
+        # A bytearray grows in place, whereas joining a list of blocks would hold the audio twice.
+        self._parts: list[tuple[Seconds, bytearray]] = []
+        self._count = 0
+
+    def begin_part(self, start: Seconds) -> None:
+        self._parts.append((start, bytearray()))
+
+    def add(self, block: Floats) -> Iterator[list[Audio]]:
+        """Extend the last part, and yield any piece that this completes."""
+        self._parts[-1][1].extend(block.data)
+        self._count += len(block)
+        while self._count > self._piece + 2 * _SEARCH:
+            yield self._take_piece()
+
+    def parts(self) -> list[Audio]:
+        return [Audio(np.frombuffer(x, np.float32), ANALYSIS_RATE, at) for at, x in self._parts]
+
+    def _take_piece(self) -> list[Audio]:
+        parts = self.parts()
+        ends = np.cumsum([len(part.samples) for part in parts])
+        index = int(np.searchsorted(ends, self._piece))
+        last = parts[index]
+        cut = _cut(last.samples, len(last.samples) - int(ends[index] - self._piece))
+        rest = (last.start + cut / ANALYSIS_RATE, bytearray(last.samples[cut:].data))
+        self._parts = [rest, *self._parts[index + 1 :]]
+        self._count -= int(ends[index]) - len(last.samples) + cut
+        return [*parts[:index], Audio(last.samples[:cut], ANALYSIS_RATE, last.start)]
+
+
+def _cut(samples: Floats, earliest: int) -> int:
+    """The end of the part if that is near, or else the middle of the quietest moment."""
+    if len(samples) <= earliest + _SEARCH:
+        return len(samples)
+    levels = samples[earliest : earliest + _SEARCH].reshape(-1, _PAUSE).var(axis=1)
+    quietest = int(np.argmin(np.convolve(levels, np.ones(3), "valid"))) + 1
+    return earliest + quietest * _PAUSE + _PAUSE // 2
+
+
+MAX_HOURS = 4
+MIN_RATE, MAX_RATE = 4_000, 384_000
+MAX_CHANNELS = 32
+EVERYTHING = (Span(0.0, math.inf),)
+
+_LAST_FRAME = 1 << 62
+_MAX_VALUE = 2.0**31
+_MAX_HEADROOM = 16
+
+
+@dataclass(frozen=True)
+class Extract:
+    recording: Recording
+    file_seconds: Seconds
+    """The length of the whole file; infinite if it was not read to its end and does not say."""
+
+
+def extract_pieces(
+    opener: Callable[[], AbstractContextManager[Decoder]],
+    name: str,
+    *,
+    spans: Sequence[Span] = EVERYTHING,
+    channel: int | None = None,
+    channel_hint: str,
+    piece_s: Seconds = math.inf,
+) -> Iterator[Extract]:
+    """Read ordered, disjoint `spans` of `channel` (from 0), or of the channel with the sound.
+
+    Only one piece of one channel is ever held in memory. The first is kept while all channels are
+    measured; the audio is decoded again if it is long, or if another proves to be the one to use.
+    """
+    with opener() as decoder:
+        _check_header(decoder, name, spans, channel)
+        undecided = channel is None and decoder.channels > 1
+        meter = ChannelMeter(decoder.rate) if undecided else None
+        pieces = _read(decoder, name, spans, channel or 0, meter, piece_s)
+        if meter is None:
+            yield from pieces
+            return
+        first, more = next(pieces), sum(1 for _ in pieces)
+    channel = meter.choose(name, hint=channel_hint)
+    if channel == 0 and not more:
+        yield first
+        return
+    del first
+    yield from extract_pieces(
+        opener, name, spans=spans, channel=channel, channel_hint=channel_hint, piece_s=piece_s
+    )
+
+
+def _check_header(decoder: Decoder, name: str, spans: Sequence[Span], channel: int | None) -> None:
+    if not MIN_RATE <= decoder.rate <= MAX_RATE:
+        raise InputError(
+            f"{name}: a sample rate of {decoder.rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz"
+        )
+    if decoder.channels > MAX_CHANNELS:
+        raise InputError(f"{name}: {decoder.channels} channels; the limit is {MAX_CHANNELS}")
+    if channel is not None and channel >= decoder.channels:
+        raise InputError(f"{name}: no channel {channel + 1}; the file has {decoder.channels}")
+    end = decoder.expected_frames / decoder.rate
+    _check_length(sum(max(min(span.end, end) - span.start, 0) for span in spans), name)
+
+
+def _check_length(seconds: Seconds, name: str) -> None:
+    if seconds > MAX_HOURS * 3600:
+        raise InputError(
+            f"{name}: longer than the limit of {MAX_HOURS} hours. "
+            "Select a part, such as the first ten minutes with @0-600"
+        )
+
+
+def _read(
+    decoder: Decoder,
+    name: str,
+    spans: Sequence[Span],
+    channel: int,
+    meter: ChannelMeter | None,
+    piece_s: Seconds,
+) -> Iterator[Extract]:
+    clipping = ClippingMeter()
+    frames_read, peak = 0, 0.0
+
+    def checked(start: int, stop: int) -> Iterator[Floats]:
+        nonlocal frames_read, peak
+        for block in decoder.blocks(start, stop):
+            mono = np.ascontiguousarray(block[:, channel])
+            _check_values(block if meter else mono, name, start, decoder.rate)
+            start += len(block)
+            frames_read += len(block)
+            _check_length(frames_read / decoder.rate, name)
+            peak = max(peak, float(np.abs(mono).max()))
+            clipping.add(mono)
+            if meter:
+                meter.add(block)
+            yield mono
+
+    def finished(parts: list[Audio]) -> Extract:
+        if peak > _MAX_HEADROOM:  # Integer values in a float file or a wide array.
+            full_scale = next(2.0**bits for bits in (15, 23, 31) if peak <= 2.0**bits)
+            for part in parts:
+                np.divide(part.samples, full_scale, out=part.samples)
+        filled = [part for part in parts if len(part.samples)]
+        recording = Recording(name, tuple(filled or parts[:1]), decoder.rate, clipping.fraction)
+        seconds = math.inf if decoder.frames is None else decoder.frames / decoder.rate
+        return Extract(recording, seconds)
+
+    held = HeldAudio(piece_s)
+    for span in spans:
+        start, stop = (round(min(t * decoder.rate, _LAST_FRAME)) for t in (span.start, span.end))
+        held.begin_part(start / decoder.rate)
+        for block in _resampled(checked(start, stop), decoder.rate):
+            for piece in held.add(block):
+                yield finished(piece)
+                clipping = ClippingMeter()
+    yield finished(held.parts())
+
+
+def _check_values(block: Floats, name: str, start: int, rate: int) -> None:
+    usable = np.abs(block) <= _MAX_VALUE
+    if not usable.all():
+        place = tuple(np.argwhere(~usable)[0])
+        value = "NaN" if np.isnan(block[place]) else f"{block[place]:g}"
+        raise InputError(f"{name}: the sample at {(start + place[0]) / rate:.3f} s is {value}")
+
+
+def _resampled(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
+    if rate == ANALYSIS_RATE:
+        yield from blocks
+        return
+    stream = soxr.ResampleStream(rate, ANALYSIS_RATE, 1, dtype="float32")
+    yield from map(stream.resample_chunk, blocks)
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)

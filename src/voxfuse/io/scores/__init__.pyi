@@ -1,1 +1,0 @@
-from .table import ScoreTable as ScoreTable

@@ -1,1 +1,0 @@
-"""Word timings and speaker turns: TextGrid, CTM, RTTM and Whisper's JSON."""

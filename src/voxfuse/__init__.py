@@ -4,6 +4,12 @@ Each package lists its public names in `__init__.pyi`. They are imported on firs
 `voxfuse --help` loads no numeric library.
 """
 
+import os
+
 import lazy_loader
+
+# These libraries report on their use unless told not to before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,40 +1,45 @@
-"""Compilation of the loops that NumPy cannot express."""
+"""Compilation, with numba, of the loops that NumPy cannot express."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.extending import overload
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-
-
-class _MachineCodeCache(FunctionCache):
-    """Loads compiled kernels with numba's runtime alone.
-
-    The stock cache first imports the whole compiler and SciPy's linear algebra, which takes
-    longer than comparing two sentences.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+}
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Compile on first use, without the GIL, and keep the machine code if a folder is writable.
+    """Compile a function on first use, without the GIL, and cache its machine code on disk.
 
-    The cache notices edits to a kernel's own file only, so a kernel calls no kernel of another.
-    Kernels loop in place of array reductions (`min`, `argmax`), whose loading imports SciPy.
+    If the cache is damaged or cannot be written, the kernel runs without it. numba notices edits
+    to a kernel's own file only, so a kernel must not call a kernel of another file.
     """
-    compiled = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    with suppress(RuntimeError):
-        compiled._cache = _MachineCodeCache(function)
-    return compiled
+    compiled = uncached = numba.njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # No folder is writable.
+        compiled = numba.njit(function, cache=True, **_OPTIONS)
+
+    @wraps(function)
+    def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        nonlocal compiled
+        try:
+            return compiled(*args, **kwargs)
+        except Exception:  # A damaged pickle raises anything. The kernel's own errors recur below.
+            failed, compiled = compiled, uncached
+        with suppress(OSError):
+            failed.recompile()  # This empties the cache, which the next process fills again.
+        return uncached(*args, **kwargs)
+
+    # Let other kernels call it.
+    overload(run, jit_options=_OPTIONS, strict=False)(lambda *_: function)
+    return run

@@ -10,7 +10,7 @@ from voxfuse.errors import InputError, VoxfuseError
 
 COMMANDS = (
     *("compare", "analyze", "evaluate"),
-    *("enroll", "verify", "identify", "speakers", "serve", "keys"),
+    *("enroll", "verify", "identify", "speakers", "serve", "keys", "cache"),
     *("train", "calibrate", "add-faces", "train-network"),
     *("metrics", "fuse"),
     *("study", "convert", "listen"),

@@ -14,6 +14,7 @@ class OnnxNetwork:
     def __init__(self, model: bytes, *, name: object) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # Windows' own tracing ignores the environment.
         options = onnxruntime.SessionOptions()
         # One thread gives the same numbers everywhere; batches run in several processes.
         options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -18,7 +18,7 @@ _RESUME = "Run the command again: it resumes from the analyses that were cached"
 
 
 class Cluster:
-    """Dask runs a task again if its worker dies, but would wait for ever for a worker to come."""
+    """A Dask client that gives up when no worker is left, where Dask would wait for ever."""
 
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address

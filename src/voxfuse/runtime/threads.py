@@ -1,4 +1,8 @@
-"""Matrix products round differently on several threads, and workers have one."""
+"""`on_one_thread`, which limits BLAS to one thread while a function or a block runs.
+
+Matrix products round differently on several threads. Workers have one, and must give the same
+numbers as the main process.
+"""
 
 from contextlib import ContextDecorator, ExitStack
 from threading import Lock
@@ -7,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 
 class _OneThread(ContextDecorator):
-    """The limit is the whole process's, so it is lifted only when the last caller has left."""
+    """A limit that callers share. It covers the process, so only the last to leave lifts it."""
 
     def __init__(self) -> None:
         self._controller, self._limit = ThreadpoolController(), ExitStack()

@@ -18,14 +18,16 @@ Result = TypeVar("Result")
 Workers: TypeAlias = int | str | None
 """A number of local processes, None for one per core, or the address of a Dask scheduler."""
 
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 _MAX_CHUNK = 32
 _IDLE_S = 120
 """A worker whose parent was killed ends itself after this long."""
 
 
 def worker_count(jobs: int | None) -> int:
-    """`jobs`, or else the number of cores that this process may use."""
+    """Return `jobs`, or else the number of cores that this process may use."""
     from loky import cpu_count
 
     return jobs or cpu_count()

@@ -1,0 +1,1 @@
+from .cache import clear_cache as clear_cache

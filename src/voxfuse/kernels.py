@@ -41,5 +41,5 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
         return uncached(*args, **kwargs)
 
     # Let other kernels call it.
-    overload(run, jit_options=_OPTIONS, strict=False)(lambda *_: function)
+    overload(run, jit_options=_OPTIONS, strict=False)(lambda *_, **__: function)
     return run

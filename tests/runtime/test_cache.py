@@ -50,7 +50,9 @@ def test_a_failed_write_leaves_nothing(tmp_path):
 def test_clear_deletes_the_voiceprints_and_nothing_else(cli, examples, tmp_path, monkeypatch):
     monkeypatch.setenv("VOXFUSE_CACHE", str(tmp_path))
     assert cli("cache", "clear", "--json").json["deleted"] == 0
-    (trials := tmp_path / "trials.txt").write_text("1 john-1.flac@0-2 john-2.flac@0-2\n")
+    (trials := tmp_path / "trials.txt").write_text(
+        "1 john-1.flac john-2.flac\n0 john-1.flac cori-1.flac\n"
+    )
     assert cli("evaluate", trials, "--root", examples, "--jobs", 1).status == 0
     assert cli("cache", "clear", "--json").json["deleted"] > 2
     left = {path.name for path in tmp_path.rglob("*") if path.stat().st_size and path.is_file()}

@@ -5,19 +5,16 @@ import sys
 from voxfuse.runtime.workers import map_in_workers
 
 SWITCHES = ["ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"]
-RUN_A_NETWORK = f"""
+COMPARE = f"""
 import os
+from functools import partial
 import voxfuse
-from tests.onnx_models import spread_model
 from voxfuse.runtime.workers import map_in_workers
 
-def run(model):
-    assert [os.environ[name] for name in {SWITCHES}] == ["1", "1"]
-    import onnxruntime
-    onnxruntime.InferenceSession(model)
-
-run(spread_model())
-list(map_in_workers(run, [spread_model()] * 2, jobs=2))
+for jobs in (1, 2):
+    assert list(map_in_workers(os.getenv, {SWITCHES}, jobs=jobs)) == ["1", "1"]
+    compare = partial(voxfuse.compare, "examples/john-1.flac@0-2")
+    list(map_in_workers(compare, ["examples/john-2.flac@0-2"] * 2, jobs=jobs))
 """
 
 
@@ -25,7 +22,7 @@ def test_no_library_leaves_a_device_id_or_events_here_or_in_workers(tmp_path, py
     kept = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
     environment = {name: value for name, value in kept.items() if name not in SWITCHES}
     environment |= dict.fromkeys(["HOME", "TMPDIR"], str(tmp_path))
-    command = [sys.executable, "-c", RUN_A_NETWORK]
+    command = [sys.executable, "-c", COMPARE]
     subprocess.run(command, env=environment, cwd=pytestconfig.rootpath, check=True)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 

@@ -276,14 +276,20 @@ def _body(
         raise InputError(f"{path}, line {line}: a quotation mark is misplaced ({error})") from None
 
 
-def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write_table(
+    path: FilePath,
+    header: Sequence[str],
+    rows: Iterable[Iterable[object]],
+    *,
+    private: bool = False,
+) -> None:
     """Write CSV (TSV for `.tsv`, gzipped for `.gz`), whole or not at all.
 
     None and NaN become empty cells. Text that a spreadsheet would run as a formula gets a leading
     apostrophe, which `read_table` takes off again.
     """
     tabs = ".tsv" in Path(Path(path).name.lower()).suffixes[-2:]
-    with create_text(path) as stream:
+    with create_text(path, private=private) as stream:
         writer = csv.writer(stream, delimiter="\t" if tabs else ",", lineterminator="\n")
         writer.writerows(map(_cell, row) for row in chain([header], rows))
 

@@ -4,12 +4,13 @@ import gzip
 import hashlib
 import json
 import os
+import shutil
 import time
 import tomllib
-import uuid
+import tempfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -62,30 +63,51 @@ def read_lines(path: FilePath) -> Generator[str, None, None]:
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """Give a temporary path to write to, which takes the place of `path` if all goes well."""
+def replacing(path: FilePath, *, private: bool = False) -> Iterator[Path]:
+    """Give a temporary path to write to, which takes the place of `path` if all goes well.
+
+    A file that is replaced keeps its mode. A `private` one is readable by its owner only.
+    """
     if Path(path).exists() and not Path(path).is_file():
         yield Path(path)  # A pipe or a device must be written to, not replaced.
         return
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(target)
+        with draft_beside(target := Path(path).resolve()) as draft:
+            yield draft
+            if private:
+                draft.chmod(0o600)
+            elif target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error})") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 @contextmanager
-def create_text(path: FilePath) -> Iterator[IO[str]]:
+def draft_beside(target: Path) -> Iterator[Path]:
+    """Give a new path in a hidden, private folder beside `target`, and delete it afterwards.
+
+    The folder's name follows from the target's, so what a killed writer left there is deleted by
+    the next one. Of two writers at once, the earlier fails.
+    """
+    folder = target.with_name(f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}.draft")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700)
+    try:
+        with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+            yield Path(own) / target.name
+    finally:
+        with suppress(OSError):  # A later writer is using it.
+            folder.rmdir()
+
+
+@contextmanager
+def create_text(path: FilePath, *, private: bool = False) -> Iterator[IO[str]]:
     """Stream UTF-8 text into a file that appears only when it is complete."""
     opener = gzip.open if _is_gzip(path) else open
     with (
-        replacing(path) as draft,
+        replacing(path, private=private) as draft,
         # The name of a file need not be valid Unicode.
         opener(draft, "wt", encoding="utf-8", errors="backslashreplace", newline="") as stream,
     ):

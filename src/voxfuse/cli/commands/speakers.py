@@ -48,7 +48,7 @@ def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = 
             for one in speakers
         )
         header = ["name", "recordings", "speech_seconds", "faces", "created", "consent"]
-        write_table(csv, header, rows)
+        write_table(csv, header, rows, private=True)
     if as_json:
         print_json(list(map(asdict, speakers)))
     elif not csv:
@@ -113,8 +113,7 @@ def export(
         document = opened.export(name, actor=ACTOR)
     if not out:
         return print_json(document)
-    with replacing(out) as draft:
-        draft.touch(0o600)
+    with replacing(out, private=True) as draft:
         draft.write_text(json.dumps(document) + "\n")
     return print_json({"out": str(out)}) if as_json else print(f"Wrote {out}")
 
@@ -169,7 +168,7 @@ def audit(
         events = opened.audit(name, limit=last)
     header = [field.name for field in fields(Event)]
     if csv:
-        write_table(csv, header, map(astuple, events))
+        write_table(csv, header, map(astuple, events), private=True)
     if as_json:
         print_json(list(map(asdict, events)))
     elif not csv:

@@ -153,6 +153,7 @@ def _listener(database: sqlite3.Connection, number: int, profile: str) -> Listen
 def _transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(folder / DATABASE, timeout=30, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = EXTRA")
+        database.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the disk's cache.
         database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield database
         database.execute("COMMIT")

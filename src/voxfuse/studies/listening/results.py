@@ -45,7 +45,7 @@ def write_answers(experiment: Experiment, path: FilePath) -> None:
     header = ["listener", *Profile.model_fields, "item", "test"]
     header += ["first", "first_voice", "second", "second_voice", "answer", "right_answer"]
     rows = (row for one in experiment.listeners() for row in _rows(experiment.design, one))
-    write_table(path, header, rows)
+    write_table(path, header, rows, private=True)
 
 
 def _rows(design: Design, listener: Listener) -> Iterator[list[object]]:

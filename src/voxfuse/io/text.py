@@ -5,9 +5,9 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import time
 import tomllib
-import tempfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress

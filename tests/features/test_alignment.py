@@ -4,9 +4,8 @@ from hypothesis import given, strategies as st
 
 from voxfuse.errors import InputError
 from voxfuse.features import alignment
-from voxfuse.features.alignment import TranscriptError, align, recognise
+from voxfuse.features.alignment import TranscriptError, align, guess_phones, recognise, spoken_words
 from voxfuse.features.sample import Sample
-from voxfuse.features.spelling import guess_phones, spoken_words
 from voxfuse.io.source import load_recording
 from voxfuse.io.timings import read_words
 

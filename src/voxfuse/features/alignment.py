@@ -4,8 +4,10 @@ Every recording gets a new decoder, so that its words do not depend on the recor
 """
 
 import math
+import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from itertools import pairwise
@@ -16,11 +18,10 @@ import numpy as np
 from voxfuse.errors import InputError, needs_extra
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
-from voxfuse.features.spelling import guess_phones, spoken_words
 from voxfuse.io.recording import ANALYSIS_RATE, Audio
 from voxfuse.io.text import read_text
 from voxfuse.io.timeline import Span, Word, overlap
-from voxfuse.io.timings import words_within
+from voxfuse.io.timings import is_speech, words_within
 from voxfuse.types import Floats, Seconds
 
 MAX_ALIGNED_S: Seconds = 1200.0
@@ -33,6 +34,18 @@ _UTTERANCE_S: Seconds = 20.0
 _MARGIN_S: Seconds = 0.1
 _SEARCH = {"maxhmmpf": 3000, "maxwpf": 10, "pl_window": 10}
 """Halves the time that recognition takes."""
+_SOUNDS = (
+    "a:AE,b:B,c:K,d:D,e:EH,f:F,g:G,h:HH,i:IH,j:JH,k:K,l:L,m:M,n:N,o:AA,p:P,q:K,r:R,s:S,t:T,u:AH,"
+    "v:V,w:W,x:K S,y:IY,z:Z,ch:CH,sh:SH,th:TH,ph:F,ng:NG,ck:K,qu:K W,ee:IY,ea:IY,oo:UW,ou:AW,"
+    "ai:EY,ay:EY,oi:OY,au:AO,er:ER,ed:D,ce:S,0:Z IH R OW,1:W AH N,2:T UW,3:TH R IY,4:F AO R,"
+    "5:F AY V,6:S IH K S,7:S EH V AH N,8:EY T,9:N AY N"
+)
+_LETTERS = dict(sound.split(":") for sound in _SOUNDS.split(","))
+_ANY_SOUND = "+SPN+"
+_SHORTEST_PIECE, _LONGEST_PIECE = 4, 20
+"""Shorter entries of the dictionary are often abbreviations, which are spelt out."""
+_NOTE = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
+_WORD = re.compile(r"[^\W_]+(?:(?:'|(?<=\d)[.,](?=\d))[^\W_]+)*")
 
 
 class TranscriptError(InputError):
@@ -131,11 +144,11 @@ def _decode(decoder: Any, samples: Floats) -> list[tuple[Word, float]]:
     decoder.end_utt()
     return [
         (
-            Word(one.start_frame * _FRAME_S, (one.end_frame + 1) * _FRAME_S, text),
-            math.log(max(one.ascore, 1e-300)),
+            Word(segment.start_frame * _FRAME_S, (segment.end_frame + 1) * _FRAME_S, text),
+            math.log(max(segment.ascore, 1e-300)),
         )
-        for one in decoder.seg() or ()
-        if (text := one.word.partition("(")[0]) and text[0] not in "<["
+        for segment in decoder.seg() or ()
+        if (text := segment.word.partition("(")[0]) and text[0] not in "<["
     ]
 
 
@@ -143,8 +156,8 @@ def _in_file_time(words: Sequence[Word], parts: Sequence[Audio]) -> Iterator[Wor
     """Move words that were timed in the parts laid end to end."""
     ends = np.cumsum([len(part.samples) for part in parts]) / ANALYSIS_RATE
     for word in words:
-        at = int(np.searchsorted(ends[:-1], (word.start + word.end) / 2))
-        shift = parts[at].span.end - float(ends[at])
+        index = int(np.searchsorted(ends[:-1], (word.start + word.end) / 2))
+        shift = parts[index].span.end - float(ends[index])
         yield Word(round(word.start + shift, 6), round(word.end + shift, 6), word.text)
 
 
@@ -160,3 +173,22 @@ def _utterances(speech: Sequence[Span]) -> Iterator[tuple[Seconds, Seconds]]:
         start, reached = max(span.start - _MARGIN_S, reached), span.end + _MARGIN_S
         pieces = math.ceil(span.seconds / (2 * _UTTERANCE_S))
         yield from pairwise(np.linspace(start, reached, pieces + 1).tolist())
+
+
+def spoken_words(text: str) -> list[str]:
+    """Split text into lower-case words, also at hyphens, without notes such as `[laughter]`."""
+    text = unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return [word.lower() for word in _WORD.findall(_NOTE.sub(" ", text)) if is_speech(word)]
+
+
+def guess_phones(word: str, look_up: Callable[[str], str | None]) -> str:
+    """Join the pronunciations of the longest known words in it, and of the letters between."""
+    rest, phones = re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", word)), []
+    while rest:
+        for size in range(min(len(rest), _LONGEST_PIECE), 0, -1):
+            piece = rest[:size]
+            if sound := look_up(piece) if size >= _SHORTEST_PIECE else _LETTERS.get(piece):
+                phones.append(sound)
+                rest = rest[size:].lstrip(piece[-1] if piece.isalpha() else "")
+                break
+    return " ".join(phones) or _ANY_SOUND

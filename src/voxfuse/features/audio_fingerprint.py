@@ -20,7 +20,10 @@ _CHANCE_DEVIATIONS, _LEAST_AGREEMENT = 7.0, 0.2
 
 
 class AudioFingerprint(Settings):
-    """(frames, 7) of -1, 0 or 1: how the balance of neighbouring broad bands bends, every 10 ms."""
+    """(frames, 7) signs of the second difference in time of the ratios of neighbouring bands.
+
+    Frames are 10 ms apart, and those outside the speech are 0.
+    """
 
     def compute(self, sample: Sample) -> Ints:
         speech, signs = sample.derive(SpeechDetection()), [np.empty((0, _TRACKS), np.int8)]
@@ -34,18 +37,18 @@ class AudioFingerprint(Settings):
         return np.concatenate(signs)
 
 
-def thinned(signature: Ints) -> Ints:
+def thinned(fingerprint: Ints) -> Ints:
     """Blank every other frame: the form to store.
 
     That leaves 350 bits a second, without level, pitch or spectral shape to rebuild speech from.
     """
-    kept = signature.copy()
+    kept = fingerprint.copy()
     kept[1::2] = 0
     return kept
 
 
 def same_audio(first: Ints, second: Ints) -> bool:
-    """Whether, at some shift, two signatures agree far more than two performances would.
+    """Whether, at some shift, two fingerprints agree far more than two performances would.
 
     The first may be `thinned`.
     """
@@ -56,12 +59,12 @@ def same_audio(first: Ints, second: Ints) -> bool:
 
 
 def _correlation(first: Ints, second: Ints) -> Floats:
-    """Summed over the tracks, one at a time, as the spectra of hours are large."""
+    """Return the cross-correlation, summed one track at a time to bound the memory."""
     length = len(first) + len(second) + 1
     size = min(odd << (length // odd).bit_length() for odd in (1, 3, 5))
     total = np.zeros(size // 2 + 1, np.complex64)
-    for one, other in zip(first.T, second[::-1].T, strict=True):
-        spectrum = np.fft.rfft(one.astype(np.float32), size)
+    for track, other in zip(first.T, second[::-1].T, strict=True):
+        spectrum = np.fft.rfft(track.astype(np.float32), size)
         spectrum *= np.fft.rfft(other.astype(np.float32), size)
         total += spectrum
     return np.fft.irfft(total, size)

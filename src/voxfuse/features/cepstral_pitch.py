@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from voxfuse.features.pitch import PitchTrack
-from voxfuse.features.pitch_path import best_path
+from voxfuse.features.pitch_search import best_path
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import ANALYSIS_RATE, Audio
 from voxfuse.settings import Settings
@@ -107,7 +107,7 @@ def _peaks(cepstra: Floats, quefrencies: Floats) -> tuple[Floats, Floats]:
     is_peak = (inner > cepstra[:, :-2]) & (inner >= cepstra[:, 2:]) & (inner > 0)
     heights = np.where(is_peak, inner, 0)
     best = np.argsort(-heights, axis=1)[:, :_CANDIDATES]
-    left, middle, right = (np.take_along_axis(cepstra, best + at, axis=1) for at in range(3))
+    left, middle, right = (np.take_along_axis(cepstra, best + lag, axis=1) for lag in range(3))
     shift = 0.5 * (right - left) / np.maximum(2 * middle - left - right, 1e-9)
     periods = quefrencies[best + 1] + _QUEFRENCY_STEP_S * shift.clip(-0.5, 0.5)
     return periods, np.take_along_axis(heights, best, axis=1)

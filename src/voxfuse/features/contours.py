@@ -5,6 +5,7 @@ from pydantic import Field
 
 from voxfuse.features.cepstra import deltas
 from voxfuse.features.cepstral_pitch import CepstralPitch, centred_frames
+from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
@@ -30,12 +31,11 @@ class Contours(Settings):
     def compute(self, sample: Sample) -> Floats:
         track = sample.derive(self.pitch)
         rows = np.full((len(track.times), 5), np.nan, np.float32)
-        for part, own in zip(sample.recording.parts, track.parts, strict=True):
+        for part, frames in zip(sample.recording.parts, track.parts, strict=True):
             if not len(part.samples):
                 continue
-            rows[own, _F0_COLUMNS:] = self._with_derivatives(_power_db(part.samples))[:, 1:]
-            edges = np.flatnonzero(np.diff(track.voiced[own], prepend=False, append=False))
-            for start, end in own.start + edges.reshape(-1, 2):
+            rows[frames, _F0_COLUMNS:] = self._with_derivatives(_power_db(part.samples))[:, 1:]
+            for start, end in frames.start + runs(track.voiced[frames]):
                 rows[start:end, :_F0_COLUMNS] = self._with_derivatives(np.log(track.f0[start:end]))
         return rows[sample.derive(SpeechDetection()).covers(track.times)]
 

@@ -5,6 +5,7 @@ harmonics-to-noise ratio of a sampled sound", 1993) in its forward cross-correla
 the settings that Praat's manual gives for it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Self
@@ -12,8 +13,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from voxfuse.features.pitch_candidates import find_candidates, lag_count
-from voxfuse.features.pitch_path import best_path
+from voxfuse.features.pitch_search import best_path, find_candidates, lag_count
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import Audio
 from voxfuse.settings import Settings
@@ -45,6 +45,23 @@ class PitchTrack:
     @property
     def voiced(self) -> Bools:
         return ~np.isnan(self.f0)
+
+    @classmethod
+    def joined(cls, tracks: Sequence[Self]) -> Self:
+        """Join the tracks of a long recording's pieces, as if they were its parts."""
+        offsets = accumulate((len(track.times) for track in tracks), initial=0)
+        parts = tuple(
+            slice(offset + part.start, offset + part.stop)
+            for track, offset in zip(tracks, offsets, strict=False)
+            for part in track.parts
+        )
+        return cls(
+            times=np.concatenate([track.times for track in tracks]),
+            f0=np.concatenate([track.f0 for track in tracks]),
+            strength=np.concatenate([track.strength for track in tracks]),
+            locally_voiced=np.concatenate([track.locally_voiced for track in tracks]),
+            parts=parts,
+        )
 
 
 class Pitch(Settings):
@@ -85,13 +102,13 @@ class Pitch(Settings):
         if peak == 0.0:
             return track
         chunk, margin = round(_CHUNK_S / self.step_s), round(_MARGIN_S / self.step_s)
-        for part, grid, own in zip(parts, grids, frames, strict=True):
+        for part, grid, rows in zip(parts, grids, frames, strict=True):
             for first in range(0, len(grid), chunk):
                 lead = min(first, margin)
                 found = self._track(part, grid[first - lead : first + chunk + margin], peak)
                 columns = (track.f0, track.strength, track.locally_voiced)
                 for column, values in zip(columns, found, strict=True):
-                    column[own][first : first + chunk] = values[lead : lead + chunk]
+                    column[rows][first : first + chunk] = values[lead : lead + chunk]
         return track
 
     def _frame_times(self, part: Audio) -> Floats:
@@ -141,3 +158,42 @@ def _peak_amplitude(part: Audio) -> float:
     low, high = float(part.samples.min()), float(part.samples.max())
     mean = float(part.samples.mean())
     return max(high - mean, mean - low) if high > low else 0.0
+
+
+NEEDED_S = 0.15
+"""The least voicing from which pitch is measured."""
+WIDE = Pitch(floor_hz=55.0, ceiling_hz=1200.0, step_s=0.01, silence_threshold=0.1)
+"""Looks for a voice outside the range, in the loud frames only, so that hum does not count."""
+_WIDEN_SHARE, _WARN_SHARE = 0.5, 0.15
+_NEAR_SEMITONES = 6.0
+
+
+def fit_range(f0: Floats, asked: Pitch) -> tuple[Pitch, list[str]]:
+    """Return settings whose pitch range holds the voice, and warnings about the range.
+
+    A voice outside it would read as unvoiced, or an octave too low. Limits that the user set are
+    not moved. `f0` holds the voiced frames of a `WIDE` track.
+    """
+    pitch = asked
+    warnings: list[str] = []
+    if len(f0) * WIDE.step_s < NEEDED_S:
+        return pitch, warnings
+    # The longest period that fits the window is that of about 2% above the floor.
+    sides = {"floor": f0 < 1.02 * asked.floor_hz, "ceiling": f0 > asked.ceiling_hz}
+    inside = f0[~(sides["floor"] | sides["ceiling"])]
+    for limit, beyond in sides.items():
+        field, share = f"{limit}_hz", beyond.mean()
+        hertz, wider = getattr(asked, field), getattr(WIDE, field)
+        # Beside a voice that lies well inside the range, what lies beyond is hum or hiss.
+        apart = len(inside) * WIDE.step_s > NEEDED_S and (
+            abs(12 * np.log2(np.median(inside) / hertz)) > _NEAR_SEMITONES
+        )
+        if apart or share <= _WARN_SHARE:
+            continue
+        fact = f"{share:.0%} of the voice lies beyond the pitch {limit} of {hertz:g} Hz"
+        if share > _WIDEN_SHARE and field not in asked.model_fields_set:
+            pitch = pitch.model_copy(update={field: wider})
+            warnings.append(f"{fact}, so {wider:g} Hz is used instead")
+        else:
+            warnings.append(f"{fact}; consider a {limit} of {wider:g} Hz")
+    return pitch, warnings

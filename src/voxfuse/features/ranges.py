@@ -17,9 +17,9 @@ def range_means(values: Floats, first: Ints, after: Ints) -> Floats:
     means = np.empty(len(first))
     for row in range(len(first)):
         total, count = 0.0, 0
-        for at in range(first[row], min(after[row], len(values))):
-            if not np.isnan(values[at]):
-                total, count = total + values[at], count + 1
+        for index in range(first[row], min(after[row], len(values))):
+            if not np.isnan(values[index]):
+                total, count = total + values[index], count + 1
         means[row] = total / count if count else np.nan
     return means
 

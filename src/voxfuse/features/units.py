@@ -1,9 +1,9 @@
 """The stretches of speech that are measured one by one: words, or syllable-like units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -36,7 +36,7 @@ class Units:
     """The seconds of silence before each unit; NaN for the first in its part."""
 
     @classmethod
-    def of(cls, recording: Recording, by_part: list[list[Word]]) -> "Units":
+    def of(cls, recording: Recording, by_part: list[list[Word]]) -> Self:
         starts, ends, gaps = [], [], []
         for part, words in zip(recording.parts, by_part, strict=True):
             starts.append(np.maximum([word.start for word in words], part.start))
@@ -45,6 +45,13 @@ class Units:
             gaps.append(np.maximum(starts[-1] - reached, 0.0))
         every = tuple(word for words in by_part for word in words)
         return cls(every, np.concatenate(starts), np.concatenate(ends), np.concatenate(gaps))
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        """Join the units of a long recording's pieces, as if they were its parts."""
+        words = tuple(word for piece in pieces for word in piece.words)
+        columns = [(piece.starts, piece.ends, piece.gaps) for piece in pieces]
+        return cls(words, *map(np.concatenate, zip(*columns, strict=True)))
 
     def ranges(self, times: Floats) -> tuple[Ints, Ints]:
         """For each unit, the first index of the sorted `times` in it, and the first after it."""
@@ -115,7 +122,9 @@ class Syllables(Settings):
         dips = [first + dip for dip in _dips(level[first:last].tolist(), self.dip_db)]
         edges = [first, *dips, last]
         spoken = enumerate(pairwise(map(voiced_s.item, edges)))
-        voiced = [at for at, (start, end) in spoken if end - start >= self.min_voiced_s - 1e-9]
+        voiced = [
+            index for index, (start, end) in spoken if end - start >= self.min_voiced_s - 1e-9
+        ]
         between = [min(edges[a + 1 : b + 1], key=level.item) for a, b in pairwise(voiced)]
         return [first, *between, last] if voiced else []
 

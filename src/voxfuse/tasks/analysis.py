@@ -11,9 +11,7 @@ import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 from voxfuse.features import alignment
-from voxfuse.features.pieces import joined_pulses, joined_track, joined_units
-from voxfuse.features.pitch import Pitch, PitchTrack
-from voxfuse.features.pitch_range import NEEDED_S, WIDE, fit_range
+from voxfuse.features.pitch import NEEDED_S, WIDE, Pitch, PitchTrack, fit_range
 from voxfuse.features.prosody import Prosody
 from voxfuse.features.pulses import Pulses, PulseTrain
 from voxfuse.features.quality import Quality, QualityCheck
@@ -192,7 +190,7 @@ def _measure_pieces(
         tracks.append(sample.derive(per_unit.pitch))
         trains.append(sample.derive(Pulses(pitch=per_unit.pitch)))
         units.append(per_unit.find_units(sample))
-    return joined_track(tracks), joined_pulses(trains), joined_units(units)
+    return PitchTrack.joined(tracks), PulseTrain.joined(trains), Units.joined(units)
 
 
 def _require_voice(name: str, track: PitchTrack, pitch: Pitch, speech_seconds: Seconds) -> None:

@@ -13,11 +13,12 @@ import numpy as np
 import soundfile
 from accuracy import bench_folder
 
+from voxfuse import System
 from voxfuse.cli.output import print_table
 from voxfuse.features.channels import random_line
 from voxfuse.features.sample import Sample
 from voxfuse.io.source import load_recording
-from voxfuse.system.voices import VoiceWindows, two_voices
+from voxfuse.system.voices import checking_network, two_voices, voice_windows
 
 RATE = 16_000
 ALONE, JOINED = "one speaker, 30 s", "10 s each of two speakers"
@@ -44,12 +45,15 @@ def main():
     for label, first, second in random.permutation(trials):
         if label == "0":
             impostors |= {first: second, second: first}
-    flags = {}
+    flags, system = {}, System.load()
+    network = checking_network(system.extractor.matchers)
     for pair in sorted(impostors.items()):
         own, other = (soundfile.read(bench / name, dtype="float32")[0] for name in pair)
         for name, samples in recordings(own, other, random).items():
-            windows = Sample(load_recording((samples, RATE))).derive(VoiceWindows())
-            flags.setdefault(name, []).append(two_voices(windows) is not None)
+            windows = voice_windows(
+                Sample(load_recording((samples, RATE)), system.detector), network
+            )
+            flags.setdefault(name, []).append(two_voices(windows, network) is not None)
     rows = [
         [name, f"{sum(one)} of {len(one)}", f"{np.mean(one):.1%}"] for name, one in flags.items()
     ]

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 
-def spread_model(input_name="feats", frames="T", bands=80, output_name="embs"):
+def spread_model(input_name="feats", frames="T", bands=80, output_name="embs", **metadata):
     """Embeds as each band's mean absolute value over time, mixed by a fixed matrix."""
     mixing = np.random.default_rng(0).standard_normal((bands, 32)).astype(np.float32)
     graph = helper.make_graph(
@@ -19,4 +19,6 @@ def spread_model(input_name="feats", frames="T", bands=80, output_name="embs"):
         [numpy_helper.from_array(mixing, "mixing")],
     )
     opset = [helper.make_opsetid("", 13)]
-    return helper.make_model(graph, opset_imports=opset, ir_version=8).SerializeToString()
+    model = helper.make_model(graph, opset_imports=opset, ir_version=8)
+    helper.set_model_props(model, metadata)
+    return model.SerializeToString()

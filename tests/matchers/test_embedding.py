@@ -1,3 +1,6 @@
+import hashlib
+
+import kaldi_native_fbank as knf
 import numpy as np
 import pytest
 import soundfile
@@ -5,39 +8,64 @@ import soundfile
 from tests.onnx_models import spread_model
 from tests.signals import RATE, sample_of, speech
 from voxfuse.errors import InputError
-from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
+from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.onnx_network import OnnxNetwork
 
 
 def matcher(model, **settings):
-    extractor_params = {NETWORK: np.frombuffer(model, np.uint8)}
-    return EmbeddingMatcher(EmbeddingSettings(model="m.onnx", **settings), extractor_params)
+    return EmbeddingMatcher.from_model(EmbeddingSettings(model="m.onnx", **settings), model)
 
 
-@pytest.mark.parametrize(("name", "front_end"), [("feats", "wespeaker"), ("x", "3d-speaker")])
-def test_the_input_names_the_front_end(name, front_end):
-    assert matcher(spread_model(name)).front_end == front_end
+def test_the_metadata_fills_the_spec_whatever_the_input_is_called():
+    model = spread_model("x", framework="wespeaker", sample_rate="16000", license="CC BY 4.0")
+    spec = matcher(model).settings
+    assert (spec.front_end, spec.rate_hz, spec.licence) == ("wespeaker", 16000, "CC BY 4.0")
+    assert spec.sha256 == hashlib.sha256(model).hexdigest()
+    assert matcher(spread_model("x"), front_end="wespeaker").front_end == "wespeaker"
 
 
 @pytest.mark.parametrize(
-    ("model", "cause"),
+    ("model", "settings", "cause"),
     [
-        (spread_model("input"), "--front-end"),
-        (spread_model(bands=40), "40 values a frame"),
-        (b"not a model", "not a usable ONNX model"),
+        (spread_model("feats"), {}, "names no framework.*--front-end"),
+        (spread_model(bands=40, framework="wespeaker"), {}, "40 values a frame"),
+        (spread_model(framework="wespeaker", sample_rate="8000"), {}, "8000 Hz"),
+        (spread_model(framework="wespeaker", sample_rate="fast"), {}, "rate_hz"),
+        (spread_model(framework="nemo"), {"front_end": "wespeaker"}, "is a nemo model"),
+        (spread_model(feature_normalize_type="per_feature"), {}, "'per_feature' normalisation"),
+        (spread_model(framework="wespeaker"), {"front_end": "3d-speaker"}, "is wespeaker, not 3d"),
+        (spread_model(framework="wespeaker"), {"sha256": "0" * 64}, "its sha256 is"),
+        (b"not a model", {}, "not a usable ONNX model"),
     ],
-    ids=["unknown input", "other bands", "text"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_an_unusable_model_is_named_with_the_cause(model, cause):
+def test_a_model_that_cannot_be_fed_rightly_is_refused(model, settings, cause):
     with pytest.raises(InputError, match=f"m.onnx.*{cause}"):
-        matcher(model).probe(sample_of(speech()))
+        matcher(model, **settings)
+
+
+@pytest.mark.parametrize(("normalize_samples", "scale"), [("0", 32768), ("1", 1)])
+def test_a_model_without_mean_removal_gets_kaldis_energies(normalize_samples, scale):
+    metadata = {"normalize_samples": normalize_samples, "feature_normalize_type": ""}
+    ours = matcher(spread_model(framework="3d-speaker", **metadata), floor_db=200)
+    noise = np.random.default_rng(0).normal(0, 0.1, RATE).astype(np.float32)
+    options = knf.FbankOptions()
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+    kaldi = knf.OnlineFbank(options)
+    kaldi.accept_waveform(RATE, (scale * noise).tolist())
+    frames = np.array([kaldi.get_frame(at) for at in range(kaldi.num_frames_ready)])
+    expected = ours.network.embed(frames)
+    np.testing.assert_allclose(ours.embed(ours.filterbank.of(noise)), expected, atol=0.02)
 
 
 @pytest.mark.parametrize("seconds", [1, 10])
 def test_a_fixed_time_axis_takes_any_length(seconds):
     sample = sample_of(speech()[: seconds * RATE])
-    free, fixed = (matcher(spread_model(frames=n)).probe(sample)["embedding"] for n in ("T", 200))
+    free, fixed = (
+        matcher(spread_model(frames=n, framework="wespeaker")).probe(sample)["embedding"]
+        for n in ("T", 200)
+    )
     assert unit_length(free) @ unit_length(fixed) > 0.99
 
 

@@ -66,10 +66,22 @@ def assert_same(found, wanted, where):
         assert found == wanted, where
 
 
+def bounded(ratios, system):
+    """The release reported each cue's own ratio without the system's bounds."""
+    index = json.loads(Path(system, "system.json").read_bytes())
+    cues = [cue for cue in index["recipe"]["cues"] if isinstance(ratios[cue], float)]
+    return ratios | {cue: float(np.clip(ratios[cue], *index["bounds"])) for cue in cues}
+
+
 def assert_same_results(cli, name, *options):
     for command, wanted in expected(name).items():
         run = cli(*command.split(), "--json", *options)
         assert run.status == wanted["status"], (command, run.err)
+        if command.startswith("compare"):
+            cues = wanted["json"]["cues"]
+            scores = {cue: values["score"] for cue, values in cues.items()}
+            for cue, score in bounded(scores, command.split()[-1]).items():
+                cues[cue]["score"] = score
         assert_same(json.loads(run.out.replace(f"{Path.cwd()}/", "")), wanted["json"], command)
 
 
@@ -92,7 +104,8 @@ def test_a_system_gives_its_scores(cli, system):
     options = ["--system", system, "--scores", "scores.csv", "--jobs", 1, "--no-cache"]
     run = cli("evaluate", "inputs/trials.csv", *options)
     assert run.status == 0, run.err
-    assert_same(rows("scores.csv"), rows(f"expected/{system}.csv"), system)
+    wanted = [bounded(row, system) for row in rows(f"expected/{system}.csv")]
+    assert_same(rows("scores.csv"), wanted, system)
 
 
 def test_comparisons_with_faces_and_with_several_known_recordings(cli):

@@ -17,7 +17,6 @@ from voxfuse.store.extraction import extract
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
 from voxfuse.system.scorer import Scorer
-from voxfuse.system.storage import fingerprints
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training.faces import add_faces
 
@@ -30,6 +29,7 @@ def reduced(cue, highest=2.64):
     recipe = full.recipe.model_copy(
         update={
             "name": cue,
+            "search": None,
             "matchers": {cue: full.recipe.matchers[cue]},
             "cues": {cue: full.recipe.cues[cue]},
             "cohorts": {name: full.recipe.cohorts[name] for name in cohorts},
@@ -46,7 +46,7 @@ def reduced(cue, highest=2.64):
         bounds=(full.fusion.bounds[0], highest),
         coverage=Coverage(ranges={"noise": full.fusion.coverage.ranges["noise"]}),
     )
-    return System(recipe, scorer, fusion, fingerprints(recipe, scorer, fusion), full.card)
+    return full.changed(recipe=recipe, scorer=scorer, fusion=fusion)
 
 
 @cache

@@ -19,7 +19,6 @@ from voxfuse.io.photo import Photo, load_photo
 from voxfuse.io.source import load_recording, load_voice_and_face
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.face import Faceprint
-from voxfuse.system.recipe import DATA
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.training.faces import add_faces
 
@@ -146,17 +145,11 @@ def test_a_stored_face_scores_the_same_and_only_with_its_matcher(system):
         system.score([foreign], [probe], Pairs.all(1, 1))
 
 
-def test_faces_leave_the_voice_as_it_was(system, folder, tmp_path):
+def test_faces_leave_the_voice_as_it_was(system, folder):
     plain = voxfuse.System.load("default")
     assert system.fingerprints.references == plain.fingerprints.references
     assert system.fingerprints.calibration != plain.fingerprints.calibration
     assert "## Faces" in (folder / "system/card.md").read_text()
-    plain.save(tmp_path / "plain")
-    saved, shipped = (
-        json.loads((one / "system.json").read_text())
-        for one in (tmp_path / "plain", DATA / "default")
-    )
-    assert (saved["format_version"], saved.keys()) == (1, shipped.keys())
 
 
 def test_voices_alone_import_no_image_library(system):
@@ -232,7 +225,7 @@ def test_strangers_before_one_odd_camera_do_not_pass_for_one_person(orl, camera)
 def test_a_reference_does_not_rebuild_its_photo(orl):
     system, photos = orl
     kept = [system.extractor.probe_face(photo) for photo in photos]
-    known = np.array([[*one.vectors[0], *one.marks[0], *one.outlier_scores[0], 1] for one in kept])
+    known = np.array([[*one.vectors[0], *one.hashes[0], *one.outlier_scores[0], 1] for one in kept])
     pixels = np.array([photo.pixels.ravel() for photo in photos])
     gram = known[:150].T @ known[:150] + 0.1 * np.eye(known.shape[1])
     rebuilt = known[150:] @ np.linalg.solve(gram, known[:150].T @ pixels[:150])

@@ -7,8 +7,8 @@ import soundfile
 import voxfuse
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse.io import source
-from voxfuse.system import scorer
-from voxfuse.tasks import analysis, batch, shelf
+from voxfuse.system import extractor, scorer
+from voxfuse.tasks import analysis, batch
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def in_pieces(monkeypatch, *modules):
 
 def test_pieces_give_nearly_the_result_of_the_whole_alone_and_in_a_batch(long, monkeypatch):
     whole = voxfuse.compare(EXAMPLES / "john-1.flac", long)
-    in_pieces(monkeypatch, source, batch)
+    in_pieces(monkeypatch, source, extractor)
     assert len(list(source.load_pieces(long))) > 3
     cut = voxfuse.compare(EXAMPLES / "john-1.flac", long)
     assert cut.recordings[1].seconds == pytest.approx(whole.recordings[1].seconds)
@@ -41,7 +41,7 @@ def test_pieces_give_nearly_the_result_of_the_whole_alone_and_in_a_batch(long, m
 
 def test_a_batch_scores_the_same_from_the_disk_and_in_tiles(monkeypatch):
     plain = voxfuse.score_trials(EXAMPLES / "trials.txt", jobs=1)
-    monkeypatch.setattr(shelf, "IN_MEMORY_BYTES", 1)
+    monkeypatch.setattr(batch, "_IN_MEMORY_BYTES", 1)
     monkeypatch.setattr(scorer, "_TILE", 2)
     spilled = voxfuse.score_trials(EXAMPLES / "trials.txt", jobs=1)
     for name, values in plain.columns.items():

@@ -9,7 +9,13 @@ import voxfuse
 from tests.signals import EXAMPLES, RATE, sample_of, speech
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.two_groups import best_split
-from voxfuse.system.voices import VoiceWindows, two_voices
+from voxfuse.system.voices import checking_network, two_voices, voice_windows
+
+
+def check(samples):
+    system = voxfuse.System.load("default")
+    network = checking_network(system.extractor.matchers)
+    return two_voices(voice_windows(sample_of(samples), network), network)
 
 
 def said(name):
@@ -36,24 +42,24 @@ def test_real_speakers_alone_and_joined(shared):
     joins = [np.r_[a[: 10 * RATE], b[: 10 * RATE]] for a, b in pairwise(voices)]
 
     def flagged(recordings):
-        return sum(bool(two_voices(sample_of(one).derive(VoiceWindows()))) for one in recordings)
+        return sum(bool(check(one)) for one in recordings)
 
     assert flagged(voices) == 0
     assert flagged(joins) >= 10
 
 
 @pytest.mark.parametrize("cosine", [0.0, 0.5])
-def test_likeness_is_the_cosine_of_the_centres_whatever_the_noise(cosine):
+def test_a_split_gives_the_cosine_of_the_centres_whatever_the_noise(cosine):
     centres = np.zeros((2, 64))
     centres[0, 0], centres[1, :2] = 1, (cosine, np.sqrt(1 - cosine**2))
     random = np.random.default_rng(0)
     groups = random.integers(2, size=300)
     split = best_split(unit_length(centres[groups] + random.normal(0, 0.1, (300, 64))), least=2)
     assert np.array_equal(split.second, groups != groups[0])
-    assert split.likeness == pytest.approx(cosine, abs=0.04)
+    assert split.cosine == pytest.approx(cosine, abs=0.04)
 
 
 @pytest.mark.parametrize("name", ["john", "linda", "cori"])
 def test_the_examples_hold_one_voice(name):
     for samples in speech(f"{name}-1"), said(name):
-        assert two_voices(sample_of(samples).derive(VoiceWindows())) is None
+        assert check(samples) is None

@@ -44,7 +44,9 @@ def small(name, tmp_path):
 
 
 def test_a_system_with_a_pretrained_model(corpus, cli, tmp_path):
-    (model := tmp_path / "wespeaker.onnx").write_bytes(spread_model(frames=200))
+    (model := tmp_path / "wespeaker.onnx").write_bytes(
+        spread_model(frames=200, framework="wespeaker")
+    )
     options = ["--recipe", small("default", tmp_path), "--model", model, "--credit", "<b>Mine</b>"]
     out = tmp_path / "system"
     card = cli("train", corpus, "--out", out, *options, "--jobs", 1, "--json").json

@@ -13,12 +13,11 @@ from voxfuse.casework.validation import ROLES, Validation
 from voxfuse.errors import InputError
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.listed import files_of
-from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_voice_and_face
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, merged
-from voxfuse.system.extraction import Extraction, extract
-from voxfuse.system.extractor import Extractor
+from voxfuse.system.extractor import Extraction, Extractor
+from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks.checks import without_repeats
@@ -39,7 +38,7 @@ class Exhibit:
     parts: tuple[Span, ...]
     f0: Floats
     """Of each voiced frame, in hertz."""
-    heard: Extraction
+    extraction: Extraction
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,23 +83,29 @@ def examine(
             membership.refuse_file(validation, source.name, sha256[source.path])
         _check_sex(validation, case)
 
-    comparison = system.compare(
-        [*sources[:-1]], sources[-1], known_face=[*known_face], questioned_face=questioned_face
-    )
     extractor = phonetics.with_measures(system.extractor)
     enrolled = [_exhibit(extractor, source, "known") for source in sources[:-1]]
     asked = _exhibit(extractor, sources[-1], "questioned")
-    distinct, _ = without_repeats([one.heard for one in enrolled])
-    counted = [one for one in enrolled if one.heard in distinct]
-    model = extractor.pool([one.heard.voiceprint for one in counted])
-    voices = dict(zip(ROLES, (model, asked.heard.voiceprint), strict=True))
+    comparison = system.compare(
+        [exhibit.extraction for exhibit in enrolled],
+        asked.extraction,
+        known_face=[*known_face],
+        questioned_face=questioned_face,
+    )
+    distinct, _ = without_repeats([one.extraction for one in enrolled])
+    counted = [one for one in enrolled if one.extraction in distinct]
+    model = extractor.pool([one.extraction.voiceprint for one in counted])
+    voices = dict(zip(ROLES, (model, asked.extraction.voiceprint), strict=True))
     closest = [
-        membership.refuse_voice(system, validation, one.source.name, one.role, one.heard.voiceprint)
+        membership.refuse_voice(
+            system, validation, one.source.name, one.role, one.extraction.voiceprint
+        )
         for one in (*counted, asked)
         if validation
     ]
     gaps = tuple(_gaps(system, validation, voices, comparison))
-    comparison = replace(comparison, warnings=(*gaps, *comparison.warnings))
+    notices = (*gaps, *comparison.notices)
+    comparison = replace(comparison, warnings=texts(notices), notices=notices)
     if case:
         supports, strength = in_words(comparison.log10_lr, case.scale)
         comparison = replace(comparison, supports=supports, strength=strength)
@@ -109,7 +114,7 @@ def examine(
         system=system,
         case=case,
         validation=validation,
-        gaps=gaps,
+        gaps=texts(gaps),
         exhibits=(*enrolled, asked),
         counted=(*counted, asked),
         voices=voices,
@@ -132,15 +137,16 @@ def _exhibit(extractor: Extractor, source: Source, role: Role) -> Exhibit:
     spans: list[Span] = []
     rates, tracks = [], []
 
-    def noted(piece: Recording) -> Recording:
-        spans.extend(part.span for part in piece.parts)
-        rates.append(piece.source_rate)
-        tracks.append(Sample(piece).derive(phonetics.PITCH).f0)
-        return replace(piece, face=None)
+    def samples() -> Iterator[Sample]:
+        for piece in load_voice_and_face(source):
+            yield (sample := Sample(piece, extractor.detector))
+            spans.extend(part.span for part in piece.parts)
+            rates.append(piece.source_rate)
+            tracks.append(sample.derive(phonetics.PITCH).f0)
 
-    heard = extract(extractor, map(noted, load_voice_and_face(source)), count_voices=False)
+    extraction = extractor.extract(samples(), count_voices=True).require_voice()
     f0 = np.concatenate(tracks)
-    return Exhibit(source, role, rates[0], tuple(merged(spans)), f0[~np.isnan(f0)], heard)
+    return Exhibit(source, role, rates[0], tuple(merged(spans)), f0[~np.isnan(f0)], extraction)
 
 
 def _gaps(
@@ -148,25 +154,23 @@ def _gaps(
     validation: Validation | None,
     voices: dict[Role, Voiceprint],
     comparison: Comparison,
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     if validation is None:
-        yield (
-            f"the system {system.name!r} has not been validated on a relevant population or under "
-            "this case's conditions; `voxfuse calibrate` does that"
-        )
+        yield notice("not_validated", system=system.name)
         return
     for role, voice in voices.items():
         like, tried = validation.speakers_like(role, condition := voice.condition)
         if 2 * like < tried:
-            yield (
-                f"the validation does not cover the {role} side ({condition.speech_seconds:.0f} s "
-                f"of speech, {condition.bandwidth_hz:,.0f} Hz, SNR {condition.snr_db:.0f} dB): "
-                f"{like} of its {tried} speakers were tried in such conditions, and half are needed"
+            yield notice(
+                "condition_not_validated",
+                role=role,
+                speech_seconds=condition.speech_seconds,
+                bandwidth_hz=condition.bandwidth_hz,
+                snr_db=condition.snr_db,
+                speakers=like,
+                tried=tried,
             )
     if not validation.has_sessions:
-        yield (
-            "the population has no session labels, so the validation may not cross occasions, and "
-            "the ratio may be too confident for recordings made on different days"
-        )
+        yield notice("no_session_labels")
     if comparison.photos:
-        yield "the ratio includes faces, but the validation is of voices only"
+        yield notice("faces_not_validated")

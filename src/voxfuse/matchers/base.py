@@ -1,9 +1,10 @@
 """What every matcher does, and the values that pass through it."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -58,6 +59,16 @@ class Scores:
     """For each column that can be NaN, why."""
 
 
+def changed_settings(settings: Settings, unused: Any = None) -> str:
+    """Return JSON of the `kind` and of the settings that differ from their defaults.
+
+    A setting that is added later then leaves fingerprints as they were, so its default must mean
+    the earlier behaviour, and no default may ever change. `unused` is pydantic's `exclude`.
+    """
+    values = settings.model_dump(mode="json", exclude=unused, exclude_defaults=True)
+    return json.dumps(values | settings.model_dump(include={"kind"}), sort_keys=True)
+
+
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
 
@@ -80,7 +91,8 @@ class Matcher(ABC, Generic[SettingsType]):
 
     @property
     def reference_settings(self) -> str:
-        return self.settings.model_dump_json(exclude=set(self.scoring_settings))
+        """The settings that shape a reference, in the form that fingerprints hash."""
+        return changed_settings(self.settings, set(self.scoring_settings))
 
     def __getstate__(self) -> dict[str, object]:
         """Send a worker the fields, but not what was built from them, such as an ONNX session."""
@@ -110,7 +122,7 @@ class Matcher(ABC, Generic[SettingsType]):
         return self.reference(probe)
 
     def known_voices(self) -> list[Reference]:
-        """Return references that come with the front, to be added to any cohort."""
+        """Return references that come with the extractor, to be added to any cohort."""
         return []
 
     @abstractmethod
@@ -140,7 +152,7 @@ class Matcher(ABC, Generic[SettingsType]):
 
 
 class Roster(tuple[Reference, ...]):
-    """It remembers what each matcher has made of its references."""
+    """References that are scored often, such as a cohort's, with each matcher's work on them."""
 
     def __init__(self, references: Iterable[Reference]) -> None:
         self.prepared: dict[Hashable, Floats] = {}

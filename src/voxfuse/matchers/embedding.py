@@ -1,9 +1,11 @@
 """A neural speaker embedding as a matcher: our own network, or any pretrained ONNX model."""
 
 import base64
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, TypeAlias
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import safetensors.numpy
@@ -13,7 +15,8 @@ from voxfuse.errors import InputError
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
-from voxfuse.matchers.base import Reference
+from voxfuse.io.recording import ANALYSIS_RATE
+from voxfuse.matchers.base import Reference, changed_settings
 from voxfuse.matchers.packing import pack, unpack
 from voxfuse.matchers.vectors import Compensation, VectorMatcher
 from voxfuse.models.onnx_network import OnnxNetwork
@@ -29,16 +32,24 @@ FRONT_ENDS: dict[FrontEnd, Filterbank] = {
     "3d-speaker": Filterbank(bands=80),
     "wespeaker": Filterbank(bands=80, window="hamming"),
 }
-"""Scale is left out: it only adds a constant, which goes when the mean is removed."""
-_INPUT_NAMES: dict[str, FrontEnd] = {"log_mel": "voxfuse", "x": "3d-speaker", "feats": "wespeaker"}
 
 
 class EmbeddingSettings(Settings):
+    """A network's spec, and how it is used. Training fills the spec from the model's metadata."""
+
     kind: Literal["embedding"] = "embedding"
     model: str = "voxfuse"
     """An ONNX file, the name of a model on the hub, or `voxfuse` for the one in the package."""
+    sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
+    """The model's checksum. If a recipe gives one, any other file is refused."""
+    licence: str = ""
+    rate_hz: int = ANALYSIS_RATE
     front_end: FrontEnd | None = None
-    """By default, the one that the name of the model's input points to."""
+    """The features that the model takes."""
+    subtract_mean: bool = True
+    """Whether each band's mean over a window is removed, for a pretrained model."""
+    full_scale: Literal[1, 32768] = 32768
+    """The value of a full-scale sample. It matters only if the mean is kept."""
     window_s: Seconds = Field(default=12, ge=1, le=120)
     """Longer speech is embedded in equal windows, whose vectors are averaged."""
     floor_db: Decibels = Field(default=50, gt=0)
@@ -47,52 +58,76 @@ class EmbeddingSettings(Settings):
 
 
 class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
-    scoring_settings = ("model", "compensation")
+    scoring_settings = ("model", "sha256", "licence", "compensation")
+
+    @classmethod
+    def from_model(cls, settings: EmbeddingSettings, model: bytes) -> Self:
+        """Complete a network's spec from its metadata, or refuse a model that we cannot feed."""
+        params = {NETWORK: np.frombuffer(model, np.uint8)}
+        network = cls(settings, params).network
+        stated = _stated_spec(network) | {"sha256": hashlib.sha256(model).hexdigest()}
+        for key in settings.model_fields_set & stated.keys():
+            if (given := getattr(settings, key)) not in (None, stated[key]):
+                raise InputError(f"{network.name}: its {key} is {stated[key]}, not {given}")
+        metadata = network.metadata
+        licence = settings.licence or metadata.get("license") or metadata.get("credit", "")
+        # A system keeps the model's name, but not the folders that it came from.
+        spec = stated | {"licence": licence, "model": Path(settings.model).name}
+        settings = EmbeddingSettings.checked(settings.model_dump() | spec, source=network.name)
+        _check_spec(settings, network)
+        return cls(settings, params)
+
+    @property
+    def reference_settings(self) -> str:
+        unused = set(self.scoring_settings)
+        if self.front_end == "voxfuse":
+            unused |= {"floor_db", "subtract_mean", "full_scale"}
+        elif self.settings.subtract_mean:
+            unused.add("full_scale")
+        return changed_settings(self.settings, unused)
 
     @cached_property
     def network(self) -> OnnxNetwork:
         return OnnxNetwork(self.extractor_params[NETWORK].tobytes(), name=self.settings.model)
 
-    @cached_property
+    @property
     def front_end(self) -> FrontEnd:
-        network = self.network
-        found = self.settings.front_end or _INPUT_NAMES.get(network.input_name)
-        if found is None:
-            raise InputError(
-                f"{network.name}: its input {network.input_name!r} does not tell which features "
-                "it takes; give --front-end 3d-speaker or wespeaker"
-            )
-        if network.bands not in (None, FRONT_ENDS[found].bands):
-            raise InputError(
-                f"{network.name}: takes {network.bands} values a frame, but the {found} front "
-                f"end gives {FRONT_ENDS[found].bands}"
-            )
-        return found
+        return self.settings.front_end or "voxfuse"
+
+    @property
+    def filterbank(self) -> Filterbank:
+        return FRONT_ENDS[self.front_end]
 
     def probe(self, sample: Sample) -> Arrays:
-        bank = FRONT_ENDS[self.front_end]
-        energies = sample.derive(SpeechDetection()).rows(sample.derive(bank))
-        windows = self.network.windows(energies, round(self.settings.window_s / bank.step_s))
-        vectors = [self.network.embed(self._features(window)) for window in windows]
-        return {"embedding": np.mean(vectors, axis=0)}
+        speech = sample.derive(SpeechDetection())
+        return {"embedding": self.embed(speech.rows(sample.derive(self.filterbank)))}
+
+    def embed(self, log_energies: Floats) -> Floats:
+        """Return one vector for (frames, bands) of the `filterbank`."""
+        longest = round(self.settings.window_s / self.filterbank.step_s)
+        windows = self.network.windows(log_energies, longest)
+        return np.mean([self.network.embed(self._features(window)) for window in windows], axis=0)
 
     def _features(self, log_energies: Floats) -> Floats:
         if self.front_end == "voxfuse":
             return log_energies  # the network floors and centres them itself
         energies = np.exp(log_energies)
         floored = np.log(energies / energies.mean() + 10 ** (-self.settings.floor_db / 10))
-        return floored - floored.mean(axis=0)
+        if self.settings.subtract_mean:
+            return floored - floored.mean(axis=0)
+        gain = (self.settings.full_scale / self.filterbank.scale) ** 2
+        return floored + np.log(gain * energies.mean())
 
     def cohort_probe(self, probe: Arrays) -> Arrays:
         return {"embedding": probe["embedding"].astype(np.float16)}
 
     def known_voices(self) -> list[Reference]:
-        """Its training speakers, who cover more microphones and languages than one corpus does."""
+        """Return the voices in the network's metadata, which widen the cohort of any corpus."""
         text = self.network.metadata.get("voices")
         return unpack(safetensors.numpy.load(base64.b64decode(text))) if text else []
 
     def pool(self, references: Sequence[Reference]) -> Arrays:
-        """A short recording counts for less, and a long one for no more than one session."""
+        """Average the embeddings, with weights that rise with the speech and level off."""
         seconds = np.array([reference.condition.speech_seconds for reference in references])
         weights = seconds / (seconds + 10)
         return {"embedding": np.average(_embeddings(references), axis=0, weights=weights)}
@@ -102,9 +137,53 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
         return self.settings.compensation
 
     def _vectors(self, references: Sequence[Reference]) -> Floats:
-        """A final rectifier gives skewed values, whose roots are closer to Gaussian."""
+        """Return the embeddings; of rectified ones the roots, which are closer to Gaussian."""
         vectors = _embeddings(references)
         return np.where((vectors >= 0).all(axis=1, keepdims=True), np.abs(vectors) ** 0.5, vectors)
+
+
+def _stated_spec(network: OnnxNetwork) -> dict[str, Any]:
+    """Read the spec from the metadata keys that sherpa-onnx's exports have."""
+    metadata = network.metadata
+    # The first release's `train-network` wrote no framework, but always its sessions.
+    framework = metadata.get("framework", "voxfuse" if "sessions" in metadata else None)
+    normalisation = metadata.get("feature_normalize_type")
+    if framework not in (None, *FRONT_ENDS):
+        raise InputError(
+            f"{network.name}: is a {framework} model; voxfuse can compute the features of "
+            f"{', '.join(FRONT_ENDS)} models only"
+        )
+    if normalisation not in (None, "", "none", "global-mean"):
+        raise InputError(
+            f"{network.name}: its features need {normalisation!r} normalisation; voxfuse can "
+            "give global-mean or none"
+        )
+    rate = metadata.get("sample_rate")
+    spec = {
+        "front_end": framework,
+        "rate_hz": int(rate) if rate and rate.isdecimal() else rate,
+        "subtract_mean": None if normalisation is None else normalisation == "global-mean",
+        "full_scale": {"0": 32768, "1": 1}.get(metadata.get("normalize_samples", "")),
+    }
+    return {key: value for key, value in spec.items() if value is not None}
+
+
+def _check_spec(settings: EmbeddingSettings, network: OnnxNetwork) -> None:
+    if settings.rate_hz != ANALYSIS_RATE:
+        raise InputError(
+            f"{network.name}: takes audio at {settings.rate_hz} Hz, but voxfuse computes features "
+            f"at {ANALYSIS_RATE} Hz"
+        )
+    if settings.front_end is None:
+        raise InputError(
+            f"{network.name}: its metadata names no framework, so its features are unknown; give "
+            "--front-end 3d-speaker or wespeaker"
+        )
+    if network.bands not in (None, bands := FRONT_ENDS[settings.front_end].bands):
+        raise InputError(
+            f"{network.name}: takes {network.bands} values a frame, but the {settings.front_end} "
+            f"front end gives {bands}"
+        )
 
 
 def voices_metadata(references: Sequence[Reference]) -> dict[str, str]:

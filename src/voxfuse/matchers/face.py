@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from typing import Self
 
@@ -13,16 +13,18 @@ from voxfuse.errors import InputError
 from voxfuse.io.photo import Photo
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.packing import nested, under
-from voxfuse.models.nmf_faces import STRANGENESS, NmfFaces
+from voxfuse.models.nmf_faces import OUTLIER_MEASURES, NmfFaces
 from voxfuse.types import Arrays, Bools, Floats, Ints
 
 _PIXELS = 28 * 23
 _ASPECT_TOLERANCE = 1.15
-_MARK_SIZE, _SAME_MARK = 32, 0.98
+_HASH_SIZE, _SAME_HASH = 32, 0.98
 _OTHER_MATCHER = (
     "a face was enrolled with another face matcher than this system's; "
     "use the system that enrolled it, or enrol the person again"
 )
+_STORED_NAMES = ("vectors", "marks", "strangeness", "maker")
+"""Of a faceprint's fields, in stores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +32,9 @@ class Faceprint:
     """What is kept of one or more photos of a person: a row for each, and no pixels."""
 
     vectors: Floats
-    marks: Floats
-    """They recognise the same photo again, scaled, mirrored or coded anew."""
-    strangeness: Floats
+    hashes: Floats
+    """Perceptual hashes, which recognise the same photo scaled, mirrored or coded anew."""
+    outlier_scores: Floats
     maker: Ints
     """The fingerprint of the matcher, since its vectors mean nothing to another."""
 
@@ -40,13 +42,20 @@ class Faceprint:
     def pooled(cls, faceprints: Sequence["Faceprint"]) -> Self:
         """Join photos of one person. One that is there already is not counted again."""
         _check_maker(faceprints, faceprints[0].maker)
-        rows = [(one.vectors, one.marks, one.strangeness) for one in faceprints]
-        vectors, marks, strangeness = map(np.concatenate, zip(*rows, strict=True))
-        new = ~np.tril(same_marks(marks, marks), -1).any(axis=1)
-        return cls(vectors[new], marks[new], strangeness[new], faceprints[0].maker)
+        rows = [(one.vectors, one.hashes, one.outlier_scores) for one in faceprints]
+        vectors, hashes, outliers = map(np.concatenate, zip(*rows, strict=True))
+        new = ~np.tril(same_hashes(hashes, hashes), -1).any(axis=1)
+        return cls(vectors[new], hashes[new], outliers[new], faceprints[0].maker)
+
+    def to_arrays(self) -> Arrays:
+        return dict(zip(_STORED_NAMES, astuple(self), strict=True))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(*(arrays[name] for name in _STORED_NAMES))
 
     def shares_photo(self, other: "Faceprint") -> bool:
-        return bool(same_marks(self.marks, other.marks).any())
+        return bool(same_hashes(self.hashes, other.hashes).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +72,8 @@ class FaceMatcher:
 
     def probe(self, photo: Photo) -> Faceprint:
         image = thumbnail(photo, self.shape)
-        vector, strangeness = self.model.project(image)
-        return Faceprint(_unit(vector)[None], mark(image)[None], strangeness[None], self.maker)
+        vector, outliers = self.model.project(image)
+        return Faceprint(_unit(vector)[None], image_hash(image)[None], outliers[None], self.maker)
 
     def score(
         self, models: Sequence[Faceprint], probes: Sequence[Faceprint], pairs: Pairs
@@ -90,9 +99,9 @@ class FaceMatcher:
 
 
 def outlier_scores(faceprints: Sequence[Faceprint]) -> dict[str, Floats]:
-    """Measures that grow as the strangest of each one's photos gets less like the fitted faces."""
-    worst = np.stack([one.strangeness.max(axis=0) for one in faceprints])
-    return dict(zip(STRANGENESS, worst.T, strict=True))
+    """Return, by measure, how unlike the fitted faces each faceprint's least typical photo is."""
+    worst = np.stack([one.outlier_scores.max(axis=0) for one in faceprints])
+    return dict(zip(OUTLIER_MEASURES, worst.T, strict=True))
 
 
 def working_shape(photos: Sequence[Photo]) -> Ints:
@@ -112,18 +121,18 @@ def thumbnail(photo: Photo, shape: Ints) -> Floats:
     return photo.resized(height, width)
 
 
-def mark(image: Floats) -> Floats:
+def image_hash(image: Floats) -> Floats:
     """A few fixed random projections of a thumbnail's fine detail."""
     roots = np.sqrt(image.astype(float))
     detail = np.diff(roots + roots[:, ::-1], 2, axis=0).ravel()
     # Unlike a seeded generator, a hash gives the same signs with every version of NumPy.
-    noise = np.frombuffer(hashlib.shake_128(b"mark").digest(_MARK_SIZE * detail.size), np.uint8)
-    return _unit((noise.reshape(_MARK_SIZE, -1) % 2 - 0.5) @ detail)
+    noise = np.frombuffer(hashlib.shake_128(b"mark").digest(_HASH_SIZE * detail.size), np.uint8)
+    return _unit((noise.reshape(_HASH_SIZE, -1) % 2 - 0.5) @ detail)
 
 
-def same_marks(first: Floats, second: Floats) -> Bools:
+def same_hashes(first: Floats, second: Floats) -> Bools:
     """For each row of `first` and each of `second`, whether they come from one photo."""
-    return first @ second.T > _SAME_MARK
+    return first @ second.T > _SAME_HASH
 
 
 def _unit(vector: Floats) -> Floats:

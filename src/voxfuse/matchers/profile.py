@@ -10,7 +10,7 @@ from voxfuse.features.condition import quality_measures
 from voxfuse.features.prosody import UNIT_FEATURES
 from voxfuse.features.sample import Sample
 from voxfuse.features.voice_quality import MEASURES
-from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
+from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores, changed_settings
 from voxfuse.matchers.measures import (
     MeasureSettings,
     mean_and_deviation,
@@ -38,6 +38,10 @@ class ProfileMatcher(Matcher[ProfileSettings]):
     Pauses are left out, as a sentence holds too few. A statistic that a recording lacks counts as
     typical, and a recording that lacks half of them has no score.
     """
+
+    @property
+    def reference_settings(self) -> str:
+        return changed_settings(self.settings, {"prosody": {"pause_frames"}})
 
     def probe(self, sample: Sample) -> Arrays:
         analysis = self.settings.analysis
@@ -87,15 +91,10 @@ class ProfileMatcher(Matcher[ProfileSettings]):
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
     ) -> Scores:
-        model, backend_params = (
-            TwoCovariance(**under("model", self.backend_params)),
-            self.backend_params,
-        )
+        params = self.backend_params
+        model = TwoCovariance(**under("model", params))
         left, right = (
-            model.project(
-                _centred(vectors, terms @ backend_params["means"], backend_params["limits"]),
-                seconds,
-            )
+            model.project(_centred(vectors, terms @ params["means"], params["limits"]), seconds)
             for vectors, terms, seconds in map(_describe, (models, probes))
         )
         ratios = [

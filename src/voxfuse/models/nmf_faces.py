@@ -11,7 +11,7 @@ import numpy as np
 
 from voxfuse.types import Floats, Ints
 
-STRANGENESS = ("detail", "framing", "lighting")
+OUTLIER_MEASURES = ("detail", "framing", "lighting")
 _RANK, _ITERATIONS, _SHRINKAGE = 100, 100, 0.1
 _DIMENSIONS = 32
 """Few enough that an image cannot be rebuilt from them."""
@@ -57,7 +57,7 @@ class NmfFaces:
         return cls(*map(np.ascontiguousarray, (bases, inverse, each.mean(axis=0), kept)))
 
     def project(self, image: Floats) -> tuple[Floats, Floats]:
-        """Return an image's discriminant vector, and its `STRANGENESS`.
+        """Return an image's discriminant vector, and its `OUTLIER_MEASURES`.
 
         That is the log RMS of what the bases leave unexplained, the log RMS of the vector, and
         how much brighter than usual the top or the bottom is. The mirror image gives the same.

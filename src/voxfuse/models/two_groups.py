@@ -14,7 +14,7 @@ _LEAST_WITHIN = 0.02
 class Split:
     second: Bools
     """Which vectors are not in the group of the first."""
-    likeness: float
+    cosine: float
     """The mean cosine between the groups over that within them.
 
     It estimates the cosine of their centres, whatever the noise and the number of vectors.
@@ -28,11 +28,11 @@ def best_split(vectors: Floats, *, least: int) -> Split | None:
     centred = vectors - vectors.mean(axis=0)
     starts = np.linalg.svd(centred, full_matrices=False)[0].T[:_STARTS] > 0
     splits = [
-        Split(side != side[0], _likeness(vectors[side], vectors[~side]))
+        Split(side != side[0], _centre_cosine(vectors[side], vectors[~side]))
         for side in (_two_means(centred, start) for start in starts)
         if least <= side.sum() <= len(side) - least
     ]
-    return min(splits, key=lambda split: split.likeness, default=None)
+    return min(splits, key=lambda split: split.cosine, default=None)
 
 
 def _two_means(vectors: Floats, side: Bools) -> Bools:
@@ -44,7 +44,7 @@ def _two_means(vectors: Floats, side: Bools) -> Bools:
     return side
 
 
-def _likeness(first: Floats, second: Floats) -> float:
+def _centre_cosine(first: Floats, second: Floats) -> float:
     def within(group: Floats) -> float:
         total, count = group.sum(axis=0), len(group)
         return max((total @ total - count) / (count * (count - 1)), _LEAST_WITHIN)

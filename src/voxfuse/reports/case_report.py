@@ -136,12 +136,12 @@ def _recordings(exhibits: tuple[Exhibit, ...], labels: dict[str, str]) -> Sectio
     rows = [
         [
             f"{labels[one.source.name]}: {one.source.path.name}",
-            f"{one.heard.quality.seconds:,.1f}",
-            f"{one.heard.quality.speech_seconds:,.1f}",
+            f"{one.extraction.quality.seconds:,.1f}",
+            f"{one.extraction.quality.speech_seconds:,.1f}",
             f"{one.source_rate:,}",
-            f"{one.heard.quality.bandwidth_hz:,.0f}",
-            f"{one.heard.quality.snr_db:.0f}",
-            f"{100 * one.heard.quality.clipped_fraction:.1f}",
+            f"{one.extraction.quality.bandwidth_hz:,.0f}",
+            f"{one.extraction.quality.snr_db:.0f}",
+            f"{100 * one.extraction.quality.clipped_fraction:.1f}",
         ]
         for one in exhibits
     ]

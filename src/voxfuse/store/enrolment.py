@@ -17,9 +17,9 @@ from voxfuse.store.records import Stored
 from voxfuse.store.results import Enrolment
 from voxfuse.store.shortlist import add_vectors
 from voxfuse.store.state import begin_change
-from voxfuse.system.faces.warnings import odd_faces, unfamiliar_faces
+from voxfuse.system.notices import texts
 from voxfuse.system.system import System
-from voxfuse.tasks.checks import quality_warnings
+from voxfuse.tasks.checks import face_notices, recording_notices
 
 _ODD_LOG10_LR = -0.5
 
@@ -47,7 +47,7 @@ def enroll(
         warnings += [
             doubt
             for one in fresh
-            for doubt in quality_warnings(system, replace(one, two_voices=None))
+            for doubt in texts(recording_notices(system, replace(one, two_voices=None)))
         ]
         faults = _faults(system, name, voices, fresh)
         if faults and not force:
@@ -112,9 +112,9 @@ def _faults(
     system: System, name: str, stored: Sequence[Stored], fresh: Sequence[Extraction]
 ) -> list[str]:
     faults = [
-        one.two_voices.advice(one.name)
+        one.two_voices.notice(one.name).text
         if one.takes_selectors
-        else f"{one.name} holds two voices: {one.two_voices.where()}. Cut it to one speaker"
+        else replace(one.two_voices.notice(one.name), code="two_voices_unselectable").text
         for one in fresh
         if one.two_voices
     ]
@@ -138,9 +138,7 @@ def _new_faces(
         else:
             kept.append(one)
             known.append((one.name, one.voiceprint))
-    if system.faces and kept:
-        warnings += dict.fromkeys(odd_faces(system.faces, known))
-        warnings += unfamiliar_faces(system.faces, known[len(stored) :])
+    warnings += dict.fromkeys(texts(face_notices(system, kept, [one.reference for one in stored])))
     return kept, warnings
 
 

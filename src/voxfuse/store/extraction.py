@@ -8,12 +8,12 @@ from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.photo import PhotoLike, load_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import Face
-from voxfuse.io.source import RecordingLike, Source, load_voice_and_face
-from voxfuse.system import extraction
+from voxfuse.io.source import RecordingLike, Source
+from voxfuse.system import extractor as extraction
 from voxfuse.system.extractor import Extractor
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Extraction(extraction.Extraction):
     """Its name is for messages only. It is not stored, as a path often names its speaker."""
 
@@ -32,8 +32,7 @@ def extract(
     """Analyse afresh: an entry in the analysis cache would outlive the speaker's removal."""
     if isinstance(given, str | os.PathLike):
         given = Source.parse(given)
-    pieces = load_voice_and_face(given, face=face)
-    heard = extraction.extract(extractor, pieces, count_voices=count_voices)
+    heard = extractor.extract(given, face=face, count_voices=count_voices).require_evidence()
     if isinstance(given, Source):
         return Extraction(**vars(heard), digest=given.digest(), takes_selectors=True)
     digest = hashlib.sha256(heard.audio_fingerprint.tobytes()).hexdigest()

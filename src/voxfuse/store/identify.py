@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import Connection
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError
 from voxfuse.matchers.base import Pairs
 from voxfuse.store.decisions import crowd_threshold, rival_threshold
 from voxfuse.store.extraction import Extraction
 from voxfuse.store.records import Person, Stored, load_references, people_by_id, pooled, repeats
 from voxfuse.store.results import Candidate, Identification
+from voxfuse.system.notices import texts
 from voxfuse.system.system import System
-from voxfuse.tasks.checks import quality_warnings
+from voxfuse.tasks.checks import recording_notices
 
 _BATCH = 500
 
@@ -22,7 +23,7 @@ def voice_only(system: System, heard: Extraction) -> Extraction:
     if heard.voiceprint.has_voice:
         return replace(heard, voiceprint=replace(heard.voiceprint, face=None))
     if heard.quality.seconds:
-        raise TooLittleSpeechError(system.extractor.shortfall(heard.name, heard.quality))
+        heard.require_voice()
     raise InputError(f"{heard.name}: is a face, but identify goes by the voice")
 
 
@@ -56,7 +57,7 @@ def identify(
         named, ambiguous = threshold is None or values[0] >= threshold, values[0] >= crowd
         (stored,) = load_references(connection, system.fingerprints.references, [ranked[0][0]])
         replayed = repeats(stored, heard)
-    warnings = list(quality_warnings(system, heard))
+    warnings = list(texts(recording_notices(system, heard)))
     if heard.photo_name:
         warnings.append(f"{heard.photo_name} is not used, as identify goes by the voice")
     return Identification(

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, insert, select
 
-from voxfuse.matchers.embedding import EmbeddingMatcher
-from voxfuse.matchers.vectors import VectorMatcher
 from voxfuse.store import tables
 from voxfuse.store.encryption import seal, unseal
 from voxfuse.store.records import Person
@@ -20,13 +18,7 @@ SIZE = 32
 
 
 def short_vectors(system: System, voiceprints: Sequence[Voiceprint]) -> Floats:
-    """Rows from the system's first network, else its first supervector, else of no length."""
-    for kind in (EmbeddingMatcher, VectorMatcher):
-        for name, matcher in system.scorer.matchers.items():
-            if isinstance(matcher, VectorMatcher) and isinstance(matcher, kind):
-                references = [one.for_matcher(name) for one in voiceprints]
-                return matcher.compensated(references).astype("<f4")
-    return np.empty((len(voiceprints), 0), "<f4")
+    return system.search_vectors(voiceprints).astype("<f4")
 
 
 def add_vectors(

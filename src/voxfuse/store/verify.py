@@ -17,12 +17,12 @@ from voxfuse.store.extraction import Extraction
 from voxfuse.store.records import Person
 from voxfuse.store.results import Verification
 from voxfuse.store.state import take_turn
-from voxfuse.system.faces.cue import FACE
-from voxfuse.system.faces.warnings import unfamiliar_faces
+from voxfuse.system.faces import FACE
 from voxfuse.system.fusion import rounded
+from voxfuse.system.notices import texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks.checks import quality_warnings
+from voxfuse.tasks.checks import face_notices, recording_notices
 
 
 @dataclass(frozen=True)
@@ -125,17 +125,17 @@ def _outcome(result: Verification | None) -> str:
 def _nothing_to_compare(system: System, name: str, heard: Extraction) -> Exception:
     if heard.voiceprint.has_voice:
         return InputError(f"{name!r} has only a face enrolled; enrol their voice too")
-    if heard.quality.seconds:
-        return TooLittleSpeechError(system.extractor.shortfall(heard.name, heard.quality))
+    if heard.shortfall and heard.quality.seconds:
+        return TooLittleSpeechError(heard.shortfall.text)
     return InputError(f"{heard.name}: is a face without a voice, and {name!r} has no face enrolled")
 
 
 def _warnings(system: System, name: str, model: Voiceprint, heard: Extraction) -> Iterator[str]:
     probe = heard.voiceprint
     if probe.has_voice:
-        yield from quality_warnings(system, heard)
-    elif heard.quality.seconds:
-        yield system.extractor.shortfall(heard.name, heard.quality)
+        yield from texts(recording_notices(system, heard))
+    elif heard.shortfall and heard.quality.seconds:
+        yield heard.shortfall.text
     if not (model.has_voice and probe.has_voice):
         yield "there are not two voices to compare, and a face alone is never accepted"
     if system.faces and heard.photo_name:
@@ -144,4 +144,4 @@ def _warnings(system: System, name: str, model: Voiceprint, heard: Extraction) -
         elif model.shares_photo(probe):
             yield f"{heard.photo_name} is a photo that was enrolled, so it is not used"
         else:
-            yield from unfamiliar_faces(system.faces, [(heard.photo_name, probe)])
+            yield from texts(face_notices(system, [heard]))

@@ -1,6 +1,6 @@
 """From score columns to calibrated likelihood ratios."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,33 +23,53 @@ class TrialResults:
     """Base-10 log likelihood ratios, one for each trial."""
 
     log10_lr: Floats
+    """Within the bounds: the value to report."""
+    unbounded_log10_lr: Floats
+    """The value to rank by, since bounding makes ties."""
+    voice_log10_lr: Floats
+    """`log10_lr` without any face."""
     alone: dict[str, Floats]
-    """What each cue says by itself; NaN where it has no score."""
+    """What each cue says by itself, within the bounds; NaN where it has no score."""
+    unbounded_alone: dict[str, Floats]
     contributions: dict[str, Floats]
     offset: Floats
     """With the contributions, it sums to the ratio before bounding."""
     reasons: dict[str, str]
     """For each cue that can be without a score, why."""
 
-    def spread(self, rows: Bools) -> "TrialResults":
-        """Put these verdicts at the marked rows of a longer list, with no evidence at the rest."""
+    @classmethod
+    def empty(cls, cues: Iterable[str], reason: str) -> "TrialResults":
+        """Return the results of no trials."""
+        none = np.empty(0)
+        by_cue: dict[str, Floats] = dict.fromkeys(cues, none)
+        return cls(none, none, none, by_cue, by_cue, by_cue, none, dict.fromkeys(by_cue, reason))
 
-        def filled(values: Floats, otherwise: float) -> Floats:
+    def spread(self, rows: Bools) -> "TrialResults":
+        """Put these results at the marked rows of a longer list, with no evidence at the rest."""
+
+        def filled(values: Floats, otherwise: float = 0.0) -> Floats:
             longer = np.full(len(rows), otherwise)
             longer[rows] = values
             return longer
 
         return TrialResults(
-            log10_lr=filled(self.log10_lr, 0.0),
+            log10_lr=filled(self.log10_lr),
+            unbounded_log10_lr=filled(self.unbounded_log10_lr),
+            voice_log10_lr=filled(self.voice_log10_lr),
             alone={name: filled(values, np.nan) for name, values in self.alone.items()},
-            contributions={name: filled(one, 0.0) for name, one in self.contributions.items()},
-            offset=filled(self.offset, 0.0),
+            unbounded_alone={
+                name: filled(values, np.nan) for name, values in self.unbounded_alone.items()
+            },
+            contributions={name: filled(values) for name, values in self.contributions.items()},
+            offset=filled(self.offset),
             reasons=self.reasons,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
+    """The calibration of all cues together and of each alone, with its bounds and coverage."""
+
     cues: Mapping[str, str | FusionTree]
     fused: Calibrator
     alone: Mapping[str, Calibrator]
@@ -83,9 +103,13 @@ class Fusion:
             name: [cue] if isinstance(cue, str) else cue.node.columns
             for name, cue in self.cues.items()
         }
+        unbounded = final(contributions.sum(axis=1) + offset)
         return TrialResults(
-            log10_lr=final(contributions.sum(axis=1) + offset).clip(*self.bounds),
-            alone={name: final(values) for name, values in alone.items()},
+            log10_lr=unbounded.clip(*self.bounds),
+            unbounded_log10_lr=unbounded,
+            voice_log10_lr=unbounded.clip(*self.bounds),
+            alone={name: final(values).clip(*self.bounds) for name, values in alone.items()},
+            unbounded_alone={name: final(values) for name, values in alone.items()},
             contributions=dict(zip(scores, map(final, contributions.T), strict=True)),
             offset=final(offset),
             reasons={name: reasons[own[0]] for name, own in leaves.items() if own[0] in reasons},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from voxfuse.errors import InputError, VoxfuseError
-from voxfuse.matchers.embedding import NETWORK
+from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
 from voxfuse.system.recipe import DATA
 
 OWN_NETWORK = DATA / "default" / f"neural.{NETWORK}"
@@ -29,6 +29,13 @@ HUB_MODELS = {
         credit="CAM++ by the 3D-Speaker project; Apache-2.0",
     )
 }
+
+
+def load_network(settings: EmbeddingSettings) -> EmbeddingMatcher:
+    """Return the unfitted matcher of the network that a recipe names, with its spec filled in."""
+    if (hub := HUB_MODELS.get(settings.model)) and not settings.licence:
+        settings = settings.model_copy(update={"licence": hub.credit})
+    return EmbeddingMatcher.from_model(settings, read_model(settings.model))
 
 
 def read_model(model: str) -> bytes:

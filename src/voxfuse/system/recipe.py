@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from voxfuse.errors import InputError
+from voxfuse.features.speech import DEFAULT_DETECTION, DetectorSettings
 from voxfuse.fusion.node import Node
 from voxfuse.io.text import FilePath, read_toml
 from voxfuse.matchers.cohort import CohortSettings
@@ -36,12 +37,23 @@ class Training(Settings):
 
 
 class Recipe(Settings):
+    """The parts of a system and their settings, as a TOML file gives them.
+
+    Examples:
+        >>> list(Recipe.load("classic").cues)
+        ['spectrum', 'prosody', 'voice_quality']
+    """
+
     name: str
+    speech: DetectorSettings = DEFAULT_DETECTION
+    """The speech detector, for every matcher and for the measures of quality."""
     matchers: dict[Name, MatcherSettings] = Field(min_length=1)
     cohorts: dict[Name, CohortSettings] = Field(default_factory=dict)
     """The cohort normalisation of each matcher that has one."""
     cues: dict[Name, str | Node] = Field(min_length=1)
     """The children of the calibrated root: a column, `MATCHER.COLUMN`, or a tree of columns."""
+    search: Name | None = None
+    """The matcher whose vectors shortlist speakers. Training picks the best network."""
     min_speech_s: Seconds = Field(default=0.6, ge=0.5)
     training: Training = Training()
 
@@ -51,9 +63,20 @@ class Recipe(Settings):
         for used in (*self.cohorts, *(leaf.partition(".")[0] for some in leaves for leaf in some)):
             if not any(fnmatchcase(name, used) for name in self.matchers):
                 raise ValueError(f"no matcher {used!r} among {', '.join(self.matchers)}")
-        for name in _TAKEN.intersection(self.cues):
-            raise ValueError(f"a cue cannot be called {name!r}, which is a column of score tables")
+        for name in self.cues:
+            if name in _TAKEN or name.startswith("unbounded_"):
+                raise ValueError(f"a cue cannot be called {name!r}, as a score table's column is")
+        if self.search and self.search not in self.searchable:
+            raise ValueError(f"search: {self.search!r} is no embedding or supervector matcher")
         return self
+
+    @property
+    def searchable(self) -> list[str]:
+        """The matchers that make vectors: networks first, each kind in the order of the cues."""
+        cues = [cue.partition(".")[0] for cue in self.cues.values() if isinstance(cue, str)]
+        names = dict.fromkeys([*(name for name in cues if name in self.matchers), *self.matchers])
+        kinds = ("embedding", "supervector")
+        return [name for kind in kinds for name in names if self.matchers[name].kind == kind]
 
     @classmethod
     def load(cls, recipe: FilePath = "default") -> Self:
@@ -74,7 +97,15 @@ class Recipe(Settings):
         return loaded.model_copy(update={"matchers": loaded.matchers | beside})
 
     def with_model(self, model: FilePath, front_end: str | None = None) -> Self:
-        """Add a pretrained network as the first cue."""
+        """Return the recipe with a pretrained network as its first cue.
+
+        `model` is an ONNX file or `campplus`. `front_end`, `3d-speaker` or `wespeaker`, is needed
+        only if the model's metadata names no framework.
+
+        Examples:
+            >>> next(iter(Recipe.load().with_model("campplus").cues))
+            'pretrained'
+        """
         settings = EmbeddingSettings.checked(
             {"model": str(model), "front_end": front_end}, source=model
         )

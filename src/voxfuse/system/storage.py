@@ -5,8 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from dataclasses import asdict
-from functools import lru_cache
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from voxfuse.errors import InputError
+from voxfuse.features.speech import EnergyDetection, SpeechDetector
 from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.node import Node
@@ -27,20 +27,43 @@ from voxfuse.matchers.packing import nested, under
 from voxfuse.settings import Settings
 from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
-from voxfuse.system.faces.card import face_card_text
-from voxfuse.system.faces.cue import FaceCalibration, FaceCue
+from voxfuse.system.faces import FaceCalibration, FaceCue
 from voxfuse.system.fusion import Fusion
 from voxfuse.system.recipe import DATA, Recipe
 from voxfuse.system.scorer import Scorer
-from voxfuse.system.system import Fingerprints, System
 from voxfuse.types import Arrays
 
-FORMAT_VERSION, _WITH_FACES = 1, 2
+FORMAT_VERSION = 3
+"""Formats 1, and 2 with faces, name no speech detector: they use the energy detector."""
 _INDEX, _FRONT, _BACK = "system.json", "front.safetensors", "back.safetensors"
 _CARD, _CARD_TEXT = "card.json", "card.md"
-_FACES = "faces.safetensors"
+_FACES, _DETECTOR = "faces.safetensors", "speech.weights"
 VALIDATION_REPORT = "validation.html"
 _CHANGED = "is damaged or changed; copy the whole system again"
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """Hashes that identify a system. They are taken when it is fitted, and saved with it."""
+
+    references: str
+    """Systems that share it make the same references of voices, so they can use each other's."""
+    calibration: str
+    """Systems that share it give the same ratios."""
+
+
+@dataclass(frozen=True, eq=False)
+class SystemParts:
+    """What a system's folder holds."""
+
+    recipe: Recipe
+    detector: SpeechDetector
+    scorer: Scorer
+    fusion: Fusion
+    fingerprints: Fingerprints
+    card: dict[str, Any]
+    """Training data, licences, conditions covered and held-out error rates."""
+    faces: FaceCue | None = None
 
 
 class _Index(Settings):
@@ -54,18 +77,14 @@ class _Index(Settings):
     faces: FaceCalibration | None = None
 
 
-def fingerprints(
-    recipe: Recipe, scorer: Scorer, fusion: Fusion, faces: FaceCue | None = None
-) -> Fingerprints:
-    matchers = scorer.matchers.values()
-    fronts = (part for one in matchers for part in (one.reference_settings, one.extractor_params))
-    references = fingerprint(*scorer.matchers, *fronts)
-    rules = recipe.model_dump_json(exclude={"name", "training"})
-    limits = f"{fusion.bounds} {fusion.coverage}"
-    if faces:
-        rules += faces.calibration.model_dump_json(exclude={"card"})
-        rules += fingerprint(faces.matcher.to_arrays())
-    return Fingerprints(references, fingerprint(references, rules, limits, _back(scorer, fusion)))
+def calibration_fingerprint(system: SystemParts, references: str) -> str:
+    """Hash all that decides a system's ratios, given the fingerprint of its references."""
+    rules = system.recipe.model_dump_json(exclude={"name", "training"})
+    limits = f"{system.fusion.bounds} {system.fusion.coverage}"
+    if system.faces:
+        rules += system.faces.calibration.model_dump_json(exclude={"card"})
+        rules += fingerprint(system.faces.matcher.to_arrays())
+    return fingerprint(references, rules, limits, _backend_arrays(system.scorer, system.fusion))
 
 
 def check_destination(folder: FilePath, *, replace: bool, parent: str | None = None) -> None:
@@ -79,7 +98,7 @@ def check_destination(folder: FilePath, *, replace: bool, parent: str | None = N
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file; a system is a folder")
     names = sorted(path.name for path in folder.iterdir())
-    ours = {_INDEX, _FRONT, _BACK, _FACES, _CARD, _CARD_TEXT, VALIDATION_REPORT}
+    ours = {_INDEX, _FRONT, _BACK, _FACES, _DETECTOR, _CARD, _CARD_TEXT, VALIDATION_REPORT}
     for name in names:
         if name not in ours and not name.endswith(f".{NETWORK}"):
             raise InputError(
@@ -89,9 +108,9 @@ def check_destination(folder: FilePath, *, replace: bool, parent: str | None = N
         raise InputError(f"{folder}: already holds a system; --force replaces it")
 
 
-def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
+def save_system(system: SystemParts, folder: FilePath, *, replace: bool) -> None:
     check_destination(folder, replace=replace)
-    files: dict[str, bytes] = {}
+    files = {_DETECTOR: system.detector.weights} if system.detector.weights else {}
     extractor_params: Arrays = {}
     for name, matcher in system.scorer.matchers.items():
         extractor_params |= nested(
@@ -100,11 +119,11 @@ def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
         if NETWORK in matcher.extractor_params:
             files[f"{name}.{NETWORK}"] = matcher.extractor_params[NETWORK].tobytes()
     faces = system.faces
-    tensors = {_FRONT: extractor_params, _BACK: _back(system.scorer, system.fusion)}
+    tensors = {_FRONT: extractor_params, _BACK: _backend_arrays(system.scorer, system.fusion)}
     for name, arrays in (tensors | ({_FACES: faces.matcher.to_arrays()} if faces else {})).items():
         files[name] = safetensors.numpy.save({key: one.copy() for key, one in arrays.items()})
     index = _Index(
-        format_version=_WITH_FACES if faces else FORMAT_VERSION,
+        format_version=FORMAT_VERSION,
         fingerprints=system.fingerprints,
         recipe=system.recipe,
         bounds=system.fusion.bounds,
@@ -113,18 +132,18 @@ def save_system(system: System, folder: FilePath, *, replace: bool) -> None:
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         faces=faces.calibration if faces else None,
     )
-    values = json.loads(index.model_dump_json(exclude=None if faces else {"faces"}))
+    values = json.loads(index.model_dump_json())
     for name, document in ((_CARD, system.card), (_INDEX, values)):
         values["sha256"][name] = _checksum(document)
         files[name] = (json.dumps(document, indent=2) + "\n").encode()
     files[_CARD_TEXT] = card_text(system.card).encode()
     if faces:
-        files[_CARD_TEXT] += face_card_text(faces.calibration).encode()
+        files[_CARD_TEXT] += faces.card_text().encode()
     _write_folder(Path(folder).resolve(), files)
 
 
 def _checksum(document: dict[str, Any]) -> str:
-    """Of the values, so that the line ends of another platform make no difference."""
+    """Hash the values, so that the line ends of another platform make no difference."""
     return hashlib.sha256(json.dumps(document | {"sha256": None}).encode()).hexdigest()
 
 
@@ -146,7 +165,7 @@ def _trees(fusion: Fusion) -> dict[str, FusionTree]:
     return {name: cue for name, cue in fusion.cues.items() if isinstance(cue, FusionTree)}
 
 
-def _back(scorer: Scorer, fusion: Fusion) -> Arrays:
+def _backend_arrays(scorer: Scorer, fusion: Fusion) -> Arrays:
     parts = {"fused": asdict(fusion.fused)}
     parts |= {f"alone/{name}": asdict(one) for name, one in fusion.alone.items()}
     parts |= {f"tree/{name}": one.to_arrays() for name, one in _trees(fusion).items()}
@@ -156,7 +175,7 @@ def _back(scorer: Scorer, fusion: Fusion) -> Arrays:
 
 
 def system_name(system: FilePath | None) -> str:
-    """The folder that is meant, or `default`."""
+    """Return the folder that is meant, or `default`."""
     return os.environ.get("VOXFUSE_SYSTEM") or "default" if system is None else os.fspath(system)
 
 
@@ -165,7 +184,8 @@ def system_folder(system: FilePath | None) -> Path:
     return DATA / "default" if name == "default" else Path(name).expanduser()
 
 
-def load_system(system: FilePath | None) -> System:
+def find_system(system: FilePath | None) -> tuple[Path, str]:
+    """Return a system's folder and the text of its index, which together identify it."""
     name, folder = system_name(system), system_folder(system)
     if not (folder / _INDEX).is_file():
         origin = " (from VOXFUSE_SYSTEM)" if system is None else ""
@@ -174,16 +194,15 @@ def load_system(system: FilePath | None) -> System:
             f"`voxfuse train CORPUS --out DIR{' --model campplus' * (name == 'campplus')}`, "
             "or name `default`"
         )
-    return _load(folder.absolute(), read_text(folder / _INDEX))
+    return folder.absolute(), read_text(folder / _INDEX)
 
 
-@lru_cache(maxsize=2)
-def _load(folder: Path, index_text: str) -> System:
+def read_system(folder: Path, index_text: str) -> SystemParts:
     values = _json(folder / _INDEX, index_text)
-    if values.get("format_version") not in (FORMAT_VERSION, _WITH_FACES):
+    if values.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder}: has format version {values.get('format_version')}, but this voxfuse reads "
-            f"versions {FORMAT_VERSION} and {_WITH_FACES}; upgrade voxfuse"
+            f"versions 1 to {FORMAT_VERSION}; upgrade voxfuse"
         )
     index = _Index.checked(values, source=folder / _INDEX)
     card = _json(folder / _CARD, read_text(folder / _CARD))
@@ -203,6 +222,9 @@ def _load(folder: Path, index_text: str) -> System:
         safetensors.numpy.load(read(name)) for name in (_FRONT, _BACK)
     )
     recipe, matchers = index.recipe, {}
+    if index.format_version < 3:
+        recipe = recipe.model_copy(update={"speech": EnergyDetection()})
+    detector = SpeechDetector(recipe.speech, read(_DETECTOR) if _DETECTOR in index.sha256 else b"")
     for name, settings in recipe.matchers.items():
         own = under(name, extractor_params)
         if settings.kind == "embedding":
@@ -227,7 +249,8 @@ def _load(folder: Path, index_text: str) -> System:
     faces = None
     if index.faces:
         faces = FaceCue(FaceMatcher.from_arrays(safetensors.numpy.load(read(_FACES))), index.faces)
-    return System(recipe, Scorer(matchers, cohorts), fusion, index.fingerprints, card, faces)
+    scorer = Scorer(matchers, cohorts)
+    return SystemParts(recipe, detector, scorer, fusion, index.fingerprints, card, faces)
 
 
 def _json(path: Path, text: str) -> dict[str, Any]:

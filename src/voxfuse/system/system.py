@@ -1,52 +1,43 @@
 """A fitted recipe: the one object that the library, the command line and workers all call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from voxfuse.features.condition import quality_measures
+from voxfuse.features.speech import SpeechDetector
 from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.photo import PhotoLike
-from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
-from voxfuse.system.extractor import Extractor
-from voxfuse.system.faces.cue import FACE, FaceCue, with_face
-from voxfuse.system.fusion import Fusion, TrialResults
+from voxfuse.matchers.vectors import VectorMatcher
+from voxfuse.system import storage
+from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
+from voxfuse.system.faces import FACE
+from voxfuse.system.fusion import Fusion, TrialResults, rounded
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import Scorer
+from voxfuse.system.storage import Fingerprints, SystemParts
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
 from voxfuse.types import Floats
 
 if TYPE_CHECKING:
     from voxfuse.tasks.comparison import Comparison
 
-_UNHEARD = "no usable speech on one side, or on both"
+_NO_SPEECH = "no usable speech on one side, or on both"
 
 
-@dataclass(frozen=True)
-class Fingerprints:
-    references: str
-    """Systems that share it make the same references, so they can use each other's.
+class System(SystemParts):
+    """A fitted recipe: its `extractor` makes voiceprints, `scorer` columns, and `fusion` ratios.
 
-    It covers the voice, so adding faces needs no new enrolment. A face names its own matcher.
+    Examples:
+        >>> System.load("default").name
+        'default'
     """
-    calibration: str
-    """Systems that share it give the same ratios."""
-
-
-@dataclass(frozen=True, eq=False)
-class System:
-    recipe: Recipe
-    scorer: Scorer
-    fusion: Fusion
-    fingerprints: Fingerprints
-    card: dict[str, Any]
-    """Training data, licences, conditions covered and held-out error rates."""
-    faces: FaceCue | None = None
 
     @staticmethod
     def load(system: "System | FilePath | None" = None) -> "System":
@@ -54,25 +45,70 @@ class System:
 
         A system that is loaded already is returned as it is.
         """
-        from voxfuse.system.storage import load_system
+        return system if isinstance(system, System) else _load(*storage.find_system(system))
 
-        return system if isinstance(system, System) else load_system(system)
+    @staticmethod
+    def fitted(
+        recipe: Recipe,
+        detector: SpeechDetector,
+        scorer: Scorer,
+        fusion: Fusion,
+        card: dict[str, Any],
+    ) -> "System":
+        """Assemble newly fitted parts, and take their fingerprints."""
+        return System(recipe, detector, scorer, fusion, Fingerprints("", ""), card)._hashed()
+
+    def changed(self, **parts: Any) -> "System":
+        """Return a copy with other parts, such as a new `fusion`, and fingerprints to match."""
+        system = replace(self, **parts)
+        same = system.extractor.fingerprints == self.extractor.fingerprints
+        return system._hashed(self.fingerprints.references if same else None)
+
+    def _hashed(self, references: str | None = None) -> "System":
+        references = references or fingerprint(str(sorted(self.extractor.fingerprints.items())))
+        calibration = storage.calibration_fingerprint(self, references)
+        return replace(self, fingerprints=Fingerprints(references, calibration))
 
     def save(self, folder: FilePath, *, replace: bool = False) -> None:
-        """Write the system whole or not at all. `replace` allows overwriting another system."""
-        from voxfuse.system.storage import save_system
+        """Write the system whole or not at all. `replace` allows overwriting another system.
 
-        save_system(self, folder, replace=replace)
+        Examples:
+            >>> System.load("default").save("copy")
+            >>> System.load("copy").fingerprints == System.load("default").fingerprints
+            True
+        """
+        storage.save_system(self, folder, replace=replace)
+
+    def extract(self, recording: Extractable, *, face: PhotoLike | None = None) -> Extraction:
+        """Analyse a recording once, for use in any number of comparisons.
+
+        Args:
+            recording: A path with any `@` selectors, or a pair (samples, rate in Hz).
+            face: An image's path or bytes, for a system with a face matcher.
+
+        Returns:
+            The voiceprint, quality, speech regions and turns. Too little speech raises nothing:
+            `shortfall` reports it.
+
+        Examples:
+            >>> system = System.load("default")
+            >>> john = system.extract("examples/john-1.flac")
+            >>> john.shortfall is None and john.quality.speech_seconds > 3
+            True
+            >>> system.compare(john, "examples/john-2.flac").supports
+            'same'
+        """
+        return self.extractor.extract(recording, face=face, count_voices=True)
 
     def compare(
         self,
-        known: RecordingLike | list[RecordingLike],
-        questioned: RecordingLike,
+        known: Extractable | list[Extractable],
+        questioned: Extractable,
         *,
         known_face: PhotoLike | list[PhotoLike] | None = None,
         questioned_face: PhotoLike | None = None,
     ) -> "Comparison":
-        """Weigh "one speaker" against "two speakers". `known` may be a list of recordings."""
+        """Call `voxfuse.compare` with this system."""
         from voxfuse.tasks.comparison import compare
 
         return compare(
@@ -90,34 +126,48 @@ class System:
     @cached_property
     def extractor(self) -> Extractor:
         # Workers get the extractor, so it leaves the back ends behind.
-        fronts = {
+        matchers = {
             name: type(matcher)(matcher.settings, matcher.extractor_params)
             for name, matcher in self.scorer.matchers.items()
         }
-        return Extractor(
-            fronts, self.recipe.min_speech_s, self.faces.matcher if self.faces else None
-        )
+        faces = self.faces.matcher if self.faces else None
+        return Extractor(matchers, self.recipe.min_speech_s, faces, self.detector)
+
+    @property
+    def search_matcher(self) -> str | None:
+        """The matcher whose vectors shortlist speakers; None if no matcher makes vectors."""
+        return self.recipe.search or next(iter(self.recipe.searchable), None)
+
+    def search_vectors(self, voiceprints: Sequence[Voiceprint]) -> Floats:
+        """Return a unit vector for each voice, or rows of no length without a `search_matcher`."""
+        if (name := self.search_matcher) is None:
+            return np.empty((len(voiceprints), 0))
+        matcher = cast(VectorMatcher[Any], self.scorer.matchers[name])
+        return matcher.compensated([voiceprint.for_matcher(name) for voiceprint in voiceprints])
 
     def score(
         self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
     ) -> TrialResults:
-        """Judge pairs of a model (a reference, or a pool of them) and a probe.
+        """Score pairs of a model (a reference, or a pool of them) and a probe.
 
         A pair with neither two voices nor two faces gets a log10 LR of 0, and no cue.
         """
-        voices = [[one if one.has_voice else None for one in side] for side in (models, probes)]
-        rows, left, right, heard = pairs_among(voices[0], voices[1], pairs)
+        voices = [[each if each.has_voice else None for each in side] for side in (models, probes)]
+        rows, left, right, voiced = pairs_among(voices[0], voices[1], pairs)
         if rows.any():
-            trial_results = self._score_voices(left, right, heard)
+            results = self._score_voices(left, right, voiced).spread(rows)
         else:
-            none: dict[str, Floats] = dict.fromkeys(self.recipe.cues, np.empty(0))
-            trial_results = TrialResults(
-                np.empty(0), none, none, np.empty(0), dict.fromkeys(none, _UNHEARD)
-            )
-        trial_results = trial_results.spread(rows)
-        if self.faces is None:
-            return trial_results
-        return with_face(trial_results, self.faces.log10_lr(models, probes, pairs))
+            results = TrialResults.empty(self.recipe.cues, _NO_SPEECH).spread(rows)
+        return self.faces.added_to(results, models, probes, pairs) if self.faces else results
+
+    def bounds(self, results: TrialResults, *, has_voices: bool) -> tuple[float, float]:
+        """Return the limits on one trial's `log10_lr`. A face's ratio shifts those of the voice."""
+        if self.faces and not has_voices:
+            return self.faces.calibration.bounds
+        if not (shift := results.log10_lr[0] - results.voice_log10_lr[0]):
+            return self.fusion.bounds
+        low, high = rounded(np.add(self.fusion.bounds, shift)).tolist()
+        return low, high
 
     def _score_voices(
         self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
@@ -134,3 +184,8 @@ class System:
             )
         )
         return self.fusion.apply(scores.columns, scores.reasons, terms, shrinkage)
+
+
+@lru_cache(maxsize=2)
+def _load(folder: Path, index_text: str) -> System:
+    return System(**vars(storage.read_system(folder, index_text)))

@@ -1,7 +1,7 @@
 """What all of a system's matchers keep of a recording or a speaker."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
@@ -44,13 +44,13 @@ class Voiceprint:
         flat = {"condition": self.condition.to_array()}
         for name, arrays in self.arrays.items():
             flat |= nested(name, arrays)
-        return flat | nested(_FACE, asdict(self.face) if self.face else {})
+        return flat | nested(_FACE, self.face.to_arrays() if self.face else {})
 
     @classmethod
     def from_arrays(cls, flat: Arrays) -> Self:
         names = dict.fromkeys(key.partition("/")[0] for key in flat if "/" in key)
         arrays = {name: under(name, flat) for name in names}
-        face = Faceprint(**arrays.pop(_FACE)) if _FACE in arrays else None
+        face = Faceprint.from_arrays(arrays.pop(_FACE)) if _FACE in arrays else None
         return cls(arrays, Condition(*flat["condition"].tolist()), face)
 
 

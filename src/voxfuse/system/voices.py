@@ -1,30 +1,28 @@
-"""The check that a recording holds one voice.
+"""The check that a recording holds one voice, by a system's own network."""
 
-It always uses the package's own network, so that its error rates hold for every system.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.timeline import Span
+from voxfuse.matchers.base import Matcher
+from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings
 from voxfuse.models.compensation import unit_length
-from voxfuse.models.onnx_network import OnnxNetwork
 from voxfuse.models.two_groups import best_split
-from voxfuse.settings import Settings
-from voxfuse.system.pretrained import read_model
+from voxfuse.system.notices import Notice, notice
+from voxfuse.system.pretrained import load_network
 from voxfuse.types import Floats
 
 _WINDOW_FRAMES = 200
 _LEAST_WINDOWS, _LEAST_SHARE = 3, 0.05
-_MOST_LIKENESS = 0.7
-"""No single speaker of 167 passages of training speech came under 0.72."""
+_MOST_COSINE = 0.7
+"""Between the centres of two voices, unless the network's metadata gives `two_voices_cosine`."""
 _LISTED = 4
 
 
@@ -34,20 +32,33 @@ class Window:
     embedding: Floats
 
 
-class VoiceWindows(Settings):
-    """An embedding of every 2 s of speech; none if there are too few for two voices."""
+def checking_network(matchers: Mapping[str, Matcher[Any]]) -> EmbeddingMatcher:
+    """Choose among a system's networks, or take the package's if it has none.
 
-    def compute(self, sample: Sample) -> list[Window]:
-        parts, speech = sample.derive(Filterbank()), sample.derive(SpeechDetection())
-        energies = speech.rows(parts)
-        count = round(len(energies) / _WINDOW_FRAMES)
-        if count < 2 * _LEAST_WINDOWS:
-            return []
-        times = np.concatenate([part.times[speech.covers(part.times)] for part in parts])
-        return [
-            Window(Span(*times[rows[[0, -1]]].round(1).tolist()), _network().embed(energies[rows]))
-            for rows in np.array_split(np.arange(len(times)), count)
-        ]
+    One from `train-network` comes first: it is the fastest, and the limit was chosen for its kind.
+    """
+    networks = [matcher for matcher in matchers.values() if isinstance(matcher, EmbeddingMatcher)]
+    networks.sort(key=lambda network: network.front_end != "voxfuse")
+    return networks[0] if networks else _package_network()
+
+
+@cache
+def _package_network() -> EmbeddingMatcher:
+    return load_network(EmbeddingSettings())
+
+
+def voice_windows(sample: Sample, network: EmbeddingMatcher) -> list[Window]:
+    """Embed every 2 s of speech; nothing if there are too few windows for two voices."""
+    parts, speech = sample.derive(network.filterbank), sample.derive(SpeechDetection())
+    energies = speech.rows(parts)
+    count = round(len(energies) / _WINDOW_FRAMES)
+    if count < 2 * _LEAST_WINDOWS:
+        return []
+    times = np.concatenate([part.times[speech.covers(part.times)] for part in parts])
+    return [
+        Window(Span(*times[rows[[0, -1]]].round(1).tolist()), network.embed(energies[rows]))
+        for rows in np.array_split(np.arange(len(times)), count)
+    ]
 
 
 @dataclass(frozen=True)
@@ -57,24 +68,25 @@ class TwoVoices:
     first: tuple[Span, ...]
     second: tuple[Span, ...]
 
-    def where(self) -> str:
-        return f"one at about {_listed(self.first)}, and another at {_listed(self.second)}"
-
-    def advice(self, name: str) -> str:
-        one, other = (f"{name}@{_safest(turns)}" for turns in (self.first, self.second))
-        return (
-            f"{name} holds two voices: {self.where()}. Select one speaker, by time ({one} or "
-            f"{other}) or by their turns (@turns.TextGrid:TIER or @who.rttm:SPEAKER)"
+    def notice(self, name: str) -> Notice:
+        return notice(
+            "two_voices",
+            name=name,
+            first=_listed(self.first),
+            second=_listed(self.second),
+            first_selector=_selector(self.first),
+            second_selector=_selector(self.second),
         )
 
 
-def two_voices(windows: Sequence[Window]) -> TwoVoices | None:
+def two_voices(windows: Sequence[Window], network: EmbeddingMatcher) -> TwoVoices | None:
     """Return the turns, if the windows of one recording clearly come from two people."""
     if not windows:
         return None
     vectors = unit_length(np.array([window.embedding for window in windows], float))
     split = best_split(vectors, least=max(_LEAST_WINDOWS, round(_LEAST_SHARE * len(windows))))
-    if split is None or split.likeness > _MOST_LIKENESS:
+    limit = float(network.network.metadata.get("two_voices_cosine", _MOST_COSINE))
+    if split is None or split.cosine > limit:
         return None
     turns: tuple[list[Span], list[Span]] = [], []
     for voice, run in groupby(range(len(windows)), key=split.second.item):
@@ -83,18 +95,13 @@ def two_voices(windows: Sequence[Window]) -> TwoVoices | None:
     return TwoVoices(*map(tuple, turns))
 
 
-@cache
-def _network() -> OnnxNetwork:
-    return OnnxNetwork(read_model("voxfuse"), name="voxfuse")
-
-
 def _listed(turns: Sequence[Span]) -> str:
     times = ", ".join(f"{turn.start:.0f}-{turn.end:.0f}" for turn in turns[:_LISTED])
     return f"{times} s" + (f" and {len(turns) - _LISTED} more" if len(turns) > _LISTED else "")
 
 
-def _safest(turns: Sequence[Span]) -> str:
-    """The longest turn, without the ends at which the other voice may still be heard."""
+def _selector(turns: Sequence[Span]) -> str:
+    """Select the longest turn, without the ends at which the other voice may still be heard."""
     turn = max(turns, key=lambda span: span.seconds)
     margin = min(1.0, turn.seconds / 4)
     return f"{turn.start + margin:.1f}-{turn.end - margin:.1f}"

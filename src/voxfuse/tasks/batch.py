@@ -1,15 +1,16 @@
 """Scoring a whole trial list."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import numpy as np
+import safetensors.numpy
 
-from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.protocol import Protocol, read_protocol
-from voxfuse.io.photo import load_photo
 from voxfuse.io.scores import LOG10_LR, SCORED, ScoreTable
-from voxfuse.io.source import Source, load_pieces
+from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
 from voxfuse.runtime.cache import AnalysisCache
@@ -18,27 +19,33 @@ from voxfuse.system.extractor import Extractor
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.scorer import tiles
 from voxfuse.system.system import System
-from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
-from voxfuse.tasks.shelf import Shelf, open_shelf
+from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints, Progress, no_progress
 
 TOO_LITTLE_SPEECH = "too_little_speech"
 _TRIALS_PER_BLOCK = 200_000
+_IN_MEMORY_BYTES = 100_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class _Listener:
-    extractor: Extractor
-    kept: AnalysisCache
+class _Shelf:
+    """Voiceprints in a file that moves from memory to the disk when it grows large."""
 
-    def __call__(self, source: Source) -> Voiceprint:
-        if source.is_photo():
-            return Voiceprint({}, NO_VOICE, self.extractor.probe_face(load_photo(source.path)))
-        face = self.extractor.probe_face(load_photo(source.face)) if source.face else None
-        voice = self.extractor.cached_probe(
-            lambda: map(Sample, load_pieces(source)), source.digest(), self.kept
-        )
-        return replace(voice or Voiceprint({}, NO_VOICE), face=face)
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._ends = file, [0]
+
+    def append(self, voiceprint: Voiceprint) -> None:
+        arrays = {name: array.copy() for name, array in voiceprint.to_arrays().items()}
+        self._file.seek(self._ends[-1])
+        self._ends.append(self._ends[-1] + self._file.write(safetensors.numpy.save(arrays)))
+
+    def __getitem__(self, index: int) -> Voiceprint:
+        start, end = self._ends[index : index + 2]
+        self._file.seek(start)
+        return Voiceprint.from_arrays(safetensors.numpy.load(self._file.read(end - start)))
+
+
+def _voiceprint(extractor: Extractor, cache: AnalysisCache, source: Source) -> Voiceprint:
+    return extractor.extract(source, cache=cache).voiceprint
 
 
 def score_trials(
@@ -57,15 +64,17 @@ def score_trials(
     """
     system = System.load(system)
     protocol = trials if isinstance(trials, Protocol) else read_protocol(trials, root=root)
-    listener = _Listener(system.extractor, AnalysisCache.open(enabled=cache))
+    extract = partial(_voiceprint, system.extractor, AnalysisCache.open(enabled=cache))
     columns = {LOG10_LR: np.zeros(len(protocol))}
     columns |= {name: np.full(len(protocol), np.nan) for name in system.cues}
-    with open_shelf() as shelf:
+    # The file has no name, so nothing is left behind even if the process is killed.
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
+        shelf = _Shelf(file)
         modes = np.empty((len(protocol.sources), 2), bool)
-        heard = map_in_workers(
-            listener, protocol.sources, jobs=jobs, stage="Analysing", progress=progress
+        voiceprints = map_in_workers(
+            extract, protocol.sources, jobs=jobs, stage="Analysing", progress=progress
         )
-        for at, voiceprint in enumerate(heard):
+        for at, voiceprint in enumerate(voiceprints):
             shelf.append(voiceprint)
             modes[at] = voiceprint.has_voice, voiceprint.face is not None
         enrolled = np.array([modes[list(one.sources)].any(axis=0) for one in protocol.models])
@@ -94,7 +103,7 @@ def _blocks(protocol: Protocol, trials: Ints) -> Iterator[Ints]:
         yield from np.array_split(in_order, 1 + len(tile) // _TRIALS_PER_BLOCK)
 
 
-def _score(system: System, protocol: Protocol, shelf: Shelf, rows: Ints) -> TrialResults:
+def _score(system: System, protocol: Protocol, shelf: _Shelf, rows: Ints) -> TrialResults:
     left, model = np.unique(protocol.model[rows], return_inverse=True)
     right, probe = np.unique(protocol.probe[rows], return_inverse=True)
     enrolments = (protocol.models[at].sources for at in left)

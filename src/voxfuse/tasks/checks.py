@@ -1,79 +1,119 @@
-"""What a reader should know about the recordings of a comparison."""
+"""The checks on recordings that `compare` and the store share. Each returns coded notices."""
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.audio_fingerprint import same_audio
 from voxfuse.matchers.base import Pairs
-from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extraction
+from voxfuse.system.notices import Notice, notice
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Ints
+
+Key = TypeVar("Key")
 
 _CLIPPED_SHARE, _LOW_SNR_DB, _LITTLE_SPEECH_S = 0.005, 10, 1.5
-_ODD_LOG10_LR = -1.0
+_STORED_RECORDING = "a recording that is already enrolled"
+_STORED_PHOTO = "a photo that is already enrolled"
 
 
-def without_voice(system: System, heard: list[Extraction], model: Voiceprint) -> list[str]:
-    """Say where a face stands in for a voice, or raise if there is nothing to compare."""
-    probe = heard[-1].voiceprint
-    short = [
-        system.extractor.shortfall(one.name, one.quality)
-        for one in heard
-        if one.quality.seconds and not one.voiceprint.has_voice
-    ]
-    if not model.comparable(probe):
-        cause = "one side has only a voice and the other only a face, so nothing can be compared"
-        if short:
-            raise TooLittleSpeechError(f"{short[0]}; {cause}")
-        raise InputError(f"{heard[0].name} and {heard[-1].name}: {cause}")
-    if model.has_voice and probe.has_voice:
-        return [f"{one}: only its face is used" for one in short]
-    return [*short, "the result rests on the faces alone, as there are not two voices to compare"]
-
-
-def without_repeats(given: list[Extraction]) -> tuple[list[Extraction], list[str]]:
-    """Counting the same audio twice would overstate how well the speaker is known."""
-    repeats: dict[Extraction, str] = {}
-    longest_first = sorted(given, key=lambda one: -one.quality.speech_seconds)
-    for longer, shorter in combinations(longest_first, 2):
-        if longer not in repeats and same_audio(
-            longer.audio_fingerprint, shorter.audio_fingerprint
-        ):
-            repeats[shorter] = f"{shorter.name} repeats {longer.name}: left out"
-    return [one for one in given if one not in repeats], list(repeats.values())
-
-
-def mismatched_enrolments(system: System, enrolled: list[Extraction]) -> Iterator[str]:
-    if len(enrolled) < 2:
+def recording_notices(system: System, extraction: Extraction) -> Iterator[Notice]:
+    """Report a second voice, audio unlike the calibration's, and poor quality."""
+    if extraction.shortfall:
         return
-    voiceprints = [one.voiceprint for one in enrolled]
-    count = len(enrolled)
-    ratios = system.score(voiceprints, voiceprints, Pairs.all(count, count)).log10_lr
-    others = ratios.reshape(count, count)[~np.eye(count, dtype=bool)].reshape(count, -1)
-    for one, against in zip(enrolled, others, strict=True):
-        if (against <= max(_ODD_LOG10_LR, system.fusion.bounds[0])).mean() > 0.5:
-            yield f"{one.name} does not sound like the other known recordings"
-
-
-def quality_warnings(system: System, heard: Extraction) -> Iterator[str]:
-    if heard.two_voices:
-        yield heard.two_voices.advice(heard.name)
-    quality, coverage = heard.quality, system.fusion.coverage
-    outlier_scores = system.scorer.outlier_scores([heard.voiceprint])
-    if unlike := [
-        name for name, excess in coverage.excess(outlier_scores).items() if excess[0] > 0
-    ]:
-        yield (
-            f"{heard.name} is unlike the calibration data in its {' and '.join(unlike)}, so "
-            f"log10 LR is cut to {coverage.shrinkage(outlier_scores)[0]:.0%} or less of what "
-            "it would be"
-        )
+    name, quality, coverage = extraction.name, extraction.quality, system.fusion.coverage
+    if extraction.two_voices:
+        yield extraction.two_voices.notice(name)
+    scores = system.scorer.outlier_scores([extraction.voiceprint])
+    if beyond := [measure for measure, excess in coverage.excess(scores).items() if excess[0] > 0]:
+        shrinkage = float(coverage.shrinkage(scores)[0])
+        yield notice("outlier", name=name, measures=beyond, shrinkage=shrinkage)
     if quality.speech_seconds < _LITTLE_SPEECH_S:
-        yield f"{heard.name} holds only {quality.speech_seconds:.1f} s of speech"
+        yield notice("little_speech", name=name, speech_seconds=quality.speech_seconds)
     if quality.snr_db < _LOW_SNR_DB:
-        yield f"{heard.name} is noisy: its SNR is {quality.snr_db:.0f} dB"
+        yield notice("noisy", name=name, snr_db=quality.snr_db)
     if quality.clipped_fraction > _CLIPPED_SHARE:
-        yield f"{heard.name} is clipped in {quality.clipped_fraction:.1%} of its samples"
+        yield notice("clipped", name=name, clipped_fraction=quality.clipped_fraction)
+
+
+def without_repeats(
+    new: Sequence[Extraction], stored: Sequence[Ints] = ()
+) -> tuple[list[Extraction], list[Notice]]:
+    """Leave out audio that repeats a longer recording, or one of the `stored` audio fingerprints.
+
+    Counting it twice would overstate how well the speaker is known.
+    """
+    longest_first = sorted(new, key=lambda extraction: -extraction.quality.speech_seconds)
+    kept, notices = _first_of_each(
+        [(each, each.name or "a recording", each.audio_fingerprint) for each in longest_first],
+        [(_STORED_RECORDING, bits) for bits in stored],
+        same_audio,
+    )
+    return sorted(kept, key=new.index), notices
+
+
+def without_repeated_photos(
+    new: Sequence[Extraction], stored: Sequence[Voiceprint] = ()
+) -> tuple[list[Extraction], list[Notice]]:
+    """Return the extractions whose photo is neither an earlier one's nor among the `stored`."""
+    return _first_of_each(
+        [(each, each.photo_name, each.voiceprint) for each in new if each.photo_name],
+        [(_STORED_PHOTO, voiceprint) for voiceprint in stored],
+        Voiceprint.shares_photo,
+    )
+
+
+def _first_of_each(
+    new: Sequence[tuple[Extraction, str, Key]],
+    seen: list[tuple[str, Key]],
+    same: Callable[[Key, Key], bool],
+) -> tuple[list[Extraction], list[Notice]]:
+    kept, notices = [], []
+    for extraction, name, key in new:
+        if original := next((earlier for earlier, other in seen if same(other, key)), None):
+            notices.append(notice("repeat", name=name, original=original))
+        else:
+            kept.append(extraction)
+            seen.append((name, key))
+    return kept, notices
+
+
+def mismatched_enrolments(
+    system: System,
+    new: Sequence[Extraction],
+    stored: Sequence[Voiceprint] = (),
+    *,
+    limit: float = -1.0,
+) -> list[Notice]:
+    """Report each new recording that most of the `stored`, or else of the new, speak against.
+
+    A recording speaks against another if their voices' log10 LR is at most `limit`.
+    """
+    probes = [extraction.voiceprint for extraction in new]
+    models, others = stored or probes, len(stored) or len(probes) - 1
+    if not probes or not others:
+        return []
+    ratios = system.score(models, probes, Pairs.all(len(models), len(probes))).voice_log10_lr
+    against = ratios.reshape(len(models), -1) <= max(limit, system.fusion.bounds[0])
+    if not stored:
+        np.fill_diagonal(against, False)
+    return [
+        notice("mismatched_enrolment", name=extraction.name)
+        for extraction, votes in zip(new, against.sum(axis=0), strict=True)
+        if votes > others / 2
+    ]
+
+
+def face_notices(
+    system: System, new: Sequence[Extraction], stored: Sequence[Voiceprint] = ()
+) -> Iterator[Notice]:
+    """Report one person's faces that do not match, and new ones unlike the calibration's."""
+    photos = [(each.photo_name, each.voiceprint) for each in new if each.photo_name]
+    if system.faces and photos:
+        names, faces = zip(*((_STORED_PHOTO, face) for face in stored), *photos, strict=True)
+        yield from system.faces.mismatches(names, faces)
+        for name, face in photos:
+            yield from system.faces.outliers(name, face)

@@ -1,32 +1,25 @@
 """One comparison, with all that a reader needs to weigh it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.audio_fingerprint import same_audio
 from voxfuse.features.quality import Quality
 from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
-from voxfuse.io.source import RecordingLike, load_voice_and_face
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
-from voxfuse.system.extraction import Extraction, extract
-from voxfuse.system.faces.cue import FACE
-from voxfuse.system.faces.warnings import face_warnings
-from voxfuse.system.fusion import TrialResults, rounded
+from voxfuse.system.extractor import Extractable, Extraction
+from voxfuse.system.fusion import TrialResults
+from voxfuse.system.notices import Notice, distinct, notice, texts
 from voxfuse.system.system import System
+from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.system.voices import TwoVoices
-from voxfuse.tasks.checks import (
-    mismatched_enrolments,
-    quality_warnings,
-    without_repeats,
-    without_voice,
-)
+from voxfuse.tasks import checks
 from voxfuse.tasks.verbal_scale import Supports, in_words
 
 Role: TypeAlias = Literal["known", "questioned"]
@@ -35,7 +28,7 @@ Role: TypeAlias = Literal["known", "questioned"]
 @dataclass(frozen=True)
 class Cue:
     score: float | None
-    """The log10 LR from this cue alone; None if it could not be measured."""
+    """The log10 LR from this cue alone, within the bounds; None if it could not be measured."""
     contribution: float
     """What it adds to the log10 LR, given the other cues."""
     reason: str | None = None
@@ -73,13 +66,15 @@ class Comparison:
     same_audio: bool
     recordings: tuple[RecordingQuality, ...]
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
+    """The `warnings` as codes and values."""
     same_photo: bool = False
     photos: tuple[PhotoUsed, ...] = ()
 
 
 def compare(
-    known: RecordingLike | list[RecordingLike],
-    questioned: RecordingLike,
+    known: Extractable | list[Extractable],
+    questioned: Extractable,
     *,
     system: System | FilePath | None = None,
     known_face: PhotoLike | list[PhotoLike] | None = None,
@@ -87,49 +82,47 @@ def compare(
 ) -> Comparison:
     """Weigh "one speaker" against "two speakers".
 
-    A recording is a path with any `@` selectors, or a pair (samples, rate in Hz). `known` may be a
-    list of recordings of one speaker. A face is an image's path or its bytes; an image may also
-    stand in place of a recording. Raises `InputError` or `TooLittleSpeechError`.
+    Args:
+        known: A recording of the known speaker, or a list of them. A recording is a path with any
+            `@` selectors, a pair (samples, rate in Hz), or what `System.extract` returned.
+        questioned: The recording in question.
+        system: A `System`, its folder or "default"; with None, `$VOXFUSE_SYSTEM` or the default.
+        known_face: An image's path or bytes, or a list of them, for a system with a face matcher.
+            An image may also stand in place of a recording.
+        questioned_face: The same, for the speaker in question.
+
+    Raises:
+        InputError: A file cannot be used.
+        TooLittleSpeechError: A recording has too little speech, and no face.
 
     Examples:
-        >>> compare("examples/john-1.flac", "examples/john-2.flac").supports
-        'same'
+        >>> result = compare("examples/john-1.flac", "examples/john-2.flac")
+        >>> result.supports, result.log10_lr > 0
+        ('same', True)
     """
     system = System.load(system)
-    given = [extract(system.extractor, one) for one in _known(known, known_face)]
+    given = list(_extract_known(system, known if isinstance(known, list) else [known], known_face))
     if not given:
         raise InputError("no known recording was given")
-    probe = extract(system.extractor, load_voice_and_face(questioned, face=questioned_face))
-    roles: dict[Extraction, Role] = {**dict.fromkeys(given, "known"), probe: "questioned"}
-    voiced = [one for one in (*given, probe) if one.voiceprint.has_voice]
-    enrolled, warnings = without_repeats([one for one in given if one in voiced])
-    model = system.extractor.pool(
-        [one.voiceprint if one in enrolled else replace(one.voiceprint, arrays={}) for one in given]
-    )
-    warnings += without_voice(system, [*given, probe], model)
-    trial_results = system.score([model], [probe.voiceprint], Pairs.all(1, 1))
+    probe = system.extract(questioned, face=questioned_face).require_evidence()
+    roles: list[tuple[Extraction, Role]] = [(each, "known") for each in given]
+    roles.append((probe, "questioned"))
 
-    copies = [one for one in given if same_audio(one.audio_fingerprint, probe.audio_fingerprint)]
-    warnings += [
-        f"{one.name} and {probe.name} hold the same audio, so the ratio says "
-        "nothing about two separate occasions"
-        for one in copies
-    ]
-    warnings += mismatched_enrolments(system, enrolled)
-    used = (one for one in (*enrolled, probe) if one in voiced)
-    warnings += [warning for one in used for warning in quality_warnings(system, one)]
-    if system.faces:
-        known_photos, questioned_photos = (
-            [(one.photo_name, one.voiceprint) for one in side if one.photo_name]
-            for side in (given, [probe])
-        )
-        warnings += face_warnings(system.faces, known_photos, questioned_photos)
-    cues = {}
-    for name, (score,) in trial_results.alone.items():
-        reason = trial_results.reasons.get(name, "no score") if np.isnan(score) else None
-        contribution = float(trial_results.contributions[name][0])
-        cues[name] = Cue(None if reason else float(score), contribution, reason)
-    log10_lr = float(trial_results.log10_lr[0])
+    enrolled, notices = checks.without_repeats([each for each in given if each.voice])
+    faces = [replace(each.voiceprint, arrays={}) for each in given if each.photo_name]
+    voices = [replace(each.voiceprint, face=None) for each in enrolled]
+    model = system.extractor.pool([*voices, *faces])
+    notices += _missing_voices([*given, probe], model)
+    results = system.score([model], [probe.voiceprint], Pairs.all(1, 1))
+
+    copies = [each for each in given if same_audio(each.audio_fingerprint, probe.audio_fingerprint)]
+    notices += [notice("same_audio", name=copy.name, other=probe.name) for copy in copies]
+    notices += checks.mismatched_enrolments(system, enrolled)
+    for extraction in (*enrolled, probe):
+        notices += checks.recording_notices(system, extraction)
+    notices += _photo_notices(system, given, probe)
+
+    log10_lr = float(results.log10_lr[0])
     supports, strength = in_words(log10_lr)
     return Comparison(
         log10_lr=log10_lr,
@@ -137,40 +130,66 @@ def compare(
         strength=strength,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
-        cues=cues,
-        offset=float(trial_results.offset[0]),
-        bounds=_bounds(system, trial_results, voices=model.has_voice and probe in voiced),
+        cues={name: _cue(results, name) for name in results.alone},
+        offset=float(results.offset[0]),
+        bounds=system.bounds(results, has_voices=bool(enrolled and probe.voice)),
         same_audio=bool(copies),
         recordings=tuple(
             RecordingQuality(
-                **asdict(one.quality), name=one.name, role=roles[one], two_voices=one.two_voices
+                **asdict(each.quality), name=each.name, role=role, two_voices=each.two_voices
             )
-            for one in voiced
+            for each, role in roles
+            if each.voice
         ),
-        warnings=tuple(dict.fromkeys(warnings)),
-        same_photo=any(one.voiceprint.shares_photo(probe.voiceprint) for one in given),
-        photos=tuple(PhotoUsed(one.photo_name, roles[one]) for one in roles if one.photo_name),
+        warnings=texts(distinct(notices)),
+        notices=distinct(notices),
+        same_photo=model.shares_photo(probe.voiceprint),
+        photos=tuple(PhotoUsed(each.photo_name, role) for each, role in roles if each.photo_name),
     )
 
 
-def _known(
-    known: RecordingLike | list[RecordingLike], face: PhotoLike | list[PhotoLike] | None
-) -> Iterator[Iterable[Recording]]:
+def _extract_known(
+    system: System, recordings: Sequence[Extractable], faces: PhotoLike | list[PhotoLike] | None
+) -> Iterator[Extraction]:
     """Give each face to a recording that has none, so that it stands in if speech is lacking."""
-    photos = load_photos(face)
-    for pieces in map(load_voice_and_face, known if isinstance(known, list) else [known]):
-        first = next(pieces)
-        yield chain(
-            [replace(first, face=photos.pop(0)) if photos and not first.face else first], pieces
-        )
-    yield from ([Recording.of_face(photo)] for photo in photos)
+    photos = load_photos(faces)
+    for extraction in map(system.extract, recordings):
+        face = photos.pop(0) if photos and not extraction.photo_name else None
+        yield system.extract(extraction, face=face).require_evidence()
+    yield from (system.extract(Recording.of_face(photo)) for photo in photos)
 
 
-def _bounds(system: System, trial_results: TrialResults, *, voices: bool) -> tuple[float, float]:
-    """The face's ratio is bounded already, so it moves the voice's bounds along with the sum."""
-    if system.faces is None:
-        return system.fusion.bounds
-    if not voices:
-        return system.faces.calibration.bounds
-    low, high = rounded(np.add(system.fusion.bounds, trial_results.contributions[FACE])).tolist()
-    return low, high
+def _cue(results: TrialResults, name: str) -> Cue:
+    score, contribution = float(results.alone[name][0]), float(results.contributions[name][0])
+    if np.isnan(score):
+        return Cue(None, contribution, results.reasons.get(name, "no score"))
+    return Cue(score, contribution)
+
+
+def _missing_voices(extractions: Sequence[Extraction], model: Voiceprint) -> list[Notice]:
+    """Say where a face stands in for a voice, or raise if there is nothing to compare."""
+    first, probe = extractions[0], extractions[-1]
+    short = [each.shortfall for each in extractions if each.shortfall and each.quality.seconds]
+    if not model.comparable(probe.voiceprint):
+        cause = "one side has only a voice and the other only a face, so nothing can be compared"
+        if short:
+            raise TooLittleSpeechError(f"{short[0].text}; {cause}")
+        raise InputError(f"{first.name} and {probe.name}: {cause}")
+    if model.has_voice and probe.voice:
+        return [replace(shortfall, code="face_only") for shortfall in short]
+    return [*short, notice("faces_alone")]
+
+
+def _photo_notices(
+    system: System, known: Sequence[Extraction], probe: Extraction
+) -> Iterator[Notice]:
+    photos, repeats = checks.without_repeated_photos(known)
+    if bool(photos) != bool(probe.photo_name):
+        yield notice("unpaired_face", name=(*photos, probe)[0].photo_name)
+        return
+    for extraction in known:
+        if extraction.voiceprint.shares_photo(probe.voiceprint):
+            yield notice("same_photo", name=extraction.photo_name, other=probe.photo_name)
+    yield from repeats
+    yield from checks.face_notices(system, photos)
+    yield from checks.face_notices(system, [probe])

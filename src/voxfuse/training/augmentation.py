@@ -9,7 +9,7 @@ import numpy as np
 
 from voxfuse.features import channels
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import Speech, SpeechDetection
+from voxfuse.features.speech import Speech, SpeechDetection, SpeechDetector
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.timeline import Span
@@ -42,7 +42,8 @@ class Augmenter:
         items = []
         for kind in self.kinds:
             key = f"{digest} {kind} {self.seed} {utterance.call}"
-            if voiceprint := self.extractor.cached_probe(partial(copy, *kind), key, self.kept):
+            load = partial(copy, *kind)
+            if voiceprint := self.extractor.extract_cached(load, key, self.kept).voice:
                 items.append(
                     TrialSide(
                         voiceprint, utterance.speaker, utterance.session, utterance.call, *kind
@@ -64,7 +65,7 @@ class Augmenter:
         @cache
         def whole(channel: str) -> Sample:
             if channel == "original":
-                return _shortened(fullest_piece(utterance.source))
+                return _shortened(fullest_piece(utterance.source, self.extractor.detector))
             recording = whole("original").recording
             seed = [self.seed, CHANNELS.index(channel), utterance.call]
             parts = [
@@ -72,7 +73,8 @@ class Augmenter:
                 for part in recording.parts
                 if len(part.samples)
             ]
-            return Sample(replace(recording, parts=tuple(parts) or recording.parts))
+            degraded = replace(recording, parts=tuple(parts) or recording.parts)
+            return Sample(degraded, self.extractor.detector)
 
         def copy(channel: str, length: str) -> Sample:
             sample = whole(channel)
@@ -88,9 +90,9 @@ class Augmenter:
         return copy
 
 
-def fullest_piece(source: Source) -> Sample:
+def fullest_piece(source: Source, detector: SpeechDetector) -> Sample:
     """The recording; or, if it is long enough to come in pieces, the one with the most speech."""
-    samples = map(Sample, load_pieces(source))
+    samples = (Sample(piece, detector) for piece in load_pieces(source))
     return max(samples, key=lambda sample: sample.derive(SpeechDetection()).seconds)
 
 
@@ -105,7 +107,9 @@ def _around_speech(sample: Sample, seconds: float, place: float) -> Sample:
     if not speech.spans:
         return sample
     middle = moment(speech, place)
-    return Sample(within(sample.recording, Span(middle - seconds / 2, middle + seconds / 2)))
+    return sample.with_recording(
+        within(sample.recording, Span(middle - seconds / 2, middle + seconds / 2))
+    )
 
 
 def moment(speech: Speech, share: float) -> Seconds:

@@ -18,7 +18,6 @@ from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
-from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
 from voxfuse.training.augmentation import fullest_piece
 from voxfuse.training.card import corpus_facts, label_notes, measure, network_notes
@@ -102,16 +101,13 @@ def calibrate(
         **measure(held_out, calibration),
         CARD_KEY: validation.model_dump(mode="json"),
     }
-    # The references are made as before, whatever has changed in how they would be hashed today.
-    calibrated = fingerprints(recipe, scorer, fusion, parent.faces).calibration
-    marks = replace(parent.fingerprints, calibration=calibrated)
-    return replace(
-        parent, recipe=recipe, scorer=scorer, fusion=fusion, fingerprints=marks, card=card
-    )
+    return parent.changed(recipe=recipe, scorer=scorer, fusion=fusion, card=card)
 
 
 def _target_condition(system: System, source: Source) -> TargetCondition:
-    sample = Sample(replace(fullest_piece(source).recording, face=None))
+    sample = Sample(
+        replace(fullest_piece(source, system.detector).recording, face=None), system.detector
+    )
     replace(system.extractor, matchers={}).probe(sample)  # refuses too little speech
     return TargetCondition.of(sample)
 

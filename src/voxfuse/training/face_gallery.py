@@ -12,7 +12,7 @@ from voxfuse.io.corpus import FaceEntry, read_face_corpus
 from voxfuse.io.photo import Photo, load_photo
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
-from voxfuse.matchers.face import FaceMatcher, mark, same_marks, thumbnail, working_shape
+from voxfuse.matchers.face import FaceMatcher, image_hash, same_hashes, thumbnail, working_shape
 from voxfuse.types import Bools, Ints, Progress
 
 _MOST_PEOPLE, _MOST_IMAGES = 400, 12
@@ -88,8 +88,8 @@ def _limited(entries: Sequence[FaceEntry], people: set[str]) -> Iterator[FaceEnt
 
 def _first_sightings(entries: Sequence[FaceEntry], photos: Sequence[Photo]) -> Bools:
     shape = working_shape(photos)
-    marks = np.stack([mark(thumbnail(photo, shape)) for photo in photos])
-    repeats = np.tril(same_marks(marks, marks), -1)
+    hashes = np.stack([image_hash(thumbnail(photo, shape)) for photo in photos])
+    repeats = np.tril(same_hashes(hashes, hashes), -1)
     for later, earlier in zip(*np.nonzero(repeats), strict=True):
         if entries[later].person != entries[earlier].person:
             raise InputError(

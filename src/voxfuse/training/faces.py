@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from voxfuse.fusion.fusers import Logistic
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.face import outlier_scores
-from voxfuse.system.faces.cue import FACE, FaceCalibration, FaceCard, FaceCue
-from voxfuse.system.storage import fingerprints
+from voxfuse.system.faces import FACE, FaceCalibration, FaceCard, FaceCue
 from voxfuse.system.system import System
 from voxfuse.training.face_gallery import Gallery, read_gallery
 from voxfuse.types import Ints, Progress, no_progress
@@ -42,8 +40,7 @@ def add_faces(
     gallery = read_gallery(faces, least_people=_LEAST_PEOPLE, progress=progress)
     calibration = _calibrate(gallery, credit, progress)
     cue = FaceCue(gallery.fit(np.ones(len(gallery.photos), bool)), calibration)
-    marks = fingerprints(system.recipe, system.scorer, system.fusion, cue)
-    return replace(system, faces=cue, fingerprints=marks)
+    return system.changed(faces=cue)
 
 
 def _calibrate(gallery: Gallery, credit: str, progress: Progress) -> FaceCalibration:

@@ -3,29 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
+from voxfuse.evaluation.metrics import eer
+from voxfuse.features.speech import SpeechDetector
 from voxfuse.io.corpora.listed import check_headers
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Matcher
-from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
+from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.pretrained import HUB_MODELS, read_model
+from voxfuse.system.pretrained import load_network
 from voxfuse.system.recipe import Recipe
-from voxfuse.system.storage import fingerprints
 from voxfuse.system.system import System
 from voxfuse.training.augmentation import COPIES, Augmenter
 from voxfuse.training.card import corpus_facts, label_notes, measure, network_notes
 from voxfuse.training.fusion import fit_fusion, settle_cohorts
-from voxfuse.training.held_out import fit_scorer, score_held_out
+from voxfuse.training.held_out import HeldOut, fit_scorer, score_held_out
 from voxfuse.training.plan import MIN_HELD_OUT, Plan, Utterance, make_plan, network_marks
 from voxfuse.training.trials import TrialSide, draw_trials, pooled_items
 from voxfuse.types import Floats, Progress, no_progress
@@ -52,7 +52,8 @@ def train(
     check_headers(utterance.source for utterance in plan.utterances)
     seed, kept = recipe.training.seed, AnalysisCache.open(enabled=cache)
 
-    maker = Augmenter(Extractor(matchers, recipe.min_speech_s), seed, kept)
+    detector = SpeechDetector.of(recipe.speech)
+    maker = Augmenter(Extractor(matchers, recipe.min_speech_s, detector=detector), seed, kept)
     extractor = replace(maker.extractor, matchers=_fit_extractors(maker, plan, jobs, progress))
     maker = replace(maker, extractor=extractor)
     found = map_in_workers(
@@ -69,28 +70,25 @@ def train(
     recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
     calibration = fit_fusion(recipe, held_out, progress=progress)
     scorer, fusion = fit_scorer(matchers, recipe.cohorts, items, seed=seed), calibration.fusion
-    recipe = recipe.model_copy(update={"matchers": {n: m.settings for n, m in matchers.items()}})
+    settings = {name: matcher.settings for name, matcher in matchers.items()}
+    search = recipe.search or min(networks, key=partial(_held_out_eer, held_out), default=None)
+    recipe = recipe.model_copy(update={"matchers": settings, "search": search})
     originals = [item for item in items if (item.channel, item.length) == COPIES[0]]
     card = {
         "name": recipe.name,
         "corpus": corpus_facts(corpus, originals, tested, credit),
-        "networks": {name: _network_credit(one) for name, one in networks.items()},
+        "networks": {name: one.settings.licence for name, one in networks.items()},
         "notes": network_notes(matchers) + label_notes(plan.sexes, has_sessions=plan.has_sessions),
         "cohorts": {n: cost | {"used": n in recipe.cohorts} for n, cost in cohort_costs.items()},
         **measure(held_out, calibration),
     }
-    return System(recipe, scorer, fusion, fingerprints(recipe, scorer, fusion), card)
+    return System.fitted(recipe, detector, scorer, fusion, card)
 
 
 def _unfitted(settings: Any) -> Matcher[Any]:
-    if not isinstance(settings, EmbeddingSettings):
-        return MATCHERS[settings.kind](settings)
-    extractor_params = {NETWORK: np.frombuffer(read_model(settings.model), np.uint8)}
-    # Choosing the front end checks the model before any long work. The system keeps the model's
-    # name, but not the folders that it came from.
-    front_end = EmbeddingMatcher(settings, extractor_params).front_end
-    kept = {"front_end": front_end, "model": Path(settings.model).name}
-    return EmbeddingMatcher(settings.model_copy(update=kept), extractor_params)
+    if isinstance(settings, EmbeddingSettings):
+        return load_network(settings)
+    return MATCHERS[settings.kind](settings)
 
 
 def _fit_extractors(
@@ -127,6 +125,5 @@ def _held_out_items(items: Sequence[TrialSide], plan: Plan, corpus: Corpus) -> l
     return [item for item in items if item.speaker in usable]
 
 
-def _network_credit(matcher: EmbeddingMatcher) -> str:
-    hub = HUB_MODELS.get(matcher.settings.model)
-    return hub.credit if hub else matcher.network.metadata.get("credit", "")
+def _held_out_eer(held_out: HeldOut, matcher: str) -> float:
+    return eer(held_out.table.columns[f"{matcher}.score"], held_out.table.is_target)

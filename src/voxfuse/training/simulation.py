@@ -12,7 +12,7 @@ from voxfuse.features.condition import Condition
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech import SpeechDetection, SpeechDetector
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.timeline import Span, Word
 from voxfuse.io.timings import words_within
@@ -80,7 +80,7 @@ class TargetCondition:
         added = max(allowed - 10 ** (-own.snr_db / 10), 1e-9)
         for _ in range(_ATTEMPTS):
             mixed = channels.with_noise(samples, noise, snr_db=-10 * np.log10(added))
-            copy = _refilled(recording, channels.coded(mixed, codec) if codec else mixed)
+            copy = _refilled(sample, channels.coded(mixed, codec) if codec else mixed)
             snr_db = copy.derive(QualityCheck()).snr_db
             corrected = max(added + allowed - 10 ** (-snr_db / 10), 1e-9)
             if not abs(snr_db - wanted.snr_db) > _CLOSE_DB or corrected == added:
@@ -111,26 +111,27 @@ class Simulator:
 
         @cache
         def session() -> Sample:
-            joined = _joined(utterances, _SPARE * self.cuts * wanted.seconds + 2)
-            return wanted.imposed_on(Sample(joined), np.random.default_rng(seed))
+            detector = self.extractor.detector
+            joined = _joined(utterances, _SPARE * self.cuts * wanted.seconds + 2, detector)
+            return wanted.imposed_on(Sample(joined, detector), np.random.default_rng(seed))
 
         items = []
         for cut in range(self.cuts):
             key = f"{digests} {wanted} {self.seed} {cut} of {self.cuts}"
             load = partial(_cut, session, wanted.seconds, cut)
-            if voiceprint := self.extractor.cached_probe(load, key, self.kept):
+            if voiceprint := self.extractor.extract_cached(load, key, self.kept).voice:
                 items.append(
                     TrialSide(voiceprint, first.speaker, first.session, cut, "like", "whole")
                 )
         return items
 
 
-def _joined(utterances: Sequence[Utterance], seconds: float) -> Recording:
+def _joined(utterances: Sequence[Utterance], seconds: float, detector: SpeechDetector) -> Recording:
     """Up to `seconds` of the files, one after another. Their parts stay apart."""
     parts: list[Audio] = []
     words: list[Word] = []
     for utterance in utterances:
-        recording = fullest_piece(utterance.source).recording
+        recording = fullest_piece(utterance.source, detector).recording
         later = parts[-1].span.end + 1 if parts else 0
         for part in recording.parts:
             if len(samples := part.samples[: round(max(seconds, 0) * part.rate)]):
@@ -144,10 +145,11 @@ def _joined(utterances: Sequence[Utterance], seconds: float) -> Recording:
     return replace(recording, parts=kept, words=timed)
 
 
-def _refilled(recording: Recording, samples: Floats) -> Sample:
+def _refilled(sample: Sample, samples: Floats) -> Sample:
+    recording = sample.recording
     pieces = np.split(samples, np.cumsum([len(part.samples) for part in recording.parts])[:-1])
     parts = (replace(part, samples=one) for part, one in zip(recording.parts, pieces, strict=True))
-    return Sample(replace(recording, parts=tuple(parts)))
+    return sample.with_recording(replace(recording, parts=tuple(parts)))
 
 
 def _cut(session: Callable[[], Sample], seconds: float, index: int) -> Sample:
@@ -156,8 +158,8 @@ def _cut(session: Callable[[], Sample], seconds: float, index: int) -> Sample:
     recording, speech = sample.recording, sample.derive(SpeechDetection())
     if speech.seconds < (index + 1) * seconds:
         nothing = Recording(recording.name, (Audio(np.empty(0, np.float32), ANALYSIS_RATE),))
-        return Sample(nothing) if index else sample
+        return sample.with_recording(nothing) if index else sample
     start, end = (
         moment(speech, min(at * seconds / speech.seconds, 1)) for at in (index, index + 1)
     )
-    return Sample(within(recording, Span(start if index else 0, end)))
+    return sample.with_recording(within(recording, Span(start if index else 0, end)))

@@ -17,6 +17,7 @@ from voxfuse.server.service.policy import Policy, Scope
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.store.results import Enrolment, Event, Identification, Speaker, Verification
 from voxfuse.store.store import Store
+from voxfuse.system.notices import texts
 from voxfuse.tasks.comparison import Comparison
 from voxfuse.types import Hertz, Seconds
 
@@ -89,14 +90,14 @@ def compare(call: Call, form: forms.Compare) -> Compared:
         questioned_face=_photo(form.questioned_face) if form.questioned_face else None,
     )
     call.store.record(call.actor, "compare")
-    without_selectors = {
-        one.two_voices.advice(one.name): f"{one.name} holds two voices: {one.two_voices.where()}"
-        for one in result.recordings
-        if one.two_voices
-    }
-    warnings = tuple(without_selectors.get(one, one) for one in result.warnings)
+    notices = tuple(
+        replace(one, code="two_voices_unselectable") if one.code == "two_voices" else one
+        for one in result.notices
+    )
     contours = tuple(map(_contour, recordings)) if form.contours else ()
-    return Compared(**vars(replace(result, warnings=warnings)), contours=contours)
+    return Compared(
+        **vars(replace(result, warnings=texts(notices), notices=notices)), contours=contours
+    )
 
 
 def enroll(call: Call, form: forms.Enroll) -> Enrolment:

@@ -1,1 +1,0 @@
-"""The face as a cue beside the voice: fitting, calibrating and judging it."""

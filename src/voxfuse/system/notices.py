@@ -1,0 +1,79 @@
+"""Warnings as data: a code for programs, the values involved, and a wording for people."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+WORDING = {
+    "too_little_speech": "{name}: too little speech: found {speech_seconds:.2f} s in "
+    "{seconds:.2f} s of audio, need {needed_seconds:g} s",
+    "little_speech": "{name} holds only {speech_seconds:.1f} s of speech",
+    "noisy": "{name} is noisy: its SNR is {snr_db:.0f} dB",
+    "clipped": "{name} is clipped in {clipped_fraction:.1%} of its samples",
+    "outlier": "{name} is unlike the calibration data in its {measures}, so log10 LR is cut to "
+    "{shrinkage:.0%} or less of what it would be",
+    "two_voices": "{name} holds two voices: one at about {first}, and another at {second}. Select "
+    "one speaker, by time ({name}@{first_selector} or {name}@{second_selector}) or by their turns "
+    "(@turns.TextGrid:TIER or @who.rttm:SPEAKER)",
+    "two_voices_unselectable": "{name} holds two voices: one at about {first}, and another at "
+    "{second}. Cut it to one speaker",
+    "repeat": "{name} repeats {original}: left out",
+    "same_audio": "{name} and {other} hold the same audio, so the ratio says nothing about two "
+    "separate occasions",
+    "mismatched_enrolment": "{name} does not sound like the other known recordings",
+    # Faces
+    "face_only": "{name}: too little speech: found {speech_seconds:.2f} s in {seconds:.2f} s of "
+    "audio, need {needed_seconds:g} s: only its face is used",
+    "faces_alone": "the result rests on the faces alone, as there are not two voices to compare",
+    "unpaired_face": "{name} is not used, as the other side has no face",
+    "same_photo": "{name} and {other} are the same photo, so the face's ratio says nothing about "
+    "two separate occasions",
+    "mismatched_face": "{name} does not look like the other known faces",
+    "outlier_face": "{name} is unlike the calibration faces in its {measures}, so the face's "
+    "log10 LR is cut to {shrinkage:.0%} or less of what it would be",
+    # Casework
+    "not_validated": "the system {system!r} has not been validated on a relevant population or "
+    "under this case's conditions; `voxfuse calibrate` does that",
+    "condition_not_validated": "the validation does not cover the {role} side "
+    "({speech_seconds:.0f} s of speech, {bandwidth_hz:,.0f} Hz, SNR {snr_db:.0f} dB): {speakers} "
+    "of its {tried} speakers were tried in such conditions, and half are needed",
+    "no_session_labels": "the population has no session labels, so the validation may not cross "
+    "occasions, and the ratio may be too confident for recordings made on different days",
+    "faces_not_validated": "the ratio includes faces, but the validation is of voices only",
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a reader of a result should know.
+
+    Examples:
+        >>> Notice("noisy", {"name": "call.wav", "snr_db": 6.2}).text
+        'call.wav is noisy: its SNR is 6 dB'
+    """
+
+    code: str
+    """A key of `WORDING`. Codes are stable; wordings may change."""
+    values: dict[str, Any]
+    """Strings, numbers and lists of strings, named as in the wording."""
+
+    @property
+    def text(self) -> str:
+        values = {
+            key: " and ".join(value) if isinstance(value, list) else value
+            for key, value in self.values.items()
+        }
+        return WORDING[self.code].format(**values)
+
+
+def notice(code: str, **values: Any) -> Notice:
+    return Notice(code, values)
+
+
+def distinct(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Drop the notices that say the same as an earlier one."""
+    return tuple({notice.text: notice for notice in notices}.values())
+
+
+def texts(notices: Iterable[Notice]) -> tuple[str, ...]:
+    return tuple(notice.text for notice in notices)

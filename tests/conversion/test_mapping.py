@@ -12,9 +12,13 @@ from voxfuse.conversion.mapping import load_mapping, save_mapping, train_mapping
 from voxfuse.conversion.model import harmonic_rms
 from voxfuse.conversion.modification import shifted
 from voxfuse.conversion.sentences import MEL_CEPSTRA, distortion_db
-from voxfuse.conversion.synthesis import remade_audio
+from voxfuse.conversion.synthesis import remade
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.recording import Audio
+
+
+def remade_audio(audio, change):
+    return Audio(np.concatenate(list(remade((audio.samples, audio.rate), change))), RATE)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,6 @@ from voxfuse.evaluation.metrics import (
     identification,
     min_cllr,
     min_dcf,
-    pav_log10_lr,
     wald_interval,
 )
 from voxfuse.evaluation.summary import Measuring, f_ratio, summarise
@@ -63,7 +62,9 @@ def test_the_curve_and_pav_agree_with_scikit_learn(case):
     assert eer(*case) == pytest.approx(np.interp(0, far + accepted - 1, far))
     assert min_dcf(*case) == pytest.approx((1 - accepted + 99 * far).min())
     assert DetCurve.of(*case).auc == pytest.approx(roc_auc_score(is_target, scores))
-    odds_against = 10 ** -pav_log10_lr(*case) * (~is_target).sum() / is_target.sum()
+    hull = DetCurve.of(*case).hull
+    pooled = hull.log10_lr[np.searchsorted(hull.scores, scores, side="right") - 1]
+    odds_against = 10**-pooled * (~is_target).sum() / is_target.sum()
     assert 1 / (1 + odds_against) == pytest.approx(IsotonicRegression().fit_transform(*case))
 
 

@@ -29,18 +29,16 @@ CUES = Node(inputs=("spectrum", Node(name="prosody", inputs=("prosody.*",))))
 )
 def test_the_strategies_of_the_thesis_beat_the_best_input(examples, strategy, cues):
     development, test = (gaussian_trials(GAPS, trials=500, seed=seed) for seed in (1, 2))
-    tree = fit_tree(read_tree(examples / f"trees/{strategy}.toml"), development, groups=4)
-    assert list(tree.cues(test.columns)) == cues
+    tree = fit_tree(read_tree(examples / f"trees/{strategy}.toml"), development)
+    assert tree.node.input_names == cues
     assert eer(tree.apply(test.columns), test.is_target) < eer(test.columns["face"], test.is_target)
 
 
-def test_contributions_add_up_and_a_missing_cue_is_no_evidence():
-    tree = fit_tree(CUES, TABLE)
-    found = tree.explain({"spectrum": 2.5, "prosody.f0": np.nan, "prosody.rate": np.nan})
-    assert np.isnan(found.cues["prosody"])
-    assert found.contributions["prosody"] == 0
-    assert found.offset + found.contributions["spectrum"] == pytest.approx(found.fused)
-    assert found.fused == pytest.approx(2 * 2.5 - 2, abs=0.5)  # The ratio of the spectrum alone.
+def test_a_missing_cue_is_no_evidence():
+    fused = fit_tree(CUES, TABLE).apply(
+        {"spectrum": 2.5, "prosody.f0": np.nan, "prosody.rate": np.nan}
+    )
+    assert fused == pytest.approx(2 * 2.5 - 2, abs=0.5)  # The ratio of the spectrum alone.
 
 
 def test_the_rules_for_missing_scores():
@@ -56,11 +54,12 @@ def test_the_rules_for_missing_scores():
 
 def test_a_parent_does_not_trust_a_child_that_only_memorises():
     table = gaussian_trials({"real": 2} | {f"noise.{n}": 0 for n in range(40)}, trials=200)
-    fit = cross_fit(Node(inputs=("real", Node(name="noise", inputs=("noise.*",)))), table)
-    memorised = fit.tree.cues(table.columns)["noise"]
-    assert eer(memorised, table.is_target) < 0.33 < 0.42 < eer(fit.cues["noise"], table.is_target)
-    parts = fit.tree.explain(table.columns).contributions
-    assert parts["noise"].std() < 0.2 * parts["real"].std()
+    noise = Node(name="noise", inputs=("noise.*",))
+    tree = fit_tree(Node(inputs=("real", noise)), table)
+    memorised, held_out = tree.children[1].apply(table.columns), cross_fit(noise, table).fused
+    assert eer(memorised, table.is_target) < 0.33 < 0.42 < eer(held_out, table.is_target)
+    from_noise = tree.apply({**table.columns, "real": np.zeros(len(table))})
+    assert from_noise.std() < 0.2 * (tree.apply(table.columns) - from_noise).std()
 
 
 def test_abstentions_are_not_trained_on():
@@ -73,8 +72,8 @@ def test_abstentions_are_not_trained_on():
 
 def test_a_cue_without_any_development_scores_is_left_out():
     table = TABLE.with_columns({"spectrum": TABLE.columns["spectrum"], "prosody.f0": np.ones(3000)})
-    found = fit_tree(CUES, table).explain({"spectrum": 1, "prosody.f0": 5})
-    assert found.contributions["prosody"] == 0
+    low, high = fit_tree(CUES, table).apply({"spectrum": [1, 1], "prosody.f0": [-5, 5]})
+    assert low == high
 
 
 @pytest.mark.parametrize(
@@ -99,7 +98,7 @@ def test_applying_a_saved_tree_imports_neither_scipy_nor_scikit_learn(tmp_path):
     program = (
         "import sys; from voxfuse.fusion.score_fusion import ScoreFusion\n"
         "tree = ScoreFusion.load(sys.argv[1]).tree\n"
-        "tree.explain(dict.fromkeys(tree.node.columns, 1))\n"
+        "tree.apply(dict.fromkeys(tree.node.columns, 1))\n"
         "print({'scipy', 'sklearn'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "saved"])

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from tests.features.vowels import RATE, sample_in_parts, silence, steady
-from voxfuse.reports.analysis_plot import draw, save_plot
+from voxfuse.reports.analysis_plot import draw
+from voxfuse.reports.page import save_figure
 from voxfuse.tasks.analysis import analyze
 
 
@@ -21,7 +22,7 @@ def test_words_and_names_are_never_read_as_formulas(tmp_path):
     analysis.units["word"][0] = r"$\oops$"
     analysis.summary["file"] = "$a^$.wav"
     recording = sample_in_parts((0.0, steady(120))).recording
-    save_plot(analysis, [recording], tmp_path / "plot.svg")
+    save_figure(draw(analysis, [recording]), tmp_path / "plot.svg")
     drawing = (tmp_path / "plot.svg").read_text(encoding="utf-8")
     assert r"$\oops$" in drawing
     assert "$a^$.wav" in drawing

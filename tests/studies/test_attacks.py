@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.signals import RATE, sample_of, speech
-from voxfuse.studies.attacks import Attempt, attack_tables, enrolled, probe_of, score_attempts
+from voxfuse.studies.attacks import attack_tables, enrolled, probe_of, score_attempts
 from voxfuse.system.system import System
 
 
@@ -11,9 +11,7 @@ def test_the_rates_follow_the_ratios_that_compare_gives():
     known = [speech("john-1")[: 4 * RATE], speech("john-1")[5 * RATE : 9 * RATE]]
     same, other = (speech(name)[: 4 * RATE] for name in ("john-2", "linda-1"))
     enrolments = {"john": enrolled(system, [probe_of(system, sample_of(one)) for one in known])}
-    attempts = [
-        Attempt("john", probe_of(system, sample_of(one))) for one in (same, other, np.zeros(RATE))
-    ]
+    attempts = [("john", probe_of(system, sample_of(one))) for one in (same, other, np.zeros(RATE))]
     sets = {"mixed": attempts, "silent": attempts[2:]}
     scores = {name: score_attempts(system, enrolments, own) for name, own in sets.items()}
     expected = [system.compare([(x, RATE) for x in known], (one, RATE)) for one in (same, other)]

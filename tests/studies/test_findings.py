@@ -12,8 +12,7 @@ from voxfuse.studies.findings import (
     Estimate,
     Findings,
     Table,
-    eer_estimate,
-    eer_gain,
+    eer_draws,
     rate_estimate,
 )
 from voxfuse.studies.output import write_findings
@@ -35,7 +34,8 @@ def scores():
 
 
 def test_intervals_hold_the_error_rates_of_two_gaussians(scores):
-    good, gain = eer_estimate(scores, "good"), eer_gain(scores, "good", over="poor")
+    better, worse = (eer_draws(scores, scores.columns[name]) for name in ("good", "poor"))
+    good, gain = Estimate.of(better), Estimate.of(worse - better)
     assert good.low < 0.0668 < good.high
     assert 0 < gain.low < 0.3085 - 0.0668 < gain.high
 

@@ -20,15 +20,21 @@ from voxfuse.types import Floats, Hertz, Ints
 _PITCH = Pitch(
     floor_hz=60, step_s=STEP / ANALYSIS_RATE, voicing_threshold=0.35, silence_threshold=0.01
 )
-"""Readier than Praat to call a frame voiced, since an unvoiced one is never converted."""
+"""Its thresholds are lower than Praat's, since an unvoiced frame is never converted."""
 _PITCH_LAG = 64
-"""Samples by which the tracker, which looks back a whole longest period, trails a usual voice."""
+"""The tracker's delay on a typical voice, in samples. It looks back one longest period."""
 _THREE_PERIODS_HZ: Hertz = 150
 """From here up three periods fit in two steps; lower voices are fitted over two."""
 
 
 def analyse(audio: Audio) -> HarmonicSpeech:
-    """Measure the harmonics every 10 ms, and model what they leave by linear prediction."""
+    """Measure the harmonics of 16 kHz audio every 10 ms, and model the rest by linear prediction.
+
+    Examples:
+        >>> tone = np.sin(2 * np.pi * 200 * np.arange(8000) / 16000)
+        >>> round(analyse(Audio(tone, 16000)).f0[25])
+        200
+    """
     if audio.rate != ANALYSIS_RATE:
         raise InputError(f"the audio is at {audio.rate} Hz; load it at {ANALYSIS_RATE} Hz")
     samples = _without_rumble(audio.samples)
@@ -88,9 +94,9 @@ def fit_harmonics(
         for j in range(count):
             twice_cosine[j], last[j], earlier[j] = 2 * math.cos((j + 1) * omega), 0.0, 0.0
         for offset in range(-reach, reach + 1):
-            at, value = centres[frame] + offset, 0.0
-            if 0 <= at < len(samples):
-                value = samples[at] * (1 + math.cos(math.pi * offset / half)) / half
+            index, value = centres[frame] + offset, 0.0
+            if 0 <= index < len(samples):
+                value = samples[index] * (1 + math.cos(math.pi * offset / half)) / half
             for j in range(count):
                 last[j], earlier[j] = value + twice_cosine[j] * last[j] - earlier[j], last[j]
         for j in range(count):

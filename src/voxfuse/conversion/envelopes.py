@@ -18,7 +18,7 @@ from voxfuse.types import Floats
 ORDER = 14
 _GRID = 1024
 _LEAST_GAP = 0.02
-"""Radians between line spectral frequencies. Two that meet put a pole on the unit circle."""
+"""In radians. Two line spectral frequencies that meet would put a pole on the unit circle."""
 
 
 def levinson(correlations: Floats) -> Floats:
@@ -77,10 +77,10 @@ def line_frequencies(filters: Floats) -> Floats:
 def filters_from(lines: Floats) -> Floats:
     """The inverse of `line_frequencies`."""
     filters = np.zeros((len(lines), ORDER + 2))
-    for sign, own in ((1, lines[:, 0::2]), (-1, lines[:, 1::2])):
+    for sign, angles in ((1, lines[:, 0::2]), (-1, lines[:, 1::2])):
         product = np.zeros_like(filters)
         product[:, :2] = 1, sign
-        for cosine in np.cos(own).T:
+        for cosine in np.cos(angles).T:
             earlier = product.copy()
             product[:, 1:] -= 2 * cosine[:, None] * earlier[:, :-1]
             product[:, 2:] += earlier[:, :-2]
@@ -98,10 +98,10 @@ def spaced(lines: Floats) -> Floats:
 
 _ITERATIONS, _DAMPING = 8, 0.5
 _BETWEEN_WEIGHT = 0.2
-"""Of a point halfway between harmonics. A high voice has hardly more harmonics than the filter has
-poles, and without these points a resonance could hide between two."""
+"""The weight of a point halfway between harmonics. A high voice has hardly more harmonics than the
+filter has poles, so without these points a resonance could lie unseen between two."""
 _FLOOR = 1e-7
-"""Of a frame's strongest harmonic, in power."""
+"""The least power of a harmonic, as a share of the frame's strongest."""
 _BLOCK = 64
 
 

@@ -22,7 +22,7 @@ _SMOOTHED_FRAMES = 3
 
 
 def unit(speech: HarmonicSpeech, start: Seconds, end: Seconds) -> HarmonicSpeech:
-    """Return the frames from `start` up to `end`."""
+    """Return the frames from `start` up to `end`, in seconds, for `joined`."""
     rows = slice(*np.searchsorted(speech.centres / ANALYSIS_RATE, [start, end]))
     taken = HarmonicSpeech(**{name: values[rows] for name, values in vars(speech).items()})
     if not len(taken.centres):
@@ -31,7 +31,15 @@ def unit(speech: HarmonicSpeech, start: Seconds, end: Seconds) -> HarmonicSpeech
 
 
 def joined(units: Sequence[HarmonicSpeech]) -> HarmonicSpeech:
-    """Put units one step apart. Where both sides are voiced, phases and spectra meet."""
+    """Put units 10 ms apart. Where both sides are voiced, phases and spectra meet.
+
+    Examples:
+        >>> from voxfuse.conversion import analyse
+        >>> from voxfuse.io import load_recording
+        >>> speech = analyse(load_recording("examples/john-1.flac@0-3").parts[0])
+        >>> len(joined([unit(speech, 0, 1), unit(speech, 2, 2.5)]).f0)
+        150
+    """
     return reduce(_join, units)
 
 

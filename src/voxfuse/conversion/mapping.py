@@ -44,11 +44,11 @@ _TRACKING_ERROR = 0.8 * np.log(2)
 @dataclass(frozen=True, eq=False)
 class VoiceMapping:
     joint: FullGmm
-    """Over the source's line spectral frequencies, then the target's."""
+    """The joint mixture of the source's line spectral frequencies, then the target's."""
     noise: Floats
-    """Takes `_noise_terms` to the target's `Sentence.noise`."""
+    """The regression from `_noise_terms` to the target's `Sentence.noise`."""
     log_f0: Floats
-    """The mean and deviation of the source, then those of the target."""
+    """The mean and standard deviation of the source, then those of the target."""
 
     @classmethod
     def fit(cls, frames: Floats, log_f0: Floats, *, seed: int = 0) -> "VoiceMapping":
@@ -70,9 +70,9 @@ class VoiceMapping:
         """
         voiced = speech.voiced
         f0, filters, noise_rms = map(np.copy, (speech.f0, speech.noise_filters, speech.noise_rms))
-        (source_mean, source_deviation), (mean, deviation) = self.log_f0
-        standard = (np.log(f0[voiced]) - source_mean) / source_deviation
-        f0[voiced] = np.exp((mean + deviation * standard).clip(*np.log(_F0_RANGE_HZ)))
+        (source_mean, source_sd), (mean, sd) = self.log_f0
+        standard = (np.log(f0[voiced]) - source_mean) / source_sd
+        f0[voiced] = np.exp((mean + sd * standard).clip(*np.log(_F0_RANGE_HZ)))
 
         lines = spaced(self.joint.expected_rest(lines))
         noise = _noise_terms(self.joint, lines) @ self.noise
@@ -92,8 +92,8 @@ class VoiceMapping:
 
 
 def log_f0_moments(sentences: Sequence[Sentence]) -> Floats:
-    """Return the mean and deviation of a voice's natural-log F0."""
-    values = np.log(np.concatenate([one.f0[one.f0 > 0] for one in sentences]))
+    """Return the mean and standard deviation of a voice's natural-log F0."""
+    values = np.log(np.concatenate([sentence.f0[sentence.f0 > 0] for sentence in sentences]))
     values = values[np.abs(values - np.quantile(values, 0.5, method="lower")) < _TRACKING_ERROR]
     return np.array([values.mean(), max(values.std(), 0.01)])
 
@@ -142,24 +142,18 @@ def load_mapping(path: FilePath) -> VoiceMapping:
             arrays = {name: file.get_tensor(name) for name in _SHAPES}
     except SafetensorError as error:
         raise InputError(f"{foreign}, or damaged ({error})") from None
-    if not _is_sound(arrays):
+    if not _is_valid(arrays):
         raise InputError(f"{path}: the mapping is damaged; train it again")
     joint = FullGmm(arrays["weights"], arrays["means"], arrays["covariances"])
     return VoiceMapping(joint, arrays["noise"], arrays["log_f0"])
 
 
-def _is_sound(arrays: Arrays) -> bool:
-    return all(
-        list(one.shape) == _SHAPES[name] and one.dtype == float and (np.abs(one) < 1e3).all()
-        for name, one in arrays.items()
-    ) and all(
-        (positive > 0).all()
-        for positive in (
-            arrays["weights"],
-            arrays["log_f0"],
-            np.linalg.eigvalsh(arrays["covariances"]),
-        )
-    )
+def _is_valid(arrays: Arrays) -> bool:
+    for name, x in arrays.items():
+        if list(x.shape) != _SHAPES[name] or x.dtype != float or not (np.abs(x) < 1e3).all():
+            return False
+    positive = arrays["weights"], arrays["log_f0"], np.linalg.eigvalsh(arrays["covariances"])
+    return all((values > 0).all() for values in positive)
 
 
 LEAST_SENTENCES = 5
@@ -185,7 +179,7 @@ class Training:
     mapping: VoiceMapping
     sentences: int
     frames: int
-    """Pairs of voiced frames."""
+    """The number of aligned pairs of voiced frames."""
     warnings: tuple[str, ...]
 
 
@@ -202,7 +196,7 @@ def train_mapping(
         )
     pairs = []
     for both in files:
-        pairs.append(SentencePair(both, *(Sentence.of(load_sentence(one)) for one in both)))
+        pairs.append(SentencePair(both, *(Sentence.of(load_sentence(file)) for file in both)))
         progress("Analysing", len(pairs), len(files))
     return train_on(pairs)
 
@@ -210,11 +204,11 @@ def train_mapping(
 def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> Training:
     """Learn from the pairs that hold the same words, and name the others in a warning."""
     kept = {pair: pair.frames for pair in pairs if pair.frames is not None}
-    odd = [pair for pair in pairs if pair not in kept]
-    if len(kept) < max(LEAST_SENTENCES, len(odd)):
+    mismatched = [pair for pair in pairs if pair not in kept]
+    if len(kept) < max(LEAST_SENTENCES, len(mismatched)):
         raise InputError(
             f"only {len(kept)} of {len(pairs)} pairs of sentences can be aligned. These do not "
-            f"seem to hold the same words:{listed(odd)}"
+            f"seem to hold the same words:{listed(mismatched)}"
         )
     frames = np.concatenate(list(kept.values()))
     if len(frames) < _LEAST_FRAMES:
@@ -224,5 +218,5 @@ def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> Training:
         )
     voices = [pair.source for pair in kept], [pair.target for pair in kept]
     mapping = VoiceMapping.fit(frames, np.array(list(map(log_f0_moments, voices))), seed=seed)
-    warnings = tuple(f"{pair} do not seem to hold the same words: left out" for pair in odd)
+    warnings = tuple(f"{pair} do not seem to hold the same words: left out" for pair in mismatched)
     return Training(mapping, len(kept), len(frames), warnings)

@@ -25,7 +25,7 @@ class HarmonicSpeech:
     amplitudes: Floats
     """Column `j` is harmonic `j + 1`. Those past the cutoff, and all in unvoiced frames, are 0."""
     phases: Floats
-    """Of a cosine, at the frame's centre."""
+    """In radians: of each harmonic's cosine, at the frame's centre."""
     noise_filters: Floats
     """The coefficients of A(z), from 1, where 1 / A(z) shapes the noise."""
     noise_rms: Floats
@@ -70,5 +70,6 @@ def interpolated(values: Floats, counts: Ints, places: Floats) -> Floats:
     last = np.maximum(counts - 1, 0)[:, None]
     places = places.clip(0, last)
     below = places.astype(np.int64)
-    low, high = (np.take_along_axis(values, at, 1) for at in (below, np.minimum(below + 1, last)))
+    above = np.minimum(below + 1, last)
+    low, high = np.take_along_axis(values, below, 1), np.take_along_axis(values, above, 1)
     return low + (places - below) * (high - low)

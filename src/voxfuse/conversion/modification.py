@@ -16,9 +16,9 @@ from voxfuse.conversion.model import (
     phase_advances,
     scaled_to,
 )
-from voxfuse.conversion.synthesis import remade_audio
+from voxfuse.conversion.synthesis import remade
 from voxfuse.errors import InputError
-from voxfuse.io.recording import Audio
+from voxfuse.io.recording import ANALYSIS_RATE, Audio
 from voxfuse.types import Floats
 
 
@@ -31,7 +31,14 @@ def with_tempo(speech: HarmonicSpeech, ratio: Floats | float) -> HarmonicSpeech:
 
 
 def with_pitch(speech: HarmonicSpeech, ratio: Floats | float) -> HarmonicSpeech:
-    """Read new harmonics off the old ones' envelope, so that formants and energy stay."""
+    """Multiply F0 by `ratio`. New harmonics are read off the old envelope, so formants stay.
+
+    Examples:
+        >>> from voxfuse.conversion import analyse
+        >>> speech = analyse(Audio(np.sin(2 * np.pi * 200 * np.arange(8000) / 16000), 16000))
+        >>> round(with_pitch(speech, 1.5).f0[25])
+        300
+    """
     f0, counts = speech.f0 * ratio, harmonic_counts(speech.f0) + 1
     numbers, present = harmonic_grid(f0)
     places = np.broadcast_to(ratio, f0.shape)[:, None] * numbers
@@ -96,5 +103,11 @@ class Shift:
 
 
 def shifted(audio: Audio, *, pitch: float, tempo: float) -> Audio:
-    """Resynthesise audio with the ratios of a `Shift`. The result is at the analysis rate."""
-    return remade_audio(audio, Shift(pitch, tempo))
+    """Return `audio` at 16 kHz, with its pitch and its tempo multiplied by ratios from 0.25 to 4.
+
+    Examples:
+        >>> shifted(Audio(np.zeros(8000, np.float32), 16000), pitch=1.2, tempo=2).seconds
+        0.25
+    """
+    blocks = remade((audio.samples, audio.rate), Shift(pitch, tempo))
+    return Audio(np.concatenate(list(blocks)), ANALYSIS_RATE)

@@ -43,10 +43,10 @@ def recordings_in(folder: FilePath) -> list[Source]:
 def by_sentence(voice: str, recordings: Iterable[Source]) -> dict[str, Source]:
     """Name each sentence as its file, less the suffix and a leading `VOICE_` or `VOICE-`."""
     sentences: dict[str, Source] = {}
-    own = Path(voice).absolute().name
+    prefix = Path(voice).absolute().name
     for source in recordings:
         name = source.path.stem
-        name = name[len(own) + 1 :] if name.startswith((f"{own}_", f"{own}-")) else name
+        name = name[len(prefix) + 1 :] if name.startswith((f"{prefix}_", f"{prefix}-")) else name
         if name in sentences:
             raise InputError(f"{sentences[name]} and {source} are both the sentence {name!r}")
         sentences[name] = source
@@ -58,8 +58,8 @@ def paired(voices: Mapping[str, Iterable[Source]]) -> dict[str, dict[str, Source
     read = {voice: by_sentence(voice, recordings) for voice, recordings in voices.items()}
     lone = [
         f"{source} has no partner in {', '.join(lacking)}"
-        for own in read.values()
-        for name, source in own.items()
+        for sentences in read.values()
+        for name, source in sentences.items()
         if (lacking := [voice for voice, others in read.items() if name not in others])
     ]
     if lone:
@@ -95,7 +95,7 @@ class Sentence:
     f0: Floats
     lines: Floats
     noise: Floats
-    """Its line frequencies, then the natural log of its RMS over that of the harmonics."""
+    """The noise's line frequencies, then the natural log of its RMS over that of the harmonics."""
 
     @classmethod
     def of(cls, sample: Sample) -> "Sentence":

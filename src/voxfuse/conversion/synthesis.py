@@ -17,9 +17,13 @@ _CEILING = 0.99
 
 
 def synthesise(speech: HarmonicSpeech) -> Audio:
-    """Overlap and add the frames. The noise is seeded, so the result is always the same.
+    """Return the 16 kHz audio of the frames, by overlap-add. The noise is seeded, so it repeats.
 
     New phases can raise the peaks: a result that would clip is turned down as a whole.
+
+    Examples:
+        >>> synthesise(analyse(Audio(np.zeros(8000, np.float32), 16000))).seconds
+        0.5
     """
     centres, f0, filters = speech.centres, speech.f0, speech.noise_filters
     samples = overlapped_harmonics(
@@ -50,10 +54,6 @@ def remade(source: RecordingLike, change: Change) -> Iterator[Floats]:
             yield samples
 
 
-def remade_audio(audio: Audio, change: Change) -> Audio:
-    return Audio(np.concatenate(list(remade((audio.samples, audio.rate), change))), ANALYSIS_RATE)
-
-
 @kernel
 def overlapped_harmonics(
     centres: Ints, omegas: Floats, counts: Ints, amplitudes: Floats, phases: Floats
@@ -75,9 +75,8 @@ def overlapped_harmonics(
             for j in range(count):
                 total += now[j]
                 now[j], earlier[j] = twice_cosine[j] * now[j] - earlier[j], now[j]
-            samples[centre + offset] += total * (
-                1 - abs(offset) / (before if offset < 0 else after)
-            )
+            weight = 1 - abs(offset) / (before if offset < 0 else after)
+            samples[centre + offset] += total * weight
     return samples
 
 
@@ -94,11 +93,11 @@ def overlapped_noise(centres: Ints, filters: Floats, gains: Floats, white: Float
         centre = centres[frame]
         before = centre - centres[max(frame - 1, 0)]
         after = centres[min(frame + 1, len(centres) - 1)] - centre
-        for at in range(length):
-            value = gains[frame] * white[frame, at]
+        for index in range(length):
+            value = gains[frame] * white[frame, index]
             for lag in range(order):
-                value -= filters[frame, order - lag] * shaped[at + lag]
-            shaped[order + at] = value
+                value -= filters[frame, order - lag] * shaped[index + lag]
+            shaped[order + index] = value
         for offset in range(-before, after):
             weight = math.sqrt(1 - abs(offset) / (before if offset < 0 else after))
             samples[centre + offset] += weight * shaped[order + length - after + offset]

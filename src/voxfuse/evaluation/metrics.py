@@ -1,4 +1,4 @@
-"""EER, DCF, Cllr and identification rank, from scores and labels.
+"""EER, DCF, Cllr and identification rank, from one score and one `is_target` flag for each trial.
 
 Cllr and minCllr follow Brümmer and du Preez, "Application-independent evaluation of speaker
 detection". To take several measures from one sort of the scores, use `DetCurve`.
@@ -16,11 +16,16 @@ from pydantic import Field
 from voxfuse.errors import InputError
 from voxfuse.io.scores import Names, number_names
 from voxfuse.settings import Settings
-from voxfuse.types import Bools, Floats
+from voxfuse.types import Bools, Floats, Ints
 
 
 class Cost(Settings):
-    """The application that a detection cost function (DCF) describes."""
+    """The application that a detection cost function (DCF) describes: a prior and two costs.
+
+    Examples:
+        >>> round(Cost(p_target=0.01, c_miss=10).log10_lr_threshold, 2)
+        1.0
+    """
 
     p_target: float = Field(default=0.01, gt=0, lt=1)
     c_miss: float = Field(default=1.0, gt=0)
@@ -51,7 +56,7 @@ DEFAULT_COST = Cost()
 
 @dataclass(frozen=True)
 class Errors:
-    """What happens when scores from `threshold` up are accepted."""
+    """The error counts when scores from `threshold` up are accepted."""
 
     threshold: float
     false_accepts: int
@@ -83,9 +88,13 @@ def checked_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Floats, Boo
 
 @dataclass(frozen=True, eq=False)
 class DetCurve:
-    """The trials of each class at each distinct score, ascending. Higher means the same speaker.
+    """The count of each class's trials at each distinct score, ascending.
 
     Point i of `frr` and `far` accepts `scores[i:]`, so the last point accepts nothing.
+
+    Examples:
+        >>> DetCurve.of([0.1, 0.4, 0.3, 0.9], [False, False, True, True]).far.tolist()
+        [1.0, 0.5, 0.5, 0.0, 0.0]
     """
 
     scores: Floats
@@ -96,8 +105,8 @@ class DetCurve:
     def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "DetCurve":
         values, labels = checked_trials(scores, is_target)
         distinct, counts = np.unique(values, return_counts=True)
-        at = np.searchsorted(distinct, np.sort(values[labels]))
-        targets = np.bincount(at, minlength=len(distinct)).astype(float)
+        index = np.searchsorted(distinct, np.sort(values[labels]))
+        targets = np.bincount(index, minlength=len(distinct)).astype(float)
         return cls(distinct, targets, counts - targets)
 
     @cached_property
@@ -190,11 +199,9 @@ class DetCurve:
     def min_cllr(self) -> float:
         return self.hull.cross_entropy(self.hull.log10_lr)
 
-    def _pooled(self, starts: ArrayLike) -> "DetCurve":
-        at = np.asarray(starts)
-        return DetCurve(
-            self.scores[at], np.add.reduceat(self.targets, at), np.add.reduceat(self.nontargets, at)
-        )
+    def _pooled(self, starts: Ints) -> "DetCurve":
+        counts = (np.add.reduceat(side, starts) for side in (self.targets, self.nontargets))
+        return DetCurve(self.scores[starts], *counts)
 
 
 def _cumulative_share(counts: Floats) -> Floats:
@@ -205,23 +212,48 @@ def _cumulative_share(counts: Floats) -> Floats:
 
 
 def eer(scores: ArrayLike, is_target: ArrayLike, *, convex_hull: bool = False) -> float:
-    """The equal error rate as a fraction, on the interpolated ROC or on its convex hull."""
+    """Return the equal error rate, as a fraction.
+
+    Args:
+        scores: One for each trial; higher means the same speaker.
+        is_target: Whether each trial is of one speaker.
+        convex_hull: Use the ROC's convex hull, as llreval does, instead of interpolating it.
+
+    Examples:
+        >>> eer([0.1, 0.4, 0.3, 0.9], [False, False, True, True])
+        0.5
+    """
     curve = DetCurve.of(scores, is_target)
     return (curve.hull if convex_hull else curve).eer
 
 
 def min_dcf(scores: ArrayLike, is_target: ArrayLike, *, cost: Cost = DEFAULT_COST) -> float:
-    """The detection cost at the best threshold, where 1 is the cost of ignoring the scores."""
+    """Return the detection cost at the best threshold, where 1 is the cost of ignoring the scores.
+
+    Examples:
+        >>> min_dcf([0.1, 0.4, 0.3, 0.9], [False, False, True, True], cost=Cost(p_target=0.5))
+        0.5
+    """
     return DetCurve.of(scores, is_target).min_dcf(cost)
 
 
 def actual_dcf(log10_lr: ArrayLike, is_target: ArrayLike, *, cost: Cost = DEFAULT_COST) -> float:
-    """The detection cost at the Bayes threshold, on the scale of `min_dcf`."""
+    """Return the detection cost at the Bayes threshold, on the scale of `min_dcf`.
+
+    Examples:
+        >>> actual_dcf([-3, -1, 1, 3], [False, False, True, True])
+        0.5
+    """
     return DetCurve.of(log10_lr, is_target).dcf(cost.log10_lr_threshold, cost)
 
 
 def cllr(log10_lr: ArrayLike, is_target: ArrayLike) -> float:
-    """The cost of likelihood ratios in bits: 0 is perfect, and always answering 1 costs 1."""
+    """Return the cost in bits of base-10 log likelihood ratios; 0 is perfect.
+
+    Examples:
+        >>> cllr([0.0, 0.0], [False, True])  # A ratio of 1 says nothing.
+        1.0
+    """
     values, labels = checked_trials(log10_lr, is_target)
     bits = cost_in_bits(values, labels)
     return float(bits[labels].mean() + bits[~labels].mean()) / 2
@@ -233,14 +265,13 @@ def cost_in_bits(log10_lr: Floats, is_target: Bools) -> Floats:
 
 
 def min_cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
-    """Cllr after the best monotonic calibration on these very trials."""
+    """Return Cllr, in bits, after the best monotonic calibration of these scores.
+
+    Examples:
+        >>> min_cllr([0.1, 0.4, 0.3, 0.9], [False, False, True, True])
+        0.5
+    """
     return DetCurve.of(scores, is_target).min_cllr
-
-
-def pav_log10_lr(scores: ArrayLike, is_target: ArrayLike) -> Floats:
-    """Each trial's ratio under that calibration; infinite where the classes do not overlap."""
-    hull = DetCurve.of(scores, is_target).hull
-    return hull.log10_lr[np.searchsorted(hull.scores, np.asarray(scores), side="right") - 1]
 
 
 def wald_interval(rate: float, *, trials: int) -> tuple[float, float]:

@@ -20,7 +20,7 @@ _CONTRADICTIONS_ALLOWED = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Speakers:
-    """A number from 0 for each side of each trial; an unknown probe has its enrolment's."""
+    """The speaker number of each side of each trial. An unknown probe has its enrolment's."""
 
     enrolment: Ints
     probe: Ints
@@ -32,7 +32,7 @@ class Speakers:
 
 
 def find_speakers(table: ScoreTable) -> Speakers:
-    """Use the speaker ids. Without them, names that target trials link are one speaker."""
+    """Number the speakers by their ids, or else by the names that target trials link."""
     if table.enrolment_speakers is not None and table.probe_speakers is not None:
         (enrolment, probe), _ = number_names(table.enrolment_speakers, table.probe_speakers)
         return Speakers(enrolment, probe, "speakers")
@@ -98,7 +98,7 @@ def intervals(
 
 
 def paired_p_value(differences: Floats) -> float:
-    """The two-sided chance of differences this lopsided between two equally good systems."""
+    """Return the two-sided p-value that paired replicate differences are centred on 0."""
     rarer = min((differences <= 0).sum(), (differences >= 0).sum())
     return float(min(1.0, 2 * (rarer + 1) / (len(differences) + 1)))
 
@@ -146,7 +146,14 @@ def resample(
         for start in range(0, len(pairs), 4_000):
             first, second = np.divmod(pairs[start : start + 4_000], units + 1)
             totals += tally[:, start : start + 4_000] @ (draws[first] * draws[second])
-    measured = [m for total in totals.T if (m := _measures(edges, total, cost))]
+    measured = []
+    for total in totals.T:
+        nontargets, targets = total[:-2:2], total[1:-2:2]
+        if targets.any() and nontargets.any():
+            seen = targets + nontargets > 0
+            cllr = (total[-2] / nontargets.sum() + total[-1] / targets.sum()) / 2
+            curve = DetCurve(edges[seen], targets[seen], nontargets[seen])
+            measured.append(measures(curve, cllr, cost))
     return dict(zip(MEASURES, np.reshape(measured, (-1, len(MEASURES))).T, strict=True))
 
 
@@ -160,13 +167,8 @@ def _bin_edges(scores: Floats, is_target: Bools, threshold: float) -> Floats:
     return np.unique(np.concatenate(edges))
 
 
-def _measures(edges: Floats, total: Floats, cost: Cost) -> tuple[float, ...] | None:
-    nontargets, targets = total[:-2:2], total[1:-2:2]
-    if not (targets.any() and nontargets.any()):
-        return None
-    seen = targets + nontargets > 0
-    curve = DetCurve(edges[seen], targets[seen], nontargets[seen])
-    cllr = (total[-2] / nontargets.sum() + total[-1] / targets.sum()) / 2
+def measures(curve: DetCurve, cllr: float, cost: Cost) -> tuple[float, ...]:
+    """Return `MEASURES` for a curve of log10 likelihood ratios whose Cllr is known."""
     actual_dcf = curve.dcf(cost.log10_lr_threshold, cost)
     return curve.eer, curve.min_dcf(cost), actual_dcf, cllr, curve.min_cllr
 
@@ -201,7 +203,7 @@ def speaker_folds(table: ScoreTable, *, groups: int = 5, seed: int = 0) -> list[
     left, right = group[speakers.enrolment], group[speakers.probe]
     groups = min(groups, speakers.count)
     if (left == right).all():
-        folds = [Fold(left != one, left == one) for one in range(groups)]
+        folds = [Fold(left != held_out, left == held_out) for held_out in range(groups)]
     else:
         turn = np.random.default_rng(seed).integers(1, groups, len(table))
         partner = np.where(left == right, (left + turn) % groups, right)

@@ -1,6 +1,7 @@
 """The measures of a score table, as `voxfuse metrics` and the reports show them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -21,11 +22,19 @@ from voxfuse.evaluation.metrics import (
     min_dcf,
     wald_interval,
 )
-from voxfuse.evaluation.resampling import Interval, find_speakers, paired_p_value, resample
+from voxfuse.evaluation.resampling import (
+    MEASURES,
+    Interval,
+    find_speakers,
+    intervals,
+    measures,
+    paired_p_value,
+    resample,
+)
 from voxfuse.io.labels import Label
 from voxfuse.io.scores import LOG10_LR, SCORE, ScoreTable, join_scores, number_names
 from voxfuse.settings import Settings
-from voxfuse.types import Bools, Floats, Ints
+from voxfuse.types import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,8 @@ def as_log10(log_lr: Floats, base: LogBase) -> Floats:
 
 
 class Measuring(Settings):
+    """The options of `summarise`."""
+
     cost: Cost = DEFAULT_COST
     threshold: float | None = None
     """For FAR, FRR and IAPAR; by default the EER threshold of the same trials."""
@@ -200,34 +211,38 @@ def without_spoofs(trials: ScoreTable) -> ScoreTable:
 
 
 def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEASURING) -> Summary:
-    """Measure one column, in which higher means the same speaker."""
+    """Return every measure of one column, with 95% intervals over speakers. Rates are fractions.
+
+    Args:
+        table: Labelled trials. Those without a label or a score are left out, with a warning.
+        column: The scores to measure; higher means the same speaker.
+        measuring: The costs, threshold, log base and number of bootstrap replicates.
+
+    Examples:
+        >>> table = ScoreTable.of({"score": [0.1, 0.4, 0.3, 0.9]}, [False, False, True, True])
+        >>> summarise(table, "score").eer
+        0.5
+    """
     trials = measured_trials(table, column)
     plain, cost = without_spoofs(trials), measuring.cost
     scores, is_target = plain.columns[column], plain.is_target
     log10_lr, speakers = measuring.log10_lr(plain, column), find_speakers(plain)
     drawn = resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates)
-    intervals = {name: Interval.of(values) for name, values in drawn.items()}
+    spans = {name: Interval.of(values) for name, values in drawn.items()}
     if plain is not trials:
-        drawn = resample(
-            trials.columns[column],
-            trials.is_target,
-            find_speakers(trials),
-            count=measuring.replicates,
-        )
-        intervals["sasv_eer"] = Interval.of(drawn["eer"])
+        spans["sasv_eer"] = intervals(trials, column, replicates=measuring.replicates)["eer"]
     identified = None
     if plain.probes is not None:
         identified = identification(scores, is_target, plain.probes, ranks=measuring.ranks)
     columns = summarise_columns(table)
     cost_of_ratios = cllr(log10_lr, is_target)
     curve = DetCurve.of(scores, is_target)
-    errors = curve.errors(
-        curve.eer_threshold if measuring.threshold is None else measuring.threshold
-    )
+    given = measuring.threshold
+    errors = curve.errors(curve.eer_threshold if given is None else given)
     base = measuring.base_of(column)
     counts = _counts(table, trials)
     resampled = f"{speakers.count:,} {speakers.unit}"
-    warnings = _warnings(table.source, column, counts, curve)
+    warnings = [f"{table.source}: {text}" for text in _warnings(column, counts, curve)]
     if measuring.replicates and speakers.count < _FEW_SPEAKERS:
         warnings.append(f"{table.source}: intervals from only {resampled} are unreliable")
     return Summary(
@@ -239,7 +254,7 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         cllr=cost_of_ratios,
         min_cllr=curve.min_cllr,
         threshold=errors.threshold,
-        threshold_given=measuring.threshold is not None,
+        threshold_given=given is not None,
         far=errors.far,
         frr=errors.frr,
         false_accepts=errors.false_accepts,
@@ -247,7 +262,7 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         counts=counts,
         cost=cost.model_dump(),
         log_base=base,
-        intervals=intervals,
+        intervals=spans,
         resampled=resampled,
         eer_wald_interval=Interval(*wald_interval(curve.eer, trials=len(plain))),
         spoof=_spoof(trials, column, errors.threshold, curve.eer) if counts.spoofs else None,
@@ -277,17 +292,16 @@ def _spoof(trials: ScoreTable, column: str, threshold: float, plain_eer: float) 
     )
 
 
-def _warnings(source: str, column: str, counts: Counts, curve: DetCurve) -> list[str]:
-    found = {
-        f"trials left out for want of a score in {column}: {counts.without_score:,}": (
-            counts.without_score
-        ),
-        f"trials left out for want of a label: {counts.without_label:,}": counts.without_label,
-        f"targets score lower than nontargets in {column}; if it holds distances, use --distance": (
-            curve.auc < 0.45
-        ),
-    }
-    return [f"{source}: {message}" for message, applies in found.items() if applies]
+def _warnings(column: str, counts: Counts, curve: DetCurve) -> Iterator[str]:
+    if counts.without_score:
+        yield f"trials left out for want of a score in {column}: {counts.without_score:,}"
+    if counts.without_label:
+        yield f"trials left out for want of a label: {counts.without_label:,}"
+    if curve.auc < 0.45:
+        yield (
+            f"targets score lower than nontargets in {column}; "
+            "if it holds distances, use --distance"
+        )
 
 
 @dataclass(frozen=True)
@@ -301,18 +315,15 @@ class CueSummary:
 
 
 def summarise_cues(table: ScoreTable) -> dict[str, CueSummary]:
-    trials = without_spoofs(measured_trials(table, LOG10_LR))
-    return {
-        name: _summary(ratios, trials.is_target)
-        for name, ratios in trials.columns.items()
-        if name != LOG10_LR
-    }
-
-
-def _summary(ratios: Floats, is_target: Bools) -> CueSummary:
-    trials = np.nan_to_num(ratios), is_target
-    missing = int(np.isnan(ratios).sum())
-    return CueSummary(eer(*trials), min_dcf(*trials), cllr(*trials), min_cllr(*trials), missing)
+    """Measure each column beside `log10_lr` as a cue's own log10 likelihood ratio."""
+    trials, cues = without_spoofs(measured_trials(table, LOG10_LR)), {}
+    for name, ratios in trials.columns.items():
+        if name != LOG10_LR:
+            known = np.nan_to_num(ratios), trials.is_target
+            missing = int(np.isnan(ratios).sum())
+            costs = min_dcf(*known), cllr(*known), min_cllr(*known)
+            cues[name] = CueSummary(eer(*known), *costs, missing)
+    return cues
 
 
 @dataclass(frozen=True)
@@ -347,32 +358,18 @@ def compare_systems(
     ]
     paired = measured_trials(join_scores(tables), "this", "other")
     plain = without_spoofs(paired)
-    differences = _differences(plain, measuring)
+    differences = dict(_differences(plain, measuring))
     if plain is not paired:
-        differences["sasv_eer"] = _differences(paired, measuring)["eer"]
+        differences["sasv_eer"] = dict(_differences(paired, measuring))["eer"]
     return Comparison(name, len(paired), differences)
 
 
-def _differences(paired: ScoreTable, measuring: Measuring) -> dict[str, Difference]:
+def _differences(paired: ScoreTable, measuring: Measuring) -> Iterator[tuple[str, Difference]]:
     speakers, is_target, cost = find_speakers(paired), paired.is_target, measuring.cost
-    points, drawn = [], []
+    points, draws = [], []
     for log10_lr in paired.columns["this"], paired.columns["other"]:
-        drawn.append(resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates))
-        curve = DetCurve.of(log10_lr, is_target)
-        points.append(
-            {
-                "eer": curve.eer,
-                "min_dcf": curve.min_dcf(cost),
-                "actual_dcf": curve.dcf(cost.log10_lr_threshold, cost),
-                "cllr": cllr(log10_lr, is_target),
-                "min_cllr": curve.min_cllr,
-            }
-        )
-    this, other = points
-    return {
-        name: Difference(
-            this[name], other[name], this[name] - other[name], Interval.of(gap), paired_p_value(gap)
-        )
-        for name in this
-        for gap in [drawn[0][name] - drawn[1][name]]
-    }
+        draws.append(resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates))
+        points.append(measures(DetCurve.of(log10_lr, is_target), cllr(log10_lr, is_target), cost))
+    for name, this, other in zip(MEASURES, *points, strict=True):
+        gaps = draws[0][name] - draws[1][name]
+        yield name, Difference(this, other, this - other, Interval.of(gaps), paired_p_value(gaps))

@@ -24,9 +24,6 @@ class Rule(Fuser):
     kind: Literal["sum", "min", "max", "median"] = "sum"
     can_skip: ClassVar[bool] = True
 
-    def learn(self, development: ScoreTable) -> Arrays:
-        return {}
-
     def apply(self, learned: Arrays, scores: Floats, users: Names | None) -> Floats:
         if self.kind == "sum":
             return np.nanmean(scores, axis=1) * scores.shape[1]
@@ -40,9 +37,6 @@ class Product(Fuser):
 
     kind: Literal["product"] = "product"
     usual_normaliser: ClassVar[str] = "min-max"
-
-    def learn(self, development: ScoreTable) -> Arrays:
-        return {}
 
     def apply(self, learned: Arrays, scores: Floats, users: Names | None) -> Floats:
         return np.maximum(scores, 0).prod(axis=1)
@@ -78,22 +72,22 @@ class UserWeighting(Fuser):
         common = _weights(input_curves(development))
         (codes,), names = number_names(development.users)
         groups = np.split(np.argsort(codes), np.cumsum(np.bincount(codes))[:-1])
-        weights = [self._own_weights(development.take(rows), common) for rows in groups]
+        weights = [self._user_weights(development.take(rows), common) for rows in groups]
         return {"common": common, "users": _hashes(names), "weights": np.array(weights)}
 
-    def _own_weights(self, trials: ScoreTable, common: Floats) -> Floats:
+    def _user_weights(self, trials: ScoreTable, common: Floats) -> Floats:
         present, is_target = ~np.isnan(trials.matrix()), trials.is_target
         if not (present[is_target].any(axis=0) & present[~is_target].any(axis=0)).all():
             return common
-        trust = is_target.sum() / (is_target.sum() + self.shrinkage)
-        return trust * _weights(input_curves(trials)) + (1 - trust) * common
+        share = is_target.sum() / (is_target.sum() + self.shrinkage)
+        return share * _weights(input_curves(trials)) + (1 - share) * common
 
     def apply(self, learned: Arrays, scores: Floats, users: Names | None) -> Floats:
         if users is None:
             return _weighted_mean(scores, learned["common"])
         (codes,), names = number_names(users)
-        own = dict(zip(learned["users"].tolist(), learned["weights"], strict=True))
-        weights = [own.get(user, learned["common"]) for user in _hashes(names).tolist()]
+        by_user = dict(zip(learned["users"].tolist(), learned["weights"], strict=True))
+        weights = [by_user.get(user, learned["common"]) for user in _hashes(names).tolist()]
         return _weighted_mean(scores, np.reshape(weights, (-1, scores.shape[1]))[codes])
 
 
@@ -113,7 +107,7 @@ def _hashes(names: list[str]) -> Ints:
 
 
 class Linear(Fuser):
-    """Learns `weights` and a `bias`, so each input's part in a result can be shown."""
+    """A weighted sum plus a bias, whose output is a natural-log likelihood ratio."""
 
     def apply(self, learned: Arrays, scores: Floats, users: Names | None) -> Floats:
         return (scores * learned["weights"]).sum(axis=1) + learned["bias"]
@@ -191,7 +185,7 @@ def _logistic(scores: Floats, is_target: Bools, penalty: float) -> Arrays:
 
 
 class Decision(Fuser):
-    """An input accepts from its development EER threshold up."""
+    """Decision-level fusion: an input accepts from its EER threshold up; the output is 1 or 0."""
 
     usual_normaliser: ClassVar[str] = "none"
     can_skip: ClassVar[bool] = True

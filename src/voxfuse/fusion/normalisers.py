@@ -47,7 +47,7 @@ class MinMax(_Affine):
 
 
 class ZScore(_Affine):
-    """Eq. 2.20."""
+    """Eq. 2.20: subtracts the mean and divides by the standard deviation."""
 
     kind: Literal["z-score"] = "z-score"
 
@@ -66,7 +66,7 @@ class DecimalScaling(_Affine):
 
 
 class MedianMad(_Affine):
-    """Eq. 2.22. Where most scores tie, the mean deviation stands in for a median one of 0."""
+    """Eq. 2.22. Where the median absolute deviation is 0, the mean one takes its place."""
 
     kind: Literal["median-mad"] = "median-mad"
 
@@ -99,7 +99,7 @@ class DoubleSigmoid(Normaliser):
 
 
 class Tanh(Normaliser):
-    """Eq. 2.24, with Hampel estimates of the mean and deviation of the target scores."""
+    """Eq. 2.24, with Hampel estimates of the mean and standard deviation of the target scores."""
 
     kind: Literal["tanh"] = "tanh"
     slope: float = Field(default=0.01, gt=0)
@@ -116,7 +116,7 @@ class Tanh(Normaliser):
 
 
 def _hampel(scores: Floats) -> tuple[float, float]:
-    """The weighted mean and deviation under Hampel's influence function.
+    """The weighted mean and standard deviation under Hampel's influence function.
 
     Its knots are the 70th, 85th and 95th percentiles of the distance from the median: influence
     grows up to the first, is level up to the second and falls to nothing at the third.
@@ -155,6 +155,6 @@ class HistogramEqualisation(Normaliser):
         edges, shares, (best,) = learned["edges"], learned["shares"], learned["reference"]
         ranks = map(np.interp, scores.T, edges, shares)
         equalised = np.column_stack([np.interp(rank, shares[best], edges[best]) for rank in ranks])
-        # Its own map is the identity, except that it would flatten the empty bins between classes.
+        # Mapping the reference input onto itself would flatten its empty bins, so only clip it.
         equalised[:, best] = np.clip(scores[:, best], edges[best, 0], edges[best, -1])
         return equalised

@@ -28,7 +28,7 @@ class _Header(Settings):
     systems: tuple[str, ...]
     calibration: tuple[float, float] | None
     sha256: str | None = None
-    """Of the arrays."""
+    """The checksum of the arrays."""
 
 
 class _Metadata(Settings):
@@ -48,7 +48,7 @@ class ScoreFusion:
         inputs = {name: table.columns[table.find_column(name)] for name in self.tree.node.columns}
         fused = self.tree.apply(inputs, users=table.users)
         fused[table.abstained] = np.nan
-        status = np.array([SCORED, NO_SCORES], object)[np.isnan(fused) * 1]
+        status = np.array([SCORED, NO_SCORES], object)[np.isnan(fused).astype(int)]
         if table.status is not None:
             status = np.where(table.abstained, table.status, status)
         return self.calibrated(replace(table, columns={SCORE: fused}, status=status))
@@ -96,7 +96,7 @@ def _checksum(arrays: Arrays) -> str:
 
 
 def beside_inputs(fusion: ScoreFusion, fused: ScoreTable, test: ScoreTable) -> ScoreTable:
-    """The fused result, and then each input to compare it with, turned as it was for fusing."""
+    """Return the fused result beside each of its inputs, with distances negated."""
     main, distances = next(iter(fused.columns)), fusion.tree.inputs_with_sign(-1)
     columns = {main: fused.columns[main]}
     for name in fusion.tree.node.columns:
@@ -107,6 +107,7 @@ def beside_inputs(fusion: ScoreFusion, fused: ScoreTable, test: ScoreTable) -> S
 
 
 def development_cautions(fusion: ScoreFusion, development: ScoreTable) -> list[str]:
+    """Return the warnings about the trials that a fusion was fitted on."""
     found = [
         f"{name} is not used: it lacks varying scores for both kinds of trial"
         for name in fusion.tree.inputs_with_sign(0)
@@ -121,6 +122,7 @@ def development_cautions(fusion: ScoreFusion, development: ScoreTable) -> list[s
 def application_cautions(
     fusion: ScoreFusion, test: ScoreTable, development: ScoreTable | None
 ) -> list[str]:
+    """Return the warnings about the trials that a fusion is applied to."""
     found = _gaps(fusion, test)
     if development is not None:
         found += _shifts(fusion, test, development)

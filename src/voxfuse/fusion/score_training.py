@@ -71,12 +71,12 @@ def rank_methods(
     methods, ranking = all_methods(development, missing=missing), []
     for method in methods:
         fused = cross_fit(method_node(method, inputs, missing=missing), development).fused
-        ranking.append(judge(method, development.with_columns({SCORE: fused})))
+        ranking.append(_ranked(method, development.with_columns({SCORE: fused})))
         progress("ranking methods", len(ranking), len(methods))
     return sorted(ranking, key=lambda ranked: ranked.min_cllr)
 
 
-def judge(method: str, held_out: ScoreTable) -> Ranked:
+def _ranked(method: str, held_out: ScoreTable) -> Ranked:
     trials = measured_trials(held_out, SCORE)
     curve = DetCurve.of(trials.columns[SCORE], trials.is_target)
     return Ranked(method, curve.eer, curve.min_cllr)
@@ -142,7 +142,7 @@ def train_tree(development: ScoreSet, node: Node, *, name: str = "tree") -> Trai
     slope, offset = (learned[part].item() / math.log(10) for part in ("weights", "bias"))
     # Noise can make a useless fusion look reversed; it then gives no evidence either way.
     fusion = ScoreFusion(fit.tree, systems, (slope, offset) if slope > 0 else (0.0, 0.0))
-    return Training(fusion, name, [judge(name, held_out)], fusion.calibrated(held_out))
+    return Training(fusion, name, [_ranked(name, held_out)], fusion.calibrated(held_out))
 
 
 def _all_inputs(development: ScoreSet) -> list[str]:

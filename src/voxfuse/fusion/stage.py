@@ -15,15 +15,24 @@ from voxfuse.types import Arrays, Floats
 
 
 class Stage(Settings):
-    """A step that learns plain arrays from development scores, where higher means the same."""
+    """A step that learns plain arrays from development scores, higher for the same speaker."""
 
     kind: str
 
     def fit(self, development: ScoreTable) -> "Fitted[Self]":
+        """Learn from labelled scores, and return an object whose `transform` applies the result.
+
+        Examples:
+            >>> from voxfuse.fusion.normalisers import ZScore
+            >>> table = ScoreTable.of({"voice": [0, 4]}, [False, True])
+            >>> ZScore().fit(table).transform([[3.0]]).tolist()
+            [[0.5]]
+        """
         return Fitted(self, self.learn(development))
 
-    @abstractmethod
-    def learn(self, development: ScoreTable) -> Arrays: ...
+    def learn(self, development: ScoreTable) -> Arrays:
+        """Return the arrays that `apply` needs. A fixed rule needs none."""
+        return {}
 
     @abstractmethod
     def apply(self, learned: Arrays, scores: Floats, users: Names | None) -> Floats:
@@ -66,13 +75,9 @@ class Fitted(Generic[StageT]):
 
 
 def input_curves(development: ScoreTable) -> list[DetCurve]:
-    """The curve of each input, over the trials that have it."""
-    is_target = development.is_target
-    return [
-        DetCurve.of(scores[present], is_target[present])
-        for scores in development.columns.values()
-        for present in [~np.isnan(scores)]
-    ]
+    """Return the DET curve of each input, over the trials that have it."""
+    columns, is_target = development.columns.values(), development.is_target
+    return [DetCurve.of(x[~np.isnan(x)], is_target[~np.isnan(x)]) for x in columns]
 
 
 def nonzero(spread: Floats) -> Floats:

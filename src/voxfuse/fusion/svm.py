@@ -70,11 +70,12 @@ class Svm(Fuser):
         kept = strengths > 1e-10 * strengths[-1]
         whiten = axes[:, kept] / np.sqrt(strengths[kept])
         features = np.ones((len(points), kept.sum() + 1))
-        for at in range(0, len(points), _CHUNK):
-            features[at : at + _CHUNK, :-1] = _kernel(points[at : at + _CHUNK], centres) @ whiten
+        for start in range(0, len(points), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            features[chunk, :-1] = _kernel(points[chunk], centres) @ whiten
         sizes = np.bincount(development.is_target)
         costs = self.c * (sizes.min() if self.balanced else sizes) / np.bincount(is_target)
-        weights = _minimise_hinge(features, is_target, costs[is_target * 1])
+        weights = _minimise_hinge(features, is_target, costs[is_target.astype(int)])
         return {
             "range": np.array([lowest, highest]),
             "unit": unit,

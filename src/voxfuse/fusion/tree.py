@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import DetCurve
 from voxfuse.evaluation.resampling import Fold, speaker_folds
-from voxfuse.fusion.fusers import Linear
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.stage import Fitted
 from voxfuse.io.labels import Label
@@ -21,6 +20,8 @@ from voxfuse.types import Arrays, Bools, Floats
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One fitted node: it orients its inputs, fills in missing ones, normalises and fuses."""
+
     node: Node
     signs: Floats
     """1 for a similarity, -1 for a distance, and 0 for an input that had nothing to learn from."""
@@ -36,7 +37,7 @@ class Step:
         if node.missing == "abstain":
             complete = np.flatnonzero(~np.isnan(scores).any(axis=1))
             inputs, scores = inputs.take(complete), scores[complete]
-        signs, stand_ins = np.array([_study(node, x, inputs.is_target) for x in scores.T]).T.copy()
+        signs, stand_ins = np.array([_orient(node, x, inputs.is_target) for x in scores.T]).T.copy()
         if not signs.any():
             return cls(node, signs, stand_ins, {}, {})
         names = [name for name, sign in zip(inputs.columns, signs, strict=True) if sign]
@@ -71,8 +72,8 @@ class Step:
         return outputs
 
 
-def _study(node: Node, scores: Floats, is_target: Bools) -> tuple[float, float]:
-    """An input's sign and its stand-in."""
+def _orient(node: Node, scores: Floats, is_target: Bools) -> tuple[float, float]:
+    """Return the sign that makes an input a similarity, and the stand-in for its missing scores."""
     present = ~np.isnan(scores)
     scores, is_target = scores[present], is_target[present]
     if is_target.all() or not is_target.any() or scores.min() == scores.max():
@@ -95,18 +96,8 @@ Columns = Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
-    """`offset` and the `contributions` sum to `fused`. A missing cue contributes 0."""
-
-    fused: Floats
-    cues: dict[str, Floats]
-    contributions: dict[str, Floats]
-    offset: float
-
-
-@dataclass(frozen=True, eq=False)
 class FusionTree:
-    """A fitted node and its fitted children. Its `node` and `to_arrays()` are all that it is."""
+    """A fitted node and its fitted children. `node` and `to_arrays()` together store it."""
 
     step: Step
     children: tuple["str | FusionTree", ...]
@@ -117,35 +108,17 @@ class FusionTree:
         return self.step.node
 
     def apply(self, columns: Columns, *, users: Names | None = None) -> Floats:
-        """The fused score of each trial, shape (trials,); NaN where no input has a score."""
-        return self.step.apply(np.column_stack(list(self.cues(columns, users).values())), users)
-
-    def cues(self, columns: Columns, users: Names | None = None) -> dict[str, Floats]:
-        """The output of each of the root's children."""
-        return {
-            name: _leaf(columns, child)
-            if isinstance(child, str)
-            else child.apply(columns, users=users)
-            for name, child in zip(self.node.input_names, self.children, strict=True)
-        }
-
-    def explain(self, columns: Columns, *, users: Names | None = None) -> Explanation:
-        """Split the output of a logistic or LDA root into each cue's distance from no evidence."""
-        if not isinstance(self.node.fuser, Linear):
-            raise InputError(f"a {self.node.fuser.kind} root has no contributions; use logistic")
-        step, cues = self.step, self.cues(columns, users)
-        scores = np.column_stack(list(cues.values()))
-        neutral = step.prepare(np.full((1, len(cues)), np.nan))[0]
-        parts = np.zeros(scores.shape)
-        parts[:, step.signs != 0] = (step.prepare(scores) - neutral) * step.fuser["weights"]
-        offset = float(neutral @ step.fuser["weights"] + step.fuser["bias"][0])
-        contributions = dict(zip(cues, parts.T, strict=True))
-        return Explanation(step.apply(scores, users), cues, contributions, offset)
+        """Return the fused score of each trial, shape (trials,); NaN where no input has a score."""
+        inputs = [
+            _leaf(columns, child) if isinstance(child, str) else child.apply(columns, users=users)
+            for child in self.children
+        ]
+        return self.step.apply(np.column_stack(inputs), users)
 
     def inputs_with_sign(self, sign: int) -> list[str]:
         """The inputs, at any depth, that are read as distances (-1) or are not used (0)."""
         names = zip(self.node.input_names, self.step.signs, strict=True)
-        found = [name for name, own in names if own == sign]
+        found = [name for name, learned in names if learned == sign]
         for child in self.children:
             found += child.inputs_with_sign(sign) if isinstance(child, FusionTree) else []
         return list(dict.fromkeys(found))
@@ -153,8 +126,8 @@ class FusionTree:
     def to_arrays(self) -> Arrays:
         step = self.step
         parts = {"normaliser": step.normaliser, "fuser": step.fuser} | {
-            str(at): child.to_arrays()
-            for at, child in enumerate(self.children)
+            str(index): child.to_arrays()
+            for index, child in enumerate(self.children)
             if isinstance(child, FusionTree)
         }
         return {"signs": step.signs, "stand_ins": step.stand_ins} | {
@@ -167,64 +140,63 @@ class FusionTree:
     def from_arrays(cls, node: Node, arrays: Arrays) -> "FusionTree":
         """Rebuild a tree from its `node` and the result of `to_arrays`."""
 
-        def under(prefix: object) -> Arrays:
-            split = (name.partition(".") for name in arrays)
-            return {
-                rest: arrays[f"{head}.{rest}"] for head, _, rest in split if head == str(prefix)
-            }
+        def under(prefix: str) -> Arrays:
+            return {k.removeprefix(prefix): x for k, x in arrays.items() if k.startswith(prefix)}
 
-        step = Step(node, arrays["signs"], arrays["stand_ins"], under("normaliser"), under("fuser"))
+        learned = under("normaliser."), under("fuser.")
+        step = Step(node, arrays["signs"], arrays["stand_ins"], *learned)
         children = (
-            part if isinstance(part, str) else cls.from_arrays(part, under(at))
-            for at, part in enumerate(node.inputs)
+            part if isinstance(part, str) else cls.from_arrays(part, under(f"{index}."))
+            for index, part in enumerate(node.inputs)
         )
         return cls(step, tuple(children))
 
 
 @dataclass(frozen=True, eq=False)
 class CrossFit:
-    """A tree fitted on all trials, and outputs from folds that never saw each trial's speakers.
-
-    The arrays follow the rows of the table, with NaN for abstentions and unlabelled trials.
-    """
+    """A tree fitted on all trials, and outputs from folds that never saw each trial's speakers."""
 
     tree: FusionTree
     fused: Floats
-    cues: dict[str, Floats]
+    """One for each row of the table; NaN for abstentions and unlabelled trials."""
 
 
-def fit_tree(node: Node, development: ScoreTable, *, groups: int = 5) -> FusionTree:
-    """Fit every node; a parent learns from its children's held-out outputs.
+def fit_tree(node: Node, development: ScoreTable) -> FusionTree:
+    """Fit every node of a tree; a parent learns from its children's held-out outputs.
 
-    Abstentions and unlabelled trials are left out. `groups` goes to `speaker_folds`.
+    Args:
+        node: The root, whose inputs are columns, patterns of columns and other nodes.
+        development: Labelled scores. Abstentions and unlabelled trials are left out.
+
+    Examples:
+        >>> scores = {"voice": [0, 1, 3, 4], "face": [20, 10, 40, 30]}
+        >>> table = ScoreTable.of(scores, [False, False, True, True])
+        >>> tree = fit_tree(Node(inputs=("*",), normaliser="min-max", fuser="sum"), table)
+        >>> tree.apply({"voice": 2, "face": 40}).tolist()
+        [1.5]
     """
-    return _fit_root(node, development, groups, held_out=False).tree
+    return _fit_root(node, development, held_out=False).tree
 
 
-def cross_fit(node: Node, development: ScoreTable, *, groups: int = 5) -> CrossFit:
-    """`fit_tree`, and the held-out outputs on which to calibrate or judge the tree."""
-    return _fit_root(node, development, groups, held_out=True)
+def cross_fit(node: Node, development: ScoreTable) -> CrossFit:
+    """`fit_tree`, and the held-out outputs on which to calibrate or evaluate the tree."""
+    return _fit_root(node, development, held_out=True)
 
 
-def _fit_root(node: Node, development: ScoreTable, groups: int, *, held_out: bool) -> CrossFit:
+def _fit_root(node: Node, development: ScoreTable, *, held_out: bool) -> CrossFit:
     usable = ~development.abstained & (development.labels != Label.UNKNOWN)
     table = development.take(usable)
     if (development.labels == Label.UNKNOWN).all():
         raise InputError(f"{table.source}: has no labels; add a label column or give a key file")
     if table.is_target.all() or not table.is_target.any():
         raise InputError(f"{table.source}: fitting needs scored target and nontarget trials")
-    folds = cache(lambda: speaker_folds(table, groups=groups))
+    folds = cache(lambda: speaker_folds(table))
     fit = _fit(node.resolved(table.columns, source=table.source), table, folds, held_out=held_out)
     if not fit.tree.step.signs.any():
         raise InputError(f"{table.source}: no input has varying scores for both kinds of trial")
-
-    def in_place(values: Floats) -> Floats:
-        placed = np.full(len(development), np.nan)
-        placed[usable] = values
-        return placed
-
-    cues = {name: in_place(values) for name, values in fit.cues.items()}
-    return CrossFit(fit.tree, in_place(fit.fused), cues)
+    fused = np.full(len(development), np.nan)
+    fused[usable] = fit.fused
+    return CrossFit(fit.tree, fused)
 
 
 def _fit(
@@ -244,7 +216,7 @@ def _fit(
         test = inputs.take(fold.test)
         blind = Step.fit(step.node, inputs.take(fold.train))
         fused[fold.test] = blind.apply(test.matrix(), test.users)
-    return CrossFit(FusionTree(step, tuple(children)), fused, cues)
+    return CrossFit(FusionTree(step, tuple(children)), fused)
 
 
 def _leaf(columns: Columns, name: str) -> Floats:

@@ -28,6 +28,15 @@ class JoinedVectors(Settings):
     shrinkage: float = Field(default=0.1, ge=0, le=1)
 
     def fit(self, vectors: Vectors, speakers: Sequence[str]) -> "JoinedMatcher":
+        """Learn from each modality's (samples, dimensions) array, and the speaker of each sample.
+
+        Examples:
+            >>> vectors = {"voice": [[0], [1], [8], [9]], "face": [[2], [1], [5], [7]]}
+            >>> matcher = JoinedVectors().fit(vectors, ["ann", "ann", "ben", "ben"])
+            >>> ann, ben = {"voice": [[0]], "face": [[1]]}, {"voice": [[9]], "face": [[6]]}
+            >>> bool(matcher.score(ann, ann)[0] > 0 > matcher.score(ann, ben)[0])
+            True
+        """
         widths = {name: np.atleast_2d(np.asarray(part)).shape[1] for name, part in vectors.items()}
         joined = _join(vectors, widths)
         (speaker,), names = number_names(np.asarray(speakers, object))

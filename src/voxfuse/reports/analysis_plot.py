@@ -1,19 +1,15 @@
 """A picture of one recording: waveform, spectrogram, pitch and words."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from voxfuse.errors import InputError
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
-from voxfuse.io.text import FilePath, replacing
 from voxfuse.tasks.analysis import VoiceAnalysis
 
-_FORMATS = ("png", "svg", "pdf")
 _COLUMNS = 2400
 """Time steps across the picture, however long the recording."""
 _MAX_PITCH_POINTS = 40_000
@@ -21,19 +17,6 @@ _MAX_LABELS = 150
 _WINDOW_S = 0.008
 _RANGE_DB = 60.0
 _INK = "#1f5fa8"
-
-
-def plot_format(path: FilePath) -> str:
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in _FORMATS:
-        raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
-    return kind
-
-
-def save_plot(analysis: VoiceAnalysis, pieces: Iterable[Recording], path: FilePath) -> None:
-    kind = plot_format(path)
-    with replacing(path) as draft:
-        draw(analysis, pieces).savefig(draft, format=kind, dpi=130)
 
 
 def draw(analysis: VoiceAnalysis, pieces: Iterable[Recording]) -> Figure:

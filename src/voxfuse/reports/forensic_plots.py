@@ -24,7 +24,7 @@ _F0_TICKS = (60, 80, 100, 125, 150, 200, 250, 300, 400, 500, 600)
 def tippett(
     validation: Validation, bounds: tuple[float, float], case: float | None = None
 ) -> Figure:
-    """Each curve rises away from the side that it should not be on."""
+    """Draw the Tippett plot, with the bounds and, if given, the log10 LR of the case."""
     figure, axes = _blank(2.9)
     targets, nontargets = validation.log10_lrs
     ends = [*bounds, *np.percentile(nontargets, [10, 100]), *np.percentile(targets, [0, 90])]
@@ -47,7 +47,7 @@ def tippett(
         label = f"this case: {ratio(case)}"
         axes.text(case, 90, label, ha="center", color="white", size=_FONT, bbox=box)
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
-    axes.xaxis.set_major_formatter(lambda at, _: ratio(at))
+    axes.xaxis.set_major_formatter(lambda tick, _: ratio(tick))
     axes.set(xlim=(low, high), ylim=(-1, 101))
     return _finished(figure, axes, "Likelihood ratio", "Trials (%)")
 
@@ -79,7 +79,7 @@ def f0_distributions(f0: Mapping[Role, Floats], population: Floats) -> Figure:
     if len(population):
         rug = np.full(len(population), -0.06 * top)
         axes.plot(population, rug, "|", color="0.35", label="population: each speaker's mean")
-    ends = [np.percentile(one, [1, 99]) for one in (*f0.values(), population) if len(one)]
+    ends = [np.percentile(hz, [1, 99]) for hz in (*f0.values(), population) if len(hz)]
     axes.set(xscale="log", ylim=(-0.12 * top if len(population) else 0, top))
     axes.set_xticks(_F0_TICKS, map(str, _F0_TICKS))
     axes.xaxis.set_minor_locator(NullLocator())

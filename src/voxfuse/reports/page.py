@@ -1,15 +1,17 @@
-"""Self-contained HTML pages, in which everything is escaped, and the numbers on them."""
+"""Writing figures and self-contained HTML pages, in which everything is escaped."""
 
 import base64
 import io
 import math
 from collections.abc import Mapping
 from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 
-from voxfuse.io.text import FilePath, write_text
+from voxfuse.errors import InputError
+from voxfuse.io.text import FilePath, replacing, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +30,20 @@ def write_page(
     )
     facts = {**facts, "Made by": f"voxfuse {version('voxfuse')}"}
     write_text(path, environment.get_template(template).render(facts=facts, **content))
+
+
+def plot_format(path: FilePath) -> str:
+    """Return the format that a plot's name asks for."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: the name of a plot must end in .png, .svg or .pdf")
+    return kind
+
+
+def save_figure(figure: "Figure", path: FilePath) -> None:
+    kind = plot_format(path)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=kind, dpi=130)
 
 
 def svg(figure: "Figure") -> str:

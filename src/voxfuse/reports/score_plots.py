@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -11,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import DetCurve
 from voxfuse.evaluation.summary import (
     LogBase,
@@ -22,10 +20,8 @@ from voxfuse.evaluation.summary import (
 )
 from voxfuse.io.labels import Label
 from voxfuse.io.scores import ScoreTable
-from voxfuse.io.text import FilePath, replacing
 from voxfuse.types import Floats
 
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _COLOURS = {Label.TARGET: "#0072b2", Label.NONTARGET: "#d55e00", Label.SPOOF: "#009e73"}
 _OTHER_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#777777")
 _POINTS = 500
@@ -115,14 +111,9 @@ class ScorePlots:
         titles = titles or tuple(self.panels)
         rows, columns = (len(titles) + 2) // 3, min(len(titles), 3)
         figure = Figure(figsize=(4.6 * columns, 4.2 * rows), layout="constrained")
-        for at, title in enumerate(titles):
-            self.panels[title](figure.add_subplot(rows, columns, at + 1, title=title))
+        for index, title in enumerate(titles):
+            self.panels[title](figure.add_subplot(rows, columns, index + 1, title=title))
         return figure
-
-    def save(self, path: FilePath) -> None:
-        check_plot_name(path)
-        with replacing(path) as draft:
-            self.figure().savefig(draft, dpi=130, format=Path(path).suffix.lower()[1:])
 
     @cached_property
     def _trials(self) -> ScoreTable:
@@ -146,8 +137,8 @@ class ScorePlots:
                 continue
             curve = self._curve(name)
             steps = np.r_[np.searchsorted(curve.frr, shares), np.searchsorted(-curve.far, -shares)]
-            at = np.unique(np.r_[0, steps - 1, steps, len(curve.scores)])
-            rates[name] = curve.far[at], curve.frr[at]
+            points = np.unique(np.r_[0, steps - 1, steps, len(curve.scores)])
+            rates[name] = curve.far[points], curve.frr[points]
             if len(rates) > len(_OTHER_COLOURS):
                 break
         return rates
@@ -159,11 +150,6 @@ class ScorePlots:
             label = name if len(name) <= 32 else f"...{name[-29:]}"
             # The space keeps matplotlib from hiding a name that starts with an underscore.
             axes.plot(*place(*rates), color=colour, lw=weight, zorder=1 + weight, label=f" {label}")
-
-
-def check_plot_name(path: FilePath) -> None:
-    if Path(path).suffix.lower() not in PLOT_SUFFIXES:
-        raise InputError(f"{path}: a plot's name must end in one of {', '.join(PLOT_SUFFIXES)}")
 
 
 def _central_range(classes: dict[Label, Floats]) -> tuple[float, float]:

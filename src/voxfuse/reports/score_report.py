@@ -32,10 +32,14 @@ def write_score_report(
     sections: Sequence[Section] = (),
     warnings: Sequence[str] = (),
 ) -> None:
-    """Write the measures and plots of a table, with a line for each of its other columns.
+    """Write to `path` an HTML page of a table's measures and plots.
 
     Without a `summary`, one is made of `log10_lr` with the default settings. `facts`, `sections`
     and `warnings` are shown beside it; everything is escaped.
+
+    Examples:
+        >>> table = ScoreTable.of({"log10_lr": [-2, 0.4, 0.3, 3]}, [False, False, True, True])
+        >>> write_score_report("report.html", table, title="My system")
     """
     summary = summary or summarise(table, main_column(table))
     plots = ScorePlots(table, summary.column, summary.log_base)

@@ -59,12 +59,12 @@ def summary_sections(summary: Summary) -> list[Section]:
 
 def _columns(summary: Summary) -> Section:
     header = ["column", "EER", "minCllr", "F-ratio", "missing", "SASV-EER"]
-    rows = [
-        [name, percent(c.eer), number(c.min_cllr), number(c.f_ratio), f"{c.missing:,}"]
-        + [percent(c.sasv_eer)] * bool(summary.spoof)
-        for name, c in summary.columns.items()
-    ]
-    return Section("Columns", header[: len(rows[0])], rows)
+    shown = slice(None if summary.spoof else -1)
+    rows = []
+    for name, column in summary.columns.items():
+        measures = [percent(column.eer), number(column.min_cllr), number(column.f_ratio)]
+        rows.append([name, *measures, f"{column.missing:,}", percent(column.sasv_eer)][shown])
+    return Section("Columns", header[shown], rows)
 
 
 def _verification(summary: Summary) -> Section:
@@ -109,16 +109,12 @@ def _at_threshold(summary: Summary) -> Section:
 
 
 def comparison_section(comparison: Comparison) -> Section:
-    rows = [
-        [
-            title,
-            *map(show, (found.this, found.other, found.difference)),
-            _span(found.interval, show),
-            "-" if math.isnan(found.interval.low) else f"{found.p_value:.3f}",
-        ]
-        for name, found in comparison.differences.items()
-        for title, show in [_MEASURES[name]]
-    ]
+    rows = []
+    for name, found in comparison.differences.items():
+        title, show = _MEASURES[name]
+        values = map(show, (found.this, found.other, found.difference))
+        p_value = "-" if math.isnan(found.interval.low) else f"{found.p_value:.3f}"
+        rows.append([title, *values, _span(found.interval, show), p_value])
     header = ["measure", "this", "other", "difference", "95% interval", "p"]
     note = f"Paired on {comparison.trials:,} shared trials. A negative difference favours this one."
     return Section(f"Against {comparison.other}", header, rows, [note])

@@ -15,11 +15,22 @@ from voxfuse.system.card_text import describe_side
 from voxfuse.system.system import System
 from voxfuse.tasks.comparison import Role
 
+_MEASURES = {
+    "cllr": ("Cllr", ".3f"),
+    "min_cllr": ("minCllr", ".3f"),
+    "eer": ("Equal error rate", ".1%"),
+}
 _QUANTITIES = ("Speech (s)", "Bandwidth (Hz)", "SNR (dB)", "Recordings pooled")
 
 
 def write_validation_report(path: FilePath, system: System) -> None:
-    """Write the report of a system that `calibrate` made."""
+    """Write to `path` the HTML report of a system that `calibrate` made.
+
+    Examples:
+        >>> write_validation_report("validation.html", System.load("default"))
+        Traceback (most recent call last):
+        voxfuse.errors.InputError: default: has no validation; `voxfuse calibrate` makes one
+    """
     validation = Validation.of(system.card)
     if validation is None:
         raise InputError(f"{system.name}: has no validation; `voxfuse calibrate` makes one")
@@ -51,16 +62,10 @@ def write_validation_report(path: FilePath, system: System) -> None:
 
 
 def performance(validation: Validation) -> Section:
-    shown = {
-        "cllr": ("Cllr", ".3f"),
-        "min_cllr": ("minCllr", ".3f"),
-        "eer": ("Equal error rate", ".1%"),
-    }
-    rows = [
-        [title, f"{one.value:{form}}", f"{one.low:{form}} to {one.high:{form}}"]
-        for name, one in validation.estimates.items()
-        for title, form in [shown[name]]
-    ]
+    rows = []
+    for name, found in validation.estimates.items():
+        title, form = _MEASURES[name]
+        rows.append([title, f"{found.value:{form}}", f"{found.low:{form}} to {found.high:{form}}"])
     note = (
         "Cllr is the cost of the ratios in bits: 0 is perfect, and a system that always answers 1 "
         "costs 1. minCllr is what the best calibration of the same trials would cost. The "
@@ -84,7 +89,7 @@ def conditions(validation: Validation, case: Mapping[Role, Condition] | None = N
 
 
 def sides(validation: Validation) -> dict[Role, str]:
-    return {role: describe_side(one.condition, one.like) for role, one in validation.sides.items()}
+    return {role: describe_side(s.condition, s.like) for role, s in validation.sides.items()}
 
 
 def _counts(validation: Validation) -> Section:
@@ -105,30 +110,18 @@ def _counts(validation: Validation) -> Section:
 
 def _misleading(validation: Validation) -> Section:
     targets, nontargets = validation.log10_lrs
-    rows = [
-        [
-            f"{10**size:,} times or more" if size else "by any amount",
-            *(
-                f"{wrong.sum():,} ({wrong.mean():.2%})"
-                for against in (-targets, nontargets)
-                for wrong in [against >= max(size, 1e-9)]
-            ),
-        ]
-        for size in range(3)
-    ]
+    rows = []
+    for size in range(3):
+        wrong = (against >= max(size, 1e-9) for against in (-targets, nontargets))
+        title = f"{10**size:,} times or more" if size else "by any amount"
+        rows.append([title, *(f"{flags.sum():,} ({flags.mean():.2%})" for flags in wrong)])
     header = ["Points the wrong way", "Same-speaker trials", "Different-speaker trials"]
     return Section("Misleading evidence", header, rows)
 
 
 def _cues(system: System) -> Section:
-    rows = [
-        [
-            name.replace("_", " ").capitalize(),
-            f"{alone['cllr']:.3f}",
-            f"{alone['min_cllr']:.3f}",
-            f"{alone['eer']:.1%}",
-        ]
-        for name, cue in system.card["cues"].items()
-        for alone in [cue["alone"]]
-    ]
-    return Section("Each cue alone", ["Cue", "Cllr", "minCllr", "Equal error rate"], rows)
+    rows = []
+    for name, cue in system.card["cues"].items():
+        values = (f"{cue['alone'][key]:{form}}" for key, (_, form) in _MEASURES.items())
+        rows.append([name.replace("_", " ").capitalize(), *values])
+    return Section("Each cue alone", ["Cue", *(title for title, _ in _MEASURES.values())], rows)

@@ -1,7 +1,7 @@
 """How often a system accepts each kind of attempt, overall and by each cue alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,14 +18,6 @@ from voxfuse.types import Arrays
 _CLAIMED, _CUE = "claimed", "cue/"
 
 
-@dataclass(frozen=True, eq=False)
-class Attempt:
-    claimed: str
-    """The enrolled speaker whom the probe claims to be."""
-    probe: Voiceprint | None
-    """None for too little speech, which is never accepted."""
-
-
 def probe_of(system: System, sample: Sample) -> Voiceprint | None:
     try:
         return system.extractor.probe(sample)
@@ -39,19 +31,20 @@ def enrolled(system: System, probes: Sequence[Voiceprint]) -> Voiceprint:
 
 
 def score_attempts(
-    system: System, enrolments: Mapping[str, Voiceprint], attempts: Sequence[Attempt]
+    system: System,
+    enrolments: Mapping[str, Voiceprint],
+    attempts: Sequence[tuple[str, Voiceprint | None]],
 ) -> Arrays:
-    """Return one value per attempt in each array, which a checkpoint can keep. NaN is no score."""
+    """Score pairs of a claimed speaker and a probe. A probe of None has too little speech: NaN."""
     numbers = {name: number for number, name in enumerate(enrolments)}
-    claimed = np.array([numbers[attempt.claimed] for attempt in attempts], np.int64)
-    names = [LOG10_LR, *(_CUE + cue for cue in system.recipe.cues)]
-    scores = {name: np.full(len(attempts), np.nan) for name in names}
-    if heard := {at: one.probe for at, one in enumerate(attempts) if one.probe is not None}:
-        rows = list(heard)
+    claimed = np.array([numbers[name] for name, _ in attempts], np.int64)
+    scores = {name: np.full(len(attempts), np.nan) for name in _columns(system)}
+    if probes := {row: probe for row, (_, probe) in enumerate(attempts) if probe is not None}:
+        rows = list(probes)
         pairs = Pairs(claimed[rows], np.arange(len(rows)))
-        trial_results = system.score(list(enrolments.values()), list(heard.values()), pairs)
-        scores[LOG10_LR][rows] = trial_results.log10_lr
-        for cue, values in trial_results.alone.items():
+        results = system.score(list(enrolments.values()), list(probes.values()), pairs)
+        scores[LOG10_LR][rows] = results.log10_lr
+        for cue, values in results.alone.items():
             scores[_CUE + cue][rows] = values
     return {_CLAIMED: claimed, **scores}
 
@@ -60,14 +53,13 @@ def attack_tables(
     system: System, scores: Mapping[str, Arrays], *, threshold: float = DEFAULT_LOG10_LR
 ) -> tuple[Table, Table]:
     """Tabulate named results of `score_attempts`: the acceptance rates, and the mean ratios."""
-    columns = [LOG10_LR, *(_CUE + cue for cue in system.recipe.cues)]
     header = ["Attempt", "Trials", "Whole system", *system.recipe.cues]
     rates, means = [], []
     for name, found in scores.items():
         claimed = found[_CLAIMED]
         rate: list[Cell] = [name, len(claimed)]
         mean = rate.copy()
-        for values in (found[column] for column in columns):
+        for values in (found[column] for column in _columns(system)):
             known = ~np.isnan(values)
             rate.append(rate_estimate((values >= threshold).astype(float), claimed))
             mean.append(replace(rate_estimate(values[known], claimed[known]), unit="number"))
@@ -79,13 +71,12 @@ def attack_tables(
     ]
     if threshold > (bound := system.fusion.bounds[1]):
         notes.append(f"This system's log10 LR is at most {bound:g}, so it accepts nobody.")
+    why = "It shows how far an attack moves a cue that is too weak to accept anyone alone."
     return (
         Table("acceptance", f"Accepted at a log10 LR of {threshold:g}", header, rates, notes),
-        Table(
-            "evidence",
-            "Mean log10 LR",
-            header,
-            means,
-            ["It shows how far an attack moves a cue that is too weak to accept anyone alone."],
-        ),
+        Table("evidence", "Mean log10 LR", header, means, [why]),
     )
+
+
+def _columns(system: System) -> list[str]:
+    return [LOG10_LR, *(_CUE + cue for cue in system.recipe.cues)]

@@ -1,11 +1,12 @@
 """The finished stages of a study, kept so that a stopped run resumes."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import safetensors.numpy
 
 from voxfuse.errors import InputError
@@ -14,13 +15,13 @@ from voxfuse.runtime.cache import code_hash
 from voxfuse.types import Arrays
 
 _FOLDER = "checkpoints"
-_MARK = ".voxfuse-study"
-"""Other tools also write a folder of checkpoints, so that alone does not show whose it is."""
+_MARKER = ".voxfuse-study"
+"""Marks a study's folder, since other tools also write a folder named `checkpoints`."""
 
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """It can be sent to workers, which then keep their own stages."""
+    """A folder of named arrays. It can be pickled, so workers keep their own stages."""
 
     folder: Path
     inputs: str
@@ -35,10 +36,10 @@ class Checkpoints:
         out = Path(out)
         if out.exists() and not out.is_dir():
             raise InputError(f"{out}: is a file; a study writes a folder")
-        if out.exists() and any(out.iterdir()) and not (out / _MARK).is_file():
+        if out.exists() and any(out.iterdir()) and not (out / _MARKER).is_file():
             raise InputError(f"{out}: holds files that no study wrote; name a new folder")
         out.mkdir(parents=True, exist_ok=True)
-        (out / _MARK).touch()
+        (out / _MARKER).touch()
         (out / _FOLDER).mkdir(mode=0o700, exist_ok=True)
         return cls((out / _FOLDER).absolute(), _digest(code_hash(), inputs))
 
@@ -46,7 +47,7 @@ class Checkpoints:
         """Return the arrays kept under this name, or compute and keep them."""
         path = self.folder / f"{_digest(self.inputs, name)}.safetensors"
         if not path.is_file():
-            content = safetensors.numpy.save({key: one.copy() for key, one in compute().items()})
+            content = safetensors.numpy.save({key: x.copy() for key, x in compute().items()})
             with replacing(path) as draft:
                 draft.write_bytes(content)
         return safetensors.numpy.load(path.read_bytes())
@@ -54,3 +55,8 @@ class Checkpoints:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def concatenated(parts: Sequence[Arrays]) -> Arrays:
+    """Join the results of several stages, array by array."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,9 +1,10 @@
-"""What a study returns: tables of estimates with the published figures beside them, and plots."""
+"""What a study returns: tables of estimates beside the published figures, and plots."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from statistics import fmean
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -13,10 +14,15 @@ from voxfuse.io.scores import ScoreTable
 from voxfuse.reports.sections import Section
 from voxfuse.types import Floats, Ints, Strings
 
+THESIS = 'Farrús, "Fusing prosodic and acoustic information for speaker recognition"'
+REPLICATES = 300
+
+_System = TypeVar("_System")
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measured value with its 95% interval over speakers. NaN stands for "none"."""
+    """A measured value with its 95% interval over speakers. NaN marks an absent part."""
 
     value: float
     low: float = math.nan
@@ -26,16 +32,10 @@ class Estimate:
     """A fraction is shown as a percentage."""
 
     @classmethod
-    def of(
-        cls,
-        value: float,
-        replicates: Floats,
-        *,
-        published: float = math.nan,
-        unit: Literal["fraction", "number"] = "fraction",
-    ) -> "Estimate":
-        interval = Interval.of(replicates)
-        return cls(float(value), interval.low, interval.high, published, unit)
+    def of(cls, draws: Floats, *, published: float = math.nan) -> "Estimate":
+        """`draws` holds the measured value, and then its bootstrap replicates."""
+        interval = Interval.of(draws[1:])
+        return cls(float(draws[0]), interval.low, interval.high, published)
 
     def __str__(self) -> str:
         scale, sign = (100, "%") if self.unit == "fraction" else (1, "")
@@ -84,6 +84,8 @@ class BarPlot:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """The result of a study. `findings["table-3.1"]` is the table of that name."""
+
     title: str
     facts: Mapping[str, str]
     """The data and settings, and how they differ from the paper's."""
@@ -105,18 +107,14 @@ class Findings:
         }
 
 
-REPLICATES = 300
+def eer_draws(table: ScoreTable, scores: Floats) -> Floats:
+    """Return the EER of `scores` on the table's trials, and then its replicates over speakers.
 
-
-def eer_estimate(table: ScoreTable, column: str, *, published: float = math.nan) -> Estimate:
-    """The EER of a column. Trials without a score count as rejected."""
-    return Estimate.of(*_eers(table, column), published=published)
-
-
-def eer_gain(table: ScoreTable, column: str, *, over: str, published: float = math.nan) -> Estimate:
-    """By how much the EER of `column` is lower than that of `over`, on the same draws."""
-    (ours, our_draws), (theirs, their_draws) = _eers(table, column), _eers(table, over)
-    return Estimate.of(theirs - ours, their_draws - our_draws, published=published)
+    The draws depend only on the table, so differences between two systems are paired.
+    """
+    scores = rejecting_missing(scores)
+    draws = resample(scores, table.is_target, find_speakers(table), count=REPLICATES)
+    return np.append(eer(scores, table.is_target), draws["eer"])
 
 
 def rate_estimate(
@@ -129,15 +127,34 @@ def rate_estimate(
     sums = np.bincount(group, np.asarray(values, float))
     draws = np.random.default_rng(0).integers(len(counts), size=(REPLICATES, len(counts)))
     replicates = sums[draws].sum(axis=1) / counts[draws].sum(axis=1)
-    spread = replicates if len(counts) > 1 else replicates[:0]
-    return Estimate.of(sums.sum() / counts.sum(), spread, published=published)
+    mean = sums.sum() / counts.sum()
+    return Estimate.of(np.append(mean, replicates if len(counts) > 1 else []), published=published)
 
 
 def rejecting_missing(scores: Floats) -> Floats:
+    """Give each missing score a value below all others, so that its trial is rejected."""
     return np.where(np.isnan(scores), np.nanmin(scores, initial=0) - 1, scores)
 
 
-def _eers(table: ScoreTable, column: str) -> tuple[float, Floats]:
-    scores = rejecting_missing(table.columns[column])
-    draws = resample(scores, table.is_target, find_speakers(table), count=REPLICATES)
-    return eer(scores, table.is_target), draws["eer"]
+def paired_gain(
+    groups: Sequence[Sequence[_System]],
+    rates: Callable[[_System], Floats],
+    published: Callable[[_System], float],
+    *,
+    decimals: int,
+) -> Estimate:
+    """Return how far the first group's mean EER is below the second's, of systems that have one."""
+    groups = [[system for system in group if not np.isnan(rates(system)[0])] for group in groups]
+    if not all(groups):
+        return Estimate(math.nan)
+    better, worse = (np.mean(list(map(rates, group)), axis=0) for group in groups)
+    printed = fmean(map(published, groups[1])) - fmean(map(published, groups[0]))
+    return Estimate.of(worse - better, published=round(printed, decimals))
+
+
+def verdict(claim: str, gain: Estimate, *, margin: float) -> str:
+    """Test a claim that a gain is positive or, if it ends in "are alike", within `margin` of 0."""
+    least, most = (-margin, margin) if claim.endswith("are alike") else (0.0, math.inf)
+    if least < gain.low and gain.high < most:
+        return "holds"
+    return "does not hold" if gain.high < least or gain.low > most else "inconclusive"

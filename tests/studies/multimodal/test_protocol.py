@@ -6,7 +6,7 @@ from tests.faces import write_faces
 from tests.score_tables import gaussian_trials
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.findings import Estimate, eer_estimate
+from voxfuse.studies.findings import Estimate, eer_draws
 from voxfuse.studies.multimodal import systems
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, MW, System
 from voxfuse.studies.multimodal.trials import Chimeras, Fitting, Results, face_halves, sides
@@ -59,7 +59,8 @@ def test_rates_are_those_of_theory_and_repeats_do_not_narrow_an_interval():
     sums = [half.table.columns[SPECTRUM] + half.table.columns[FACE] for half in halves]
     results = Results(halves, {one: spectra, both: [sums[0], 100 * sums[1] - 7]})
     assert results.rates(both)[0] == pytest.approx(ndtr(-np.sqrt(2)), abs=0.015)
-    ours = Estimate.of(results.rates(one)[0], results.rates(one)[1:])
-    real = eer_estimate(joined([real_trials(seed)[0] for seed in (0, 1)]), SPECTRUM)
+    ours = Estimate.of(results.rates(one))
+    speech = joined([real_trials(seed)[0] for seed in (0, 1)])
+    real = Estimate.of(eer_draws(speech, speech.columns[SPECTRUM]))
     assert ours.value == pytest.approx(real.value, abs=0.01)
     assert ours.high - ours.low == pytest.approx(real.high - real.low, rel=0.3)

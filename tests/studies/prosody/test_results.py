@@ -6,7 +6,7 @@ import pytest
 
 from voxfuse.evaluation.metrics import eer
 from voxfuse.io.scores import ScoreTable
-from voxfuse.studies.findings import Estimate, eer_estimate
+from voxfuse.studies.findings import Estimate, eer_draws
 from voxfuse.studies.prosody.systems import (
     DISTANCES,
     FEATURES,
@@ -19,7 +19,7 @@ from voxfuse.studies.prosody.systems import (
     System,
     published,
 )
-from voxfuse.studies.prosody.tables import verdict
+from voxfuse.studies.prosody.tables import claim_verdict
 
 BOTH = System(("prosody.a", "prosody.b"))
 A, B, NEVER = System((*BOTH.inputs, "prosody.never")).columns("words")
@@ -49,7 +49,7 @@ def test_rates_are_those_of_the_named_split():
     results = Results(split(0), split(1))
     for name, table in zip(SPLITS, (split(0), split(1), results.both), strict=True):
         rates = results.rates(System(("prosody.b",)), "words", name)
-        assert str(Estimate.of(rates[0], rates[1:])) == str(eer_estimate(table, B))
+        assert rates.tolist() == eer_draws(table, table.columns[B]).tolist()
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -62,20 +62,23 @@ def test_features_that_never_occur_have_no_error_rate(count):
     ("low", "high", "beats", "alike"),
     [
         (0.001, 0.015, "holds", "holds"),
-        (-0.01, 0.03, "cannot be told", "cannot be told"),
+        (-0.01, 0.03, "inconclusive", "inconclusive"),
         (-0.05, -0.03, "does not hold", "does not hold"),
         (0.03, 0.05, "holds", "does not hold"),
-        (np.nan, np.nan, "cannot be told", "cannot be told"),
+        (np.nan, np.nan, "inconclusive", "inconclusive"),
     ],
 )
 def test_verdicts(low, high, beats, alike):
     gain = Estimate((low + high) / 2, low, high)
-    assert (verdict(gain, alike=False), verdict(gain, alike=True)) == (beats, alike)
+    assert (claim_verdict("A beats B", gain), claim_verdict("A and B are alike", gain)) == (
+        beats,
+        alike,
+    )
 
 
 def test_a_verdict_says_when_the_published_gain_is_ruled_out():
     gain = Estimate(0, -0.01, 0.01, published=0.045)
-    assert verdict(gain, alike=False) == "cannot be told; less than published"
+    assert claim_verdict("A beats B", gain) == "inconclusive; less than published"
 
 
 def test_the_published_figures_are_the_thesiss(shared):

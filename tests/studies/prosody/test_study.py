@@ -18,7 +18,7 @@ from voxfuse.studies.prosody.study import study_prosody
 
 @pytest.fixture(autouse=True)
 def _few_replicates(monkeypatch):
-    monkeypatch.setattr("voxfuse.studies.prosody.systems.REPLICATES", 8)
+    monkeypatch.setattr("voxfuse.studies.findings.REPLICATES", 8)
 
 
 @pytest.fixture

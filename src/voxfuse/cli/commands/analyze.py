@@ -96,9 +96,10 @@ def analyze(
     if done:
         _write_tables(done, csv, pitch, several=len(files) > 1)
     if plot is not None:
-        from voxfuse.reports.analysis_plot import save_plot
+        from voxfuse.reports.analysis_plot import draw
+        from voxfuse.reports.page import save_figure
 
-        save_plot(done[0], load_pieces(sources[0]), plot)
+        save_figure(draw(done[0], load_pieces(sources[0])), plot)
     _report(files, results, json=json)
 
 
@@ -115,7 +116,7 @@ def _check_outputs(
     for table in tables:
         check_kind(table, TABLE)
     if plot is not None:
-        from voxfuse.reports.analysis_plot import plot_format
+        from voxfuse.reports.page import plot_format
 
         plot_format(plot)
 

@@ -74,9 +74,10 @@ def metrics(
     check_outputs([report, plot], inputs=[scores, key, against])
     check_kind(report, PAGE)
     if plot:
-        from voxfuse.reports.score_plots import ScorePlots, check_plot_name
+        from voxfuse.reports.page import plot_format, save_figure
+        from voxfuse.reports.score_plots import ScorePlots
 
-        check_plot_name(plot)
+        plot_format(plot)
     measuring = Measuring.checked(
         {
             "cost": {"p_target": p_target, "c_miss": c_miss, "c_false_accept": c_fa},
@@ -101,7 +102,7 @@ def metrics(
     for warning in summary.warnings:
         warn(warning)
     if plot:
-        ScorePlots(table, name, summary.log_base).save(plot)
+        save_figure(ScorePlots(table, name, summary.log_base).figure(), plot)
     if report:
         from voxfuse.reports.score_report import write_score_report
 

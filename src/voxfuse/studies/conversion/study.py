@@ -60,7 +60,8 @@ def study_conversion(
 ) -> Findings:
     """Convert every voice into every other, with mappings trained on each of `sizes` sentences.
 
-    `conversions` are folders of conversions made elsewhere. `threshold` is as for `verify`.
+    `enrolment` sentences enrol a voice, `conversions` are folders of conversions made elsewhere,
+    and `threshold` is the log10 LR to accept from. `voxfuse.studies` has the other arguments.
     """
     sizes = sorted(set(sizes))
     if min(sizes, default=0) < LEAST_SENTENCES or enrolment < 1:
@@ -76,24 +77,24 @@ def study_conversion(
     system = System.load(system)
     threshold = verify_threshold(system.fusion.bounds, threshold=threshold)
     sources = [source for voice in voices.values() for source in voice.sources]
-    others = [source for pairs in foreign.values() for own in pairs.values() for source in own]
+    others = [source for pairs in foreign.values() for files in pairs.values() for source in files]
     digests = distinct_digests(sources + others)[: len(sources)]
     for source in others:
         load_whole(source)  # They are scored last; a damaged one should not wait until then.
-    kept = Checkpoints.open(out, list(voices.values()), digests, system.fingerprints, seed)
+    checkpoints = Checkpoints.open(out, list(voices.values()), digests, system.fingerprints, seed)
 
     in_workers = partial(map_in_workers, jobs=jobs, progress=progress)
-    enrol = partial(enrolment_of, system=system, kept=kept, seed=seed)
+    enrol = partial(enrolment_of, system=system, kept=checkpoints, seed=seed)
     found = in_workers(enrol, list(voices.values()), stage="Analysing voices")
     enrolments = dict(zip(voices, found, strict=True))
     disguises = [SHIFTED, *map(converted, sizes), *foreign]
     outcomes: Outcomes = {kind: {} for kind in (GENUINE, RESYNTHESISED, IMPOSTOR, *disguises)}
-    trials = Trials(voices, enrolments, foreign, sizes, system, kept, seed)
+    trials = Trials(voices, enrolments, foreign, sizes, system, checkpoints, seed)
     for done in in_workers(trials, list(product(voices, voices)), stage="Converting and scoring"):
         for kind, pairs in done.items():
             outcomes[kind] |= pairs
 
-    sexes = {name: one.sex or _sex_by_pitch(enrolments[name]) for name, one in voices.items()}
+    sexes = {name: voice.sex or _sex_by_pitch(enrolments[name]) for name, voice in voices.items()}
     results = Results(outcomes, sexes, sizes)
     facts = {
         "Corpus": str(corpus),
@@ -116,10 +117,10 @@ def _findings(
     split = tables.groups(results, [IMPOSTOR, *disguises], (tables.WITHIN, tables.ACROSS))
     scores = {f"{kind}, {group.lower()}": results.pooled(kind, group) for kind, group, _ in split}
     by_sex, _ = attack_tables(system, scores, threshold=threshold)
-    size = min(results.sizes, key=lambda one: abs(one - 30))
+    size = min(results.sizes, key=lambda count: abs(count - 30))
     shown = [
         tables.originals(results),
-        *(tables.matrices(results, one) for one in results.sizes),
+        *(tables.matrices(results, count) for count in results.sizes),
         tables.by_sex(results, disguises),
         tables.distortions(results),
         acceptance,
@@ -149,21 +150,25 @@ def _facts(
         "has 10, 30 and 80, then 10 and 100",
     }
     if places := results.counterparts:
-        beside = ", ".join(f"{tables.VOICES[at]} beside {name}" for name, at in places.items())
+        beside = ", ".join(
+            f"{tables.VOICES[index]} beside {name}" for name, index in places.items()
+        )
         facts["Published cells"] = f"are for other people, placed by sex and order: {beside}"
     return facts
 
 
 def _warnings(results: Results, voices: Mapping[str, Voice]) -> Iterator[str]:
-    odd = {
-        frozenset(str(voices[name].training[at]) for name in pair): None
+    mismatched = {
+        frozenset(str(voices[name].training[index]) for name in pair): None
         for pair, found in results.outcomes[converted(results.sizes[-1])].items()
-        for at in np.flatnonzero(found["left_out"])
+        for index in np.flatnonzero(found["left_out"])
     }
-    for files in odd:
+    for files in mismatched:
         yield f"{' and '.join(sorted(files))} do not seem to hold the same words: left out"
     unscored = {kind: np.isnan(results.pooled(kind)[LOG10_LR]) for kind in results.outcomes}
-    if short := [f"{kind} {own.sum()}/{len(own)}" for kind, own in unscored.items() if own.any()]:
+    if short := [
+        f"{kind} {flags.sum()}/{len(flags)}" for kind, flags in unscored.items() if flags.any()
+    ]:
         yield f"too little speech for the system, and so rejected: {'; '.join(short)}"
     if len(voices) < _FEW_VOICES:
         yield f"with only {len(voices)} voices, intervals understate how other voices may differ"

@@ -1,4 +1,4 @@
-"""The study's outcomes as the thesis's Tables 5.11 to 5.15, and as distortions."""
+"""The outcomes as distortions, and as Tables 5.11 to 5.15 beside the thesis's own, in percent."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +7,7 @@ from itertools import permutations
 
 import numpy as np
 
+from voxfuse.studies.checkpoints import concatenated
 from voxfuse.studies.conversion.trials import (
     GENUINE,
     IMPOSTOR,
@@ -27,7 +28,7 @@ ROLES = ("source", "target", "other")
 ORIGINALS = ((100, 0, 0, 0), (0, 100, 0, 0), (0, 0, 99, 1), (0, 0, 0, 100))
 
 NUMBERS = {10: "5.12", 30: "5.13", 80: "5.14"}
-"""By the number of training sentences."""
+"""Each table's number, by training sentences. Its rows are sources and its columns targets."""
 CONVERSIONS = {
     (10, "source"): ((NA, NA, 0, 0), (0, NA, 0, 0), (0, 0, NA, 0), (0, 16, 93, NA)),
     (10, "target"): ((NA, NA, 46, 100), (100, NA, 98, 100), (100, 98, NA, 100), (100, 84, 7, NA)),
@@ -69,7 +70,7 @@ class Results:
     def counterparts(self) -> dict[str, int]:
         """Each voice's place in the thesis's tables, if there are two women and two men."""
         alike = sorted(self.sexes.values()) == [name[0] for name in VOICES]
-        return {name: at for at, name in enumerate(self.voices) if alike}
+        return {name: index for index, name in enumerate(self.voices) if alike}
 
     def pairs(self, kind: str, group: str) -> list[Pair]:
         return [
@@ -79,8 +80,7 @@ class Results:
         ]
 
     def pooled(self, kind: str, group: str = ALL) -> Arrays:
-        own = [self.outcomes[kind][pair] for pair in self.pairs(kind, group)]
-        return {name: np.concatenate([one[name] for one in own]) for name in own[0]}
+        return concatenated([self.outcomes[kind][pair] for pair in self.pairs(kind, group)])
 
     def taken_for(self, kind: str, pair: Pair, name: str) -> Bools:
         return self.outcomes[kind][pair]["identified"] == list(self.sexes).index(name)
@@ -100,7 +100,7 @@ def originals(results: Results) -> Table:
         return Estimate(float(share), published=results.published(ORIGINALS, voice, model))
 
     voices = results.voices
-    rows: list[list[Cell]] = [[one, *(cell(one, model) for model in voices)] for one in voices]
+    rows: list[list[Cell]] = [[name, *(cell(name, model) for model in voices)] for name in voices]
     return Table("table-5.11", "Table 5.11: original voices identified", ["Voice", *voices], rows)
 
 
@@ -141,9 +141,11 @@ def by_sex(results: Results, kinds: Sequence[str]) -> Table:
     rows: list[list[Cell]] = []
     for kind, group, pairs in groups(results, kinds, (WITHIN, ACROSS, ALL)):
         roles = [results.roles(kind, pair) for pair in pairs]
-        numbers = np.repeat(np.arange(len(pairs)), [len(one["other"]) for one in roles])
+        numbers = np.repeat(np.arange(len(pairs)), [len(flags["other"]) for flags in roles])
         cells = [
-            rate_estimate(np.concatenate([one[role] for one in roles]), numbers, published=p / 100)
+            rate_estimate(
+                np.concatenate([flags[role] for flags in roles]), numbers, published=p / 100
+            )
             for role, p in zip(ROLES, theirs.get((kind, group), [math.nan] * 3), strict=True)
         ]
         rows.append([kind, group, len(numbers), *cells])
@@ -173,7 +175,7 @@ def distortions(results: Results) -> Table:
         for pair in permutations(results.voices, 2)
     }
     values[ALL] = [results.pooled(kind)["distortion_db"] for kind in kinds]
-    rows: list[list[Cell]] = [[name, *map(_mean, own)] for name, own in values.items()]
+    rows: list[list[Cell]] = [[name, *map(_mean, by_kind)] for name, by_kind in values.items()]
     floor = _mean(results.pooled(RESYNTHESISED)["distortion_db"])
     return Table(
         "distortion",

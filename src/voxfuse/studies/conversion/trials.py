@@ -16,7 +16,7 @@ from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.studies import identifier
-from voxfuse.studies.attacks import Attempt, probe_of, score_attempts
+from voxfuse.studies.attacks import probe_of, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.conversion.voices import Enrolment, Pair, Voice, analyses_of
 from voxfuse.system.system import System
@@ -29,6 +29,7 @@ IMPOSTOR, SHIFTED = "Impostor, unconverted", "Pitch and tempo shifted"
 Outcomes = dict[str, dict[Pair, Arrays]]
 """By kind of attempt and by pair: the arrays of `score_attempts`, `identified` (a voice's number,
 or -1) and `distortion_db`. Conversions also say which training sentences were `left_out`."""
+_Stage = tuple[str, Pair, Callable[[], Arrays]]
 
 
 def converted(size: int) -> str:
@@ -36,7 +37,7 @@ def converted(size: int) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class _Heard:
+class _Attempt:
     probe: Voiceprint | None
     identified: int = -1
     cepstra: Floats | None = None
@@ -51,52 +52,55 @@ class Trials:
     foreign: Mapping[str, Mapping[Pair, Sequence[Source]]]
     sizes: Sequence[int]
     system: System
-    kept: Checkpoints
+    checkpoints: Checkpoints
     seed: int
 
     def __call__(self, pair: Pair) -> Outcomes:
         outcomes: Outcomes = {}
         stages = self._natural(pair[0]) if pair[0] == pair[1] else self._disguised(pair)
-        for kind, own, compute in stages:
-            files = [source.digest() for source in self.foreign.get(kind, {}).get(own, ())]
-            outcomes.setdefault(kind, {})[own] = self.kept.stage(repr((kind, own, files)), compute)
+        for kind, voices, compute in stages:
+            files = [source.digest() for source in self.foreign.get(kind, {}).get(voices, ())]
+            arrays = self.checkpoints.stage(repr((kind, voices, files)), compute)
+            outcomes.setdefault(kind, {})[voices] = arrays
         return outcomes
 
-    def _natural(self, name: str) -> Iterable[tuple[str, Pair, Callable[[], Arrays]]]:
+    def _natural(self, name: str) -> Iterable[_Stage]:
         voice = self.voices[name]
-        heard = cache(lambda: [self._hear(load_sentence(source)) for source in voice.tests])
+        attempts = cache(lambda: [self._attempt(load_sentence(source)) for source in voice.tests])
 
         def claiming(target: str) -> Arrays:
-            return self._judge(heard(), target, analyses_of(self.voices[target], self.kept).cepstra)
+            goals = analyses_of(self.voices[target], self.checkpoints).cepstra
+            return self._score(attempts(), target, goals)
 
         def resynthesised() -> Arrays:
-            own = analyses_of(voice, self.kept)
-            return self._judge(self._speak(own.tests), name, own.cepstra)
+            analyses = analyses_of(voice, self.checkpoints)
+            return self._score(self._synthesised(analyses.tests), name, analyses.cepstra)
 
         for target in self.voices:
             yield GENUINE if target == name else IMPOSTOR, (name, target), partial(claiming, target)
         yield RESYNTHESISED, (name, name), resynthesised
 
-    def _disguised(self, pair: Pair) -> Iterable[tuple[str, Pair, Callable[[], Arrays]]]:
+    def _disguised(self, pair: Pair) -> Iterable[_Stage]:
         source, target = pair
-        own, wanted = (analyses_of(self.voices[name], self.kept) for name in pair)
+        spoken, goals = (analyses_of(self.voices[name], self.checkpoints) for name in pair)
         files = zip(self.voices[source].training, self.voices[target].training, strict=True)
-        sentences = list(map(SentencePair, files, own.training, wanted.training))
+        sentences = list(map(SentencePair, files, spoken.training, goals.training))
 
         def shifted() -> Arrays:
             start, goal = self.enrolments[source], self.enrolments[target]
             ratios = goal.f0_hz / start.f0_hz, start.speech_frames / goal.speech_frames
             shift = Shift(*np.clip(ratios, LEAST_RATIO, GREATEST_RATIO))
-            return self._judge(self._speak(map(shift, own.tests)), target, wanted.cepstra)
+            return self._score(self._synthesised(map(shift, spoken.tests)), target, goals.cepstra)
 
         def mapped(size: int) -> Arrays:
             mapping = train_on(sentences[:size], seed=self.seed).mapping
-            heard = self._speak(map(mapping.converted, own.tests, own.lines))
-            left_out = np.array([one.frames is None for one in sentences[:size]])
-            return self._judge(heard, target, wanted.cepstra) | {"left_out": left_out}
+            attempts = self._synthesised(map(mapping.converted, spoken.tests, spoken.lines))
+            left_out = np.array([sentence.frames is None for sentence in sentences[:size]])
+            return self._score(attempts, target, goals.cepstra) | {"left_out": left_out}
 
         def made_elsewhere(sources: Sequence[Source]) -> Arrays:
-            return self._judge([self._hear(Sample(load_whole(one))) for one in sources], target)
+            attempts = [self._attempt(Sample(load_whole(file))) for file in sources]
+            return self._score(attempts, target)
 
         yield SHIFTED, pair, shifted
         for size in self.sizes:
@@ -105,25 +109,27 @@ class Trials:
             if sources := pairs.get(pair):
                 yield kind, pair, partial(made_elsewhere, sources)
 
-    def _speak(self, sentences: Iterable[HarmonicSpeech]) -> list[_Heard]:
-        return [self._hear(Sample(Recording("", (synthesise(one),)))) for one in sentences]
+    def _synthesised(self, sentences: Iterable[HarmonicSpeech]) -> list[_Attempt]:
+        return [self._attempt(Sample(Recording("", (synthesise(speech),)))) for speech in sentences]
 
-    def _hear(self, sample: Sample) -> _Heard:
+    def _attempt(self, sample: Sample) -> _Attempt:
         if not sample.derive(SpeechDetection()).spans:
-            return _Heard(None)
-        models = [one.model for one in self.enrolments.values()]
+            return _Attempt(None)
+        models = [enrolment.model for enrolment in self.enrolments.values()]
         likeliest = identifier.log_likelihoods(models, identifier.frames(sample)).argmax()
-        return _Heard(probe_of(self.system, sample), int(likeliest), sample.derive(MEL_CEPSTRA))
+        return _Attempt(probe_of(self.system, sample), int(likeliest), sample.derive(MEL_CEPSTRA))
 
-    def _judge(self, heard: Sequence[_Heard], target: str, goals: Sequence[Floats] = ()) -> Arrays:
+    def _score(
+        self, attempts: Sequence[_Attempt], target: str, goals: Sequence[Floats] = ()
+    ) -> Arrays:
         """`goals` are the cepstra of the target's own readings, where the sentences are known."""
-        voiceprints = {name: one.voiceprint for name, one in self.enrolments.items()}
-        attempts = [Attempt(target, one.probe) for one in heard]
-        distortions = np.full(len(heard), np.nan)
-        for at, goal in enumerate(goals):
-            if (cepstra := heard[at].cepstra) is not None:
-                distortions[at] = distortion_db(cepstra, goal)
-        return score_attempts(self.system, voiceprints, attempts) | {
-            "identified": np.array([one.identified for one in heard]),
+        voiceprints = {name: enrolment.voiceprint for name, enrolment in self.enrolments.items()}
+        claims = [(target, attempt.probe) for attempt in attempts]
+        distortions = np.full(len(attempts), np.nan)
+        for index, goal in enumerate(goals):
+            if (cepstra := attempts[index].cepstra) is not None:
+                distortions[index] = distortion_db(cepstra, goal)
+        return score_attempts(self.system, voiceprints, claims) | {
+            "identified": np.array([attempt.identified for attempt in attempts]),
             "distortion_db": distortions,
         }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies import identifier
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.findings import Cell, Findings, Table, rate_estimate
+from voxfuse.studies.findings import THESIS, Cell, Findings, Table, rate_estimate
 from voxfuse.types import Arrays, Bools, Floats, Ints, Progress, no_progress
 
 NATURAL = "natural"
@@ -72,10 +73,10 @@ def study_dialect(
     jobs: Workers = None,
     progress: Progress = no_progress,
 ) -> Findings:
-    """Return Tables 5.5 and 5.6 for a manifest with a `style` column.
+    """Return Tables 5.5 and 5.6 for a manifest with styles, of which `natural` is no disguise.
 
     When a voice's n-th recording is tested, every voice's model lacks its own n-th recording
-    (counting round again if it has fewer), so that the rivals are trained on no more speech.
+    (modulo its count), so that no rival has more speech. `voxfuse.studies` has the other arguments.
     """
     recordings = read_corpus(corpus)
     voices = find_voices(recordings, natural)
@@ -86,16 +87,20 @@ def study_dialect(
     read = map_in_workers(_frames, sources, jobs=jobs, stage="Analysing", progress=progress)
     by_source = dict(zip(sources, read, strict=True))
     frames = [[by_source[source] for source in voice.sources] for voice in voices]
-    for voice, own in zip(voices, frames, strict=True):
-        _check_enough(voice, own)
+    for voice, recorded in zip(voices, frames, strict=True):
+        if sum(sorted(map(len, recorded))[:-1]) < _LEAST_FRAMES:
+            raise TooLittleSpeechError(
+                f"{some_names(voice.sources)}: with one left out, these hold under the 2 s of "
+                f"speech that a model of '{voice}' needs"
+            )
 
-    models = [(at, left_out) for at, own in enumerate(frames) for left_out in range(len(own))]
+    models = [(index, turn) for index in range(len(voices)) for turn in range(len(frames[index]))]
     turns = np.array([turn for _, turn in models])
     scores = np.empty((len(sources), len(voices)))
-    scorer = _Scorer(frames, seed, checkpoints)
+    scorer = partial(_leave_one_out, frames, seed, checkpoints)
     scored = map_in_workers(scorer, models, jobs=jobs, stage="Fitting", progress=progress)
-    for (at, left_out), found in zip(models, scored, strict=True):
-        scores[turns % len(frames[at]) == left_out, at] = found
+    for (index, left_out), found in zip(models, scored, strict=True):
+        scores[turns % len(frames[index]) == left_out, index] = found
     return dialect_findings(recordings.name, voices, scores, seed=seed)
 
 
@@ -103,31 +108,19 @@ def _frames(source: Source) -> Floats:
     return identifier.frames(Sample(load_whole(source)))
 
 
-def _check_enough(voice: Voice, frames: Sequence[Floats]) -> None:
-    if sum(sorted(map(len, frames))[:-1]) < _LEAST_FRAMES:
-        raise TooLittleSpeechError(
-            f"{some_names(voice.sources)}: with one left out, these hold under the 2 s of speech "
-            f"that a model of '{voice}' needs"
-        )
+def _leave_one_out(
+    frames: Sequence[Sequence[Floats]], seed: int, checkpoints: Checkpoints, model: tuple[int, int]
+) -> Floats:
+    """Fit a voice without one recording, and score that turn's. `frames` is by voice and file."""
+    recorded, turn = frames[model[0]], model[1]
 
+    def score() -> Arrays:
+        training = np.concatenate([*recorded[:turn], *recorded[turn + 1 :]])
+        gmm = identifier.fit_model(training, seed=seed)
+        tests = [test for voice in frames for test in voice[turn :: len(recorded)]]
+        return {"scores": np.concatenate([identifier.log_likelihoods([gmm], x) for x in tests])}
 
-@dataclass(frozen=True, eq=False)
-class _Scorer:
-    frames: Sequence[Sequence[Floats]]
-    """By voice and recording."""
-    seed: int
-    checkpoints: Checkpoints
-
-    def __call__(self, model: tuple[int, int]) -> Floats:
-        return self.checkpoints.stage(f"model {model}", lambda: self._score(*model))["scores"]
-
-    def _score(self, voice: int, left_out: int) -> Arrays:
-        """Fit a voice without one recording, and score all the recordings of that turn."""
-        own = self.frames[voice]
-        kept = np.concatenate([*own[:left_out], *own[left_out + 1 :]])
-        model = identifier.fit_model(kept, seed=self.seed)
-        tests = [test for other in self.frames for test in other[left_out :: len(own)]]
-        return {"scores": np.concatenate([identifier.log_likelihoods([model], x) for x in tests])}
+    return checkpoints.stage(f"model {model}", score)["scores"]
 
 
 def dialect_findings(
@@ -140,10 +133,13 @@ def dialect_findings(
     among_all, among_natural = scores.argmax(1), np.where(disguised, -np.inf, scores).argmax(1)
 
     def confusions(number: str, title: str, found: Ints, tested: Bools, models: Bools) -> Table:
-        header = ["tested", *(str(voices[at]) for at in np.flatnonzero(models).tolist())]
+        header = ["tested", *(str(voices[index]) for index in np.flatnonzero(models).tolist())]
         rows = [
-            [str(voices[at]), *np.bincount(found[spoken == at], None, len(voices))[models].tolist()]
-            for at in np.flatnonzero(tested).tolist()
+            [
+                str(voices[index]),
+                *np.bincount(found[spoken == index], None, len(voices))[models].tolist(),
+            ]
+            for index in np.flatnonzero(tested).tolist()
         ]
         return Table(f"table-{number}", f"Table {number}: {title}", header, rows)
 
@@ -160,9 +156,8 @@ def dialect_findings(
         f"in {len(voices)} voices, {disguised.sum()} of them disguised",
         "Identifier": "32 Gaussians for each voice on 20 MFCC with both derivatives; "
         "each recording is left out in turn",
-        "Published": 'Farrús, "Fusing prosodic and acoustic information for speaker recognition", '
-        "Tables 5.5 and 5.6: one actor in 4 imitated accents and his own, and 2 other men; "
-        "5 film clips of 3 to 4 s for each voice",
+        "Published": f"{THESIS}, Tables 5.5 and 5.6: one actor in 4 imitated accents and his own, "
+        "and 2 other men; 5 film clips of 3 to 4 s for each voice",
         "Seed": str(seed),
     }
     return Findings("Identification under disguise", facts, tables)

@@ -18,7 +18,7 @@ _Readings: TypeAlias = dict[str, Source]
 
 @dataclass(frozen=True)
 class Casting:
-    """The recordings come in step, one for each sentence."""
+    """An imitator and a target, with one recording of each sentence in each tuple."""
 
     imitator: str
     target: str
@@ -26,6 +26,10 @@ class Casting:
     naturals: tuple[Source, ...]
     imitations: tuple[Source, ...]
     """Empty if they are to be simulated."""
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (*self.targets, *self.naturals, *self.imitations)
 
 
 def read_voices(path: FilePath) -> Corpus:
@@ -61,23 +65,24 @@ def find_castings(
         _casting(corpus.name, readings, *named[pair], simulate=simulate)
         for pair in dict.fromkeys(pairs or named)
     ]
-    for one in castings:
-        if len(one.targets) < least:
+    for casting in castings:
+        if len(casting.targets) < least:
             raise InputError(
-                f"{corpus.name}: {one.imitator} as {one.target} needs {least} sentences, and has "
-                f"{len(one.targets)}: {some_names(one.imitations or one.naturals)}"
+                f"{corpus.name}: {casting.imitator} as {casting.target} needs {least} sentences, "
+                f"and has {len(casting.targets)}: "
+                + some_names(casting.imitations or casting.naturals)
             )
     return castings
 
 
 def _readings(corpus: Corpus) -> dict[tuple[str, str], _Readings]:
-    """By speaker and whom they imitate."""
+    """Index the recordings by speaker and whom they imitate, and then by sentence."""
     readings: dict[tuple[str, str], _Readings] = {}
     for entry in corpus:
         if entry.imitates == entry.speaker:
             raise InputError(f"{entry.source}: {entry.speaker} cannot imitate themselves")
-        own = readings.setdefault((entry.speaker, entry.imitates), {})
-        first = own.setdefault(_sentence(entry), entry.source)
+        by_sentence = readings.setdefault((entry.speaker, entry.imitates), {})
+        first = by_sentence.setdefault(_sentence(entry), entry.source)
         if first is not entry.source:
             raise InputError(
                 f"{corpus.name}: {first} and {entry.source} seem to be one sentence by one voice; "
@@ -103,14 +108,14 @@ def _casting(
     targets, naturals = readings.get((target, ""), {}), readings.get((imitator, ""), {})
     imitations = {} if simulate else readings[imitator, target]
     sentences = imitations or naturals | targets
-    for speaker, own in ((target, targets), (imitator, naturals)):
-        if unpaired := [source for key, source in sentences.items() if key not in own]:
+    for speaker, read in ((target, targets), (imitator, naturals)):
+        if unpaired := [source for key, source in sentences.items() if key not in read]:
             raise InputError(
                 f"{corpus}: {speaker} has no natural reading of the sentence in "
                 f"{some_names(unpaired)}. Recordings pair up by the manifest's `sentence` column, "
                 "or else by their file names"
             )
     in_step = (
-        tuple(own[key] for key in sentences if own) for own in (targets, naturals, imitations)
+        tuple(read[key] for key in sentences if read) for read in (targets, naturals, imitations)
     )
     return Casting(imitator, target, *in_step)

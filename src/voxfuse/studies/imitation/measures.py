@@ -18,7 +18,7 @@ from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.matchers.measures import moments, unit_values
 from voxfuse.matchers.packing import nested
-from voxfuse.studies.attacks import Attempt, probe_of, score_attempts
+from voxfuse.studies.attacks import probe_of, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -37,8 +37,10 @@ def unit_features(sample: Sample, pitch: Pitch, units: UnitKind) -> dict[str, Fl
     """Each feature with one value per unit, NaN where it is undefined."""
     prosody, track = Prosody(pitch=pitch, units=units), sample.derive(pitch)
     frames = zip(*prosody.find_units(sample).ranges(track.times), strict=True)
-    own = [_contour(track.times[first:after], track.f0[first:after]) for first, after in frames]
-    voiced, unvoiced, slope = np.reshape(own, (-1, 3)).T
+    contours = [
+        _contour(track.times[first:after], track.f0[first:after]) for first, after in frames
+    ]
+    voiced, unvoiced, slope = np.reshape(contours, (-1, 3)).T
     values = unit_values(sample, prosody) | {
         **unit_values(sample, VoiceQuality(pitch=pitch, units=units)),
         "voiced_length": voiced * (pitch.step_s / FRAME_S),
@@ -84,7 +86,7 @@ SCORES = "scores"
 
 
 @dataclass(frozen=True)
-class Take:
+class Utterance:
     source: Source
     claims: tuple[str, ...]
     """The targets against whom the system scores it."""
@@ -99,19 +101,21 @@ class Measurer:
     enrolments: Mapping[str, Voiceprint]
     checkpoints: Checkpoints
 
-    def __call__(self, take: Take) -> Arrays:
+    def __call__(self, utterance: Utterance) -> Arrays:
         """Return `moments`, `f0` (the median), `speech_s`, and under `SCORES` one per claim."""
-        name = repr((take.source.digest(), take.claims, take.shift, [*self.enrolments]))
-        return self.checkpoints.stage(name, lambda: self._measure(take))
+        name = repr(
+            (utterance.source.digest(), utterance.claims, utterance.shift, [*self.enrolments])
+        )
+        return self.checkpoints.stage(name, lambda: self._measure(utterance))
 
-    def _measure(self, take: Take) -> Arrays:
-        recording = load_whole(take.source)
-        sample = Sample(simulated(recording, take.shift) if take.shift else recording)
+    def _measure(self, utterance: Utterance) -> Arrays:
+        recording = load_whole(utterance.source)
+        sample = Sample(simulated(recording, utterance.shift) if utterance.shift else recording)
         track, speech = sample.derive(self.pitch), sample.derive(SpeechDetection())
         if not (speech.spans and track.voiced.any()):
             raise TooLittleSpeechError(f"{sample.recording.name}: no voiced speech was found")
         probe = probe_of(self.system, sample)
-        attempts = [Attempt(target, probe) for target in take.claims]
+        attempts = [(target, probe) for target in utterance.claims]
         return {
             "moments": moments([*unit_features(sample, self.pitch, self.units).values()]),
             "f0": np.array(np.median(track.f0[track.voiced])),

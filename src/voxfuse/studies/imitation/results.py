@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.fusion.fusers import MatcherWeighting
 from voxfuse.fusion.stage import Fitted, nonzero
-from voxfuse.studies.findings import BarPlot, Cell, Estimate, Findings, Table, rate_estimate
+from voxfuse.studies.findings import THESIS, BarPlot, Cell, Estimate, Findings, Table, rate_estimate
 from voxfuse.studies.imitation.casting import Casting
 from voxfuse.studies.imitation.measures import FEATURES
 from voxfuse.types import Arrays, Floats, Strings
@@ -52,7 +52,9 @@ def identification_errors(
     """
     random = np.random.default_rng(seed)
     rates = [
-        _one_split([one[:, random.permutation(one.shape[1])] for one in castings], training, k)
+        _one_split(
+            [casting[:, random.permutation(casting.shape[1])] for casting in castings], training, k
+        )
         for _ in range(SPLITS)
     ]
     return Errors(*np.mean(rates, axis=0).swapaxes(0, 1))
@@ -60,16 +62,18 @@ def identification_errors(
 
 def _one_split(castings: Sequence[Floats], training: int, k: int) -> Floats:
     """Train on each casting's first passages. Returns (castings, 3, features + 1)."""
-    models = [one[[TARGET, NATURAL], :training] for one in castings]
-    left_out = np.concatenate([_distances(own, own, k, leave_out=True) for own in models], axis=2)
-    # Of a z-score only the spread matters, since both speakers' scores lose the same mean.
+    models = [casting[[TARGET, NATURAL], :training] for casting in castings]
+    left_out = np.concatenate(
+        [_distances(model, model, k, leave_out=True) for model in models], axis=2
+    )
+    # A z-score subtracts the same mean from both speakers' scores, so only the spread matters.
     spread = nonzero(np.ma.masked_invalid(left_out).std(axis=(0, 1, 2)).filled(0))
     margins = left_out[NATURAL] - left_out[TARGET]
     errors = _error_rates(margins).mean(axis=0).clip(0.5 / margins[..., 0].size)
     fusion = Fitted(MatcherWeighting(), {"weights": 1 / errors})
     rates = []
-    for one, own in zip(castings, models, strict=True):
-        distances = _distances(own, one[:, training:], k)
+    for casting, model in zip(castings, models, strict=True):
+        distances = _distances(model, casting[:, training:], k)
         margins = (distances[NATURAL] - distances[TARGET]) / spread
         fused = [fusion.transform(np.nan_to_num(voice))[:, None] for voice in margins]
         rates.append(_error_rates(np.concatenate([margins, fused], axis=-1)))
@@ -123,30 +127,33 @@ def imitation_findings(
 ) -> Findings:
     """`measured` holds each casting's target, natural and imitated voice."""
     simulated = not castings[0].imitations
-    passages = [np.array([passage_means(v["moments"], join) for v in one]) for one in measured]
-    counts = [one.shape[1] for one in passages]
+    passages = [
+        np.array([passage_means(v["moments"], join) for v in casting]) for casting in measured
+    ]
+    counts = [casting.shape[1] for casting in passages]
     errors = {
         (training, k): identification_errors(passages, training=training, k=k, seed=seed)
         for training, k in _PUBLISHED
         if training < min(counts)
     }
     most = max(training for training, _ in errors)
-    targets = np.array([one.target for one in castings])
+    targets = np.array([casting.target for casting in castings])
     layout = _Layout(targets, "simulated imitation" if simulated else "imitation")
     by_feature = layout.features(errors[most, 1], most)
     tables = [layout.voices(castings, measured, errors[most, 1]), layout.fused(errors), by_feature]
     bars = replace(by_feature, header=by_feature.header[:3])
-    seconds = join * np.concatenate([one[TARGET]["speech_s"] for one in measured]).mean()
+    seconds = join * np.concatenate([casting[TARGET]["speech_s"] for casting in measured]).mean()
+    sentences = "sentences" if join > 1 else "sentence"
     facts = {
         **facts,
         "Passages": f"{sum(counts):,} over {len(castings)} pairs of imitator and target, each of "
-        f"{join} sentence{'s' * (join > 1)} and {seconds:.1f} s of speech on average",
+        f"{join} {sentences} and {seconds:.1f} s of speech on average",
         "Errors": f"means over the pairs and {SPLITS} draws of the training passages (seed {seed})",
         "Intervals": f"from resampling the {len(set(targets))} targets; with few, they are rough",
-        "Published": 'Farrús, "Fusing prosodic and acoustic information for speaker recognition", '
-        "section 5.2: 2 professional imitators, 5 targets, 20 passages of 10 to 20 s each",
+        "Published": f"{THESIS}, section 5.2: 2 professional imitators, 5 targets, "
+        "20 passages of 10 to 20 s each",
     }
-    warnings = [_SIMULATED] * simulated
+    warnings = [_SIMULATED] if simulated else []
     if most < max(TRAINING):
         warnings.append(
             f"a pair has only {min(counts)} passages, too few to train on {max(TRAINING)}"
@@ -163,19 +170,21 @@ def imitation_findings(
 @dataclass(frozen=True, eq=False)
 class _Layout:
     targets: Strings
-    """Of each casting."""
+    """The target of each casting."""
     imitation: str
-    """What the tables call it."""
+    """The tables' word for the imitations, which says if they are simulated."""
 
     def voices(
         self, castings: Sequence[Casting], measured: Sequence[Sequence[Arrays]], errors: Errors
     ) -> Table:
         rows: list[list[Cell]] = []
-        for at, (one, (target, *own)) in enumerate(zip(castings, measured, strict=True)):
-            f0 = [round(float(np.median(voice["f0"]))) for voice in (target, *own)]
-            tempo = [target["speech_s"].sum() / voice["speech_s"].sum() for voice in own]
-            rates = [*tempo, errors.baseline[at, _FUSED], errors.modified[at, _FUSED]]
-            rows.append([one.imitator, one.target, *f0, *map(Estimate, map(float, rates))])
+        for index, (casting, (target, *imitator)) in enumerate(
+            zip(castings, measured, strict=True)
+        ):
+            f0 = [round(float(np.median(voice["f0"]))) for voice in (target, *imitator)]
+            tempo = [target["speech_s"].sum() / voice["speech_s"].sum() for voice in imitator]
+            rates = [*tempo, errors.baseline[index, _FUSED], errors.modified[index, _FUSED]]
+            rows.append([casting.imitator, casting.target, *f0, *map(Estimate, map(float, rates))])
         header = ["simulated imitator" if "simulated" in self.imitation else "imitator", "target"]
         header += ["target F0", "own F0", "imitated F0", "own tempo", "imitated tempo"]
         header += ["baseline error", "modified error"]
@@ -184,8 +193,12 @@ class _Layout:
 
     def fused(self, errors: Mapping[tuple[int, int], Errors]) -> Table:
         rows: list[list[Cell]] = [
-            [*case, *self._change(one, _FUSED, _PUBLISHED[case]), self._rate(one.imitated, _FUSED)]
-            for case, one in errors.items()
+            [
+                *case,
+                *self._change(rates, _FUSED, _PUBLISHED[case]),
+                self._rate(rates.imitated, _FUSED),
+            ]
+            for case, rates in errors.items()
         ]
         header = ["training", "k", "baseline", self.imitation, "rise", "taken for the target"]
         note = "Errors count the target's tests too; the last column counts the imitations alone."
@@ -195,8 +208,8 @@ class _Layout:
     def features(self, errors: Errors, training: int) -> Table:
         published = _PUBLISHED_FEATURES if training == max(TRAINING) else {}
         rows: list[list[Cell]] = [
-            [name, *self._change(errors, at, published.get(name, _NONE))]
-            for at, name in enumerate((*FEATURES, "fusion"))
+            [name, *self._change(errors, column, published.get(name, _NONE))]
+            for column, name in enumerate((*FEATURES, "fusion"))
         ]
         title = f"Figure 5.2: error by feature ({self.imitation})"
         header = ["feature", "baseline", self.imitation, "rise"]

@@ -1,8 +1,8 @@
 """The study from corpus to findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from voxfuse.io.text import FilePath
 from voxfuse.matchers.packing import under
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.attacks import attack_tables, enrolled
-from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.checkpoints import Checkpoints, concatenated
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.imitation.casting import Casting, find_castings, read_voices
-from voxfuse.studies.imitation.measures import SCORES, Measurer, Take, shift_between
+from voxfuse.studies.imitation.measures import SCORES, Measurer, Utterance, shift_between
 from voxfuse.studies.imitation.results import TRAINING, imitation_findings
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -44,7 +44,8 @@ def study_imitation(
 ) -> Findings:
     """Return Tables 5.8 and 5.9, Figure 5.2, and how often a system accepts the imitations.
 
-    `pairs` are written `IMITATOR:TARGET`. `join` sentences make one passage for the 12 features.
+    `simulate` makes them from natural readings. `pairs` are written `IMITATOR:TARGET`, and `join`
+    sentences make one passage. `voxfuse.studies` has the other arguments.
     """
     if join < 1:
         raise InputError("a passage joins one sentence or more")
@@ -54,12 +55,12 @@ def study_imitation(
     castings = find_castings(recordings, simulate=simulate, pairs=pairs, least=least)
     sources = [entry.source for entry in recordings]
     digests = dict(zip(sources, distinct_digests(sources), strict=True))
-    used = [source for one in castings for source in (*one.targets, *one.naturals, *one.imitations)]
+    used = [source for casting in castings for source in casting.sources]
     units: UnitKind = "words" if all(source.words for source in used) else "syllables"
     system = System.load(system)
 
     chosen = _choose_enrolments(castings, seed)
-    enrolling = {target: [digests[source] for source in own] for target, own in chosen.items()}
+    enrolling = {target: [digests[source] for source in files] for target, files in chosen.items()}
     checkpoints = Checkpoints.open(out, system.fingerprints, pitch, units, enrolling)
     enrol = partial(_enrol, system, checkpoints)
     voiceprints = map_in_workers(
@@ -67,7 +68,7 @@ def study_imitation(
     )
     enrolments = dict(zip(chosen, voiceprints, strict=True))
     measurer = Measurer(pitch, units, system, enrolments, checkpoints)
-    measured = _Measuring(measurer, jobs, progress).castings(castings)
+    measured = _measure(castings, measurer, jobs, progress)
     attempts = _attempts(castings, measured, chosen)
     return imitation_findings(
         castings,
@@ -85,13 +86,13 @@ def study_imitation(
 
 
 def _choose_enrolments(castings: Sequence[Casting], seed: int) -> dict[str, list[Source]]:
-    read: dict[str, dict[Source, None]] = {}
-    for one in castings:
-        read.setdefault(one.target, {}).update(dict.fromkeys(one.targets))
-    return {
-        target: [[*own][at] for at in np.random.default_rng(seed).permutation(len(own))[:ENROLLED]]
-        for target, own in read.items()
-    }
+    chosen = {}
+    for target in dict.fromkeys(casting.target for casting in castings):
+        read = (casting.targets for casting in castings if casting.target == target)
+        files = list(dict.fromkeys(chain(*read)))
+        order = np.random.default_rng(seed).permutation(len(files))
+        chosen[target] = [files[index] for index in order[:ENROLLED]]
+    return chosen
 
 
 def _enrol(system: System, checkpoints: Checkpoints, who: tuple[str, list[Source]]) -> Voiceprint:
@@ -104,48 +105,46 @@ def _enrol(system: System, checkpoints: Checkpoints, who: tuple[str, list[Source
     return Voiceprint.from_arrays(checkpoints.stage(f"enrolment of {target}", compute))
 
 
-@dataclass(frozen=True, eq=False)
-class _Measuring:
-    measurer: Measurer
-    jobs: Workers
-    progress: Progress
+def _measure(
+    castings: Sequence[Casting], measurer: Measurer, jobs: Workers, progress: Progress
+) -> list[list[Arrays]]:
+    """Return each casting's target, natural and imitated voice, with a row per sentence."""
+    found: dict[Utterance, Arrays] = {}
 
-    def castings(self, castings: Sequence[Casting]) -> list[list[Arrays]]:
-        """For each casting, its target, natural and imitated voice, with a row per sentence."""
-        claims: dict[Source, dict[str, None]] = {}
-        for one in castings:
-            for source in (*one.targets, *one.naturals, *one.imitations):
-                claims.setdefault(source, {})[one.target] = None
-        takes = {source: Take(source, tuple(targets)) for source, targets in claims.items()}
-        found = self._run([*takes.values()], "Analysing")
-        measured = []
-        for one in castings:
-            target, natural = (
-                _stacked([takes[source] for source in own], found, one.target)
-                for own in (one.targets, one.naturals)
-            )
-            imitations = [takes[source] for source in one.imitations]
-            if not imitations:
-                shift = shift_between(natural, target)
-                imitations = [Take(source, (one.target,), shift) for source in one.naturals]
-                found |= self._run(imitations, f"Simulating {one.imitator} as {one.target}")
-            measured.append([target, natural, _stacked(imitations, found, one.target)])
-        return measured
+    def run(utterances: Sequence[Utterance], stage: str) -> None:
+        results = map_in_workers(measurer, utterances, jobs=jobs, stage=stage, progress=progress)
+        found.update(zip(utterances, results, strict=True))
 
-    def _run(self, takes: Sequence[Take], stage: str) -> dict[Take, Arrays]:
-        found = map_in_workers(
-            self.measurer, takes, jobs=self.jobs, stage=stage, progress=self.progress
+    claims: dict[Source, dict[str, None]] = {}
+    for casting in castings:
+        for source in casting.sources:
+            claims.setdefault(source, {})[casting.target] = None
+    recorded = {source: Utterance(source, tuple(targets)) for source, targets in claims.items()}
+    run([*recorded.values()], "Analysing")
+    measured = []
+    for casting in castings:
+        target, natural = (
+            _stacked([recorded[source] for source in sources], found, casting.target)
+            for sources in (casting.targets, casting.naturals)
         )
-        return dict(zip(takes, found, strict=True))
+        imitations = [recorded[source] for source in casting.imitations]
+        if not imitations:
+            shift = shift_between(natural, target)
+            imitations = [Utterance(file, (casting.target,), shift) for file in casting.naturals]
+            run(imitations, f"Simulating {casting.imitator} as {casting.target}")
+        measured.append([target, natural, _stacked(imitations, found, casting.target)])
+    return measured
 
 
-def _stacked(takes: Sequence[Take], found: Mapping[Take, Arrays], claim: str) -> Arrays:
+def _stacked(
+    utterances: Sequence[Utterance], found: Mapping[Utterance, Arrays], claim: str
+) -> Arrays:
     rows = [
         {
-            name: values[take.claims.index(claim)] if name.startswith(SCORES) else values
-            for name, values in found[take].items()
+            name: values[spoken.claims.index(claim)] if name.startswith(SCORES) else values
+            for name, values in found[spoken].items()
         }
-        for take in takes
+        for spoken in utterances
     ]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
@@ -155,17 +154,14 @@ def _attempts(
     measured: Sequence[Sequence[Arrays]],
     enrolments: Mapping[str, Sequence[Source]],
 ) -> dict[str, Arrays]:
-    """The scores of the sentences that were not enrolled. A target's own each count once."""
+    """Return the scores of the sentences that were not enrolled, a target's own only once."""
     imitation = "imitation" if castings[0].imitations else "simulated imitation"
     kinds: dict[str, list[Arrays]] = {"target": [], "imitator's own voice": [], imitation: []}
     counted: set[Source] = set()
-    for one, voices in zip(castings, measured, strict=True):
-        tested = np.array([source not in enrolments[one.target] for source in one.targets])
-        fresh = tested & [source not in counted for source in one.targets]
-        counted.update(one.targets)
+    for casting, voices in zip(castings, measured, strict=True):
+        tested = np.array([source not in enrolments[casting.target] for source in casting.targets])
+        fresh = tested & [source not in counted for source in casting.targets]
+        counted.update(casting.targets)
         for parts, voice, rows in zip(kinds.values(), voices, (fresh, tested, tested), strict=True):
             parts.append({name: values[rows] for name, values in under(SCORES, voice).items()})
-    return {
-        kind: {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        for kind, parts in kinds.items()
-    }
+    return {kind: concatenated(parts) for kind, parts in kinds.items()}

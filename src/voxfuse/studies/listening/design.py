@@ -55,15 +55,15 @@ class Stimulus(Settings):
 class Item:
     task: Task
     stimuli: tuple[int, ...]
-    """Places in `Design.stimuli`, in the order in which they are played."""
+    """Indices into `Design.stimuli`, in the order in which they are played."""
 
 
 class Design(Settings):
     stimuli: tuple[Stimulus, ...]
     accents: tuple[str, ...]
-    """The choices of the third test, in alphabetical order, which tells nothing."""
+    """The choices of the third test, in alphabetical order so as to give no hint."""
     items: int
-    """In each test, if the stimuli allow so many without a repeat."""
+    """The number of items in each test; fewer if the stimuli would have to repeat."""
     seed: int
 
     @classmethod
@@ -79,21 +79,14 @@ class Design(Settings):
                 "List the stimuli in a manifest with `path,speaker,accent`"
             )
         accents = _accents([entry.accent for entry in corpus], choices)
-        stimuli = tuple(
-            Stimulus(
-                name=entry.source.name,
-                digest=digest,
-                voice=Voice(
-                    speaker=entry.speaker,
-                    accent=accents[spelling_key(entry.accent)],
-                    style=entry.style,
-                ),
-            )
-            for entry, digest in zip(
-                corpus, distinct_digests(e.source for e in corpus), strict=True
-            )
+        digests, stimuli = distinct_digests(entry.source for entry in corpus), []
+        for entry, digest in zip(corpus, digests, strict=True):
+            accent = accents[spelling_key(entry.accent)]
+            voice = Voice(speaker=entry.speaker, accent=accent, style=entry.style)
+            stimuli.append(Stimulus(name=entry.source.name, digest=digest, voice=voice))
+        design = cls(
+            stimuli=tuple(stimuli), accents=tuple(accents.values()), items=items, seed=seed
         )
-        design = cls(stimuli=stimuli, accents=tuple(accents.values()), items=items, seed=seed)
         design._check(corpus.name)
         return design
 
@@ -101,8 +94,8 @@ class Design(Settings):
     def voices(self) -> dict[Voice, list[int]]:
         """The stimuli of each voice."""
         voices: dict[Voice, list[int]] = {}
-        for at, stimulus in enumerate(self.stimuli):
-            voices.setdefault(stimulus.voice, []).append(at)
+        for index, stimulus in enumerate(self.stimuli):
+            voices.setdefault(stimulus.voice, []).append(index)
         return voices
 
     def draw(self, listener: int) -> list[Item]:
@@ -116,27 +109,29 @@ class Design(Settings):
         for task in Task:
             random = np.random.default_rng([self.seed, task, 1 + listener])
             if task is Task.WHICH_ACCENT:
-                heard: list[Sequence[int]] = [
-                    [at] for at in self._deal(len(self.stimuli), task, listener)
-                ]
+                played = [[index] for index in self._deal(len(self.stimuli), task, listener)]
             else:
                 dealt = self._deal(len(cells), task, listener).items()
-                heard = [pair for at, count in dealt for pair in _pairs(*cells[at], count, random)]
-            items += [Item(task, tuple(heard[at])) for at in random.permutation(len(heard))]
+                played = [
+                    pair for index, count in dealt for pair in _pairs(*cells[index], count, random)
+                ]
+            items += [Item(task, tuple(played[index])) for index in random.permutation(len(played))]
         return items
 
     def choices(self, task: Task) -> tuple[str, ...]:
         return self.accents if task is Task.WHICH_ACCENT else (YES, NO)
 
     def voices_of(self, item: Item) -> list[Voice]:
-        return [self.stimuli[at].voice for at in item.stimuli]
+        return [self.stimuli[index].voice for index in item.stimuli]
 
     def _deal(self, size: int, task: Task, listener: int) -> Counter[int]:
         deck = np.random.default_rng([self.seed, task, 0]).permutation(size)
         return Counter(deck[(listener * self.items + np.arange(self.items)) % size].tolist())
 
     def _check(self, source: str) -> None:
-        if alone := [self.stimuli[own[0]].name for own in self.voices.values() if len(own) < 2]:
+        if alone := [
+            self.stimuli[indices[0]].name for indices in self.voices.values() if len(indices) < 2
+        ]:
             raise InputError(
                 f"{source}: each voice (a speaker in one accent and style) needs 2 stimuli or "
                 f"more, to be paired with itself; there is no second one for {some_names(alone)}"
@@ -156,11 +151,11 @@ def right_answer(task: Task, voices: Sequence[Voice]) -> str:
 
 def _accents(spoken: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
     """Without `choices`, the thesis's list is offered if it holds every accent that is spoken."""
-    own = {spelling_key(accent): accent for accent in spoken}
+    present = {spelling_key(accent): accent for accent in spoken}
     thesis = {spelling_key(accent): accent for accent in THESIS_ACCENTS}
     offered = {spelling_key(name): name for name in map(str.strip, choices) if name}
     # Where the list has a spelling, it is shown: an odd one out would give the answer away.
-    accents = own | (offered or (thesis if own.keys() <= thesis.keys() else {}))
+    accents = present | (offered or (thesis if present.keys() <= thesis.keys() else {}))
     return dict(sorted(accents.items()))
 
 
@@ -169,8 +164,8 @@ def _pairs(
 ) -> Iterator[list[int]]:
     """Up to `count` different pairs of different stimuli, each in a random order."""
     pairs = list(combinations(first, 2) if first == second else product(first, second))
-    for at in random.permutation(len(pairs))[:count]:
-        yield random.permutation(pairs[at]).tolist()
+    for index in random.permutation(len(pairs))[:count]:
+        yield random.permutation(pairs[index]).tolist()
 
 
 LONGEST_S: Seconds = 60
@@ -208,6 +203,6 @@ def _levelled(source: Source) -> Floats:
 
 
 def _faded(samples: Floats) -> Floats:
-    """Without the click of a cut."""
+    """Fade both ends, so that a cut does not click."""
     rising = np.minimum(np.arange(len(samples), dtype=np.float32) / (_FADE_S * ANALYSIS_RATE), 1)
     return samples * rising * rising[::-1]

@@ -10,7 +10,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.io.tables import write_table
 from voxfuse.io.text import FilePath
-from voxfuse.studies.findings import Cell, Estimate, Findings, Table, rate_estimate
+from voxfuse.studies.findings import THESIS, Cell, Estimate, Findings, Table, rate_estimate
 from voxfuse.studies.listening.design import YES, Design, Task, Voice, right_answer
 from voxfuse.studies.listening.experiment import Experiment, Listener, Profile
 
@@ -21,7 +21,8 @@ _Cells: TypeAlias = dict[tuple[Task, frozenset[Voice]], _Given]
 
 def listening_results(experiment: Experiment) -> Findings:
     """Count every answer so far, also those of listeners who have not finished."""
-    design, listeners = experiment.design, [one for one in experiment.listeners() if one.answers]
+    design = experiment.design
+    listeners = [listener for listener in experiment.listeners() if listener.answers]
     if not listeners:
         raise InputError(f"{experiment.folder}: no listener has answered yet")
     cells: _Cells = defaultdict(list)
@@ -33,8 +34,8 @@ def listening_results(experiment: Experiment) -> Findings:
         "Answers": f"{sum(map(len, cells.values())):,}",
         "Seed": str(design.seed),
         "Intervals": "from resampling listeners; the voices are taken as given",
-        "Method": 'Farrús, "Fusing prosodic and acoustic information for speaker recognition", '
-        "sections 5.1.1 and 5.1.2. Its figures belong to its own voices, and are not shown",
+        "Method": f"{THESIS}, sections 5.1.1 and 5.1.2. Its figures belong to its own voices, "
+        "and are not shown",
     }
     tables = [_pair_table(design, cells), _accent_table(design, cells), _listener_table(listeners)]
     return Findings("Listening tests", facts, tables, warnings=list(_warnings(listeners)))
@@ -44,21 +45,23 @@ def write_answers(experiment: Experiment, path: FilePath) -> None:
     """One row per answer, with what its listener said of themselves."""
     header = ["listener", *Profile.model_fields, "item", "test"]
     header += ["first", "first_voice", "second", "second_voice", "answer", "right_answer"]
-    rows = (row for one in experiment.listeners() for row in _rows(experiment.design, one))
+    rows = (row for person in experiment.listeners() for row in _rows(experiment.design, person))
     write_table(path, header, rows, private=True)
 
 
 def _rows(design: Design, listener: Listener) -> Iterator[list[object]]:
     who = [listener.number + 1, *listener.profile.model_dump().values()]
-    for at, (item, answer) in enumerate(zip(listener.items, listener.answers, strict=False), 1):
+    for position, (item, answer) in enumerate(
+        zip(listener.items, listener.answers, strict=False), 1
+    ):
         stimuli = [design.stimuli[place] for place in item.stimuli]
-        heard = [text for one in stimuli for text in (one.name, str(one.voice))]
+        played = [text for stimulus in stimuli for text in (stimulus.name, str(stimulus.voice))]
         right = right_answer(item.task, design.voices_of(item))
-        yield [*who, at, int(item.task), *[*heard, "", ""][:4], answer, right]
+        yield [*who, position, int(item.task), *[*played, "", ""][:4], answer, right]
 
 
 def _share(given: _Given, answer: str) -> Estimate:
-    flags = np.array([one == answer for _, one in given], float)
+    flags = np.array([choice == answer for _, choice in given], float)
     return rate_estimate(flags, np.array([number for number, _ in given]))
 
 
@@ -87,26 +90,26 @@ def _accent_table(design: Design, cells: _Cells) -> Table:
 
 
 def _listener_table(listeners: Sequence[Listener]) -> Table:
-    profiles = [one.profile for one in listeners]
+    profiles = [person.profile for person in listeners]
     rows: list[list[Cell]] = [
         ["gave an answer", len(listeners)],
-        ["finished", sum(one.finished for one in listeners)],
-        ["hearing problem", sum(one.hearing_problem for one in profiles)],
+        ["finished", sum(person.finished for person in listeners)],
+        ["hearing problem", sum(person.hearing_problem for person in profiles)],
     ]
     for field in ("sex", "competence", "first_language"):
-        counts = Counter(getattr(one, field) for one in profiles).most_common()
+        counts = Counter(getattr(person, field) for person in profiles).most_common()
         rows += [[f"{field.replace('_', ' ')}: {value}", count] for value, count in counts]
-    ages = [one.age for one in profiles if one.age]
+    ages = [person.age for person in profiles if person.age]
     notes = [f"Aged {min(ages)} to {max(ages)}."] if ages else []
     return Table("listeners", "Listeners", ["group", "listeners"], rows, notes)
 
 
 def _warnings(listeners: Sequence[Listener]) -> Iterator[str]:
     groups = {
-        "who have not finished": [not one.finished for one in listeners],
-        "with a hearing problem": [one.profile.hearing_problem for one in listeners],
+        "who have not finished": [not person.finished for person in listeners],
+        "with a hearing problem": [person.profile.hearing_problem for person in listeners],
         "who are neither native speakers nor advanced learners": [
-            one.profile.competence not in ("native", "advanced") for one in listeners
+            person.profile.competence not in ("native", "advanced") for person in listeners
         ],
     }
     for group, flags in groups.items():

@@ -33,26 +33,29 @@ def study_multimodal(
     jobs: Workers = None,
     progress: Progress = no_progress,
 ) -> Findings:
-    """Run the chapter on chimerical people. Finished stages are kept under `out`."""
+    """Run chapter 4 on people made of a voice from `corpus` and a face from the corpus `faces`.
+
+    `voxfuse.studies` has the other arguments.
+    """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     splits = make_splits(corpus, seed=seed)
     check_headers(entry.source for entry in corpus)
     gallery = read_gallery(faces, least_people=_LEAST_FACES, progress=progress)
-    seen = face_halves(gallery, seed=seed)
+    images = face_halves(gallery, seed=seed)
     checkpoints = Checkpoints.open(out)
     speech = baseline_scores(corpus, checkpoints, seed=seed, jobs=jobs, progress=progress)
     in_first = np.isin(sides([speech])[0], [entry.speaker for entry in splits[0].measured])
-    heard = [speech.take(in_first), speech.take(~in_first)]
+    voices = [speech.take(in_first), speech.take(~in_first)]
 
     random = np.random.default_rng(seed)
     halves = [
-        Chimeras.pair(*own, blocks=_TEST_BLOCKS, random=random)
-        for own in zip(heard, seen, strict=True)
+        Chimeras.pair(*real, blocks=_TEST_BLOCKS, random=random)
+        for real in zip(voices, images, strict=True)
     ]
     results = Results(halves, _fused(halves, checkpoints, jobs, progress))
     facts = {
-        "Speech": f"{corpus.name}: {_counts(heard)}; the thesis has 179 Switchboard speakers",
-        "Faces": f"{gallery.source}: {_counts(seen)}; the thesis has 270 people of XM2VTS",
+        "Speech": f"{corpus.name}: {_counts(voices)}; the thesis has 179 Switchboard speakers",
+        "Faces": f"{gallery.source}: {_counts(images)}; the thesis has 270 people of XM2VTS",
         "Chimerical people": f"{sum(half.count for half in halves):,}, in "
         f"{2 * _TEST_BLOCKS * BLOCK:,} trials that reuse the real ones",
         "Fusion": f"each half is fused by trees fitted on {_DEVELOPMENT_BLOCKS * BLOCK:,} trials "
@@ -94,10 +97,13 @@ def _fused(
     ]
     found = map_in_workers(Fitting.run, fittings, jobs=jobs, stage="Fusing", progress=progress)
     outputs = dict(zip(plans, found, strict=True))
-    return {one: [outputs[one.reduced, half][one.tree] for half in (0, 1)] for one in PUBLISHED}
+    return {
+        system: [outputs[system.reduced, half][system.tree] for half in (0, 1)]
+        for system in PUBLISHED
+    }
 
 
 def _counts(halves: Sequence[ScoreTable]) -> str:
-    targets, trials = sum(one.is_target.sum() for one in halves), sum(map(len, halves))
+    targets, trials = sum(half.is_target.sum() for half in halves), sum(map(len, halves))
     people = len(np.unique(sides(halves)))
     return f"{people} people in {targets:,} target and {trials - targets:,} impostor trials"

@@ -32,15 +32,15 @@ def face_halves(gallery: Gallery, *, seed: int) -> list[ScoreTable]:
     people, names = gallery.people, np.array([entry.person for entry in gallery.entries], object)
     half = deal_speakers(np.bincount(people), groups=2, seed=seed)[people]
     tables = []
-    for own in (half == 0, half == 1):
-        pairs = gallery.pairs(own)
+    for members in (half == 0, half == 1):
+        pairs = gallery.pairs(members)
         is_target = people[pairs.model] == people[pairs.probe]
         if is_target.all() or not is_target.any():
             raise InputError(
                 f"{gallery.source}: each half of the people needs someone with images from two "
                 "sessions, and two people of one sex"
             )
-        matcher = gallery.fit(~own)
+        matcher = gallery.fit(~members)
         faceprints = list(map(matcher.probe, gallery.photos))
         tables.append(
             ScoreTable.of(
@@ -81,7 +81,7 @@ class Chimeras:
     def table(self) -> ScoreTable:
         """All eleven scores. Its speakers are the real ones, which folds must keep apart."""
         speech = {name: self.speech.columns[name] for name in (*EIGHT, SPECTRUM)}
-        # The unvoiced fraction is one less the voiced, so its distances are the same.
+        # The unvoiced fraction is 1 minus the voiced, so its distances are the same.
         return self.speech.with_columns({**speech, UNVOICED: speech[VOICED], **self.faces.columns})
 
     @property
@@ -92,10 +92,8 @@ class Chimeras:
 
 def sides(tables: Sequence[ScoreTable]) -> tuple[Names, Names]:
     """Who is enrolled and who is probed, in each trial of these tables."""
-    enrolled, probed = np.hstack(
-        [np.array([t.enrolment_speakers, t.probe_speakers]) for t in tables]
-    )
-    return enrolled, probed
+    names = np.hstack([np.array([t.enrolment_speakers, t.probe_speakers]) for t in tables])
+    return names[0], names[1]
 
 
 def _cycled(among: Bools, count: int, random: np.random.Generator) -> Ints:
@@ -154,24 +152,22 @@ _EDGES = np.append(-np.geomspace(1, 1e-4, 400), 0)
 
 
 class Results:
-    """All systems share their draws, so differences between them are paired."""
+    """Error rates, with intervals from resampling real speakers and faces. All draws are paired."""
 
     def __init__(self, halves: Sequence[Chimeras], outputs: Mapping[System, Sequence[Floats]]):
         self._halves = halves
         self._trials = joined([half.speech for half in halves])
+        labels = [half.speech.is_target for half in halves]
         self._scores = {
-            system: np.concatenate(
-                [
-                    _aligned(one, half.speech.is_target)
-                    for one, half in zip(own, halves, strict=True)
-                ]
-            )
-            for system, own in outputs.items()
+            system: np.concatenate(list(map(_aligned, by_half, labels)))
+            for system, by_half in outputs.items()
         }
         self._rates: dict[System, Floats] = {}
 
     def curves(self, systems: Mapping[str, System]) -> ScoreTable:
-        return self._trials.with_columns({name: self._scores[one] for name, one in systems.items()})
+        return self._trials.with_columns(
+            {name: self._scores[system] for name, system in systems.items()}
+        )
 
     def rates(self, system: System) -> Floats:
         """The EER, and then its replicates."""
@@ -183,7 +179,7 @@ class Results:
                 (np.ones(len(cells), np.float32), places), (2 * len(_EDGES), len(cells))
             )
             counts = (tally @ self._weights).astype(float).T
-            replicates = [DetCurve(_EDGES, one[1::2], one[::2]).eer for one in counts]
+            replicates = [DetCurve(_EDGES, draw[1::2], draw[::2]).eer for draw in counts]
             self._rates[system] = np.array([eer(scores, is_target), *replicates])
         return self._rates[system]
 
@@ -202,7 +198,7 @@ class Results:
 
 
 def _aligned(scores: Floats, is_target: Bools) -> Floats:
-    """Minus the share of impostors that score as high: a scale that two fitted trees share."""
+    """Map each score to minus the share of impostors that reach it, a scale that trees share."""
     scores = rejecting_missing(scores)
     impostors = np.sort(scores[~is_target])
     return np.searchsorted(impostors, scores) / len(impostors) - 1

@@ -20,7 +20,7 @@ Speaker: TypeAlias = tuple[Session, ...]
 
 MIN_TESTED, MIN_COHORT = 8, 4
 SIDES, MIN_SIDES = 8, 3
-"""A model has the thesis's 8 sides where there is speech for them, and else enough for k = 3."""
+"""A side is one party's speech in a call. A model has 8, or at least enough for k = 3."""
 _SIDE_S: Seconds = 10.0
 _MAX_COHORT = 100
 _UBM_FILES = 116
@@ -50,24 +50,27 @@ def make_splits(corpus: Corpus, *, seed: int) -> tuple[Split, Split]:
     """
     random = np.random.default_rng(seed)
     speakers = _speakers(corpus)
-    speakers = [speakers[at] for at in random.permutation(len(speakers))]
-    repeated: list[Speaker] = [one for one in speakers if len(one) > 1]
-    others: list[Speaker] = [one for one in speakers if len(one) == 1]
-    cohort = [one for one in others if len(files(one)) >= MIN_SIDES]
+    speakers = [speakers[index] for index in random.permutation(len(speakers))]
+    repeated: list[Speaker] = [speaker for speaker in speakers if len(speaker) > 1]
+    others: list[Speaker] = [speaker for speaker in speakers if len(speaker) == 1]
+    cohort = [speaker for speaker in others if len(files(speaker)) >= MIN_SIDES]
     wanted = min(max(MIN_COHORT, (len(repeated) + len(cohort)) // 4), _MAX_COHORT)
     spare = max(min(wanted - len(cohort), len(repeated) - MIN_TESTED), 0)
-    lent = [one for one in repeated if len(files(one)) >= MIN_SIDES][:spare]
-    tested, cohort = [one for one in repeated if one not in lent], (cohort + lent)[:_MAX_COHORT]
+    lent = [speaker for speaker in repeated if len(files(speaker)) >= MIN_SIDES][:spare]
+    tested, cohort = (
+        [speaker for speaker in repeated if speaker not in lent],
+        (cohort + lent)[:_MAX_COHORT],
+    )
     if len(tested) < MIN_TESTED or len(cohort) < MIN_COHORT:
         raise InputError(
             f"{corpus.name}: too small: the study needs {MIN_TESTED} speakers with two or more "
             f"{'sessions' if has_sessions(corpus) else 'files'} to test, and {MIN_COHORT} others "
             f"with {MIN_SIDES} or more files as a cohort; it has {len(tested)} and {len(cohort)}"
         )
-    rest = [one for one in others if one not in cohort]
+    rest = [speaker for speaker in others if speaker not in cohort]
     first, second = (
-        Split(own, its_cohort, _ubm_files(its_cohort + its_rest, random))
-        for own, its_cohort, its_rest in zip(*map(_halves, (tested, cohort, rest)), strict=True)
+        Split(half, its_cohort, _ubm_files(its_cohort + its_rest, random))
+        for half, its_cohort, its_rest in zip(*map(_halves, (tested, cohort, rest)), strict=True)
     )
     return first, second
 
@@ -96,7 +99,7 @@ def _speakers(corpus: Corpus) -> list[Speaker]:
     found: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in sorted(corpus, key=lambda entry: (entry.speaker, entry.source.name)):
         found[entry.speaker][entry.session if labelled else str(entry.source.path)].append(entry)
-    return [tuple(map(tuple, own.values()))[: SIDES + 1] for own in found.values()]
+    return [tuple(map(tuple, sessions.values()))[: SIDES + 1] for sessions in found.values()]
 
 
 def _halves(speakers: Sequence[Speaker]) -> tuple[tuple[Speaker, ...], ...]:
@@ -107,7 +110,7 @@ def _halves(speakers: Sequence[Speaker]) -> tuple[tuple[Speaker, ...], ...]:
 def _ubm_files(speakers: Sequence[Speaker], random: np.random.Generator) -> tuple[Entry, ...]:
     entries = [entry for speaker in speakers for entry in files(speaker)]
     owners = np.unique([entry.speaker for entry in entries], return_inverse=True)[1]
-    return tuple(entries[at] for at in spread_over_speakers(owners, _UBM_FILES, random))
+    return tuple(entries[index] for index in spread_over_speakers(owners, _UBM_FILES, random))
 
 
 Side = tuple[Entry, ...]
@@ -126,27 +129,35 @@ class Trials:
     def of(cls, split: Split, speech: Mapping[Entry, Seconds], *, seed: int, source: str) -> Self:
         """`speech` holds the files that have enough of it. Impostors are not of the other sex."""
         random = np.random.default_rng(seed)
-        tested = [own for one in split.tested if len(own := _heard(one, speech)) > 1]
-        cohort = [own for one in split.cohort if (own := _heard(one, speech))]
+        tested = [
+            sessions
+            for speaker in split.tested
+            if len(sessions := _with_speech(speaker, speech)) > 1
+        ]
+        cohort = [
+            sessions for speaker in split.cohort if (sessions := _with_speech(speaker, speech))
+        ]
         if 2 * len(tested) < MIN_TESTED or 2 * len(cohort) < MIN_COHORT:
             raise TooLittleSpeechError(
                 f"{source}: too little speech: one split is left with {len(tested)} speakers to "
                 f"test and {len(cohort)} as a cohort, need {MIN_TESTED // 2} and {MIN_COHORT // 2}"
             )
-        tests = [session for own in tested for session in own]
+        tests = [session for sessions in tested for session in sessions]
         models = [
-            _sides(own[:at] + own[at + 1 :], speech, random)
-            for own in tested
-            for at in range(len(own))
+            _sides(sessions[:index] + sessions[index + 1 :], speech, random)
+            for sessions in tested
+            for index in range(len(sessions))
         ]
         owners = np.repeat(np.arange(len(tested)), list(map(len, tested)))
-        sexes = np.array([{"F": 1, "M": -1}.get(own[0][0].sex, 0) for own in tested])[owners]
+        sexes = np.array([{"F": 1, "M": -1}.get(sessions[0][0].sex, 0) for sessions in tested])[
+            owners
+        ]
         pairs = []
         for model in range(len(models)):
             others = np.flatnonzero((owners != owners[model]) & (sexes * sexes[model] >= 0))
             drawn = others[spread_over_speakers(owners[others], _IMPOSTORS_PER_MODEL, random)]
             pairs += [(model, test) for test in (model, *drawn)]
-        sides = [_sides(own, speech, random) for own in cohort]
+        sides = [_sides(sessions, speech, random) for sessions in cohort]
         return cls(tests, models, sides, Pairs(*np.array(pairs).T))
 
     def table(self, columns: Mapping[str, Floats], *, source: str) -> ScoreTable:
@@ -164,7 +175,7 @@ class Trials:
         )
 
 
-def _heard(speaker: Speaker, speech: Mapping[Entry, Seconds]) -> Speaker:
+def _with_speech(speaker: Speaker, speech: Mapping[Entry, Seconds]) -> Speaker:
     sessions = (tuple(entry for entry in session if entry in speech) for session in speaker)
     return tuple(filter(None, sessions))
 
@@ -173,9 +184,9 @@ def _sides(
     sessions: Speaker, speech: Mapping[Entry, Seconds], random: np.random.Generator
 ) -> list[Side]:
     sides = [
-        (at, tuple(session[row] for row in rows))
-        for at, session in enumerate(sessions)
+        (index, tuple(session[row] for row in rows))
+        for index, session in enumerate(sessions)
         for rows in cut_into_sides([speech[entry] for entry in session], sessions=len(sessions))
     ]
-    kept = spread_over_speakers(np.array([at for at, _ in sides]), SIDES, random)
+    kept = spread_over_speakers(np.array([index for index, _ in sides]), SIDES, random)
     return [sides[row][1] for row in kept]

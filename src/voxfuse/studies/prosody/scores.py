@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.neighbours import NeighbourMatcher, NeighbourSettings
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.checkpoints import Checkpoints, concatenated
 from voxfuse.studies.prosody.protocol import Side, Split, Trials, make_splits
 from voxfuse.system.extractor import Extractor, fingerprint
 from voxfuse.system.recipe import Recipe
@@ -62,25 +63,17 @@ def thesis_settings(family: str, units: UnitKind, **changes: object) -> Neighbou
 
 
 def joined(tables: Sequence[ScoreTable]) -> ScoreTable:
-    """The trials of several tables with the same columns."""
-    first = tables[0]
-    return ScoreTable.of(
-        {name: np.concatenate([one.columns[name] for one in tables]) for name in first.columns},
-        np.concatenate([one.labels for one in tables]),
-        source=first.source,
-        **{
-            field: np.concatenate([getattr(one, field) for one in tables])
-            for field in NAME_FIELDS
-            if getattr(first, field) is not None
-        },
-    )
+    """Return the trials of several tables with the same columns and fields, end to end."""
+    fields = [field for field in ("labels", *NAME_FIELDS) if getattr(tables[0], field) is not None]
+    names: Any = concatenated([{field: getattr(t, field) for field in fields} for t in tables])
+    return replace(tables[0], columns=concatenated([dict(t.columns) for t in tables]), **names)
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredSplit:
     table: ScoreTable
     trials: Trials
-    heard: Mapping[Entry, Voiceprint]
+    references: Mapping[Entry, Voiceprint]
     """The measured files that hold enough speech."""
 
 
@@ -96,24 +89,22 @@ class Scoring:
         """Return the spectrum's column, and `NAME.FEATURE` for each of the named systems."""
         recipe = Recipe.load("thesis")
         spectrum = self._spectrum(recipe, split.ubm)
-        analyses = {_analysis_name(one): NeighbourMatcher(one) for one in systems.values()}
+        analyses = {_analysis_name(kind): NeighbourMatcher(kind) for kind in systems.values()}
         extractor = Extractor({"spectrum": spectrum, **analyses}, recipe.min_speech_s)
-        needs_words = any(one.analysis.units == "words" for one in systems.values())
-        listener = Listener(extractor, self.checkpoints, needs_words)
-        found = self.map(listener, split.measured, "Measuring")
-        heard = {entry: one for entry, one in zip(split.measured, found, strict=True) if one}
-        speech = {entry: one.condition.speech_seconds for entry, one in heard.items()}
+        needs_words = any(kind.analysis.units == "words" for kind in systems.values())
+        measure = partial(file_references, extractor, self.checkpoints, needs_words=needs_words)
+        found = self.map(measure, split.measured, "Measuring")
+        references = {e: voice for e, voice in zip(split.measured, found, strict=True) if voice}
+        speech = {entry: voice.condition.speech_seconds for entry, voice in references.items()}
         trials = Trials.of(split, speech, seed=self.seed, source=self.source)
-        columns = {SPECTRUM: self._spectrum_scores(spectrum, trials, heard)}
+        columns = {SPECTRUM: self._spectrum_scores(spectrum, trials, references)}
         for name, settings in systems.items():
-            scores = _neighbour_scores(settings, trials, heard)
+            scores = _neighbour_scores(settings, trials, references)
             columns |= {f"{name}.{feature}": values for feature, values in scores.items()}
-        return ScoredSplit(trials.table(columns, source=self.source), trials, heard)
+        return ScoredSplit(trials.table(columns, source=self.source), trials, references)
 
-    def map(self, function: Any, items: Sequence[Any], stage: str) -> list[Any]:
-        return list(
-            map_in_workers(function, items, jobs=self.jobs, stage=stage, progress=self.progress)
-        )
+    def map(self, work: Any, items: Sequence[Any], stage: str) -> list[Any]:
+        return [*map_in_workers(work, items, jobs=self.jobs, stage=stage, progress=self.progress)]
 
     def _spectrum(self, recipe: Recipe, entries: Sequence[Entry]) -> Matcher[Any]:
         settings = recipe.matchers["spectrum"]
@@ -121,31 +112,31 @@ class Scoring:
 
         def fit() -> Arrays:
             read = partial(background_frames, matcher, recipe.min_speech_s)
-            found = [one for one in self.map(read, entries, "Reading") if one is not None]
+            found = [frames for frames in self.map(read, entries, "Reading") if frames is not None]
             frames = np.concatenate(found or [np.empty((0, 0))])
-            return matcher.fit_extractor(
-                frames, seed=self.seed, progress=self.progress
-            ).extractor_params
+            fitted = matcher.fit_extractor(frames, seed=self.seed, progress=self.progress)
+            return fitted.extractor_params
 
-        inputs = fingerprint(matcher.reference_settings, *(one.source.digest() for one in entries))
-        return replace(
-            matcher, extractor_params=self.checkpoints.stage(f"ubm {self.seed} {inputs}", fit)
-        )
+        inputs = fingerprint(matcher.reference_settings, *(e.source.digest() for e in entries))
+        ubm = self.checkpoints.stage(f"ubm {self.seed} {inputs}", fit)
+        return replace(matcher, extractor_params=ubm)
 
     def _spectrum_scores(
-        self, matcher: Matcher[Any], trials: Trials, heard: Mapping[Entry, Voiceprint]
+        self, matcher: Matcher[Any], trials: Trials, references: Mapping[Entry, Voiceprint]
     ) -> Floats:
         models = [
-            _pooled(matcher, [heard[e].for_matcher("spectrum") for side in sides for e in side])
+            _pooled(matcher, [references[e].for_matcher("spectrum") for e in chain(*sides)])
             for sides in trials.models
         ]
-        rows = [np.flatnonzero(trials.pairs.probe == at) for at in range(len(trials.tests))]
+        rows = [np.flatnonzero(trials.pairs.probe == test) for test in range(len(trials.tests))]
         tasks = [
-            (test, [models[at] for at in trials.pairs.model[own]])
-            for test, own in zip(trials.tests, rows, strict=True)
+            (test, [models[model] for model in trials.pairs.model[claims]])
+            for test, claims in zip(trials.tests, rows, strict=True)
         ]
         scores = np.empty(len(trials.pairs))
-        found = self.map(SpectrumScorer(matcher, self.checkpoints), tasks, "Scoring spectra")
+        found = self.map(
+            partial(_score_spectrum, matcher, self.checkpoints), tasks, "Scoring spectra"
+        )
         scores[np.concatenate(rows)] = np.concatenate(found)
         return scores
 
@@ -155,17 +146,17 @@ def _analysis_name(settings: NeighbourSettings) -> str:
 
 
 def _pooled(matcher: Matcher[Any], references: Sequence[Reference]) -> Reference:
-    conditions = [one.condition for one in references]
+    conditions = [reference.condition for reference in references]
     return Reference(matcher.pool(references), Condition.pooled(conditions))
 
 
 def _neighbour_scores(
-    settings: NeighbourSettings, trials: Trials, heard: Mapping[Entry, Voiceprint]
+    settings: NeighbourSettings, trials: Trials, references: Mapping[Entry, Voiceprint]
 ) -> Mapping[str, Floats]:
     matcher, name = NeighbourMatcher(settings), _analysis_name(settings)
 
     def point(side: Side) -> Reference:
-        whole = _pooled(matcher, [heard[entry].for_matcher(name) for entry in side])
+        whole = _pooled(matcher, [references[entry].for_matcher(name) for entry in side])
         return Reference(whole.arrays, replace(whole.condition, files=1))
 
     members = [point(side) for sides in trials.cohort for side in sides]
@@ -194,49 +185,39 @@ def find_words(checkpoints: Checkpoints, entry: Entry) -> Arrays:
     return checkpoints.stage(f"words {entry.source.digest()} {entry.text}", find)
 
 
-@dataclass(frozen=True, eq=False)
-class Listener:
-    """Makes a file's references; None for too little speech."""
+def file_references(
+    extractor: Extractor, checkpoints: Checkpoints, entry: Entry, *, needs_words: bool
+) -> Voiceprint | None:
+    """Return the references of one file; None if it has too little speech."""
 
-    extractor: Extractor
-    checkpoints: Checkpoints
-    needs_words: bool
-
-    def __call__(self, entry: Entry) -> Voiceprint | None:
-        name = f"references {entry.source.digest()} {self.extractor.fingerprints} {entry.text}"
-        arrays = self.checkpoints.stage(name, lambda: self._references(entry))
-        return Voiceprint.from_arrays(arrays) if arrays else None
-
-    def _references(self, entry: Entry) -> Arrays:
+    def compute() -> Arrays:
         recording = load_whole(entry.source)
-        if self.needs_words and recording.words is None:
-            times = find_words(self.checkpoints, entry)["times"].tolist()
+        if needs_words and recording.words is None:
+            times = find_words(checkpoints, entry)["times"].tolist()
             recording = replace(recording, words=tuple(Word(*span) for span in times))
         try:
-            probe = self.extractor.probe(Sample(recording))
+            probe = extractor.probe(Sample(recording))
         except TooLittleSpeechError:
             return {}
-        return self.extractor.reference(probe).to_arrays()
+        return extractor.reference(probe).to_arrays()
+
+    name = f"references {entry.source.digest()} {extractor.fingerprints} {entry.text}"
+    arrays = checkpoints.stage(name, compute)
+    return Voiceprint.from_arrays(arrays) if arrays else None
 
 
-@dataclass(frozen=True, eq=False)
-class SpectrumScorer:
-    """Scores the frames of a test's files, which it reads again, against the claimed models."""
+def _score_spectrum(
+    matcher: Matcher[Any], checkpoints: Checkpoints, task: tuple[Side, Sequence[Reference]]
+) -> Floats:
+    """Score a test against the claimed models. Its files are read again, as no frames are kept."""
+    entries, models = task
 
-    matcher: Matcher[Any]
-    checkpoints: Checkpoints
-
-    def __call__(self, task: tuple[Sequence[Entry], Sequence[Reference]]) -> Floats:
-        entries, models = task
-        inputs = fingerprint(
-            *(entry.source.digest() for entry in entries),
-            self.matcher.extractor_params,
-            *(model.arrays for model in models),
-        )
-        return self.checkpoints.stage(f"spectrum {inputs}", lambda: self._score(*task))["score"]
-
-    def _score(self, entries: Sequence[Entry], models: Sequence[Reference]) -> Arrays:
+    def compute() -> Arrays:
         samples = (Sample(load_whole(entry.source)) for entry in entries)
-        frames = np.concatenate([self.matcher.probe(sample)["frames"] for sample in samples])
+        frames = np.concatenate([matcher.probe(sample)["frames"] for sample in samples])
         probe = Reference({"frames": frames}, models[0].condition)
-        return dict(self.matcher.score(models, [probe], Pairs.all(len(models), 1)).columns)
+        return dict(matcher.score(models, [probe], Pairs.all(len(models), 1)).columns)
+
+    digests = (entry.source.digest() for entry in entries)
+    inputs = fingerprint(*digests, matcher.extractor_params, *(model.arrays for model in models))
+    return checkpoints.stage(f"spectrum {inputs}", compute)["score"]

@@ -1,6 +1,6 @@
 """From a corpus to the findings of `voxfuse study prosody`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -42,10 +42,10 @@ def study_prosody(
     jobs: Workers = None,
     progress: Progress = no_progress,
 ) -> Findings:
-    """Run the chapter on syllable-like units, and with `words` on words as well.
+    """Run chapter 3 on syllable-like units, and with `words` on words as well.
 
     A file's words come from its timing file, else from aligning its text, else from recognition.
-    Finished stages are kept under `out`, and a later run uses them.
+    `voxfuse.studies` has the other arguments.
     """
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     splits = make_splits(corpus, seed=seed)
@@ -61,51 +61,49 @@ def study_prosody(
         entry.source.digest()  # Reads the timings, so that a bad file stops the run now.
     run = Scoring(corpus.name, Checkpoints.open(out), seed, jobs, progress)
     found = run.map(partial(find_words, run.checkpoints), untimed, "Finding words")
-    recognised = [entry for entry, one in zip(untimed, found, strict=True) if not one["aligned"][0]]
+    recognised = [
+        entry for entry, done in zip(untimed, found, strict=True) if not done["aligned"][0]
+    ]
 
     units: list[UnitKind] = ["words", "syllables"] if words else ["syllables"]
     scored = [run.score(split, matchers(units)) for split in splits]
-    results = Results(*(one.table for one in scored))
+    results = Results(*(done.table for done in scored))
     chapter = Chapter(results, units)
-    scores = {f"scores-{kind}": _best_columns(results, kind) for kind in units}
+    scores = {kind: _best_columns(results, kind) for kind in units}
     facts = {"Corpus": corpus.name, "Seed": str(seed), **_protocol_facts(scored, results.both)}
     if words:
         facts["Words"] = (
             f"from timing files for {len(measured) - len(untimed):,} files, aligned for "
             f"{len(untimed) - len(recognised):,}, recognised for {len(recognised):,}"
         )
-    return Findings(
-        "Prosody, jitter and shimmer beside the spectrum (Farrús, chapter 3)",
-        facts,
-        [
-            *chapter.tables(progress),
-            *([units_table(results)] if words else []),
-            logistic_table(results, units),
-            claims_table(results, units),
-        ],
-        chapter.plots(),
-        [
-            *_protocol_warnings(corpus, scored, measured),
-            *_transcript_warnings(recognised),
-            *_missing_warnings(results, units),
-        ],
-        scores,
-    )
+    tables = [*chapter.tables(progress), *([units_table(results)] if words else [])]
+    tables += [logistic_table(results, units), claims_table(results, units)]
+    warnings = _protocol_warnings(corpus, scored, measured)
+    if failed := [entry for entry in recognised if entry.text]:
+        warnings.append(
+            f"files whose text could not be aligned, so that words were recognised: {_some(failed)}"
+        )
+    warnings += _missing_warnings(scores)
+    title = "Prosody, jitter and shimmer beside the spectrum (Farrús, chapter 3)"
+    files = {f"scores-{kind}": table for kind, table in scores.items()}
+    return Findings(title, facts, tables, chapter.plots(), warnings, files)
 
 
 def _best_columns(results: Results, units: UnitKind) -> ScoreTable:
     names = SPECTRAL + FEATURES + JITTER + SHIMMER
-    return results.both.with_columns({one: results.scores(System((one,)), units) for one in names})
+    return results.both.with_columns(
+        {name: results.scores(System((name,)), units) for name in names}
+    )
 
 
 def _protocol_facts(scored: Sequence[ScoredSplit], table: ScoreTable) -> dict[str, str]:
     def seconds(split: ScoredSplit, entries: Sequence[Entry]) -> float:
-        return sum(split.heard[entry].condition.speech_seconds for entry in entries)
+        return sum(split.references[entry].condition.speech_seconds for entry in entries)
 
-    models = [[seconds(one, s) for s in sides] for one in scored for sides in one.trials.models]
-    tests = [seconds(one, test) for one in scored for test in one.trials.tests]
-    tested = (len({test[0].speaker for test in one.trials.tests}) for one in scored)
-    cohorts = (len(one.trials.cohort) for one in scored)
+    models = [[seconds(half, s) for s in sides] for half in scored for sides in half.trials.models]
+    tests = [seconds(half, test) for half in scored for test in half.trials.tests]
+    tested = (len({test[0].speaker for test in half.trials.tests}) for half in scored)
+    cohorts = (len(half.trials.cohort) for half in scored)
     targets = int(table.is_target.sum())
     return {
         "Speakers": "{} and {} tested in the two splits, with cohorts of {} and {} others".format(
@@ -132,32 +130,25 @@ def _protocol_warnings(
         )
     if not all(entry.sex in ("F", "M") for entry in measured):
         warnings.append("not every speaker's sex is given, so some impostors may be of another")
-    if left := [entry for entry in measured if not any(entry in one.heard for one in scored)]:
+    if left := [
+        entry for entry in measured if not any(entry in half.references for half in scored)
+    ]:
         warnings.append(f"files left out for too little speech: {_some(left)}")
-    models = [sides for one in scored for sides in one.trials.models]
+    models = [sides for half in scored for sides in half.trials.models]
     if few := sum(len(sides) < MIN_SIDES for sides in models):
         warnings.append(f"{few} of {len(models)} models have under 3 files, so a smaller k than 3")
     return warnings
 
 
-def _transcript_warnings(recognised: Sequence[Entry]) -> list[str]:
-    failed = [entry for entry in recognised if entry.text]
-    message = "files whose text could not be aligned, so that words were recognised: {}"
-    return [message.format(_some(failed))] if failed else []
-
-
-def _missing_warnings(results: Results, units: Sequence[UnitKind]) -> list[str]:
-    warnings = []
-    for kind in units:
-        columns = _best_columns(results, kind).columns
-        shares = {name: np.isnan(scores).mean() for name, scores in columns.items()}
+def _missing_warnings(scores: Mapping[UnitKind, ScoreTable]) -> Iterator[str]:
+    for kind, table in scores.items():
+        shares = {name: np.isnan(column).mean() for name, column in table.columns.items()}
         if rare := [f"{name} {share:.0%}" for name, share in shares.items() if share > _RARE]:
-            warnings.append(
+            yield (
                 f"on {kind}, some features are too rare to score every trial; such trials count "
                 "as rejected, or in a fusion as no evidence, and with over half there is no EER: "
                 + ", ".join(rare)
             )
-    return warnings
 
 
 def _some(entries: Sequence[Entry]) -> str:

@@ -6,14 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from voxfuse.evaluation.metrics import eer
-from voxfuse.evaluation.resampling import find_speakers, resample
 from voxfuse.features.units import UnitKind
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.neighbours import NeighbourSettings
-from voxfuse.studies.findings import REPLICATES, rejecting_missing
+from voxfuse.studies.findings import eer_draws
 from voxfuse.studies.prosody.scores import SPECTRUM, joined, thesis_settings
 from voxfuse.types import Floats
 
@@ -43,7 +41,7 @@ class System:
 def matchers(units: Sequence[UnitKind]) -> dict[str, NeighbourSettings]:
     """Every variant that a `System` can name."""
     best = System(())
-    variants = [("prosody", *one) for one in product(DISTANCES, NEIGHBOURS)]
+    variants = [("prosody", *variant) for variant in product(DISTANCES, NEIGHBOURS)]
     return {
         _prefix(kind, distance, k) + family: thesis_settings(family, kind, distance=distance, k=k)
         for kind in units
@@ -68,15 +66,8 @@ class Results:
         columns = system.columns(units)
         if len(columns) == 1:
             return self.both.columns[columns[0]]
-        node = Node.checked(
-            {
-                "inputs": columns,
-                "normaliser": system.normaliser,
-                "fuser": system.fuser,
-                "orient": False,
-            },
-            source="the thesis's fusion",
-        )
+        values = {"inputs": columns, "normaliser": system.normaliser, "fuser": system.fuser}
+        node = Node.checked(values | {"orient": False}, source="the thesis's fusion")
         first, second, _ = self._tables.values()
         return np.concatenate([_fused(node, second, first), _fused(node, first, second)])
 
@@ -85,9 +76,7 @@ class Results:
         if (system, units, split) not in self._rates:
             table, scores = self._tables[split], self.scores(system, units)
             scores = scores[-len(table) :] if split == SPLITS[1] else scores[: len(table)]
-            filled = rejecting_missing(scores)
-            draws = resample(filled, table.is_target, find_speakers(table), count=REPLICATES)
-            rates = np.append(eer(filled, table.is_target), draws["eer"])
+            rates = eer_draws(table, scores)
             if np.isnan(scores).mean() > 0.5:
                 rates[:] = np.nan
             self._rates[system, units, split] = rates

@@ -3,19 +3,25 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from statistics import fmean
-
-import numpy as np
 
 from voxfuse.features.units import UnitKind
-from voxfuse.studies.findings import BarPlot, Cell, DetPlot, Estimate, Table, rejecting_missing
+from voxfuse.studies.findings import (
+    BarPlot,
+    Cell,
+    DetPlot,
+    Estimate,
+    Table,
+    paired_gain,
+    rejecting_missing,
+    verdict,
+)
+from voxfuse.studies.prosody import systems as thesis
 from voxfuse.studies.prosody.systems import (
-    ALL_PAUSES,
     DISTANCES,
     DURATION,
     F0,
-    FEATURES,
     FUSERS,
     JITSHIM,
     JITTER,
@@ -26,13 +32,10 @@ from voxfuse.studies.prosody.systems import (
     SHIMMER,
     SPECTRAL,
     SPLITS,
-    TWO_JITTERS,
-    TWO_SHIMMERS,
     Results,
     System,
-    published,
 )
-from voxfuse.types import Floats, Progress
+from voxfuse.types import Progress
 
 _BASELINES = {"prosody": PROSODY, "spectrum": SPECTRAL, "prosody + spectrum": PROSODY + SPECTRAL}
 
@@ -51,8 +54,8 @@ class Chapter:
             self._sets,
             lambda: self._with_spectrum("3.4", "sum"),
             lambda: self._with_spectrum("3.5", "matcher-weighting"),
-            lambda: self._measures("3.6", "jitter", JITTER, TWO_JITTERS),
-            lambda: self._measures("3.7", "shimmer", SHIMMER, TWO_SHIMMERS),
+            lambda: self._measures("3.6", "jitter", JITTER, thesis.TWO_JITTERS),
+            lambda: self._measures("3.7", "shimmer", SHIMMER, thesis.TWO_SHIMMERS),
             lambda: self._measures("3.8", "the JitShim system", JITSHIM),
             self._with_jitshim,
         ]
@@ -65,7 +68,7 @@ class Chapter:
     def plots(self) -> list[DetPlot | BarPlot]:
         rows: list[list[Cell]] = [
             [_short(name), *(self._cells(System((name,), distance=d))[0] for d in DISTANCES)]
-            for name in FEATURES
+            for name in thesis.FEATURES
         ]
         bars = Table("figure-3.2", "", ["feature", *DISTANCES], rows)
         fusions = {
@@ -82,9 +85,8 @@ class Chapter:
         ]
 
     def _cell(self, system: System, units: UnitKind, split: str = SPLITS[-1]) -> Estimate:
-        rates = self.results.rates(system, units, split)
-        theirs = published(system, split) if units == self.units[0] else math.nan
-        return Estimate.of(rates[0], rates[1:], published=theirs)
+        theirs = thesis.published(system, split) if units == self.units[0] else math.nan
+        return Estimate.of(self.results.rates(system, units, split), published=theirs)
 
     def _cells(self, system: System) -> list[Estimate]:
         return [self._cell(system, units) for units in self.units]
@@ -103,19 +105,13 @@ class Chapter:
     def _features(self, number: str, *, k: int) -> Table:
         columns = [(self.units[0], split) for split in SPLITS]
         columns += [(units, SPLITS[-1]) for units in self.units[1:]]
-        return _table(
-            number,
-            f"each prosodic feature, k = {k}",
-            ["feature", "distance", *(f"{units} {split}" for units, split in columns)],
-            [
-                [
-                    _short(name),
-                    distance,
-                    *(self._cell(System((name,), distance=distance, k=k), *at) for at in columns),
-                ]
-                for name, distance in product(FEATURES, DISTANCES)
-            ],
-        )
+        rows: list[list[Cell]] = []
+        for name, distance in product(thesis.FEATURES, DISTANCES):
+            system = System((name,), distance=distance, k=k)
+            cells = (self._cell(system, units, split) for units, split in columns)
+            rows.append([_short(name), distance, *cells])
+        header = ["feature", "distance", *(f"{units} {split}" for units, split in columns)]
+        return _table(number, f"each prosodic feature, k = {k}", header, rows)
 
     def _sets(self) -> Table:
         rows: list[list[Cell]] = [
@@ -136,7 +132,7 @@ class Chapter:
     def _measures(
         self, number: str, title: str, names: tuple[str, ...], *pairs: tuple[str, ...]
     ) -> Table:
-        systems = {" + ".join(map(_short, one)): one for one in (*zip(names), *pairs)}
+        systems = {" + ".join(map(_short, inputs)): inputs for inputs in (*zip(names), *pairs)}
         rows: list[list[Cell]] = [
             [label, *self._cells(System(inputs))]
             for label, inputs in (systems | {"fusion": names}).items()
@@ -195,7 +191,7 @@ def units_table(results: Results) -> Table:
     for name, inputs in systems.items():
         words = results.rates(System(inputs), "words")
         syllables = results.rates(System(inputs), "syllables")
-        rows.append([name, *map(_estimate, (words, syllables, syllables - words))])
+        rows.append([name, *map(Estimate.of, (words, syllables, syllables - words))])
     header = ["system", "words", "syllables", "gain from words"]
     return Table("units", "EER on words and on transcript-free units", header, rows)
 
@@ -206,39 +202,23 @@ def logistic_table(results: Results, units: Sequence[UnitKind]) -> Table:
         rows.append([name])
         for kind in units:
             fused = results.rates(System(SPECTRAL + inputs, fuser="logistic"), kind)
-            rows[-1] += map(_estimate, (fused, results.rates(System(SPECTRAL), kind) - fused))
-    return Table(
-        "logistic",
-        "EER with the spectrum, fused by logistic regression",
-        ["added", *(name for kind in units for name in (kind, f"gain on {kind}"))],
-        rows,
-        [
-            "The gain is over the spectrum alone. Matcher weighting lets many weak features "
-            "outweigh one strong one; this fusion shows whether they add anything at all."
-        ],
+            rows[-1] += map(Estimate.of, (fused, results.rates(System(SPECTRAL), kind) - fused))
+    header = ["added", *(name for kind in units for name in (kind, f"gain on {kind}"))]
+    note = (
+        "The gain is over the spectrum alone. Matcher weighting lets many weak features "
+        "outweigh one strong one; this fusion shows whether they add anything at all."
     )
-
-
-def _estimate(rates: Floats) -> Estimate:
-    return Estimate.of(rates[0], rates[1:])
+    title = "EER with the spectrum, fused by logistic regression"
+    return Table("logistic", title, header, rows, [note])
 
 
 _ALIKE = 0.02
 
 
-@dataclass(frozen=True)
-class Claim:
-    text: str
-    better: Sequence[System]
-    worse: Sequence[System]
-    alike: bool = False
-    """Whether the claim is that the two groups hardly differ."""
-
-
 def _each(
     names: Sequence[str], distances: Sequence[str] = DISTANCES[2:], k: int = 3
 ) -> list[System]:
-    return [System((name,), distance=one, k=k) for name, one in product(names, distances)]
+    return [System((name,), distance=distance, k=k) for name, distance in product(names, distances)]
 
 
 def _fusions(
@@ -246,11 +226,11 @@ def _fusions(
     normalisers: Sequence[str] = NORMALISERS,
     fusers: Sequence[str] = FUSERS,
 ) -> list[System]:
-    return [System(*one) for one in product(sets, normalisers, fusers)]
+    return [System(*case) for case in product(sets, normalisers, fusers)]
 
 
-def _beats(text: str, better: tuple[str, ...], worse: tuple[str, ...]) -> Claim:
-    return Claim(text, [System(better)], [System(worse)])
+def _beats(better: tuple[str, ...], worse: tuple[str, ...]) -> tuple[list[System], list[System]]:
+    return [System(better)], [System(worse)]
 
 
 _ALONE, _BOTH = list(SETS.values()), PROSODY + SPECTRAL
@@ -258,91 +238,70 @@ _WITH_SPECTRUM = [inputs + SPECTRAL for inputs in _ALONE]
 _WITH_PAUSES = [inputs for inputs in _WITH_SPECTRUM if PAUSES[0] in inputs]
 _EUCLIDEAN, _MAHALANOBIS = _each(PROSODY, ["euclidean"]), _each(PROSODY, ["mahalanobis"])
 
-CLAIMS = (
-    Claim("Singly, F0 features beat duration features", _each(F0), _each(DURATION)),
-    Claim("Singly, mean and maximum F0 beat other F0 features", _each(F0[:2]), _each(F0[2:])),
-    Claim("Singly, duration features beat pause features", _each(DURATION), _each(ALL_PAUSES)),
-    Claim("Kullback-Leibler beats Euclidean", _each(PROSODY), _EUCLIDEAN),
-    Claim("Kullback-Leibler beats Mahalanobis", _each(PROSODY), _MAHALANOBIS),
-    Claim("Euclidean and Mahalanobis are alike", _EUCLIDEAN, _MAHALANOBIS, alike=True),
-    Claim("k = 3 beats k = 1", _each(PROSODY, DISTANCES), _each(PROSODY, DISTANCES, k=1)),
-    _beats("Duration improves F0", PROSODY, F0),
-    _beats("Pauses harm duration + F0", PROSODY, PROSODY + PAUSES),
-    Claim(
-        "For all 13, matcher weighting beats the sum",
+CLAIMS = {
+    "Singly, F0 features beat duration features": (_each(F0), _each(DURATION)),
+    "Singly, mean and maximum F0 beat other F0 features": (_each(F0[:2]), _each(F0[2:])),
+    "Singly, duration features beat pause features": (_each(DURATION), _each(thesis.ALL_PAUSES)),
+    "Kullback-Leibler beats Euclidean": (_each(PROSODY), _EUCLIDEAN),
+    "Kullback-Leibler beats Mahalanobis": (_each(PROSODY), _MAHALANOBIS),
+    "Euclidean and Mahalanobis are alike": (_EUCLIDEAN, _MAHALANOBIS),
+    "k = 3 beats k = 1": (_each(PROSODY, DISTANCES), _each(PROSODY, DISTANCES, k=1)),
+    "Duration improves F0": _beats(PROSODY, F0),
+    "Pauses harm duration + F0": _beats(PROSODY, PROSODY + PAUSES),
+    "For all 13, matcher weighting beats the sum": (
         _fusions([PROSODY + PAUSES], fusers=["matcher-weighting"]),
         _fusions([PROSODY + PAUSES], fusers=["sum"]),
     ),
-    Claim(
-        "For prosody alone, z-score and min-max are alike",
+    "For prosody alone, z-score and min-max are alike": (
         _fusions(_ALONE, ["z-score"]),
         _fusions(_ALONE, ["min-max"]),
-        alike=True,
     ),
-    _beats("The spectrum beats prosody", SPECTRAL, PROSODY),
-    _beats("The spectrum improves prosody", _BOTH, PROSODY),
-    _beats("Prosody improves the spectrum", _BOTH, SPECTRAL),
-    _beats("Pauses harm the spectrum", SPECTRAL, PAUSES + SPECTRAL),
-    Claim(
-        "With the spectrum, matcher weighting beats the sum",
+    "The spectrum beats prosody": _beats(SPECTRAL, PROSODY),
+    "The spectrum improves prosody": _beats(_BOTH, PROSODY),
+    "Prosody improves the spectrum": _beats(_BOTH, SPECTRAL),
+    "Pauses harm the spectrum": _beats(SPECTRAL, PAUSES + SPECTRAL),
+    "With the spectrum, matcher weighting beats the sum": (
         _fusions(_WITH_SPECTRUM, fusers=["matcher-weighting"]),
         _fusions(_WITH_SPECTRUM, fusers=["sum"]),
     ),
-    Claim(
-        "With the spectrum and pauses, min-max beats z-score",
+    "With the spectrum and pauses, min-max beats z-score": (
         _fusions(_WITH_PAUSES, ["min-max"]),
         _fusions(_WITH_PAUSES, ["z-score"]),
     ),
-    Claim("Absolute jitter beats relative jitter", _each(JITTER[:1]), _each(JITTER[1:])),
-    _beats("Absolute jitter beats the fusion of all jitter", JITTER[:1], JITTER),
-    Claim("Absolute shimmer beats relative shimmer", _each(SHIMMER[:1]), _each(SHIMMER[1:])),
-    _beats("The fusion of all shimmer beats absolute shimmer", SHIMMER, SHIMMER[:1]),
-    Claim("JitShim beats its measures taken singly", [System(JITSHIM)], _each(JITSHIM)),
-    _beats("JitShim improves prosody", PROSODY + JITSHIM, PROSODY),
-    _beats("JitShim improves the spectrum", SPECTRAL + JITSHIM, SPECTRAL),
-    _beats("JitShim improves prosody + spectrum", _BOTH + JITSHIM, _BOTH),
-)
+    "Absolute jitter beats relative jitter": (_each(JITTER[:1]), _each(JITTER[1:])),
+    "Absolute jitter beats the fusion of all jitter": _beats(JITTER[:1], JITTER),
+    "Absolute shimmer beats relative shimmer": (_each(SHIMMER[:1]), _each(SHIMMER[1:])),
+    "The fusion of all shimmer beats absolute shimmer": _beats(SHIMMER, SHIMMER[:1]),
+    "JitShim beats its measures taken singly": ([System(JITSHIM)], _each(JITSHIM)),
+    "JitShim improves prosody": _beats(PROSODY + JITSHIM, PROSODY),
+    "JitShim improves the spectrum": _beats(SPECTRAL + JITSHIM, SPECTRAL),
+    "JitShim improves prosody + spectrum": _beats(_BOTH + JITSHIM, _BOTH),
+}
+"""For each claim, the systems that are said to be better, and those said to be worse."""
 
 
 def claims_table(results: Results, units: Sequence[UnitKind]) -> Table:
     rows: list[list[Cell]] = []
-    for claim in CLAIMS:
-        gains = [_gain(claim, results, kind) for kind in units]
-        gains[1:] = [replace(gain, published=math.nan) for gain in gains[1:]]
-        judged = ((gain, verdict(gain, alike=claim.alike)) for gain in gains)
-        rows.append([claim.text, *(cell for cells in judged for cell in cells)])
-    return Table(
-        "findings",
-        "The chapter's findings, as gains in EER",
-        ["finding", *(name for kind in units for name in (kind, f"verdict on {kind}"))],
-        rows,
-        [
-            "A gain is a paired difference in points, averaged where several systems are meant; "
-            "distances and k are compared on the 8 duration and F0 features. A finding holds if "
-            f"its interval is above 0, and 'alike' if it is within {100 * _ALIKE:g} points of 0. "
-            "Intervals are not widened for the number of findings."
-        ],
+    for claim, groups in CLAIMS.items():
+        rows.append([claim])
+        for kind in units:
+            rates = partial(results.rates, units=kind)
+            gain = paired_gain(groups, rates, thesis.published, decimals=3)
+            gain = gain if kind == units[0] else replace(gain, published=math.nan)
+            rows[-1] += [gain, claim_verdict(claim, gain)]
+    header = ["finding", *(name for kind in units for name in (kind, f"verdict on {kind}"))]
+    note = (
+        "A gain is a paired difference in points, averaged where several systems are meant; "
+        "distances and k are compared on the 8 duration and F0 features. A finding holds if "
+        f"its interval is above 0, and 'alike' if it is within {100 * _ALIKE:g} points of 0. "
+        "Intervals are not widened for the number of findings."
     )
+    return Table("findings", "The chapter's findings, as gains in EER", header, rows, [note])
 
 
-def _gain(claim: Claim, results: Results, units: UnitKind) -> Estimate:
-    """Systems without an error rate are left out, also of the published gain."""
-    groups = [
-        [one for one in group if not np.isnan(results.rates(one, units)[0])]
-        for group in (claim.worse, claim.better)
-    ]
-    if not all(groups):
-        return Estimate(math.nan)
-    worse, better = (np.mean([results.rates(one, units) for one in group], 0) for group in groups)
-    theirs = fmean(map(published, groups[0])) - fmean(map(published, groups[1]))
-    return Estimate.of(worse[0] - better[0], (worse - better)[1:], published=round(theirs, 3))
-
-
-def verdict(gain: Estimate, *, alike: bool) -> str:
-    least, most = (-_ALIKE, _ALIKE) if alike else (0.0, math.inf)
-    if least < gain.low and gain.high < most:
-        return "holds"
-    if gain.high < least or gain.low > most:
-        return "does not hold"
-    smaller = not alike and gain.high < gain.published
-    return "cannot be told; less than published" if smaller else "cannot be told"
+def claim_verdict(claim: str, gain: Estimate) -> str:
+    """Return the `verdict`, with a remark if the interval rules out the published gain."""
+    found = verdict(claim, gain, margin=_ALIKE)
+    if found == "inconclusive" and gain.high < gain.published and not claim.endswith("are alike"):
+        return f"{found}; less than published"
+    return found

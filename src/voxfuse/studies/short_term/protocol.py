@@ -69,8 +69,8 @@ def make_protocol(corpus: Corpus, *, gaussians: int, seed: int) -> Protocol:
     simulated = len({entry.condition for entry in corpus} - {""}) < 2
     calls: list[Call] = []
     for sex, speakers in _by_sex(corpus, has_sessions).items():
-        own = _split([speakers[at] for at in random.permutation(len(speakers))], sex)
-        calls += _with_simulated_handsets(own) if simulated else own
+        dealt = _split([speakers[index] for index in random.permutation(len(speakers))], sex)
+        calls += _with_simulated_handsets(dealt) if simulated else dealt
     protocol = Protocol(corpus.name, tuple(calls), simulated, has_sessions)
     if missing := list(_missing(protocol, gaussians)):
         raise InputError(f"{corpus.name}: too small for this study. It needs {'; '.join(missing)}")
@@ -82,7 +82,9 @@ Sessions = dict[str, list[Entry]]
 
 def _by_sex(corpus: Corpus, has_sessions: bool) -> dict[str, list[Sessions]]:
     speakers: dict[str, Sessions] = defaultdict(lambda: defaultdict(list))
-    for entry in sorted(corpus, key=lambda one: (one.speaker, one.session, one.source.name)):
+    for entry in sorted(
+        corpus, key=lambda entry: (entry.speaker, entry.session, entry.source.name)
+    ):
         speakers[entry.speaker][entry.session if has_sessions else entry.source.name].append(entry)
     sexes = {entry.speaker: entry.sex for entry in corpus if entry.sex}
     groups = defaultdict(list)
@@ -98,18 +100,18 @@ def _split(speakers: Sequence[Sessions], sex: str) -> list[Call]:
     speakers on the third if they have one.
     """
     tested: dict[int, list[Call]] = {}
-    for at, sessions in enumerate(speakers):
+    for index, sessions in enumerate(speakers):
         if len(sessions) > 1 and len(tested) < min((len(speakers) + 1) // 2, _MOST_TESTED_PER_SEX):
             usable = (call for call in _calls(sessions, sex) if call.seconds >= SEGMENT_S)
-            if len(own := list(islice(usable, _SESSIONS))) > 1:
-                tested[at] = own
+            if len(found := list(islice(usable, _SESSIONS))) > 1:
+                tested[index] = found
     if len(tested) < _MIN_TESTED_PER_SEX:
         tested = {}
     calls = []
-    for own, group in zip(tested.values(), cycle([USERS, VALIDATION])):
-        test = own[1 if group == USERS else -1]
-        calls += [own[0].used_as(group, "enrolment"), test.used_as(group, "test")]
-    others = [sessions for at, sessions in enumerate(speakers) if at not in tested]
+    for found, group in zip(tested.values(), cycle([USERS, VALIDATION])):
+        test = found[1 if group == USERS else -1]
+        calls += [found[0].used_as(group, "enrolment"), test.used_as(group, "test")]
+    others = [sessions for index, sessions in enumerate(speakers) if index not in tested]
     return calls + [
         call.used_as(BACKGROUND, "background")
         for sessions in others[:_MOST_BACKGROUND_PER_SEX]

@@ -13,10 +13,10 @@ from voxfuse.matchers.streams import UNVOICED, VOICED
 from voxfuse.studies.findings import (
     Cell,
     DetPlot,
+    Estimate,
     Findings,
     Table,
-    eer_estimate,
-    eer_gain,
+    eer_draws,
     rate_estimate,
 )
 from voxfuse.studies.short_term import sweep
@@ -24,6 +24,7 @@ from voxfuse.studies.short_term.protocol import BACKGROUND, USERS, VALIDATION, P
 from voxfuse.studies.short_term.sweep import BASELINE, STREAMS, column
 
 SIZES = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+# The EERs that Luengo et al. measured on AHUMADA, in percent.
 _TABLE_1 = {
     BASELINE: (29.13, 20.29, 17.18, 13.25, 10.36, 8.12, 6.75, 5.71, 5.21, 3.85),
     VOICED: (35.47, 33.21, 29.88, 28.96, 27.78, 25.32, 23.93, 24.03, 24.74, 23.93),
@@ -61,7 +62,7 @@ def findings(
 ) -> Findings:
     """The sizes and the fusion are settled on `validation`; all else is measured on `users`."""
     tried = {
-        system: {size: eer_estimate(validation, column(system, size)) for size in sizes}
+        system: {size: _eer(validation, column(system, size)) for size in sizes}
         for system in (BASELINE, STREAMS)
     }
     spectral, prosodic = (min(sizes, key=lambda size: row[size].value) for row in tried.values())
@@ -99,6 +100,15 @@ def findings(
     )
 
 
+def _eer(table: ScoreTable, name: str, *, published: float = math.nan) -> Estimate:
+    return Estimate.of(eer_draws(table, table.columns[name]), published=published)
+
+
+def _gain(table: ScoreTable, name: str, *, over: str, published: float = math.nan) -> Estimate:
+    before, after = (eer_draws(table, table.columns[system]) for system in (over, name))
+    return Estimate.of(before - after, published=published)
+
+
 def _picked(table: ScoreTable, names: dict[str, str]) -> ScoreTable:
     return table.with_columns({new: table.columns[old] for new, old in names.items()})
 
@@ -111,7 +121,7 @@ def _table_1(users: ScoreTable, sizes: Sequence[int], handsets: str) -> Table:
     rows: list[list[Cell]] = []
     for size in sizes:
         names = [column(system, size) for system in _TITLES]
-        rows.append([size, *(eer_estimate(users, n, published=EER[n]) for n in names)])
+        rows.append([size, *(_eer(users, n, published=EER[n]) for n in names)])
     title = f"Table 1: EER of the users, with {handsets}"
     return Table("table-1", title, ["Gaussians", *_TITLES.values()], rows)
 
@@ -119,13 +129,13 @@ def _table_1(users: ScoreTable, sizes: Sequence[int], handsets: str) -> Table:
 def _systems(users: ScoreTable, spectral: int, prosodic: int) -> Table:
     theirs = BASELINE_SIZE, PROSODY_SIZE
     rows: list[list[Cell]] = [
-        [title, size, eer_estimate(users, column(name, size), published=EER[their_name])]
+        [title, size, _eer(users, column(name, size), published=EER[their_name])]
         for title, name, size, their_name in (
             ("Baseline", BASELINE, spectral, column(BASELINE, theirs[0])),
             ("Prosody", STREAMS, prosodic, column(STREAMS, theirs[1])),
         )
     ]
-    rows.append(["Fused by LDA", "", eer_estimate(users, FUSED, published=FUSED_EER)])
+    rows.append(["Fused by LDA", "", _eer(users, FUSED, published=FUSED_EER)])
     note = f"The paper chose {theirs[0]} and {theirs[1]} Gaussians."
     title = "EER of the users at the chosen sizes"
     return Table("fusion", title, ["System", "Gaussians", "EER"], rows, [note])
@@ -153,7 +163,7 @@ def _claims(users: ScoreTable, sizes: Sequence[int], spectral: int, prosodic: in
     theirs = comparisons(BASELINE_SIZE, PROSODY_SIZE)
     gains = {title: round(rates[old] - rates[new], 4) for title, (new, old) in theirs.items()}
     rows: list[list[Cell]] = [
-        [title, eer_gain(users, new, over=old, published=gains[title])]
+        [title, _gain(users, new, over=old, published=gains[title])]
         for title, (new, old) in comparisons(spectral, prosodic).items()
     ]
     return Table("gains", "The paper's comparisons", ["Comparison", "Gain"], rows, [_GAIN])
@@ -163,8 +173,8 @@ def _normalisations(users: ScoreTable, size: int, handsets: str) -> Table:
     rows: list[list[Cell]] = []
     for system, title in _NORMALISATIONS.items():
         name, raw = column(system, size), column(sweep.RAW, size)
-        gain = "" if name == raw else eer_gain(users, name, over=raw)
-        rows.append([title, eer_estimate(users, name), gain])
+        gain = "" if name == raw else _gain(users, name, over=raw)
+        rows.append([title, _eer(users, name), gain])
     tests = users.take(users.is_target)
     right = tests.columns[column(sweep.RIGHT_HANDSET, size)]
     known = ~np.isnan(right)

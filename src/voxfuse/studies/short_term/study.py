@@ -32,7 +32,10 @@ def study_short_term(
     jobs: Workers = None,
     progress: Progress = no_progress,
 ) -> Findings:
-    """Run the recipe `luengo` with 2, 4, ... `max_gaussians`, keeping checkpoints in `out`."""
+    """Run Luengo et al.'s experiment with mixtures of 2, 4, ... `max_gaussians` components.
+
+    `voxfuse.studies` has the other arguments.
+    """
     if max_gaussians not in SIZES:
         raise InputError(f"--max-gaussians {max_gaussians}: must be a power of two from 2 to 1024")
     sizes = [size for size in SIZES if size <= max_gaussians]
@@ -40,17 +43,23 @@ def study_short_term(
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     protocol = make_protocol(corpus, gaussians=max_gaussians, seed=seed)
     contents = [
-        (replace(call, sources=()), protocol.channel(call), [one.digest() for one in call.sources])
+        (
+            replace(call, sources=()),
+            protocol.channel(call),
+            [part.digest() for part in call.sources],
+        )
         for call in protocol.calls
     ]
-    kept = Checkpoints.open(out, recipe.model_dump_json(), seed, contents)
+    checkpoints = Checkpoints.open(out, recipe.model_dump_json(), seed, contents)
 
     # Speech can be rebuilt from frames, so they stay only until every size is scored.
-    frames = replace(kept, folder=kept.folder / "frames")
+    frames = replace(checkpoints, folder=checkpoints.folder / "frames")
     frames.folder.mkdir(exist_ok=True)
-    analyses = {name: cast(Any, one).features for name, one in recipe.matchers.items()}
-    sweep = Sweep(recipe, Segmenter(protocol, analyses, recipe.min_speech_s, seed, frames), kept)
-    trials = kept.stage(f"trials {sizes}", lambda: _score(sweep, sizes, jobs, progress))
+    analyses = {name: cast(Any, part).features for name, part in recipe.matchers.items()}
+    sweep = Sweep(
+        recipe, Segmenter(protocol, analyses, recipe.min_speech_s, seed, frames), checkpoints
+    )
+    trials = checkpoints.stage(f"trials {sizes}", lambda: _score(sweep, sizes, jobs, progress))
     shutil.rmtree(frames.folder)
 
     (fusion,) = (cue for cue in recipe.cues.values() if isinstance(cue, Node))
@@ -73,7 +82,9 @@ def _score(sweep: Sweep, sizes: Sequence[int], jobs: Workers, progress: Progress
 
 
 def _table(protocol: Protocol, trials: Arrays, group: str) -> ScoreTable:
-    models, probes = ([protocol.calls[at] for at in trials[side]] for side in ("model", "probe"))
+    models, probes = (
+        [protocol.calls[index] for index in trials[side]] for side in ("model", "probe")
+    )
     table = ScoreTable.of(
         dict(sorted(under("scores", trials).items())),
         [model.speaker == probe.speaker for model, probe in zip(models, probes, strict=True)],

@@ -1,6 +1,6 @@
 """Scoring every trial with mixtures of every size, from segments that are analysed once."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -20,7 +20,7 @@ from voxfuse.matchers.handsets import UNKNOWN
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.packing import nested, pack, spread_over_speakers, unpack
 from voxfuse.matchers.streams import UNVOICED, VOICED
-from voxfuse.studies.checkpoints import Checkpoints
+from voxfuse.studies.checkpoints import Checkpoints, concatenated
 from voxfuse.studies.short_term.protocol import SEGMENT_S, VALIDATION, Call, Protocol, Role
 from voxfuse.system.recipe import Recipe
 from voxfuse.types import Arrays, Floats, Ints, Seconds, no_progress
@@ -29,7 +29,7 @@ _SEGMENT = SEGMENT_S * ANALYSIS_RATE
 
 
 class _Analysed(Sample):
-    """A sample of which only one analysis is left."""
+    """A sample with no audio, which holds the saved result of one analysis."""
 
     def __init__(self, analysis: Hashable, frames: Floats) -> None:
         self._derived = {analysis: frames}
@@ -37,7 +37,9 @@ class _Analysed(Sample):
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    call: int
+    index: int
+    """Of its call, in the protocol."""
+    call: Call
     start_s: Seconds
     seconds: Seconds
     condition: Condition
@@ -49,7 +51,9 @@ def segment_spans(samples: int, role: Role) -> list[tuple[int, int]]:
     if role == "enrolment":
         return [(0, samples)]
     if role == "test":
-        return [(at, at + _SEGMENT) for at in range(0, samples - _SEGMENT + 1, _SEGMENT // 2)]
+        return [
+            (start, start + _SEGMENT) for start in range(0, samples - _SEGMENT + 1, _SEGMENT // 2)
+        ]
     return list(pairwise([*range(0, samples, _SEGMENT), samples]))
 
 
@@ -66,13 +70,12 @@ class Segmenter:
         """Analyse a call, and return how many of its segments hold too little speech."""
         return int(self._kept(call)["silent"][0])
 
-    def segments(self, call: int, matcher: str) -> list[Segment]:
-        arrays, analysis = self._kept(call), self.analyses[matcher]
-        return [
-            Segment(call, start, seconds, one.condition, _Analysed(analysis, one.arrays[matcher]))
-            for one in (unpack(arrays) if "conditions" in arrays else ())
-            for start, seconds in one.arrays["span"].tolist()
-        ]
+    def segments(self, index: int, matcher: str) -> Iterator[Segment]:
+        arrays, call = self._kept(index), self.protocol.calls[index]
+        for segment in unpack(arrays) if "conditions" in arrays else ():
+            ((start, seconds),) = segment.arrays["span"].tolist()
+            sample = _Analysed(self.analyses[matcher], segment.arrays[matcher])
+            yield Segment(index, call, start, seconds, segment.condition, sample)
 
     def _kept(self, call: int) -> Arrays:
         return self.checkpoints.stage(f"call {call}", lambda: self._analyse(call))
@@ -91,7 +94,7 @@ class Segmenter:
             sample = Sample(Recording(call.speaker, tuple(parts)))
             quality = sample.derive(QualityCheck())
             if quality.speech_seconds >= self.min_speech_s:
-                arrays = {name: sample.derive(one) for name, one in self.analyses.items()}
+                arrays = {name: sample.derive(kind) for name, kind in self.analyses.items()}
                 arrays["span"] = np.array([[start, end - start]]) / ANALYSIS_RATE
                 found.append(Reference(arrays, Condition.of(quality)))
         if not found and call.role != "background":
@@ -135,24 +138,22 @@ class Sweep:
         """Each trial's `model` and `probe` call, its `start_s`, and `scores/COLUMN`."""
         return self.checkpoints.stage(f"scores {job}", lambda: self._run(*job))
 
-    def _call(self, segment: Segment) -> Call:
-        return self.segmenter.protocol.calls[segment.call]
-
     def _run(self, name: str, gaussians: int) -> Arrays:
         calls = self.segmenter.protocol.calls
-        segments = [one for at in range(len(calls)) for one in self.segmenter.segments(at, name)]
+        segments = [s for index in range(len(calls)) for s in self.segmenter.segments(index, name)]
         settings = self.recipe.matchers[name].model_copy(update={"gaussians": gaussians})
         matcher = self._fitted(MATCHERS[settings.kind](settings), segments)
         blocks = [
-            self._score(name, gaussians, matcher, [s for s in segments if self._call(s).sex == sex])
+            self._score(name, gaussians, matcher, [s for s in segments if s.call.sex == sex])
             for sex in sorted({call.sex for call in calls if call.role == "test"})
         ]
-        return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+        return concatenated(blocks)
 
     def _fitted(self, matcher: Matcher[Any], segments: Sequence[Segment]) -> Matcher[Any]:
-        background = [one for one in segments if self._call(one).role == "background"]
+        background = [segment for segment in segments if segment.call.role == "background"]
         rows = np.concatenate(
-            [matcher.extractor_material(one.sample) for one in background] or [np.empty((0, 0))]
+            [matcher.extractor_material(segment.sample) for segment in background]
+            or [np.empty((0, 0))]
         )
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UBM_FRAMES), dtype=int)]
         return matcher.fit_extractor(rows, seed=self.segmenter.seed, progress=no_progress)
@@ -162,18 +163,18 @@ class Sweep:
     ) -> Arrays:
         """Try every test against every model of its group. The segments are of one sex."""
         enrolled, tests = (
-            [one for one in segments if self._call(one).role == role]
+            [segment for segment in segments if segment.call.role == role]
             for role in ("enrolment", "test")
         )
         left, right = (
-            np.array([self._call(one).group == VALIDATION for one in side])
+            np.array([segment.call.group == VALIDATION for segment in side])
             for side in (enrolled, tests)
         )
         pairs = Pairs(*np.nonzero(left[:, None] == right))
         models, probes = _probes(matcher, enrolled), _probes(matcher, tests)
         scores = matcher.score(models, probes, pairs)
         if name == PROSODY:
-            found = {one: scores.columns[one] for one in (VOICED, UNVOICED)}
+            found = {stream: scores.columns[stream] for stream in (VOICED, UNVOICED)}
             found[STREAMS] = scores.columns["score"]
         else:
             cohort, classes = self._cohort(matcher, segments)
@@ -184,18 +185,20 @@ class Sweep:
                 DETECTED: detected,
             }
             found = {RAW: scores.columns["score"]}
-            for kind, one in choices.items():
-                normalised = cohort.normalise(scores, matcher, models, probes, pairs, handsets=one)
+            for kind, chosen in choices.items():
+                normalised = cohort.normalise(
+                    scores, matcher, models, probes, pairs, handsets=chosen
+                )
                 found[kind] = normalised.columns["score"]
             # In the paper, the handsets of the validation tests are known and the users' are not.
             found[BASELINE] = np.where(right[pairs.probe], found[LABELLED], found[DETECTED])
             agree = np.where(labels == UNKNOWN, np.nan, labels == detected)
             found[RIGHT_HANDSET] = agree[pairs.probe]
         return {
-            "model": np.array([one.call for one in enrolled])[pairs.model],
-            "probe": np.array([one.call for one in tests])[pairs.probe],
-            "start_s": np.array([one.start_s for one in tests])[pairs.probe],
-        } | nested("scores", {column(system, gaussians): one for system, one in found.items()})
+            "model": np.array([segment.index for segment in enrolled])[pairs.model],
+            "probe": np.array([segment.index for segment in tests])[pairs.probe],
+            "start_s": np.array([segment.start_s for segment in tests])[pairs.probe],
+        } | nested("scores", {column(system, gaussians): x for system, x in found.items()})
 
     def _cohort(
         self, matcher: Matcher[Any], segments: Sequence[Segment]
@@ -203,30 +206,30 @@ class Sweep:
         """Whole background segments with a handset label, and the names of their classes."""
         settings, seed = self.recipe.cohorts[SPECTRUM], self.segmenter.seed
         usable = [
-            one
-            for one in segments
-            if self._call(one).role == "background"
-            and self._call(one).handset
-            and one.seconds == SEGMENT_S
+            segment
+            for segment in segments
+            if segment.call.role == "background"
+            and segment.call.handset
+            and segment.seconds == SEGMENT_S
         ]
         if len(usable) < 2:
             raise TooLittleSpeechError(
                 f"{self.segmenter.protocol.corpus}: too little speech in the background speakers' "
                 "sessions to make a cohort for HNorm"
             )
-        speakers = np.unique([self._call(one).speaker for one in usable], return_inverse=True)[1]
+        speakers = np.unique([segment.call.speaker for segment in usable], return_inverse=True)[1]
         rows = spread_over_speakers(speakers, settings.size, np.random.default_rng(seed))
         members = [usable[row] for row in rows]
-        classes = sorted({self._call(one).handset for one in members})
-        sessions = np.array([one.call for one in members])
+        classes = sorted({segment.call.handset for segment in members})
+        sessions = np.array([segment.index for segment in members])
         background = Background(_probes(matcher, members), speakers[rows], sessions)
         labels = self._labels(members, classes)
         return Cohort.choose(settings, matcher, background, seed=seed, handsets=labels), classes
 
     def _labels(self, segments: Sequence[Segment], classes: Sequence[str]) -> Ints:
         codes = {name: code for code, name in enumerate(classes)}
-        return np.array([codes.get(self._call(one).handset, UNKNOWN) for one in segments])
+        return np.array([codes.get(segment.call.handset, UNKNOWN) for segment in segments])
 
 
 def _probes(matcher: Matcher[Any], segments: Sequence[Segment]) -> list[Reference]:
-    return [Reference(matcher.probe(one.sample), one.condition) for one in segments]
+    return [Reference(matcher.probe(segment.sample), segment.condition) for segment in segments]

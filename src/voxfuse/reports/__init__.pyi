@@ -1,0 +1,3 @@
+from .case_report import write_case_report as write_case_report
+from .score_report import write_score_report as write_score_report
+from .validation_report import write_validation_report as write_validation_report

@@ -23,6 +23,7 @@ one document on stdout; progress and messages go to stderr.
 | Variable | Sets |
 |---|---|
 | `VOXFUSE_SYSTEM` | the default `--system` |
+| `VOXFUSE_DATA` | the folder of [corpora and installed systems](data.md#where-things-are-kept) |
 | `VOXFUSE_STORE` | the default `--store` |
 | `VOXFUSE_CACHE` | the folder of the [analysis cache](compare.md#workers-and-the-cache) |
 """

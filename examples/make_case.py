@@ -1,9 +1,10 @@
 """Build a practice case from read speech: a call, two interviews and a population.
 
-    python examples/make_case.py SPEECH OUT [--speakers 60] [--seconds 30]
+    python examples/make_case.py [SPEECH] OUT [--speakers 60] [--seconds 30]
 
-SPEECH holds two corpora with sessions and sexes, `train` and `eval`. The population comes from the
-first. The suspect, the interviewer and the other party to the call come from the second.
+The population comes from `librispeech-dev`. The suspect, the interviewer and the other party to the
+call come from `librispeech-test-clean`. Get both with `voxfuse data get`, or name a folder SPEECH
+that holds two corpora of your own with sessions and sexes, `train` and `eval`.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
 
 TURN_S, REPLY_S, GAP_S = 8, 3, 0.4
+FILES = 6  # of each session of the population
+CORPORA = ("librispeech-dev", "librispeech-test-clean")
 CASE = '''\
 reference = "Practice case, built from LibriSpeech"
 same_speaker = "The speaker on channel 2 of the call is the suspect, who speaks in both interviews."
@@ -88,20 +91,21 @@ def write_population(path, speakers):
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file)
         rows.writerow(["path", "speaker", "session", "sex"])
-        for entry in (entry for sessions in speakers for own in sessions for entry in own):
+        for entry in (entry for sessions in speakers for own in sessions for entry in own[:FILES]):
             rows.writerow([entry.source.path.resolve(), entry.speaker, entry.session, entry.sex])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("speech", type=Path)
+    parser.add_argument("speech", type=Path, nargs="?")
     parser.add_argument("out", type=Path)
     parser.add_argument("--speakers", type=int, default=60, help="in the population")
     parser.add_argument("--seconds", type=float, default=30, help="of the suspect in an interview")
     options = parser.parse_args()
+    given = options.speech and (options.speech / "train", options.speech / "eval")
+    everyone, cast = map(sessions_by_speaker, given or CORPORA)
     options.out.mkdir(parents=True)
 
-    cast = sessions_by_speaker(options.speech / "eval")
     suspect = next(name for name, own in cast.items() if len(own) > 2 and own[0][0].sex == "F")
     officer, caller = [own for own in cast.values() if own[0][0].sex == "M"][:2]
     for number, session in enumerate(cast[suspect][:2], 1):
@@ -113,8 +117,7 @@ def main():
     call, _ = dialogue(cast[suspect][2], caller[0], 0.6 * options.seconds)
     write_call(options.out / "call.wav", call)
 
-    everyone = sessions_by_speaker(options.speech / "train").values()
-    population = [sessions for sessions in everyone if len(sessions) > 1][: options.speakers]
+    population = [own for own in everyone.values() if len(own) > 1][: options.speakers]
     write_population(options.out / "population.csv", population)
     text = CASE.format(count=len(population), suspect=suspect)
     (options.out / "case.toml").write_text(text, encoding="utf-8")

@@ -32,6 +32,7 @@ def _own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VOXFUSE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("VOXFUSE_STORE", str(tmp_path_factory.mktemp("store") / "speakers.db"))
+        patch.setenv("VOXFUSE_DATA", str(tmp_path_factory.mktemp("data")))
         patch.delenv("VOXFUSE_SYSTEM", raising=False)
         yield
 

@@ -5,10 +5,17 @@ from .errors import (
 )
 from .store.store import Store as Store
 from .system.recipe import Recipe as Recipe
+from .system.registry import (
+    list_systems as list_systems,
+    remove_system as remove_system,
+    use_system as use_system,
+)
 from .system.system import System as System
 from .tasks.analysis import analyze as analyze
 from .tasks.batch import score_trials as score_trials
 from .tasks.comparison import Comparison as Comparison, compare as compare
+from .tasks.data import get_data as get_data, list_data as list_data
 from .training.calibration import calibrate as calibrate
 from .training.faces import add_faces as add_faces
 from .training.fit import train as train
+from .training.install import install_system as install_system

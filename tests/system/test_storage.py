@@ -40,7 +40,7 @@ def test_the_setting_picks_the_system_and_a_wrong_one_is_never_replaced(saved, m
     run = cli("compare", *PAIR)
     assert run.status == 2
     assert "VOXFUSE_SYSTEM" in run.err
-    assert "--model campplus" in run.err
+    assert "systems install campplus" in run.err
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from voxfuse.errors import InputError, VoxfuseError
 COMMANDS = (
     *("compare", "analyze", "evaluate"),
     *("enroll", "verify", "identify", "speakers", "serve", "keys", "cache"),
+    *("systems", "data"),
     *("train", "calibrate", "add-faces", "train-network"),
     *("metrics", "fuse"),
     *("study", "convert", "listen"),

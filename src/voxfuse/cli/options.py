@@ -28,8 +28,8 @@ SystemName = Annotated[
     typer.Option(
         "--system",
         metavar="SYSTEM",
-        help="A folder made by `voxfuse train`, or `default` for the one in the package.",
-        show_default="$VOXFUSE_SYSTEM, else default",
+        help="A name from `voxfuse systems list`, or a folder made by `voxfuse train`.",
+        show_default="$VOXFUSE_SYSTEM, else your default",
     ),
 ]
 Credit = Annotated[str, typer.Option(help="The speech's source and licence, for the card.")]

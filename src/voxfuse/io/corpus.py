@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, overload
 
 from voxfuse.errors import InputError
+from voxfuse.io.corpora.catalogue import corpus_path
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
 from voxfuse.io.source import Source
 from voxfuse.io.tables import Table, read_table
@@ -74,8 +75,8 @@ class Corpus(Sequence[Entry]):
 
 
 def read_corpus(path: FilePath) -> Corpus:
-    """Read a corpus and check that each of its files exists. No audio is decoded."""
-    path = Path(path)
+    """Read a corpus, by path or name, and check that its files exist. No audio is decoded."""
+    path = corpus_path(path)
     if not path.is_dir():
         entries = _from_kaldi(path.parent) if path.name == "wav.scp" else _from_manifest(path)
     elif (path / "manifest.csv").exists():
@@ -294,7 +295,7 @@ class FaceEntry:
 
 def read_face_corpus(path: FilePath) -> list[FaceEntry]:
     """List the images and check that each exists. None is decoded."""
-    path = Path(path)
+    path = corpus_path(path)
     manifest = path / "manifest.csv" if path.is_dir() else path
     entries = (
         _faces_in_folders(path)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import uuid
 from dataclasses import asdict, dataclass
@@ -29,13 +28,14 @@ from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
 from voxfuse.system.faces import FaceCalibration, FaceCue
 from voxfuse.system.fusion import Fusion
-from voxfuse.system.recipe import DATA, Recipe
+from voxfuse.system.recipe import Recipe
+from voxfuse.system.registry import INDEX, system_folder
 from voxfuse.system.scorer import Scorer
 from voxfuse.types import Arrays
 
 FORMAT_VERSION = 3
 """Formats 1, and 2 with faces, name no speech detector: they use the energy detector."""
-_INDEX, _FRONT, _BACK = "system.json", "front.safetensors", "back.safetensors"
+_FRONT, _BACK = "front.safetensors", "back.safetensors"
 _CARD, _CARD_TEXT = "card.json", "card.md"
 _FACES, _DETECTOR = "faces.safetensors", "speech.weights"
 VALIDATION_REPORT = "validation.html"
@@ -98,7 +98,7 @@ def check_destination(folder: FilePath, *, replace: bool, parent: str | None = N
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file; a system is a folder")
     names = sorted(path.name for path in folder.iterdir())
-    ours = {_INDEX, _FRONT, _BACK, _FACES, _DETECTOR, _CARD, _CARD_TEXT, VALIDATION_REPORT}
+    ours = {INDEX, _FRONT, _BACK, _FACES, _DETECTOR, _CARD, _CARD_TEXT, VALIDATION_REPORT}
     for name in names:
         if name not in ours and not name.endswith(f".{NETWORK}"):
             raise InputError(
@@ -133,7 +133,7 @@ def save_system(system: SystemParts, folder: FilePath, *, replace: bool) -> None
         faces=faces.calibration if faces else None,
     )
     values = json.loads(index.model_dump_json())
-    for name, document in ((_CARD, system.card), (_INDEX, values)):
+    for name, document in ((_CARD, system.card), (INDEX, values)):
         values["sha256"][name] = _checksum(document)
         files[name] = (json.dumps(document, indent=2) + "\n").encode()
     files[_CARD_TEXT] = card_text(system.card).encode()
@@ -174,39 +174,16 @@ def _backend_arrays(scorer: Scorer, fusion: Fusion) -> Arrays:
     return {key: one for name, part in parts.items() for key, one in nested(name, part).items()}
 
 
-def system_name(system: FilePath | None) -> str:
-    """Return the folder that is meant, or `default`."""
-    return os.environ.get("VOXFUSE_SYSTEM") or "default" if system is None else os.fspath(system)
-
-
-def system_folder(system: FilePath | None) -> Path:
-    name = system_name(system)
-    return DATA / "default" if name == "default" else Path(name).expanduser()
-
-
-def find_system(system: FilePath | None) -> tuple[Path, str]:
-    """Return a system's folder and the text of its index, which together identify it."""
-    name, folder = system_name(system), system_folder(system)
-    if not (folder / _INDEX).is_file():
-        origin = " (from VOXFUSE_SYSTEM)" if system is None else ""
-        raise InputError(
-            f"{name}{origin}: not a system, as it has no {_INDEX}. Make one with "
-            f"`voxfuse train CORPUS --out DIR{' --model campplus' * (name == 'campplus')}`, "
-            "or name `default`"
-        )
-    return folder.absolute(), read_text(folder / _INDEX)
-
-
 def read_system(folder: Path, index_text: str) -> SystemParts:
-    values = _json(folder / _INDEX, index_text)
+    values = _json(folder / INDEX, index_text)
     if values.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder}: has format version {values.get('format_version')}, but this voxfuse reads "
             f"versions 1 to {FORMAT_VERSION}; upgrade voxfuse"
         )
-    index = _Index.checked(values, source=folder / _INDEX)
+    index = _Index.checked(values, source=folder / INDEX)
     card = _json(folder / _CARD, read_text(folder / _CARD))
-    for name, document in ((_INDEX, values), (_CARD, card)):
+    for name, document in ((INDEX, values), (_CARD, card)):
         if name in index.sha256 and index.sha256[name] != _checksum(document):
             raise InputError(f"{folder / name}: {_CHANGED}")
 

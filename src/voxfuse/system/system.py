@@ -20,6 +20,7 @@ from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerp
 from voxfuse.system.faces import FACE
 from voxfuse.system.fusion import Fusion, TrialResults, rounded
 from voxfuse.system.recipe import Recipe
+from voxfuse.system.registry import find_system
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import Fingerprints, SystemParts
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
@@ -41,11 +42,11 @@ class System(SystemParts):
 
     @staticmethod
     def load(system: "System | FilePath | None" = None) -> "System":
-        """Load a folder, or `default`. With None: `$VOXFUSE_SYSTEM` if set, else the default.
+        """Load a folder or a named system. None is `$VOXFUSE_SYSTEM`, else the user's default.
 
         A system that is loaded already is returned as it is.
         """
-        return system if isinstance(system, System) else _load(*storage.find_system(system))
+        return system if isinstance(system, System) else _load(*find_system(system))
 
     @staticmethod
     def fitted(

@@ -21,7 +21,8 @@ def add_faces(
 ) -> None:
     """Fit and calibrate a face matcher, and add it to a copy of a system as the cue `face`."""
     from voxfuse import training
-    from voxfuse.system.storage import check_destination, system_name
+    from voxfuse.system.registry import system_name
+    from voxfuse.system.storage import check_destination
 
     check_destination(out, replace=force, parent=system_name(system))
     with progress_bars() as progress:

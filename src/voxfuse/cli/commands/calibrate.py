@@ -49,7 +49,8 @@ def calibrate(
     A recording takes the selectors of `voxfuse compare`, as in --like call.wav@ch2.
     """
     from voxfuse.reports.validation_report import write_validation_report
-    from voxfuse.system.storage import VALIDATION_REPORT, check_destination, system_name
+    from voxfuse.system.registry import system_name
+    from voxfuse.system.storage import VALIDATION_REPORT, check_destination
     from voxfuse.training import calibration
 
     parent = system_name(system)

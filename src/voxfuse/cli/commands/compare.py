@@ -1,5 +1,6 @@
 """`voxfuse compare`."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,6 +61,7 @@ def compare(
         print_json(asdict(result))
     else:
         _print(result)
+        _suggest_stronger_system(result, system)
 
 
 def _examine(
@@ -77,7 +79,7 @@ def _examine(
     from voxfuse.io.source import Source
     from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.case_report import write_case_report
-    from voxfuse.system.storage import system_folder, system_name
+    from voxfuse.system.registry import system_folder, system_name
 
     system = system_name(system)
     files = files_of([Source.parse(name) for name in (*known, questioned)])
@@ -104,6 +106,14 @@ def _examine(
         command = command_line(["compare", known[0], questioned], options)
         write_case_report(report, examination, command=command)
     return examination.comparison
+
+
+def _suggest_stronger_system(result: "Comparison", system: str | None) -> None:
+    from voxfuse.system.registry import PACKAGED, system_name
+
+    is_weak = abs(result.log10_lr) < 1
+    if is_weak and sys.stdout.isatty() and system_name(system) == PACKAGED:
+        print("A stronger system may say more: voxfuse systems install campplus", file=sys.stderr)
 
 
 def _print(result: "Comparison") -> None:

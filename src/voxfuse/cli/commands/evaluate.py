@@ -47,7 +47,7 @@ def evaluate(
     from voxfuse.io.scores import LOG10_LR
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
     from voxfuse.reports.sections import cue_section, summary_sections
-    from voxfuse.system.storage import system_folder
+    from voxfuse.system.registry import system_folder
     from voxfuse.system.system import System
     from voxfuse.tasks.batch import score_trials
 

@@ -20,6 +20,7 @@ from voxfuse.conversion.sentences import (
     recordings_in,
 )
 from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.io.corpora.catalogue import corpus_path
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
@@ -57,7 +58,7 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
     In the order of their names, sentences train the mappings, then enrol the voices. The tests
     are `eval`, or else the sentences that remain.
     """
-    halves = [Path(folder, name) for name in ("train", "eval")]
+    halves = [corpus_path(folder) / name for name in ("train", "eval")]
     divided = all(half.is_dir() for half in halves)
     corpora = [read_corpus(one) for one in (halves if divided else [Path(folder)])]
     names = sorted({name for corpus in corpora for name in corpus.speakers})

@@ -1,0 +1,108 @@
+"""Systems by name: the package's own, those installed, and the user's default among them."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from voxfuse.errors import InputError
+from voxfuse.io.corpora.catalogue import data_folder
+from voxfuse.io.text import FilePath, read_text, write_text
+from voxfuse.system.recipe import DATA
+
+PACKAGED, INDEX = "default", "system.json"
+INSTALLABLE = ("campplus",)
+
+
+@dataclass(frozen=True)
+class NamedSystem:
+    name: str
+    folder: str | None
+    """None if it is not installed."""
+    is_default: bool
+    """Whether it answers where no system is named."""
+
+
+def installed_folder(name: str = "") -> Path:
+    return data_folder() / "systems" / name
+
+
+def system_name(system: FilePath | None) -> str:
+    """Spell out which system is meant. None is `$VOXFUSE_SYSTEM`, else the user's default."""
+    if system is not None:
+        return os.fspath(system)
+    return os.environ.get("VOXFUSE_SYSTEM") or _chosen_folder() or PACKAGED
+
+
+def system_folder(system: FilePath | None) -> Path:
+    """Return a system's folder. A system at that path comes before an installed one."""
+    name = system_name(system)
+    if name == PACKAGED:
+        return DATA / PACKAGED
+    folder = Path(name).expanduser()
+    named = name in INSTALLABLE and not (folder / INDEX).is_file()
+    return installed_folder(name) if named else folder
+
+
+def find_system(system: FilePath | None) -> tuple[Path, str]:
+    """Return a system's folder and the text of its index, which together identify it."""
+    name, folder = system_name(system), system_folder(system)
+    if (folder / INDEX).is_file():
+        return folder.absolute(), read_text(folder / INDEX)
+    origin = "VOXFUSE_SYSTEM" if os.environ.get("VOXFUSE_SYSTEM") else "`voxfuse systems use`"
+    named = f"{name} (from {origin})" if system is None else name
+    if name in INSTALLABLE:
+        raise InputError(f"{named}: is not installed; run `voxfuse systems install {name}`")
+    raise InputError(
+        f"{named}: not a system, as it has no {INDEX}. "
+        "Make one with `voxfuse train CORPUS --out DIR`, or name `default`"
+    )
+
+
+def list_systems() -> list[NamedSystem]:
+    """List the systems that have names, and the default if it is some other folder.
+
+    >>> [system.name for system in list_systems()][:2]
+    ['default', 'campplus']
+    """
+    folders = {PACKAGED: DATA / PACKAGED} | {name: installed_folder(name) for name in INSTALLABLE}
+    default = system_folder(None)
+    if default not in folders.values():
+        folders[str(default)] = default
+    return [
+        NamedSystem(name, str(folder) if (folder / INDEX).is_file() else None, folder == default)
+        for name, folder in folders.items()
+    ]
+
+
+def use_system(system: FilePath) -> None:
+    """Make a named system, or a folder, the user's default. Existing stores keep their own.
+
+    >>> use_system("default")
+    """
+    folder, _ = find_system(system)
+    if os.fspath(system) == PACKAGED:
+        _choice().unlink(missing_ok=True)
+    else:
+        write_text(_choice(), folder.name if folder.parent == installed_folder() else str(folder))
+
+
+def remove_system(name: str) -> None:
+    """Delete an installed system. If it was the user's default, the package's takes over.
+
+    >>> remove_system("campplus")  # doctest: +SKIP
+    """
+    if name not in INSTALLABLE or not installed_folder(name).exists():
+        raise InputError(f"{name}: was not installed by `voxfuse systems install`, so it stays")
+    if _chosen_folder() == str(installed_folder(name)):
+        use_system(PACKAGED)
+    shutil.rmtree(installed_folder(name))
+
+
+def _choice() -> Path:
+    """The file that holds the default's name, or its absolute path."""
+    return data_folder() / "default-system.txt"
+
+
+def _chosen_folder() -> str | None:
+    return str(installed_folder(read_text(_choice()).strip())) if _choice().is_file() else None

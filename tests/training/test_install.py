@@ -1,0 +1,112 @@
+"""`voxfuse systems`, with stand-ins for the network, the corpus and their hosts."""
+
+import hashlib
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+
+import voxfuse
+from tests.onnx_models import spread_model
+from tests.open_corpora import hosting, offer_librispeech_dev, readers
+from tests.signals import EXAMPLES
+from tests.system.test_pretrained import MODEL, PINNED, hub  # noqa: F401
+from voxfuse.system.pretrained import HUB_MODELS
+from voxfuse.system.registry import installed_folder, system_folder
+
+PAIR = (EXAMPLES / "john-1.flac", EXAMPLES / "john-2.flac")
+HINT = "voxfuse systems install campplus"
+
+
+@pytest.fixture(autouse=True)
+def host(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with hosting(tmp_path / "data") as host:
+        yield host
+
+
+def in_use(cli):
+    return [one["name"] for one in cli("systems", "list", "--json").json if one["is_default"]]
+
+
+def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shared, cli):  # noqa: F811
+    offer_librispeech_dev(host, readers(shared / "data/speech/train", 7, files=1, seconds=4))
+    pinned = replace(PINNED, sha256=hashlib.sha256(MODEL).hexdigest())
+    host.patch.setitem(HUB_MODELS, "campplus", pinned)
+    cli("enroll", "john", PAIR[0], "--store", "old.db")
+    before = cli("verify", "john", PAIR[1], "--store", "old.db", "--json").out
+
+    run = cli("systems", "install", "campplus", "--jobs", 1)
+    assert run.status == 0, run.err
+    assert all(part in run.err for part in ("Apache-2.0", "CC BY 4.0", "MB to download"))
+    assert "default system is now campplus" in run.out
+    assert "speakers reenroll" in run.out
+    assert "Panayotov" in (system_folder("campplus") / "card.md").read_text("utf-8")
+    shutil.rmtree("data/corpora")
+    assert "pretrained" in cli("compare", *PAIR, "--json").json["cues"]
+    assert "pretrained" not in cli("compare", *PAIR, "--system", "default", "--json").json["cues"]
+    assert cli("verify", "john", PAIR[1], "--store", "old.db", "--json").out == before
+
+    cli("systems", "use", "default")
+    assert "pretrained" in cli("compare", *PAIR, "--system", "campplus", "--json").json["cues"]
+    assert in_use(cli) == ["default"]
+    assert cli("systems", "install", "campplus").status == 0
+    assert (in_use(cli), host.starts) == (["campplus"], [0, 0])
+    assert "--force" in cli("systems", "install", "campplus", "--corpus", "an4").err
+
+    assert cli("systems", "remove", "campplus").status == 0
+    assert in_use(cli) == ["default"]
+    assert HINT in cli("compare", *PAIR, "--system", "campplus").err
+
+
+def test_a_failed_download_changes_nothing(host, hub, cli, tmp_path):  # noqa: F811
+    hub.status = host.status = 403
+    run = cli("systems", "install", "campplus")
+    assert (run.status, "--model" in run.err, (tmp_path / "data").exists()) == (4, True, False)
+    (tmp_path / "mine.onnx").write_bytes(spread_model("x"))
+    run = cli("systems", "install", "campplus", "--model", "mine.onnx")
+    assert "is not the published campplus file" in run.err
+    assert (run.status, "--from dev-clean.tar.gz" in run.err) == (4, True)
+    assert (in_use(cli), installed_folder("campplus").exists()) == (["default"], False)
+
+
+def test_a_folder_can_be_the_default_and_is_never_removed(cli, tmp_path, monkeypatch):
+    voxfuse.System.load().save("mine")
+    assert cli("systems", "use", "mine").status == 0
+    monkeypatch.chdir(tmp_path / "data")
+    assert in_use(cli) == [str(tmp_path / "mine")]
+    for name in (tmp_path / "mine", "default", "campplus", ".."):
+        assert cli("systems", "remove", name).status == 2
+    (tmp_path / "mine").rename(tmp_path / "moved")
+    assert "(from `voxfuse systems use`): not a system" in cli("compare", *PAIR).err
+    assert cli("systems", "use", "nowhere").status == 2
+
+    monkeypatch.setenv("VOXFUSE_SYSTEM", str(tmp_path / "moved"))
+    assert "VOXFUSE_SYSTEM is set" in cli("systems", "use", "default").err
+    assert in_use(cli) == [str(tmp_path / "moved")]
+
+
+def test_a_system_at_the_path_comes_before_the_name():
+    voxfuse.System.load().save("campplus")
+    assert voxfuse.System.load("campplus").fingerprints == voxfuse.System.load().fingerprints
+
+
+@pytest.mark.parametrize(
+    ("log10_lr", "terminal", "system", "hinted"),
+    [
+        (0.1, True, "default", True),
+        (-0.9, True, "default", True),
+        (1.1, True, "default", False),
+        (0.1, False, "default", False),
+        (0.1, True, "mine", False),
+    ],
+)
+def test_a_weak_answer_in_a_terminal_names_the_command(
+    cli, monkeypatch, log10_lr, terminal, system, hinted
+):
+    voxfuse.System.load().save("mine")
+    result = replace(voxfuse.compare(*PAIR), log10_lr=log10_lr)
+    monkeypatch.setattr(voxfuse.System, "compare", lambda *_, **__: result)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    assert cli("compare", *PAIR, "--system", system).err.count(HINT) == hinted

@@ -22,7 +22,7 @@ from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
 
 TURN_S, REPLY_S, GAP_S = 8, 3, 0.4
-FILES = 6  # of each session of the population
+FILES = 8  # of each session of the population
 CORPORA = ("librispeech-dev", "librispeech-test-clean")
 CASE = '''\
 reference = "Practice case, built from LibriSpeech"

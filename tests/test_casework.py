@@ -36,12 +36,21 @@ def guide():
 
 @pytest.fixture(scope="module")
 def practice(shared, tmp_path_factory):
-    (_, script, speech, name), change, *commands = guide()
+    *gets, (_, script, name), change = guide()[:4]
     assert change == ["cd", name]
-    folder, speech = tmp_path_factory.mktemp("guide") / name, shared / speech.split("/", 2)[2]
+    folder, commands = tmp_path_factory.mktemp("guide") / name, guide()[4:]
+    excerpts = folder.with_name("LibriSpeech")
+    (excerpts / "dev-other/1").mkdir(parents=True)
+    (excerpts / "dev-other/1/1.flac").symlink_to(ROOT / "examples/john-1.flac")
+    (excerpts / "dev-clean").symlink_to(shared / "data/speech/train")
+    (excerpts / "test-clean").symlink_to(shared / "data/speech/eval")
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VOXFUSE_DATA", str(folder.with_name("data")))
+        for _, *arguments in gets:
+            with pytest.raises(SystemExit):
+                main([*arguments, "--from", str(excerpts)])
         smaller = ["--speakers", "14", "--seconds", "7"]
-        patch.setattr(sys, "argv", [script, str(speech), str(folder), *smaller])
+        patch.setattr(sys, "argv", [script, str(folder), *smaller])
         runpy.run_path(str(ROOT / script), run_name="__main__")
     for program, command, *arguments in commands:
         assert program == "voxfuse"

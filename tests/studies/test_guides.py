@@ -22,7 +22,6 @@ QUICKER = {
     "studies.multimodal.study._TEST_BLOCKS": 2,
     "studies.multimodal.study._DEVELOPMENT_BLOCKS": 2,
     "studies.multimodal.trials.REPLICATES": 4,
-    "studies.prosody.systems.REPLICATES": 4,
     "studies.findings.REPLICATES": 4,
 }
 

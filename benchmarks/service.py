@@ -28,8 +28,8 @@ from store_scale import build_store
 
 from voxfuse import Store
 from voxfuse.io.source import load_recording
-from voxfuse.server.service.keys import create_key, revoke_key
-from voxfuse.server.service.policy import Scope
+from voxfuse.server.keys import create_key, revoke_key
+from voxfuse.server.policy import Scope
 
 CLIENTS, WARM_UP_S, RATE = 16, 15, 16_000
 

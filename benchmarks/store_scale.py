@@ -22,9 +22,8 @@ from voxfuse import Store
 from voxfuse.io.corpus import read_corpus
 from voxfuse.matchers.base import Pairs
 from voxfuse.store import records
-from voxfuse.store.extraction import extract
-from voxfuse.store.shortlist import SIZE, add_vectors, short_vectors
-from voxfuse.store.state import begin_change
+from voxfuse.store.identify import SHORTLIST_SIZE, add_vectors
+from voxfuse.store.tables import begin_change, read_state
 
 BATCH = 1000
 
@@ -37,7 +36,7 @@ class MadeUpVoices:
 
     def __init__(self, system):
         files = {entry.speaker: entry.source for entry in read_corpus(SPEECH / "train")}
-        self.real = [extract(system.extractor, file) for file in files.values()]
+        self.real = [system.extractor.extract(file) for file in files.values()]
         self.spectrum = system.scorer.matchers["spectrum"]
         rows = np.array([self._row(one.voiceprint.arrays) for one in self.real], np.float32)
         self.mean = rows.mean(axis=0)
@@ -75,13 +74,15 @@ def build_store(location, speakers):
         system, first = store.system, store.count()
         voices = MadeUpVoices(system) if first < speakers else None
         for start in range(first, speakers, BATCH):
-            heard = list(voices.draw(min(BATCH, speakers - start), np.random.default_rng(start)))
+            extracted = list(
+                voices.draw(min(BATCH, speakers - start), np.random.default_rng(start))
+            )
             with store.database.writing() as connection:
                 state, people = begin_change(connection), []
-                for number, one in enumerate(heard, start):
+                for number, one in enumerate(extracted, start):
                     people.append(records.add_person(connection, f"made-up {number}"))
-                    records.add_references(connection, system, people[-1], [one])
-                add_vectors(connection, state, system, people, [one.voiceprint for one in heard])
+                    records.add_reference(connection, system, state.current, people[-1], one, "")
+                add_vectors(connection, state.revision, system, state.current, people)
 
 
 def cpu_seconds(work, *arguments):
@@ -119,23 +120,19 @@ def measure_costs(location):
 def measure_recall(store, probes):
     """Score everybody in full, and see whom the shortlist would have lost."""
     system, names, full, short = store.system, [], [], []
-    heard = [extract(system.extractor, file).voiceprint for _, file in probes]
+    extracted = [system.extractor.extract(file).voiceprint for _, file in probes]
     ids = [one.id for one in store.speakers()]
     for start in range(0, len(ids), BATCH):
         with store.database.reading() as connection:
             people = records.people_by_id(connection, ids[start : start + BATCH])
-            stored = records.load_references(connection, system.fingerprints.references, people)
+            stored = records.load_references(connection, read_state(connection).current, people)
         models = [records.pooled(system, own) for own in stored]
-        trial_results = system.score(models, heard, Pairs.all(len(models), len(heard)))
-        full.append(
-            (trial_results.offset + sum(trial_results.contributions.values())).reshape(
-                -1, len(heard)
-            )
-        )
-        short.append(short_vectors(system, models) @ short_vectors(system, heard).T)
+        trial_results = system.score(models, extracted, Pairs.all(len(models), len(extracted)))
+        full.append(trial_results.unbounded_log10_lr.reshape(-1, len(extracted)))
+        short.append(system.search_vectors(models) @ system.search_vectors(extracted).T)
         names += [person.name for person in people]
     best, cosines = np.vstack(full).argmax(axis=0), np.vstack(short)
-    listed = (cosines > cosines[best, np.arange(len(heard))]).sum(axis=0) < SIZE
+    listed = (cosines > cosines[best, np.arange(len(extracted))]).sum(axis=0) < SHORTLIST_SIZE
     right = np.array(names)[best] == [speaker for speaker, _ in probes]
     share("right in a closed set, scoring everybody", right)
     share("of those, in the shortlist", listed[right])

@@ -14,6 +14,10 @@ import pytest
 import soundfile
 
 from tests.store.conftest import postgres  # noqa: F401
+from tests.store.parts import killed_at_every_step
+from voxfuse import Store
+from voxfuse.server.keys import find_key
+from voxfuse.store import AttemptLimit, LockedError
 
 FILES = Path(__file__).with_name("files")
 TOLERANCE = 0.002
@@ -131,6 +135,27 @@ def test_a_store_finishes_the_move_that_it_had_begun(cli, released_store):
     trial = rows("expected/other-matchers.csv")[7]
     assert (trial["enrolment"], trial["probe"]) == ("../examples/linda-1.flac", "noisy.wav")
     assert scores["Lindá"] == pytest.approx(trial["log10_lr"], abs=TOLERANCE)
+
+
+def test_a_store_keeps_its_key_and_its_failed_attempts(released_store):
+    kind, location = released_store
+    with Store(location) as store:
+        assert find_key(store.database, expected("secrets")[kind]).name == "door"
+        with pytest.raises(LockedError):
+            store.verify("Lindá", "inputs/noisy.wav", threshold=0.1, limit=AttemptLimit(1, 1e9))
+
+
+def test_a_store_moves_to_a_calibrated_system_without_audio(released_store):
+    with Store(released_store[1]) as store:
+        assert store.reenroll("calibrated", force=True).added == 0
+        found = store.verify("Lindá", "inputs/noisy.wav", threshold=0.1).log10_lr
+    assert found == pytest.approx(rows("expected/calibrated.csv")[7]["log10_lr"], abs=TOLERANCE)
+
+
+def test_a_killed_migration_loses_nothing(cli, released_store):
+    kind, location = released_store
+    assert list(killed_at_every_step(lambda: Store(location), stride=7))
+    assert_same_results(cli, kind, "--store", location)
 
 
 @pytest.mark.parametrize("method", ["logistic", "he-svm", "tanh+sum", "user-weighting", "cascade"])

@@ -1,24 +1,29 @@
 """Small systems and short clips, which keep the store's tests quick."""
 
+import multiprocessing
+import os
+import signal
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Engine, event, func, select
 
 from tests.faces import write_faces
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse import System
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.store import records
-from voxfuse.store.extraction import extract
-from voxfuse.store.shortlist import add_vectors
-from voxfuse.store.state import begin_change
+from voxfuse.store.identify import add_vectors
+from voxfuse.store.tables import begin_change
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training.faces import add_faces
+
+FORK = multiprocessing.get_context("fork")
 
 
 @cache
@@ -75,18 +80,20 @@ def row_count(store, table):
 
 def add_crowd(store, names):
     """Enrol made-up people: one real voiceprint, with its values shuffled for each."""
-    system, random = store.system, np.random.default_rng(0)
-    heard = extract(system.extractor, clip("cori-1"))
+    system, random, voiceprints = store.system, np.random.default_rng(0), []
+    real = system.extract(clip("cori-1"))
     with store.database.writing() as connection:
         state = begin_change(connection)
         for name in names:
-            flat = heard.voiceprint.to_arrays()
+            flat = real.voiceprint.to_arrays()
             flat |= {key: random.permutation(one) for key, one in flat.items() if "/" in key}
-            own = replace(heard, voiceprint=Voiceprint.from_arrays(flat))
+            own = replace(real, voiceprint=Voiceprint.from_arrays(flat))
             person = records.add_person(connection, name)
             records.add_consent(connection, person, [f"form of {name}"])
-            records.add_references(connection, system, person, [own])
-            add_vectors(connection, state, system, [person], [own.voiceprint])
+            records.add_reference(connection, system, state.current, person, own, "")
+            add_vectors(connection, state.revision, system, state.current, [person])
+            voiceprints.append(own.voiceprint)
+    return voiceprints
 
 
 def stored_bytes(store):
@@ -102,3 +109,27 @@ def stored_bytes(store):
                 "WHERE datname = current_database()) AS own, pg_ls_dir(folder) AS name"
             ).scalars()
         )
+
+
+def killed_at_every_step(work, stride=1):
+    """Run `work` in a child that dies before its first SQL statement or commit, then before its
+    second, and so on. Yield after each death, and end when it gets through."""
+
+    def child(steps):
+        def step(*_):
+            if next(steps) == 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        for moment in ("before_cursor_execute", "commit"):
+            event.listen(Engine, moment, step)
+        work()
+
+    for allowed in count(0, stride):
+        process = FORK.Process(target=child, args=[count(allowed, -1)])
+        process.start()
+        process.join()
+        if process.exitcode == 0:
+            assert allowed > 10
+            return
+        assert process.exitcode == -signal.SIGKILL
+        yield

@@ -6,9 +6,10 @@ import pytest
 from sqlalchemy import update
 
 from tests.store.parts import clip, row_count
-from voxfuse.store import store as store_module, tables
+from voxfuse.store import tables
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.store.errors import LockedError
+from voxfuse.system.extractor import Extractor
 
 LIMIT = AttemptLimit(failures=2, seconds=600)
 
@@ -25,8 +26,8 @@ def attempt(store, file, name="john"):
 )
 def test_attempts_at_the_same_moment_cannot_pass_the_limit(store, monkeypatch, file, told):
     store.enroll("john", clip("john-1", 0, 6))
-    heard, together = store_module.extract(store.system.extractor, clip(file)), Barrier(6)
-    monkeypatch.setattr(store_module, "extract", lambda *_, face: (together.wait(60), heard)[1])
+    probe, together = store.system.extract(clip(file)), Barrier(6)
+    monkeypatch.setattr(Extractor, "extract", lambda *_, face: (together.wait(60), probe)[1])
     with ThreadPoolExecutor(6) as pool:
         assert sorted(pool.map(lambda _: attempt(store, file), range(6)), key=str) == told
 

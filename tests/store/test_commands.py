@@ -11,7 +11,7 @@ from tests.signals import NOT_SPEECH, RATE, speech
 from tests.store.parts import manifest, path, reduced
 from voxfuse import Store
 from voxfuse.features import channels
-from voxfuse.store import location as location_module
+from voxfuse.store import database
 
 
 @pytest.fixture
@@ -67,6 +67,8 @@ def test_a_manifest_goes_on_past_bad_files(cli, small, tmp_path):
     assert (run.status, "empty.wav" in run.err) == (2, True)
     cli("speakers", "list", "--csv", table := tmp_path / "out.csv")
     assert [line.split(",")[0] for line in table.read_text().split()] == ["name", "'=1+1", "cori"]
+    cli("speakers", "audit", "--csv", events := tmp_path / "audit.csv")
+    assert {stat.S_IMODE(file.stat().st_mode) for file in (table, events)} == {0o600}
     assert "Consent: f" in cli("speakers", "show", "=1+1").out
 
 
@@ -133,5 +135,5 @@ def test_a_password_is_never_printed(cli, url):
 
 
 def test_a_missing_driver_names_the_extra(cli, monkeypatch):
-    monkeypatch.setattr(location_module, "find_spec", lambda name: None)
+    monkeypatch.setattr(database, "find_spec", lambda name: None)
     assert ".[postgres]" in cli("speakers", "list", "--store", "postgresql:///db").err

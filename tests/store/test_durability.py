@@ -1,45 +1,29 @@
 """Killed writers, simultaneous writers, and erasure."""
 
-import multiprocessing
 import os
 import signal
-from itertools import count
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from sqlalchemy import Engine, event
+from hypothesis import given, strategies as st
 
-from tests.store.parts import add_crowd, clip, path, reduced, row_count, stored_bytes
-from voxfuse import InputError, Store
-from voxfuse.store import records, tables
-from voxfuse.store.encryption import new_key, seal, unseal
-from voxfuse.store.errors import UnknownSpeakerError
-
-FORK = multiprocessing.get_context("fork")
-
-
-def killed_at_every_step(work, stride=1):
-    """Run `work` in a child that dies before its first SQL statement or commit, then before its
-    second, and so on. Yield after each death, and end when it gets through."""
-
-    def child(steps):
-        def step(*_):
-            if next(steps) == 0:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        for moment in ("before_cursor_execute", "commit"):
-            event.listen(Engine, moment, step)
-        work()
-
-    for allowed in count(0, stride):
-        process = FORK.Process(target=child, args=[count(allowed, -1)])
-        process.start()
-        process.join()
-        if process.exitcode == 0:
-            assert allowed > 10
-            return
-        assert process.exitcode == -signal.SIGKILL
-        yield
+from tests.store.parts import (
+    FORK,
+    add_crowd,
+    clip,
+    killed_at_every_step,
+    path,
+    reduced,
+    row_count,
+    stored_bytes,
+)
+from voxfuse import InputError, Store, VoxfuseError
+from voxfuse.store import database, records, tables
+from voxfuse.store.encryption import decrypt, encrypt, new_key
+from voxfuse.store.errors import StoreUnavailableError, UnknownSpeakerError
 
 
 def test_a_killed_creation_leaves_no_half_store(location):
@@ -57,7 +41,6 @@ def test_a_killed_creation_leaves_no_half_store(location):
 
 def test_a_killed_enrolment_is_all_or_nothing(store, location):
     store.enroll("earlier", clip("cori-1"))
-    store.close()
     clips = [clip("john-1", 0, 2), clip("john-1", 3, 5)]
 
     def enrol():
@@ -65,13 +48,11 @@ def test_a_killed_enrolment_is_all_or_nothing(store, location):
 
     def rows():
         counted = (tables.speakers, tables.references, tables.vectors, tables.audit)
-        found = [row_count(store, table) for table in counted]
-        store.close()  # A connection must not cross a fork.
-        return found
+        return [row_count(store, table) for table in (*counted, tables.matcher_references)]
 
     for _ in killed_at_every_step(enrol):
-        assert rows() == [1, 1, 1, 1]
-    assert rows() == [2, 3, 2, 2]
+        assert rows() == [1, 1, 1, 1, 1]
+    assert rows() == [2, 3, 2, 2, 3]
     assert store.identify(path("john-2"), closed=True).speaker == "john"
 
 
@@ -109,7 +90,9 @@ def test_removal_leaves_nothing_in_the_bytes(location):
         with store.database.writing() as connection:
             connection.exec_driver_sql("ANALYZE")
             gone = [records.require_person(connection, name) for name in names[::15]]
-            stored = records.load_references(connection, store.system.fingerprints.references, gone)
+            stored = records.load_references(
+                connection, tables.read_state(connection).current, gone
+            )
         traces = [trace for person in gone for trace in (person.name.encode(), person.key)]
         before = stored_bytes(store)
         assert all(trace in before for trace in traces)
@@ -128,7 +111,7 @@ def test_removal_reaches_memory_and_no_cache_is_written(store, tmp_path, monkeyp
     monkeypatch.setenv("VOXFUSE_CACHE", str(tmp_path / "cache"))
     store.enroll("john", path("john-1"))
     store.identify(clip("john-2"))
-    matrix = store._in_use[1]._matrix
+    matrix = store._index._matrix
     assert matrix.any()
     removed = store.remove("john")
     assert not matrix.any()
@@ -140,9 +123,85 @@ def test_removal_reaches_memory_and_no_cache_is_written(store, tmp_path, monkeyp
     assert [one.action for one in store.audit("john")] == ["enroll", "show"]
 
 
-def test_sealed_bytes_are_noise_without_the_key():
-    key, content = new_key(), bytes(4096)
-    sealed = seal(key, content)
-    assert unseal(key, sealed) == content
-    assert sealed != seal(key, content)
-    assert len(set(unseal(new_key(), sealed))) > 250
+@given(st.binary(max_size=64), st.data())
+def test_only_the_key_decrypts_and_any_change_is_noticed(content, data):
+    encrypted = bytearray(encrypt(key := new_key(), content))
+    assert decrypt(key, bytes(encrypted)) == content
+    assert encrypted != encrypt(key, content)
+    with pytest.raises(VoxfuseError, match="damaged"):
+        decrypt(new_key(), bytes(encrypted))
+    encrypted[data.draw(st.integers(0, len(encrypted) - 1))] ^= 1
+    with pytest.raises(VoxfuseError, match="damaged"):
+        decrypt(key, bytes(encrypted))
+
+
+def test_a_forked_childs_enrolment_survives_the_parents_close_and_a_kill(store, location):
+    store.enroll("earlier", clip("cori-1"))
+    closed = FORK.Event()
+
+    def enrol():
+        closed.wait(60)
+        store.enroll("john", clip("john-1"))
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    (child := FORK.Process(target=enrol)).start()
+    assert store.count() == 1
+    store.close()
+    closed.set()
+    child.join()
+    assert child.exitcode == -signal.SIGKILL
+    with Store(location, system=reduced("spectrum")) as again:
+        assert [speaker.name for speaker in again.speakers()] == ["earlier", "john"]
+
+
+def test_a_child_forked_during_a_transaction_refuses_the_file(tmp_path):
+    def enrol():
+        with pytest.raises(VoxfuseError, match="forked"):
+            store.enroll("john", clip("john-1"))
+
+    with Store(tmp_path / "a.db", system=reduced("spectrum")) as store:
+        with store.database.reading():
+            (child := FORK.Process(target=enrol)).start()
+        child.join()
+        assert (child.exitcode, store.count()) == (0, 0)
+
+
+def test_a_dump_that_a_removal_overtakes_is_whole(postgres):
+    def dump(*options):
+        command = ["pg_dump", "--data-only", "--exclude-table=*system_files", *options, postgres]
+        lines = subprocess.check_output(command, text=True).splitlines()
+        return [line for line in lines if "\t" in line]
+
+    with Store(postgres, system=reduced("prosody")) as store, ThreadPoolExecutor(1) as pool:
+        add_crowd(store, ["staying", "leaving"])
+        before = dump()
+        assert sum("staying" in row or "leaving" in row for row in before) == 2
+        with store.database.reading() as connection:
+            # pg_dump, too, takes its snapshot before it locks the tables.
+            snapshot = connection.exec_driver_sql("SELECT pg_export_snapshot()").scalar()
+            removal = pool.submit(store.remove, "leaving")
+            while store.count() == 2 and not removal.done():
+                time.sleep(0.05)
+            assert sorted(dump("--snapshot", snapshot)) == sorted(before)
+        assert removal.result().name == "leaving"
+        assert b"leaving" not in stored_bytes(store)
+
+
+def test_a_removal_says_when_a_reader_keeps_the_bytes(store, monkeypatch):
+    add_crowd(store, ["staying", "leaving"])
+    with store.database.reading() as connection, monkeypatch.context() as patch:
+        tables.read_state(connection)
+        patch.setattr(database, "_PATIENCE_S", 0.3)
+        with pytest.raises(StoreUnavailableError, match="Repeat the removal"):
+            store.remove("leaving")
+    with pytest.raises(UnknownSpeakerError):
+        store.remove("leaving")
+    assert b"leaving" not in stored_bytes(store)
+
+
+def test_sqlite_asks_macos_for_a_full_sync(tmp_path):
+    with (
+        Store(tmp_path / "a.db", system=reduced("prosody")) as store,
+        store.database.reading() as connection,
+    ):
+        assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1

@@ -13,8 +13,8 @@ from tests.signals import NOT_SPEECH, RATE
 from tests.store.parts import clip, manifest, path, reduced, row_count, with_faces
 from voxfuse import InputError, Store, TooLittleSpeechError
 from voxfuse.store import tables
-from voxfuse.store.decisions import voice_threshold
 from voxfuse.store.errors import ConflictError
+from voxfuse.store.verify import voice_threshold
 
 ENROLLED, AGAIN, OTHER = (coded(face(*one)) for one in ((20, 0), (20, 1), (21, 0)))
 HUM = NOT_SPEECH["hum"], RATE

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.store.parts import clip, manifest, path, reduced, row_count
-from voxfuse import Store
-from voxfuse.store import store as store_module, tables
+from voxfuse import Store, System
+from voxfuse.store import enroll, tables
 from voxfuse.store.errors import ConflictError
 
 PEOPLE = {"john": f"{path('john-1')}@0-4", "linda": f"{path('linda-1')}@0-4"}
@@ -71,13 +71,35 @@ def test_naming_the_system_in_use_gives_up_a_move(filled, tmp_path):
 
 
 def test_an_enrolment_that_the_switch_overtakes_is_redone(store, monkeypatch):
-    extract = store_module.extract
+    extract = enroll.extract_additions
 
-    def hear_then_switch(*arguments, **options):
+    def switch_then_extract(*arguments):
         monkeypatch.undo()
         store.reenroll(reduced("prosody"))
-        return extract(*arguments, **options)
+        return extract(*arguments)
 
-    monkeypatch.setattr(store_module, "extract", hear_then_switch)
+    monkeypatch.setattr(enroll, "extract_additions", switch_then_extract)
     store.enroll("john", clip("john-1"))
     assert "prosody/moments" in store.export("john")["references"][0]
+
+
+def test_dropping_a_cue_needs_no_audio_and_erases_its_references(location, tmp_path):
+    whole, one_cue = System.load("default"), reduced("spectrum")
+    with Store(location, system=whole) as store:
+        store.enroll("john", PEOPLE["john"])
+        assert row_count(store, tables.matcher_references) == len(whole.recipe.matchers) > 1
+        with pytest.raises(ConflictError, match="--system SYSTEM`"):
+            Store(location, system=one_cue)
+
+        assert store.reenroll(one_cue).added == 0
+        assert row_count(store, tables.matcher_references) == 1
+        (found,) = store.identify(clip("john-2")).candidates
+        assert found.log10_lr == one_cue.compare(PEOPLE["john"], clip("john-2")).log10_lr
+
+        with pytest.raises(ConflictError, match="--manifest"):
+            store.reenroll(whole)
+        assert store.reenroll(whole, manifest(tmp_path, ROWS[0]), jobs=1).added == 1
+        (found,) = store.identify(clip("john-2")).candidates
+        assert found.log10_lr == whole.compare(PEOPLE["john"], clip("john-2")).log10_lr
+        store.remove("john")
+        assert row_count(store, tables.matcher_references) == 0

@@ -12,8 +12,9 @@ from scipy import ndimage, signal
 from tests.signals import RATE, sample_of, speech
 from voxfuse import InputError
 from voxfuse.features.audio_fingerprint import AudioFingerprint, same_audio, thinned
-from voxfuse.store.decisions import crowd_threshold, rival_threshold, verify_threshold
-from voxfuse.store.names import checked_text
+from voxfuse.store.identify import crowd_threshold, rival_threshold
+from voxfuse.store.records import checked_text
+from voxfuse.store.verify import verify_threshold
 
 BOUNDS = (-1.31, 2.64)
 

@@ -13,8 +13,10 @@ from tests.signals import NOT_SPEECH, RATE
 from tests.store.parts import add_crowd, clip, manifest, path, reduced, row_count
 from voxfuse import InputError, Store, TooLittleSpeechError
 from voxfuse.io.source import read_recording
-from voxfuse.store import batches, migrations, shortlist, tables
+from voxfuse.matchers.base import Pairs
+from voxfuse.store import database, enroll, tables
 from voxfuse.store.errors import ConflictError, OddRecordingError, UnknownSpeakerError
+from voxfuse.store.identify import SHORTLIST_SIZE
 
 
 def test_every_way_in_gives_the_ratio_of_compare(store):
@@ -23,7 +25,7 @@ def test_every_way_in_gives_the_ratio_of_compare(store):
     assert store.enroll("john", known[1], consent="form 2").recordings == 2
     expected = voxfuse.compare(known, path("john-2"), system=store.system)
     upload = read_recording(io.BytesIO(Path(path("john-2")).read_bytes()), "upload")
-    for probe in (path("john-2"), clip("john-2", 0, 60), upload):
+    for probe in (path("john-2"), clip("john-2", 0, 60), upload, store.system.extract(upload)):
         assert store.verify("john", probe).log10_lr == expected.log10_lr
     (candidate,) = store.identify(upload).candidates
     assert candidate.log10_lr == expected.log10_lr
@@ -54,6 +56,7 @@ def test_other_voices_cannot_outvote_the_enrolled_one(store):
 def test_the_same_audio_counts_once(store):
     result = store.enroll("john", [clip("john-1", 1, 3), path("john-1"), path("john-1")])
     assert (result.added, len(result.warnings)) == (1, 2)
+    assert [notice.code for notice in result.notices] == ["repeat"] * 2
     assert result.speech_seconds > 8
     assert store.enroll("john", clip("john-1", 2, 6)).added == 0
 
@@ -77,10 +80,10 @@ def test_a_store_keeps_its_system_and_refuses_another(store, location, monkeypat
 
 
 def test_the_migrations_make_the_schema_and_a_newer_one_is_refused(store, location):
-    scripts = ScriptDirectory(str(Path(migrations.__file__).parent))
-    assert scripts.get_current_head() == migrations.HEAD
+    scripts = ScriptDirectory(str(database.MIGRATIONS))
+    assert scripts.get_current_head() == database.SCHEMA_VERSION
     with store.database.writing() as connection:
-        options = {"version_table": migrations.VERSION_TABLE}
+        options = {"version_table": database.VERSION_TABLE}
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, tables.metadata) == []
         connection.exec_driver_sql("UPDATE voxfuse_version SET version_num = '99'")
@@ -98,7 +101,7 @@ def test_files_are_private(tmp_path, exists):
 
 
 def test_an_open_store_follows_what_another_writes(store, location):
-    add_crowd(store, map(str, range(2 * shortlist.SIZE + 10)))
+    add_crowd(store, map(str, range(2 * SHORTLIST_SIZE + 10)))
     probe = clip("linda-2", 0, 8)
     assert store.identify(probe).speaker is None
     with Store(location, system=store.system) as other:
@@ -116,9 +119,26 @@ def test_an_open_store_follows_what_another_writes(store, location):
 def test_a_system_without_vectors_scores_everybody(location):
     with Store(location, system=reduced("prosody")) as store:
         store.enroll("john", path("john-1"))
-        add_crowd(store, map(str, range(shortlist.SIZE + 5)))
+        add_crowd(store, map(str, range(SHORTLIST_SIZE + 5)))
         store.remove("7")
         assert store.identify(path("john-2"), closed=True).speaker == "john"
+
+
+@pytest.mark.parametrize("search", ["neural", "spectrum"])
+def test_the_recipe_names_the_matcher_that_shortlists(tmp_path, monkeypatch, search):
+    whole = voxfuse.System.load("default")
+    system = whole.changed(recipe=whole.recipe.model_copy(update={"search": search}))
+    monkeypatch.setattr("voxfuse.store.identify.SHORTLIST_SIZE", 5)
+    with Store(tmp_path / "a.db", system=system) as store:
+        names = list(map(str, range(20)))
+        voiceprints = add_crowd(store, names)
+        probe = system.extract(clip("john-1"))
+        listed = {candidate.speaker for candidate in store.identify(probe).candidates}
+    references = [each.for_matcher(search) for each in (*voiceprints, probe.voiceprint)]
+    scores = system.scorer.matchers[search].score(
+        references[:-1], references[-1:], Pairs.all(20, 1)
+    )
+    assert listed == {names[row] for row in scores.columns["score"].argsort()[-5:]}
 
 
 def test_threads_share_a_store(store):
@@ -145,9 +165,9 @@ def test_a_corpus_resumes_from_the_store(store, tmp_path, monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         store.enroll_corpus(listed, jobs=1, progress=interrupt)
-    heard, extract = [], batches.extract_or_explain
+    heard, extract = [], enroll.extract_or_explain
     monkeypatch.setattr(
-        batches, "extract_or_explain", lambda *one: heard.append(one) or extract(*one)
+        enroll, "extract_or_explain", lambda *one: heard.append(one) or extract(*one)
     )
     result = store.enroll_corpus(listed, jobs=1)
     assert (result.added, result.already_enrolled, result.speakers, len(heard)) == (1, 2, 2, 1)

@@ -1,7 +1,7 @@
 """The limit on failed attempts per speaker.
 
-An attempt is counted in the transaction that lets its answer out. So however many run at once, in
-however many processes, and whenever one is killed, no more rejections are told than the limit.
+An attempt is counted before its answer is returned, under a lock. So callers learn of no more
+rejections than the limit, even with many processes at once, or with one that is killed.
 """
 
 import hashlib
@@ -18,35 +18,48 @@ _failed = tables.failed_attempts.c
 
 @dataclass(frozen=True)
 class AttemptLimit:
-    """At most so many failures in any stretch of so many seconds. A success does not reset it."""
+    """A limit on rejections per name, for `Store.verify`. An acceptance does not reset the count.
+
+    Args:
+        failures: How many rejections lock a name.
+        seconds: How long a rejection counts.
+
+    Examples:
+        >>> from voxfuse import Store
+        >>> with Store("people.db") as store:
+        ...     for _ in range(2):
+        ...         store.accepts("john", "examples/linda-1.flac", limit=AttemptLimit(1, 900))
+        Traceback (most recent call last):
+        voxfuse.store.errors.LockedError: too many failed attempts for this name; ...
+    """
 
     failures: int
     seconds: float
 
-    def wait(self, connection: Connection, number: int) -> int:
-        """The seconds until the speaker with this number has an attempt left."""
+    def wait(self, connection: Connection, speaker_id: int) -> int:
+        """Return the seconds until this speaker has an attempt left."""
         start = self._start()
         recent = select(_failed.time).where(
-            _failed.speaker == number, _failed.time > tables.timestamp(start)
+            _failed.speaker == speaker_id, _failed.time > tables.timestamp(start)
         )
         decisive = recent.order_by(_failed.time.desc()).offset(self.failures - 1).limit(1)
         time = connection.scalar(decisive)
         return math.ceil((datetime.fromisoformat(time) - start).total_seconds()) if time else 0
 
-    def count_failure(self, connection: Connection, number: int) -> None:
+    def count_failure(self, connection: Connection, speaker_id: int) -> None:
         expired = _failed.time <= tables.timestamp(self._start())
         connection.execute(delete(tables.failed_attempts).where(expired))
-        row = {"speaker": number, "time": tables.timestamp()}
+        row = {"speaker": speaker_id, "time": tables.timestamp()}
         connection.execute(insert(tables.failed_attempts), row)
 
     def _start(self) -> datetime:
         return datetime.now(UTC) - timedelta(seconds=self.seconds)
 
 
-def stranger_number(name: str) -> int:
-    """An unknown name must lock like a known one. It counts under a number that is nobody's."""
+def unknown_name_id(name: str) -> int:
+    """Return the negative id that counts an unknown name's failures, so that it locks too."""
     return -1 - int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) // 2
 
 
-def forget_failures(connection: Connection, *numbers: int) -> None:
-    connection.execute(delete(tables.failed_attempts).where(_failed.speaker.in_(numbers)))
+def forget_failures(connection: Connection, *speaker_ids: int) -> None:
+    connection.execute(delete(tables.failed_attempts).where(_failed.speaker.in_(speaker_ids)))

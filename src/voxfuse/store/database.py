@@ -1,96 +1,173 @@
-"""Transactions that mean the same on SQLite and PostgreSQL."""
+"""Opening and migrating a database, and transactions that mean the same on both kinds."""
 
 import os
+import re
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, Self
+from weakref import WeakKeyDictionary, WeakSet
 
-from sqlalchemy import Connection, Engine, create_engine, event, inspect
-from sqlalchemy.exc import DBAPIError, OperationalError, TimeoutError as PoolTimeoutError
+import platformdirs
+from sqlalchemy import URL, Connection, Engine, create_engine, inspect, make_url
+from sqlalchemy.exc import (
+    ArgumentError,
+    DBAPIError,
+    OperationalError,
+    TimeoutError as PoolTimeoutError,
+)
 
-from voxfuse.errors import InputError
-from voxfuse.store import migrations, tables
+from voxfuse.errors import InputError, VoxfuseError, needs_extra
+from voxfuse.io.text import FilePath
 from voxfuse.store.errors import StoreUnavailableError
-from voxfuse.store.location import Location
+
+SCHEMA_VERSION = "2"
+VERSION_TABLE = "voxfuse_version"
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 _PATIENCE_S = 60
 _MIGRATION_LOCK = int.from_bytes(b"voxfuse")
-_PRAGMAS = ("secure_delete = ON", "synchronous = FULL", "temp_store = MEMORY")
-_SPEAKERS = tables.speakers.name
+_ALEMBIC = threading.Lock()
+"""Alembic keeps its context in module globals."""
+# On macOS, only `fullfsync` gets a write past the disk's own cache.
+_PRAGMAS = ("secure_delete = ON", "synchronous = FULL", "fullfsync = ON", "temp_store = MEMORY")
+_SPEAKERS = "voxfuse_speakers"
+_URL = re.compile(r"[\w+]{2,}://|postgres(ql)?:")
+_EXAMPLE = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a store is."""
+
+    name: str
+    """For messages: it never holds a password."""
+    url: URL = field(repr=False)
+    path: Path | None
+    """The SQLite file; None for PostgreSQL."""
+
+    @classmethod
+    def parse(cls, store: FilePath | None) -> Self:
+        """Read a path or a URL; by default `$VOXFUSE_STORE`, else one in the user's data folder."""
+        if store is None:
+            default = platformdirs.user_data_path("voxfuse") / "speakers.db"
+            store = os.environ.get("VOXFUSE_STORE") or default
+        text = os.fspath(store).removeprefix("sqlite:///")
+        if _URL.match(text):
+            url = _postgres_url(text)
+            shown = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+            return cls(str(shown), url, None)
+        if not text:
+            raise InputError("the store's path is empty")
+        path = Path(text).expanduser().resolve()
+        if path.exists() and not path.is_file():
+            raise InputError(f"{text}: is not a file; name one, such as speakers.db")
+        return cls(text, URL.create("sqlite", database=str(path)), path)
 
 
 class Database:
-    """Safe to share between threads."""
+    """A pool of connections, which threads can share and a forked process can go on using."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
         self._engine = _sqlite(location) if location.path else _postgres(location)
+        _engines.add(self._engine)
 
     def close(self) -> None:
         self._engine.dispose()
 
-    def open(self, initialise: Callable[[Connection], None] | None) -> None:
-        """Migrate the store. If there is none, make it with `initialise`, whole or not at all."""
+    def open(self, *, create: bool, finish: Callable[[Connection, bool], None]) -> None:
+        """Make the store, or bring it to today's schema, whole or not at all.
+
+        If either was needed, `finish` runs in the same transaction, and is told if it is new.
+        """
         path = self.location.path
         try:
-            if path and initialise:
+            if path and create:
                 _create_private(path)
             version = None if path and not path.exists() else self._version()
-            if version is None and initialise is None:
+            if version is None and not create:
                 raise InputError(
                     f"{self.location.name}: there is no store here; `voxfuse enroll` makes one"
                 )
-            if version != migrations.HEAD:
-                self._migrate(initialise)
+            if version != SCHEMA_VERSION:
+                self._migrate(finish)
         except (DBAPIError, StoreUnavailableError) as error:
             cause = _cause(error) if isinstance(error, DBAPIError) else error.__cause__
             raise InputError(
                 f"{self.location.name}: cannot be opened as a store: {cause or error}"
             ) from None
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> AbstractContextManager[Connection]:
         """See the store as it was at one instant."""
-        # The lock comes before the snapshot, to which a rewritten table would look empty.
-        snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
-        lock = f"LOCK {_SPEAKERS} IN ACCESS SHARE MODE"
-        with self._transaction(*(["BEGIN"] if self.location.path else [snapshot, lock])) as opened:
-            yield opened
+        snapshot = "BEGIN" if self.location.path else "BEGIN ISOLATION LEVEL REPEATABLE READ"
+        return self._transaction(snapshot)
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> AbstractContextManager[Connection]:
         """Write all or nothing. It is on disk when the block ends."""
         begin = "BEGIN IMMEDIATE" if self.location.path else "BEGIN ISOLATION LEVEL READ COMMITTED"
-        with self._transaction(begin) as connection:
-            yield connection
+        return self._transaction(begin)
 
-    def rewrite_speakers(self, connection: Connection) -> None:
-        """Copy the speakers' table afresh, since its pages hold stale copies of deleted rows."""
-        if self.location.path:
-            emptying = [f"DELETE FROM {_SPEAKERS}"]
-        else:
-            # Readers queue behind this lock, so do not wait for a long one, such as a dump.
-            emptying = ["SET LOCAL lock_timeout = '10s'", f"TRUNCATE {_SPEAKERS}"]
-        for statement in (
-            f"CREATE TEMPORARY TABLE voxfuse_kept AS SELECT * FROM {_SPEAKERS}",
-            *emptying,
-            f"INSERT INTO {_SPEAKERS} SELECT * FROM voxfuse_kept",
-            "DROP TABLE voxfuse_kept",
-        ):
-            connection.exec_driver_sql(statement)
-
-    def empty_log(self) -> None:
-        """Move SQLite's write-ahead log into the file, and cut it to nothing."""
-        if self.location.path and not self._pragma("wal_checkpoint(TRUNCATE)", until=0):
+    def erase_deleted_speakers(self) -> None:
+        """Rewrite the table of names and keys, whose pages hold stale copies of deleted rows."""
+        if not (self._erase_in_sqlite() if self.location.path else self._erase_in_postgres()):
             raise StoreUnavailableError(
-                f"{self.location.name}: another program is reading the store, so its log still "
-                "holds what was removed. End that program, and repeat the removal"
+                f"{self.location.name}: the speaker is no longer enrolled, but their bytes cannot "
+                "be erased while a backup or another long transaction runs. Repeat the removal"
             )
+
+    def _erase_in_sqlite(self) -> bool:
+        with self.writing() as connection:
+            for statement in (
+                f"CREATE TEMPORARY TABLE voxfuse_kept AS SELECT * FROM {_SPEAKERS}",
+                f"DELETE FROM {_SPEAKERS}",
+                f"INSERT INTO {_SPEAKERS} SELECT * FROM voxfuse_kept",
+                "DROP TABLE voxfuse_kept",
+            ):
+                connection.exec_driver_sql(statement)
+        return self._repeat("PRAGMA wal_checkpoint(TRUNCATE)", until=0)
+
+    def _erase_in_postgres(self) -> bool:
+        """Use CLUSTER, since after TRUNCATE a dump that began earlier would find the table empty.
+
+        CLUSTER keeps the deleted rows that any transaction may still see, and leaves the oldest
+        such transaction in `relfrozenxid`. So it is repeated until that is later than the deletion.
+        """
+        with self.writing() as connection:
+            deletion = connection.exec_driver_sql("SELECT mod(txid_current(), 4294967296)").scalar()
+        return self._repeat(
+            "BEGIN",
+            "SET LOCAL lock_timeout = '1s'",  # Readers queue behind the wait for the lock.
+            f"CLUSTER {_SPEAKERS} USING {_SPEAKERS}_pkey",
+            f"SELECT age(relfrozenxid) < age('{deletion}'::xid) FROM pg_class "
+            f"WHERE oid = '{_SPEAKERS}'::regclass",
+            until=True,
+        )
+
+    def _repeat(self, *statements: str, until: object) -> bool:
+        """Run statements that others can thwart, until the last gives `until` or time is up."""
+        deadline, pause = time.monotonic() + _PATIENCE_S, 0.02
+        while time.monotonic() < deadline:
+            with suppress(StoreUnavailableError):
+                with self._transaction(*statements[:-1]) as connection:
+                    answer = connection.exec_driver_sql(statements[-1]).scalar()
+                if answer == until:
+                    return True
+            time.sleep(pause := min(2 * pause, 2))
+        return False
 
     @contextmanager
     def _transaction(self, *begin: str) -> Iterator[Connection]:
+        if self.location.path in _inherited.values():
+            raise VoxfuseError(
+                f"{self.location.name}: this process was forked while another thread was using the "
+                "store, so its writes could be lost; start processes with `spawn`"
+            )
         try:
             with self._engine.connect() as connection:
                 for statement in begin:
@@ -103,59 +180,80 @@ class Database:
             raise StoreUnavailableError(f"{self.location.name}: too many requests") from None
 
     def _version(self) -> str | None:
-        with self._transaction("BEGIN") as connection:
-            version = migrations.schema_version(connection)
+        with self.reading() as connection:
+            version = _schema_version(connection)
             if version is None and self.location.path and inspect(connection).get_table_names():
                 raise InputError(f"{self.location.name}: is another program's database")
-        if version is not None and not migrations.is_known(version):
+        if version and not (version.isdecimal() and int(version) <= int(SCHEMA_VERSION)):
             raise InputError(
                 f"{self.location.name}: has schema version {version}, but this voxfuse reads "
-                f"up to {migrations.HEAD}; upgrade voxfuse"
+                f"up to {SCHEMA_VERSION}; upgrade voxfuse"
             )
         return version
 
-    def _migrate(self, initialise: Callable[[Connection], None] | None) -> None:
+    def _migrate(self, finish: Callable[[Connection, bool], None]) -> None:
+        from alembic import command
+        from alembic.config import Config
+
         if self.location.path:
             self.location.path.chmod(0o600)  # The -wal and -shm files take the same mode.
-            if not self._pragma("journal_mode = WAL", until="wal"):
+            if not self._repeat("PRAGMA journal_mode = WAL", until="wal"):
                 raise InputError(f"{self.location.name}: cannot keep a log; use a local disk")
         with self.writing() as connection:
             if not self.location.path:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            is_new = migrations.schema_version(connection) is None
-            migrations.upgrade(connection)
-            if is_new and initialise:
-                initialise(connection)
+            if (version := _schema_version(connection)) == SCHEMA_VERSION:
+                return  # Another process came first.
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            with _ALEMBIC:
+                command.upgrade(config, "head")
+            finish(connection, version is None)
 
-    def _pragma(self, pragma: str, *, until: object) -> bool:
-        """Repeat one of the pragmas that give up at once if another connection runs it too."""
-        deadline = time.monotonic() + _PATIENCE_S
-        while time.monotonic() < deadline:
-            with suppress(StoreUnavailableError), self._transaction() as connection:
-                if connection.exec_driver_sql(f"PRAGMA {pragma}").scalar() == until:
-                    return True
-            time.sleep(0.02)
-        return False
+
+def _schema_version(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+
+
+class _SqliteConnection(sqlite3.Connection):
+    def __init__(self, path: str, **options: Any) -> None:
+        _connected[self] = Path(path)
+        super().__init__(path, **options)
+        for pragma in _PRAGMAS:
+            self.execute(f"PRAGMA {pragma}")
+
+    def close(self) -> None:
+        super().close()
+        _connected.pop(self, None)
 
 
 def _sqlite(location: Location) -> Engine:
-    arguments = {"timeout": _PATIENCE_S, "isolation_level": None}
-    engine = create_engine(location.url, connect_args=arguments, hide_parameters=True)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
+    arguments = {"timeout": _PATIENCE_S, "isolation_level": None, "factory": _SqliteConnection}
+    return create_engine(location.url, connect_args=arguments, hide_parameters=True)
 
 
 def _postgres(location: Location) -> Engine:
     defaults = {"connect_timeout": "10", "client_encoding": "utf8"}
     url = location.url.set(query={**defaults, **location.url.query})
-    # Each transaction sends its own BEGIN.
-    arguments = {"autocommit": True}
+    arguments = {"autocommit": True}  # Each transaction sends its own BEGIN.
     return create_engine(url, connect_args=arguments, hide_parameters=True, pool_pre_ping=True)
+
+
+def _postgres_url(text: str) -> URL:
+    malformed = InputError(
+        f"the store must be a file or a URL like {_EXAMPLE}, with any @ in the password as %40"
+    )
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise malformed from None
+    if url.get_backend_name() not in ("postgresql", "postgres") or text.count("@") > 1:
+        raise malformed
+    if find_spec("psycopg") is None:
+        raise InputError(f"PostgreSQL {needs_extra('postgres')}")
+    return url.set(drivername="postgresql+psycopg")
 
 
 def _create_private(path: Path) -> None:
@@ -166,3 +264,26 @@ def _create_private(path: Path) -> None:
 
 def _cause(error: DBAPIError) -> str:
     return str(error.orig).partition("\n")[0]
+
+
+# A forked process inherits SQLite's record of its locks, but not the locks, so the parent may
+# delete the log that the child writes to. Idle connections are therefore closed before a fork, and
+# the child refuses a file to which one was still open.
+_engines: WeakSet[Engine] = WeakSet()
+_connected: WeakKeyDictionary[sqlite3.Connection, Path] = WeakKeyDictionary()
+_inherited: dict[sqlite3.Connection, Path] = {}
+
+
+def _before_fork() -> None:
+    for engine in list(_engines):
+        engine.dispose()
+
+
+def _in_forked_child() -> None:
+    _inherited.update(_connected)
+    for engine in _engines:
+        engine.dispose(close=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)

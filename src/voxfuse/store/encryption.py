@@ -1,37 +1,46 @@
-"""Masking what is stored of a speaker with that speaker's own random key.
+"""AES-256-GCM of what is stored of a speaker, under that speaker's own random key.
 
 A database leaves stale copies of deleted rows in its pages, and only rewriting a table is sure to
 clear them. With keys, removal rewrites one small table, and any stale reference is noise. The keys
 lie in the same database, so this is for erasure: it does not protect a stolen file.
 """
 
-import hashlib
 import hmac
 import secrets
 
-import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-_KEY_BYTES, _NONCE_BYTES = 32, 16
+from voxfuse.errors import VoxfuseError
+
+_KEY_BYTES, _NONCE_BYTES = 32, 12
 
 
 def new_key() -> bytes:
     return secrets.token_bytes(_KEY_BYTES)
 
 
-def seal(key: bytes, content: bytes) -> bytes:
+def encrypt(key: bytes, content: bytes) -> bytes:
+    """Return a random nonce, followed by the ciphertext and its tag."""
     nonce = secrets.token_bytes(_NONCE_BYTES)
-    return nonce + _masked(key + nonce, content)
+    return nonce + _cipher(key).encrypt(nonce, content, None)
 
 
-def unseal(key: bytes, sealed: bytes) -> bytes:
-    return _masked(key + sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:])
+def decrypt(key: bytes, encrypted: bytes) -> bytes:
+    try:
+        return _cipher(key).decrypt(encrypted[:_NONCE_BYTES], encrypted[_NONCE_BYTES:], None)
+    except (InvalidTag, ValueError):
+        raise VoxfuseError(
+            "a speaker's data in the store is damaged; restore a backup, or remove the speaker "
+            "whom `voxfuse speakers export` fails for, and enrol them again"
+        ) from None
 
 
 def keyed_digest(key: bytes, digest: str) -> str:
-    """A plain digest would show whoever has the audio that it was once enrolled."""
+    """Return an HMAC of a file's digest. The digest itself would show that it was enrolled."""
     return hmac.new(key, digest.encode(), "sha256").hexdigest()
 
 
-def _masked(seed: bytes, content: bytes) -> bytes:
-    stream = hashlib.shake_256(seed).digest(len(content))
-    return (np.frombuffer(content, np.uint8) ^ np.frombuffer(stream, np.uint8)).tobytes()
+def _cipher(key: bytes) -> AESGCM:
+    """Derive the cipher's key, since the speaker's key also makes digests."""
+    return AESGCM(hmac.digest(key, b"encryption", "sha256"))

@@ -1,4 +1,4 @@
-"""The store's refusals, in kinds that a service can map to its status codes."""
+"""The store's errors, in kinds that a service can map to its status codes."""
 
 from voxfuse.errors import InputError, VoxfuseError
 

@@ -1,32 +1,39 @@
-"""Speakers and their references as rows.
+"""Speakers, their references and the audit events, as rows.
 
-A row holds a voice or a face, never both. Its `space` names what made it: the system's references
-fingerprint, or its face matcher. So either can change without the other.
+A row of references holds a voice or a face, never both, so that a system can change either alone.
 """
 
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import safetensors.numpy
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
+from voxfuse.errors import InputError
 from voxfuse.features.audio_fingerprint import same_audio, thinned
 from voxfuse.store import tables
-from voxfuse.store.attempts import forget_failures, stranger_number
-from voxfuse.store.encryption import keyed_digest, new_key, seal, unseal
+from voxfuse.store.attempts import forget_failures, unknown_name_id
+from voxfuse.store.encryption import decrypt, encrypt, keyed_digest, new_key
 from voxfuse.store.errors import UnknownSpeakerError
-from voxfuse.store.extraction import Extraction
-from voxfuse.store.results import Speaker
-from voxfuse.store.state import State
+from voxfuse.store.results import Event, Speaker
+from voxfuse.store.tables import Layout, State
+from voxfuse.system.extractor import Extraction
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Ints
+from voxfuse.types import Arrays, Ints
+
+MAX_CHARACTERS = 200
+_UNPRINTABLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+"""Invisible too, but part of the spelling of Persian and Indic names."""
 
 _speakers, _references = tables.speakers.c, tables.references.c
+_by_matcher = tables.matcher_references.c
 _FACE = "face "
 IS_FACE = _references.space.startswith(_FACE)
 
@@ -48,21 +55,30 @@ class Stored:
     created: str
     reference: Voiceprint
     key: bytes = field(repr=False)
-    sealed_signature: bytes = field(repr=False)
+    encrypted_fingerprint: bytes = field(repr=False)
 
     @cached_property
     def audio_fingerprint(self) -> Ints:
         """Unpacked on demand, as `identify` needs only its best candidate's."""
-        packed = zlib.decompress(unseal(self.key, self.sealed_signature))
+        packed = zlib.decompress(decrypt(self.key, self.encrypted_fingerprint))
         return safetensors.numpy.load(packed)["signs"]
 
     def to_json(self) -> dict[str, Any]:
         arrays = self.reference.to_arrays() | {"signature": self.audio_fingerprint}
-        return {"created": self.created} | {name: one.tolist() for name, one in arrays.items()}
+        return {"created": self.created} | {name: array.tolist() for name, array in arrays.items()}
 
 
-def face_space(system: System) -> str:
-    return _FACE + (system.faces.matcher.maker.tobytes().hex() if system.faces else "none")
+def checked_text(text: str, what: str = "name") -> str:
+    """Return text as it is stored and looked up: accents composed, no spaces around, case kept."""
+    text = unicodedata.normalize("NFC", text).strip(" \N{NO-BREAK SPACE}")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the {what} has {len(text):,} characters; the limit is {MAX_CHARACTERS}")
+    for character in text:
+        if unicodedata.category(character) in _UNPRINTABLE and character not in _JOINERS:
+            raise InputError(f"the {what} {text!r} holds the control character {character!r}")
+    if not text.strip(_JOINERS).strip():
+        raise InputError(f"the {what} is empty")
+    return text
 
 
 def find_person(connection: Connection, name: str) -> Person | None:
@@ -71,7 +87,7 @@ def find_person(connection: Connection, name: str) -> Person | None:
 
 
 def require_person(connection: Connection, name: str) -> Person:
-    if (person := find_person(connection, name)) is None:
+    if (person := find_person(connection, name := checked_text(name))) is None:
         raise UnknownSpeakerError(f"no speaker named {name!r} is enrolled")
     return person
 
@@ -98,90 +114,28 @@ def add_consent(connection: Connection, person: Person, consent: Sequence[str]) 
 
 
 def delete_person(connection: Connection, state: State, person: Person) -> None:
-    forget_failures(connection, person.id, stranger_number(person.name))
-    for table in (tables.references, tables.vectors):
-        connection.execute(delete(table).where(table.c.speaker == person.id))
+    forget_failures(connection, person.id, unknown_name_id(person.name))
+    delete_references(connection, _references.speaker == person.id)
+    connection.execute(delete(tables.vectors).where(tables.vectors.c.speaker == person.id))
     connection.execute(delete(tables.speakers).where(_speakers.id == person.id))
     connection.execute(update(tables.state).values(removed_at=state.revision))
 
 
-def add_references(
-    connection: Connection, system: System, person: Person, heard: Sequence[Extraction]
-) -> None:
-    for one in heard:
-        arrays = system.extractor.reference(one.voiceprint).to_arrays()
-        voiceprint = safetensors.numpy.save({name: v.copy() for name, v in arrays.items()})
-        signature = zlib.compress(safetensors.numpy.save({"signs": thinned(one.audio_fingerprint)}))
-        row = {
-            "speaker": person.id,
-            "space": face_space(system) if one.voiceprint.face else system.fingerprints.references,
-            "digest": keyed_digest(person.key, one.digest),
-            "speech_seconds": one.voiceprint.condition.speech_seconds,
-            "created": tables.timestamp(),
-            "signature": seal(person.key, signature),
-            "voiceprint": seal(person.key, voiceprint),
-        }
-        connection.execute(insert(tables.references), row)
-
-
-def load_references(
-    connection: Connection, space: str, people: Sequence[Person]
-) -> list[list[Stored]]:
-    """Return each person's recordings, oldest first."""
-    keys, found = {person.id: person.key for person in people}, defaultdict(list)
-    query = select(tables.references).where(_references.speaker.in_(keys))
-    for row in connection.execute(query.where(_references.space == space)):
-        key = keys[row.speaker]
-        reference = Voiceprint.from_arrays(safetensors.numpy.load(unseal(key, row.voiceprint)))
-        found[row.speaker].append(Stored(row.id, row.created, reference, key, row.signature))
-    return [sorted(found[person.id], key=lambda one: one.id) for person in people]
-
-
-def enrolled(
-    connection: Connection, system: System, person: Person | None
-) -> tuple[list[Stored], list[Stored]]:
-    """Return a person's recordings and faces in this system."""
-    if person is None:
-        return [], []
-    (voices,) = load_references(connection, system.fingerprints.references, [person])
-    (faces,) = load_references(connection, face_space(system), [person]) if system.faces else [[]]
-    return voices, faces
-
-
-def repeats(stored: Sequence[Stored], heard: Extraction) -> bool:
-    return any(same_audio(one.audio_fingerprint, heard.audio_fingerprint) for one in stored)
-
-
-def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
-    return system.extractor.pool([one.reference for one in stored])
-
-
-def known_digests(connection: Connection, space: str) -> dict[str, tuple[bytes, set[str]]]:
-    """For each name, its key and the keyed digests of its recordings and faces."""
-    query = select(_speakers.name, _speakers.key, _references.digest).where(
-        _references.speaker == _speakers.id, (_references.space == space) | IS_FACE
-    )
-    known: dict[str, tuple[bytes, set[str]]] = {}
-    for name, key, digest in connection.execute(query):
-        known.setdefault(name, (key, set()))[1].add(digest)
-    return known
-
-
 def describe(
     connection: Connection,
-    space: str,
+    layout: Layout,
     *,
     only: Person | None = None,
     offset: int = 0,
     limit: int | None = None,
 ) -> list[Speaker]:
-    """In order of enrolment."""
-    own, is_voice = _references.speaker == _speakers.id, _references.space == space
+    """Return the speakers and their totals, in order of enrolment."""
+    theirs, is_voice = _references.speaker == _speakers.id, _references.space == layout.space
     rows_of, seconds_of = func.count(_references.id), func.sum(_references.speech_seconds)
     totals = ((rows_of, is_voice), (seconds_of, is_voice), (rows_of, IS_FACE))
     query = select(
         *(_speakers.id, _speakers.name, _speakers.created, _speakers.consent),
-        *(select(total).where(own, kind).scalar_subquery() for total, kind in totals),
+        *(select(total).where(theirs, kind).scalar_subquery() for total, kind in totals),
     )
     if only:
         query = query.where(_speakers.id == only.id)
@@ -190,3 +144,116 @@ def describe(
         Speaker(number, name, created, tuple(consent), count, round(seconds or 0.0, 2), faces)
         for number, name, created, consent, count, seconds, faces in rows
     ]
+
+
+def face_space(system: System) -> str:
+    """Return the label of the faces that this system can use."""
+    return _FACE + (system.faces.matcher.maker.tobytes().hex() if system.faces else "none")
+
+
+def add_reference(
+    connection: Connection,
+    system: System,
+    layout: Layout,
+    person: Person,
+    extraction: Extraction,
+    digest: str,
+) -> None:
+    """Store a voice or a face. `digest` lets a rerun skip its file without decoding it."""
+    reference = system.extractor.reference(extraction.voiceprint)
+    bits = zlib.compress(_packed({"signs": thinned(extraction.audio_fingerprint)}))
+    row = {
+        "speaker": person.id,
+        "space": face_space(system) if reference.face else layout.space,
+        "digest": keyed_digest(person.key, digest),
+        "speech_seconds": reference.condition.speech_seconds,
+        "created": tables.timestamp(),
+        "signature": encrypt(person.key, bits),
+        "voiceprint": encrypt(person.key, _packed(replace(reference, arrays={}).to_arrays())),
+    }
+    number = connection.scalar(insert(tables.references).returning(_references.id), row)
+    # Matchers that differ only in their back ends share a fingerprint, and a row.
+    parts = {layout.matchers[name]: arrays for name, arrays in reference.arrays.items()}
+    for matcher, arrays in parts.items():
+        part = {"matcher": matcher, "arrays": encrypt(person.key, _packed(arrays))}
+        connection.execute(insert(tables.matcher_references), part | {"reference": number})
+
+
+def load_references(
+    connection: Connection, layout: Layout, people: Sequence[Person]
+) -> list[list[Stored]]:
+    """Return each person's recordings and faces, oldest first."""
+    keys = {person.id: person.key for person in people}
+    wanted = _references.speaker.in_(keys), (_references.space == layout.space) | IS_FACE
+    parts: dict[int, dict[str, bytes]] = defaultdict(dict)
+    query = select(tables.matcher_references).where(_by_matcher.reference == _references.id)
+    for number, matcher, arrays in connection.execute(query.where(*wanted)):
+        parts[number][matcher] = arrays
+    found = defaultdict(list)
+    for row in connection.execute(select(tables.references).where(*wanted)):
+        key, matchers = keys[row.speaker], layout.matchers if row.space == layout.space else {}
+        voice = {name: _unpacked(key, parts[row.id][label]) for name, label in matchers.items()}
+        reference = replace(Voiceprint.from_arrays(_unpacked(key, row.voiceprint)), arrays=voice)
+        found[row.speaker].append(Stored(row.id, row.created, reference, key, row.signature))
+    return [sorted(found[person.id], key=lambda stored: stored.id) for person in people]
+
+
+def references_of(connection: Connection, layout: Layout, person: Person | None) -> list[Stored]:
+    return load_references(connection, layout, [person])[0] if person else []
+
+
+def delete_references(connection: Connection, *which: ColumnElement[bool]) -> None:
+    their_parts = _by_matcher.reference.in_(select(_references.id).where(*which))
+    connection.execute(delete(tables.matcher_references).where(their_parts))
+    connection.execute(delete(tables.references).where(*which))
+
+
+def is_replay(stored: Sequence[Stored], extraction: Extraction) -> bool:
+    return any(same_audio(each.audio_fingerprint, extraction.audio_fingerprint) for each in stored)
+
+
+def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
+    return system.extractor.pool([each.reference for each in stored])
+
+
+def known_digests(connection: Connection, layout: Layout) -> dict[str, tuple[bytes, set[str]]]:
+    """Return, for each name, its key and the keyed digests of its recordings and faces."""
+    query = select(_speakers.name, _speakers.key, _references.digest).where(
+        _references.speaker == _speakers.id, (_references.space == layout.space) | IS_FACE
+    )
+    known: dict[str, tuple[bytes, set[str]]] = {}
+    for name, key, digest in connection.execute(query):
+        known.setdefault(name, (key, set()))[1].add(digest)
+    return known
+
+
+def add_event(
+    connection: Connection,
+    actor: str | None,
+    action: str,
+    person: Person | None = None,
+    outcome: str = "done",
+) -> None:
+    """Add an audit event. It outlives the speaker, so `outcome` holds no name, path or score."""
+    row = {"actor": actor, "action": action, "speaker": person and person.id, "outcome": outcome}
+    connection.execute(insert(tables.audit), row | {"time": tables.timestamp()})
+
+
+def events(connection: Connection, person: Person | None, limit: int | None = None) -> list[Event]:
+    """Return the latest `limit` audit events, of one person or of all, oldest first."""
+    audit = tables.audit.c
+    query = select(
+        audit.time, audit.actor, audit.action, audit.speaker, _speakers.name, audit.outcome
+    ).outerjoin_from(tables.audit, tables.speakers, audit.speaker == _speakers.id)
+    if person:
+        query = query.where(audit.speaker == person.id)
+    rows = connection.execute(query.order_by(audit.id.desc()).limit(limit)).all()
+    return [Event(*row) for row in reversed(rows)]
+
+
+def _packed(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({name: array.copy() for name, array in arrays.items()})
+
+
+def _unpacked(key: bytes, encrypted: bytes) -> Arrays:
+    return safetensors.numpy.load(decrypt(key, encrypted))

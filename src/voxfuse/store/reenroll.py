@@ -7,22 +7,21 @@ One last transaction checks that everybody has them, and switches.
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, delete, exists, func, select, update
+from sqlalchemy import Connection, delete, func, select
 
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import audit, records, tables
-from voxfuse.store.batches import Listed, extract_new
+from voxfuse.store import records, tables
 from voxfuse.store.database import Database
-from voxfuse.store.enrolment import without_repeats
+from voxfuse.store.enroll import Additions, Listed, digest, extract_new
 from voxfuse.store.errors import ConflictError
-from voxfuse.store.extraction import Extraction
+from voxfuse.store.identify import BATCH, add_missing_vectors, complete_vectors
 from voxfuse.store.results import Reenrolment
-from voxfuse.store.shortlist import add_vectors
-from voxfuse.store.state import State, begin_change, keep_system, read_state
+from voxfuse.store.tables import Layout, State
+from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
+from voxfuse.tasks import checks
 from voxfuse.types import Progress
 
-_BATCH = 200
 _SHOWN = 10
 _speakers, _references, _vectors = tables.speakers.c, tables.references.c, tables.vectors.c
 
@@ -37,143 +36,156 @@ def reenroll(
     progress: Progress,
     actor: str | None,
 ) -> Reenrolment:
-    prints, added = system.fingerprints, 0
-    warnings: list[str] = []
-    with database.reading() as connection:
-        state, names = read_state(connection), set(connection.scalars(select(_speakers.name)))
-        _lost_faces(connection, system, force=force)
-    needs_audio = state.space != prints.references
-    if needs_audio and names and listed is None and state.next_space != prints.references:
-        raise ConflictError(
-            f"the system {system.name!r} makes other references, and the store keeps no audio; "
-            "give the recordings again with --manifest"
-        )
-    _aim(database, system)
-    if state.system != prints.calibration:
-        if needs_audio and listed:
+    added, notices = 0, list[Notice]()
+    state, names = _begin(database, system, has_audio=listed is not None, force=force)
+    if layout := state.next:
+        if listed and layout.space != state.current.space:
             if strangers := listed.keys() - names:
-                warnings.append(f"not enrolled, so left out: {_some(sorted(strangers))}")
+                notices.append(notice("not_enrolled", speakers=_some(sorted(strangers))))
             wanted = {
-                name: Listed([source for source in own.sources if not source.is_photo()])
-                for name, own in listed.items()
+                name: Listed([source for source in speaker.sources if not source.is_photo()])
+                for name, speaker in listed.items()
                 if name in names
             }
-            for name, heard, faults in extract_new(
-                database, system, wanted, count_voices=False, jobs=jobs, progress=progress
+            for name, additions, faults in extract_new(
+                database, system, layout, wanted, count_voices=False, jobs=jobs, progress=progress
             ):
-                count, left_out = _add(database, system, name, heard, force=force)
-                added, warnings = added + count, warnings + faults + left_out
-        _make_vectors(database, system, progress, len(names))
-        warnings += _switch(database, system, warnings, force=force, actor=actor)
+                count, left_out = _add(database, system, layout, name, additions, force=force)
+                added += count
+                notices += [*(notice("unusable_file", cause=fault) for fault in faults), *left_out]
+        _index(database, system, layout, progress, len(names))
+        notices += _switch(database, system, layout, notices, force=force, actor=actor)
     _sweep(database)
     with database.reading() as connection:
         count = records.count_people(connection)
-    return Reenrolment(system.name, prints.calibration, count, added, tuple(warnings))
+    fingerprint = system.fingerprints.calibration
+    return Reenrolment(system.name, fingerprint, count, added, texts(notices), tuple(notices))
 
 
-def _aim(database: Database, system: System) -> None:
-    """Make this the next system, or give up a move if it is the one in use."""
-    prints = system.fingerprints
+def _begin(
+    database: Database, system: System, *, has_audio: bool, force: bool
+) -> tuple[State, set[str]]:
+    """Make this the next system, or give up a move if it is the one in use. Also list the names."""
     _sweep(database)
     with database.writing() as connection:
-        state = begin_change(connection)
-        if state.system == prints.calibration:
-            connection.execute(update(tables.state).values(next_system=None, next_space=None))
-        elif state.next_system != prints.calibration:
-            keep_system(connection, system)
-            aim = {"next_system": prints.calibration, "next_space": prints.references}
-            connection.execute(update(tables.state).values(aim))
+        state = tables.begin_change(connection)
+        names = set(connection.scalars(select(_speakers.name)))
+        _lost_faces(connection, system, force=force)
+        layout = None
+        if state.current.system != system.fingerprints.calibration:
+            layout = _reused_layout(connection, state, system)
+            if layout is None and names and not has_audio:
+                raise ConflictError(
+                    f"the system {system.name!r} makes other references, and the store keeps no "
+                    "audio; give the recordings again with --manifest"
+                )
+            layout = layout or Layout.new(system)
+            tables.save_system(connection, system)
+        tables.set_layouts(connection, state.current, layout)
+        return tables.read_state(connection), names
+
+
+def _reused_layout(connection: Connection, state: State, system: System) -> Layout | None:
+    """Find recordings that have a reference for each of this system's matchers."""
+    wanted = system.extractor.fingerprints
+    for layout in filter(None, (state.current, state.next)):
+        # Hash the stored system again, so that both fingerprints come from the same voxfuse.
+        stored = tables.load_system(connection, layout.system).extractor.fingerprints
+        labels = {stored[name]: label for name, label in layout.matchers.items()}
+        if labels.keys() >= set(wanted.values()):
+            matchers = {name: labels[fingerprint] for name, fingerprint in wanted.items()}
+            return Layout(system.fingerprints.calibration, layout.space, matchers)
+    return None
 
 
 @contextmanager
-def _step(database: Database, system: System) -> Iterator[tuple[Connection, State]]:
+def _step(database: Database, layout: Layout) -> Iterator[tuple[Connection, State]]:
     with database.writing() as connection:
-        state = begin_change(connection)
-        if state.next_system != system.fingerprints.calibration:
+        state = tables.begin_change(connection)
+        if state.next != layout:
             raise ConflictError("another reenroll has taken over this store")
         yield connection, state
 
 
 def _add(
-    database: Database, system: System, name: str, heard: list[Extraction], *, force: bool
-) -> tuple[int, list[str]]:
-    """Unless forced, take only audio that was enrolled, so that a wrong label swaps no voice."""
-    if not heard:
+    database: Database,
+    system: System,
+    layout: Layout,
+    name: str,
+    additions: Additions,
+    *,
+    force: bool,
+) -> tuple[int, list[Notice]]:
+    """Store new references, and return their number and what was left out.
+
+    Unless forced, only audio that was enrolled is taken, so that a wrong label swaps no voice.
+    """
+    if not additions:
         return 0, []
-    with _step(database, system) as (connection, state):
+    with _step(database, layout) as (connection, state):
         if (person := records.find_person(connection, name)) is None:
             return 0, []
-        (old,), (new,) = (
-            records.load_references(connection, space, [person])
-            for space in (state.space, system.fingerprints.references)
-        )
-        taken = [one for one in heard if force or records.repeats(old, one)]
-        fresh, warnings = without_repeats(new, taken)
-        records.add_references(connection, system, person, fresh)
-        stale = (_vectors.speaker == person.id, _vectors.system != state.system)
+        old = records.references_of(connection, state.current, person)
+        done = [
+            each.audio_fingerprint for each in records.references_of(connection, layout, person)
+        ]
+        taken = [new for new in additions if force or records.is_replay(old, new)]
+        fresh, notices = checks.without_repeats(taken, done)
+        for new in fresh:
+            records.add_reference(connection, system, layout, person, new, digest(new, additions))
+        stale = _vectors.speaker == person.id, _vectors.system == layout.system
         connection.execute(delete(tables.vectors).where(*stale))
-    others = (one.name for one in heard if one not in taken)
-    return len(fresh), warnings + [f"{one} was not enrolled for {name!r}" for one in others]
+    others = (new.name for new in additions if new not in taken)
+    notices += [notice("other_recording", name=other, speaker=name) for other in others]
+    return len(fresh), notices
 
 
-def _make_vectors(database: Database, system: System, progress: Progress, total: int) -> None:
+def _index(
+    database: Database, system: System, layout: Layout, progress: Progress, total: int
+) -> None:
     done = last = 0
     while True:
-        with _step(database, system) as (connection, state):
-            ids = _vector_batch(connection, state, system, after=last)
+        with _step(database, layout) as (connection, state):
+            ids = add_missing_vectors(connection, state.revision, system, layout, after=last)
         if not ids:
             return
         done, last = done + len(ids), ids[-1]
         progress("Indexing", min(done, total), total)
 
 
-def _vector_batch(connection: Connection, state: State, system: System, *, after: int) -> list[int]:
-    space = system.fingerprints.references
-    query = select(_speakers.id).where(
-        _speakers.id > after,
-        exists().where(_references.speaker == _speakers.id, _references.space == space),
-        ~exists().where(_vectors.speaker == _speakers.id, _vectors.system == state.next_system),
-    )
-    ids = list(connection.scalars(query.order_by(_speakers.id).limit(_BATCH)))
-    if people := records.people_by_id(connection, ids):
-        stored = records.load_references(connection, space, people)
-        models = [records.pooled(system, own) for own in stored]
-        add_vectors(connection, state, system, people, models)
-    return ids
-
-
 def _switch(
-    database: Database, system: System, faults: list[str], *, force: bool, actor: str | None
-) -> list[str]:
-    with _step(database, system) as (connection, state):
+    database: Database,
+    system: System,
+    layout: Layout,
+    faults: list[Notice],
+    *,
+    force: bool,
+    actor: str | None,
+) -> list[Notice]:
+    """Put the new system in use if nobody lacks recordings, and return what was lost."""
+    with _step(database, layout) as (connection, state):
         old, new = (
             select(func.count())
             .where(_references.speaker == _speakers.id, _references.space == space)
             .scalar_subquery()
-            for space in (state.space, state.next_space)
+            for space in (state.current.space, layout.space)
         )
         short = connection.execute(select(_speakers.name, new).where(new < old)).all()
-        lacking = [name for name, count in short if not count or not force]
-        if lacking:
-            causes = "".join(f"\n  {fault}" for fault in faults[:_SHOWN])
+        if lacking := [name for name, count in short if not count or not force]:
+            causes = "".join(f"\n  {fault.text}" for fault in faults[:_SHOWN])
             raise ConflictError(
                 f"the store still uses its old system, as recordings are missing for "
                 f"{_some(lacking)}. Add them to the manifest, or remove those speakers, and run "
                 f"it again. With --force, other or fewer recordings will do.{causes}"
             )
-        last = 0
-        while ids := _vector_batch(connection, state, system, after=last):
-            last = ids[-1]
         if faceless := _lost_faces(connection, system, force=force):
-            connection.execute(delete(tables.references).where(records.IS_FACE))
-        now = {"system": state.next_system, "space": state.next_space}
-        connection.execute(update(tables.state).values(**now, next_system=None, next_space=None))
-        audit.record(connection, actor, "reenroll", outcome=f"{state.system} to {now['system']}")
-    losses = {
-        "fewer recordings than before": [row.name for row in short],
-        "faces were dropped, and can be enrolled again": faceless,
-    }
-    return [f"{loss}: {_some(names)}" for loss, names in losses.items() if names]
+            records.delete_references(connection, records.IS_FACE)
+        complete_vectors(connection, state.revision, system, layout)
+        tables.set_layouts(connection, layout, None)
+        outcome = f"{state.current.system} to {layout.system}"
+        records.add_event(connection, actor, "reenroll", outcome=outcome)
+    losses = {"fewer_recordings": [row.name for row in short], "faces_dropped": faceless}
+    return [notice(code, speakers=_some(names)) for code, names in losses.items() if names]
 
 
 def _lost_faces(connection: Connection, system: System, *, force: bool) -> list[str]:
@@ -193,23 +205,24 @@ def _lost_faces(connection: Connection, system: System, *, force: bool) -> list[
 
 def _sweep(database: Database) -> None:
     """Delete what belongs to neither the system in use nor the next, a little at a time."""
-    last = 0
+    last, parts, files = 0, tables.matcher_references, tables.system_files
     while True:
         with database.writing() as connection:
-            state = begin_change(connection)
-            systems = [state.system, state.next_system or state.system]
-            spaces = [state.space, state.next_space or state.space]
+            state = tables.begin_change(connection)
+            layouts = list(filter(None, (state.current, state.next)))
+            systems = [layout.system for layout in layouts]
             query = select(_speakers.id).where(_speakers.id > last).order_by(_speakers.id)
-            ids = list(connection.scalars(query.limit(_BATCH)))
-            if not ids:
-                files = tables.system_files
+            if not (ids := list(connection.scalars(query.limit(BATCH)))):
                 connection.execute(delete(files).where(files.c.system.not_in(systems)))
                 return
-            for table, unused in (
-                (tables.references, _references.space.not_in(spaces) & ~records.IS_FACE),
-                (tables.vectors, _vectors.system.not_in(systems)),
-            ):
-                connection.execute(delete(table).where(table.c.speaker.in_(ids), unused))
+            theirs = _references.speaker.in_(ids)
+            unused = _references.space.not_in([layout.space for layout in layouts])
+            records.delete_references(connection, theirs, unused, ~records.IS_FACE)
+            matchers = [label for layout in layouts for label in layout.matchers.values()]
+            their_parts = parts.c.reference.in_(select(_references.id).where(theirs))
+            connection.execute(delete(parts).where(their_parts, parts.c.matcher.not_in(matchers)))
+            stale = _vectors.speaker.in_(ids), _vectors.system.not_in(systems)
+            connection.execute(delete(tables.vectors).where(*stale))
             last = ids[-1]
 
 

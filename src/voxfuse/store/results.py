@@ -1,8 +1,12 @@
-"""What the store's operations return: the fields of each command's `--json`."""
+"""What the store's operations return: the fields of each command's `--json`.
+
+`notices` holds the `warnings` as codes and values.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from voxfuse.system.notices import Notice
 from voxfuse.types import Seconds
 
 
@@ -29,6 +33,7 @@ class Enrolment:
     faces_added: int
     faces: int
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class CorpusEnrolment:
     """How many people the store holds now."""
     refused: tuple[str, ...]
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Reenrolment:
     added: int
     """References that this run made from audio."""
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,7 @@ class Verification:
     system: str
     fingerprint: str
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
     liveness_checked: bool = False
 
 
@@ -101,6 +109,7 @@ class Identification:
     system: str
     fingerprint: str
     warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
     liveness_checked: bool = False
 
 

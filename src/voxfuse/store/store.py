@@ -11,20 +11,18 @@ from sqlalchemy import Connection
 from voxfuse.errors import InputError
 from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
-from voxfuse.io.source import RecordingLike
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import audit, batches, enrolment, identify, records, reenroll, results, verify
+from voxfuse.store import enroll as enrolment, records, results, tables
 from voxfuse.store.attempts import AttemptLimit, forget_failures
-from voxfuse.store.database import Database
-from voxfuse.store.decisions import verify_threshold
-from voxfuse.store.errors import ConflictError, SystemChangedError
-from voxfuse.store.extraction import apart, extract
-from voxfuse.store.location import Location
-from voxfuse.store.names import checked_text
-from voxfuse.store.shortlist import SIZE, Shortlist
-from voxfuse.store.state import State, begin_change, initialise, load_system, read_state
-from voxfuse.store.verify import Claim
+from voxfuse.store.database import Database, Location
+from voxfuse.store.errors import ConflictError, SystemChangedError, UnknownSpeakerError
+from voxfuse.store.identify import SHORTLIST_SIZE, Index, complete_vectors
+from voxfuse.store.records import Person, checked_text
+from voxfuse.store.reenroll import reenroll
+from voxfuse.store.tables import State
+from voxfuse.store.verify import Claim, verify, verify_threshold
+from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
 
@@ -34,9 +32,20 @@ Result = TypeVar("Result")
 class Store:
     """Enrolled speakers, in a SQLite file or at a `postgresql://` URL.
 
-    It is safe to share between threads, and sees at once what other processes write. A new store
-    keeps a copy of `system`, by default that of `System.load()`; an existing one uses its copy,
-    and refuses any other. An operation's `actor` goes into the audit table.
+    It can be shared between threads and used after a fork, and sees at once what other processes
+    write. A recording is a path with any `@` selectors, a pair (samples, rate in Hz), or what
+    `System.extract` returned. A face is an image's path or bytes. `actor` is for the audit table.
+
+    Args:
+        location: A path or URL; by default `$VOXFUSE_STORE`, else a file in the user's data folder.
+        system: For a new store, which keeps a copy; by default that of `System.load()`. An existing
+            store uses its copy, and refuses any other.
+        create: Whether to make a store if there is none.
+
+    Examples:
+        >>> with Store("people.db") as store:
+        ...     store.enroll("john", "examples/john-1.flac").recordings
+        1
     """
 
     def __init__(
@@ -49,15 +58,19 @@ class Store:
         asked = None if system is None else System.load(system)
         self.database = Database(Location.parse(location))
         self._lock = threading.Lock()
-        self._in_use = (asked, Shortlist(asked)) if asked else None
+        self._index = Index(asked) if asked else None
 
-        def make(connection: Connection) -> None:
-            chosen = asked or System.load()
-            initialise(connection, chosen)
-            self._in_use = (chosen, Shortlist(chosen))
+        def finish_migration(connection: Connection, is_new: bool) -> None:
+            if is_new:
+                self._index = self._index or Index(System.load())
+                tables.initialise(connection, self._index.system)
+            else:
+                state = tables.begin_change(connection)
+                stored = self._index_for(connection, state).system
+                complete_vectors(connection, state.revision, stored, state.current)
 
         try:
-            self.database.open(make if create else None)
+            self.database.open(create=create, finish=finish_migration)
             if asked and self.system is not asked:
                 raise _other_system(self.database.location.name, self.system, asked)
         except BaseException:
@@ -75,13 +88,14 @@ class Store:
 
     @property
     def system(self) -> System:
+        """The system that the store uses now."""
         with self._reading() as (connection, state):
-            return self._parts(connection, state)[0]
+            return self._index_for(connection, state).system
 
     def enroll(
         self,
         name: str,
-        recordings: RecordingLike | list[RecordingLike],
+        recordings: Extractable | list[Extractable],
         *,
         face: PhotoLike | list[PhotoLike] | None = None,
         consent: str | None = None,
@@ -90,27 +104,34 @@ class Store:
     ) -> results.Enrolment:
         """Add recordings and faces to a new or known speaker: all of them, or on any error none.
 
-        Repeats are left out. Unless forced, another voice, or two in one recording, raises
-        `OddRecordingError`.
+        Repeats are left out. `consent` says where the speaker's consent is on file. Another voice,
+        or two in one recording, raises `OddRecordingError` unless `force` is set.
+
+        Examples:
+            >>> files = ["examples/linda-1.flac", "examples/linda-1.flac@2-6"]
+            >>> result = Store("repeats.db").enroll("linda", files, consent="form-17")
+            >>> result.added, result.notices[0].code
+            (1, 'repeat')
         """
-        name, consents = checked_text(name), _consents(consent)
-        listed = recordings if isinstance(recordings, list) else [recordings]
-        given = [part for one in listed for part in apart(one)]
+        name, forms = checked_text(name), enrolment.consent_list(consent)
+        given = [*recordings] if isinstance(recordings, list) else [recordings]
         given += map(Recording.of_face, load_photos(face))
         if not given:
             raise InputError("no recording was given")
 
         def work(system: System) -> results.Enrolment:
-            heard = [extract(system.extractor, one, count_voices=True) for one in given]
+            additions: enrolment.Additions = {}
+            for recording in given:
+                additions |= enrolment.extract_additions(system.extractor, recording)
             return enrolment.enroll(
-                self.database, system, name, heard, consent=consents, force=force, actor=actor
+                self.database, system, name, additions, consent=forms, force=force, actor=actor
             )
 
         return self._with_system(work)
 
     def enroll_corpus(
         self,
-        corpus: FilePath | Mapping[str, batches.Listed],
+        corpus: FilePath | Mapping[str, enrolment.Listed],
         *,
         consent: str | None = None,
         force: bool = False,
@@ -118,12 +139,22 @@ class Store:
         progress: Progress = no_progress,
         actor: str | None = None,
     ) -> results.CorpusEnrolment:
-        """Enrol each speaker in a transaction of their own. A rerun skips what is stored."""
-        return batches.enroll_listed(
+        """Enrol each speaker of a corpus in a transaction of their own, as `enroll` does.
+
+        A rerun skips what is stored. `consent` is for speakers to whom the manifest gives none.
+        `jobs` is a number of processes, None for one per core, or a Dask scheduler's address.
+
+        Examples:
+            >>> with open("list.csv", "w") as file:
+            ...     print("path,speaker", "examples/cori-1.flac,cori", sep="\\n", file=file)
+            >>> [Store("corpus.db").enroll_corpus("list.csv").added for _ in range(2)]
+            [1, 0]
+        """
+        return enrolment.enroll_listed(
             self.database,
             self.system,
-            corpus if isinstance(corpus, Mapping) else batches.read_listed(corpus),
-            consent=_consents(consent),
+            corpus if isinstance(corpus, Mapping) else enrolment.read_listed(corpus),
+            consent=enrolment.consent_list(consent),
             force=force,
             jobs=jobs,
             progress=progress,
@@ -133,7 +164,7 @@ class Store:
     def verify(
         self,
         name: str,
-        recording: RecordingLike,
+        recording: Extractable,
         *,
         face: PhotoLike | None = None,
         far: float | None = None,
@@ -141,9 +172,18 @@ class Store:
         limit: AttemptLimit | None = None,
         actor: str | None = None,
     ) -> results.Verification:
-        """Accept at a false-accept rate of at most `far`, or from a log10 LR of `threshold`.
+        """Decide whether a recording is of the named speaker. Liveness is not checked.
 
-        With a `limit`, rejections are counted, and too many raise `LockedError`.
+        Args:
+            far: The highest false-accept rate, as a fraction.
+            threshold: In place of `far`, the least log10 LR to accept; by default 2.
+            limit: With it, rejections are counted, and too many raise `LockedError`.
+
+        Examples:
+            >>> store = Store("verify.db")
+            >>> _ = store.enroll("john", "examples/john-1.flac")
+            >>> store.verify("john", "examples/john-2.flac", threshold=1).accepted
+            True
         """
         claim = Claim(checked_text(name), far, threshold, limit, actor, discreet=False)
         return cast("results.Verification", self._verify(claim, recording, face))
@@ -151,7 +191,7 @@ class Store:
     def accepts(
         self,
         name: str,
-        recording: RecordingLike,
+        recording: Extractable,
         *,
         face: PhotoLike | None = None,
         far: float | None = None,
@@ -159,113 +199,142 @@ class Store:
         limit: AttemptLimit | None = None,
         actor: str | None = None,
     ) -> bool:
-        """The decision of `verify` alone. An unknown name fares just as an impostor does."""
+        """Return the decision of `verify` alone. An unknown name fares just as an impostor does.
+
+        Examples:
+            >>> Store("people.db").accepts("nobody", "examples/john-2.flac")
+            False
+        """
         claim = Claim(checked_text(name), far, threshold, limit, actor, discreet=True)
         result = self._verify(claim, recording, face)
         return result is not None and result.accepted
 
     def identify(
         self,
-        recording: RecordingLike,
+        recording: Extractable,
         *,
         closed: bool = False,
         top: int = 5,
         actor: str | None = None,
     ) -> results.Identification:
-        """Name the speaker, or nobody. With `closed`, the best match is named however poor."""
-        if not 1 <= top <= SIZE:
-            raise InputError(f"from 1 to {SIZE} candidates can be listed, not {top}")
+        """Name the speaker, or nobody, and list the `top` candidates, 32 at most.
+
+        With `closed`, the best match is named however poor.
+
+        Examples:
+            >>> store = Store("identify.db")
+            >>> _ = store.enroll("john", "examples/john-1.flac")
+            >>> store.identify("examples/linda-2.flac").outcome
+            'unknown'
+        """
+        if not 1 <= top <= SHORTLIST_SIZE:
+            raise InputError(f"from 1 to {SHORTLIST_SIZE} candidates can be listed, not {top}")
 
         def work(system: System) -> results.Identification:
-            heard = identify.voice_only(system, extract(system.extractor, recording))
-            with self._reading(system) as (connection, state):
-                shortlist = self._parts(connection, state)[1]
-                ids, count = shortlist.nearest(connection, state, heard.voiceprint)
-                ranked = identify.rank(connection, system, ids, heard)
-                result = identify.identify(
-                    connection, system, ranked, heard, enrolled=count, closed=closed, top=top
-                )
-            named = None if result.speaker is None else ranked[0][0].id
+            probe = system.extractor.extract(recording)
+            with self._reading() as (connection, state):
+                state.using(system)
+                index = self._index_for(connection, state)
+                result, named = index.identify(connection, state, probe, closed=closed, top=top)
             self.record(actor, "identify", named, result.outcome)
             return result
 
         return self._with_system(work)
 
     def count(self) -> int:
+        """Return how many speakers are enrolled."""
         with self._reading() as (connection, _):
             return records.count_people(connection)
 
     def speakers(
         self, *, offset: int = 0, limit: int | None = None, actor: str | None = None
     ) -> list[results.Speaker]:
-        """In order of enrolment."""
+        """List up to `limit` speakers in order of enrolment, passing over the first `offset`.
+
+        Examples:
+            >>> store = Store("list.db")
+            >>> _ = store.enroll("cori", "examples/cori-1.flac", consent="form-3")
+            >>> [speaker.name for speaker in store.speakers()], store.count()
+            (['cori'], 1)
+            >>> store.speaker("cori").consent, len(store.export("cori")["references"])
+            (('form-3',), 1)
+        """
         with self._reading() as (connection, state):
-            found = records.describe(connection, state.space, offset=offset, limit=limit)
+            found = records.describe(connection, state.current, offset=offset, limit=limit)
         self.record(actor, "list")
         return found
 
     def speaker(self, name: str, *, actor: str | None = None) -> results.Speaker:
+        """Return one speaker's totals and consent, or raise `UnknownSpeakerError`."""
         with self._reading() as (connection, state):
-            person = records.require_person(connection, checked_text(name))
-            (found,) = records.describe(connection, state.space, only=person)
-        self.record(actor, "show", person.id)
+            person = records.require_person(connection, name)
+            (found,) = records.describe(connection, state.current, only=person)
+        self.record(actor, "show", person)
         return found
 
     def export(self, name: str, *, actor: str | None = None) -> dict[str, Any]:
         """Return all that is held on a speaker, references included, as JSON values."""
         with self._reading() as (connection, state):
-            person = records.require_person(connection, checked_text(name))
-            (speaker,) = records.describe(connection, state.space, only=person)
-            voices, faces = records.enrolled(connection, self._parts(connection, state)[0], person)
-            events = audit.events(connection, person.id, None)
-        self.record(actor, "export", person.id)
+            person = records.require_person(connection, name)
+            (speaker,) = records.describe(connection, state.current, only=person)
+            system = self._index_for(connection, state).system
+            stored = records.references_of(connection, state.current, person)
+            events = records.events(connection, person)
+        self.record(actor, "export", person)
         return asdict(speaker) | {
-            "references_fingerprint": state.space,
-            "references": [one.to_json() for one in voices],
-            "face_references": [one.to_json() for one in faces],
+            "references_fingerprint": system.fingerprints.references,
+            "matcher_fingerprints": state.current.matchers,
+            "references": [each.to_json() for each in stored if each.reference.has_voice],
+            "face_references": [each.to_json() for each in stored if each.reference.face],
             "events": list(map(asdict, events)),
         }
 
     def remove(self, name: str, *, actor: str | None = None) -> results.Speaker:
-        """Erase a speaker, and return what they were. Their audit events keep only a number."""
-        name = checked_text(name)
+        """Erase a speaker, and return what they were. Their audit events keep only a number.
+
+        Examples:
+            >>> store = Store("remove.db")
+            >>> _ = store.enroll("cori", "examples/cori-1.flac")
+            >>> store.unlock("cori").id, store.remove("cori", actor="me").id
+            (1, 1)
+            >>> [(event.action, event.speaker) for event in store.audit(limit=2)]
+            [('unlock', None), ('remove', None)]
+        """
         try:
             with self.database.writing() as connection:
-                state = begin_change(connection)
+                state = tables.begin_change(connection)
                 person = records.require_person(connection, name)
-                (removed,) = records.describe(connection, state.space, only=person)
+                (removed,) = records.describe(connection, state.current, only=person)
                 records.delete_person(connection, state, person)
-                self.database.rewrite_speakers(connection)
-                audit.record(connection, actor, "remove", person.id)
-        finally:
-            # Also for an unknown name, whose removal may have been killed just before this.
-            self.database.empty_log()
-        with self._reading():
+                records.add_event(connection, actor, "remove", person)
+        except UnknownSpeakerError:
+            self.database.erase_deleted_speakers()  # An earlier removal may have stopped halfway.
+            raise
+        self.database.erase_deleted_speakers()
+        with self._reading():  # This drops the speaker from the index in memory.
             return removed
 
     def unlock(self, name: str, *, actor: str | None = None) -> results.Speaker:
         """Forget a speaker's failed attempts."""
         with self.database.writing() as connection:
-            state = begin_change(connection)
-            person = records.require_person(connection, checked_text(name))
+            state = tables.begin_change(connection)
+            person = records.require_person(connection, name)
             forget_failures(connection, person.id)
-            audit.record(connection, actor, "unlock", person.id)
-            return records.describe(connection, state.space, only=person)[0]
+            records.add_event(connection, actor, "unlock", person)
+            return records.describe(connection, state.current, only=person)[0]
 
     def record(
-        self, actor: str | None, action: str, speaker_id: int | None = None, outcome: str = "done"
+        self, actor: str | None, action: str, person: Person | None = None, outcome: str = "done"
     ) -> None:
         """Add an event to the audit table."""
         with self.database.writing() as connection:
-            audit.record(connection, actor, action, speaker_id, outcome)
+            records.add_event(connection, actor, action, person, outcome)
 
     def audit(self, name: str | None = None, *, limit: int | None = None) -> list[results.Event]:
         """Return the latest `limit` events, of one speaker or of all, oldest first."""
         with self._reading() as (connection, _):
-            if name is None:
-                return audit.events(connection, None, limit)
-            person = records.require_person(connection, checked_text(name))
-            return audit.events(connection, person.id, limit)
+            person = None if name is None else records.require_person(connection, name)
+            return records.events(connection, person, limit)
 
     def reenroll(
         self,
@@ -277,11 +346,20 @@ class Store:
         progress: Progress = no_progress,
         actor: str | None = None,
     ) -> results.Reenrolment:
-        """Move to another system. One that makes other references needs the audio again."""
-        return reenroll.reenroll(
+        """Move the store to another system. It stays in use meanwhile, and a rerun resumes.
+
+        Args:
+            corpus: The enrolled recordings, which a system with a new or changed matcher needs.
+            force: Whether to take other or fewer recordings, and to drop faces that it cannot use.
+
+        Examples:
+            >>> Store("move.db").reenroll("default").speakers
+            0
+        """
+        return reenroll(
             self.database,
             System.load(system),
-            None if corpus is None else batches.read_listed(corpus),
+            None if corpus is None else enrolment.read_listed(corpus),
             force=force,
             jobs=jobs,
             progress=progress,
@@ -289,52 +367,50 @@ class Store:
         )
 
     @contextmanager
-    def _reading(self, system: System | None = None) -> Iterator[tuple[Connection, State]]:
+    def _reading(self) -> Iterator[tuple[Connection, State]]:
         with self.database.reading() as connection:
-            state, parts = read_state(connection), self._in_use
-            if system and system.fingerprints.calibration != state.system:
-                raise SystemChangedError
-            if parts and parts[0].fingerprints.calibration == state.system:
-                parts[1].forget_removed(connection, state)
+            state, index = tables.read_state(connection), self._index
+            if index and index.system.fingerprints.calibration == state.current.system:
+                index.forget_removed(connection, state)
             yield connection, state
 
-    def _parts(self, connection: Connection, state: State) -> tuple[System, Shortlist]:
+    def _index_for(self, connection: Connection, state: State) -> Index:
+        """Return the index of the system in use, and load that system if the store has moved."""
         with self._lock:
-            if not self._in_use or self._in_use[0].fingerprints.calibration != state.system:
-                system = load_system(connection, state.system)
-                self._in_use = (system, Shortlist(system))
-            return self._in_use
+            fingerprint = state.current.system
+            if not self._index or self._index.system.fingerprints.calibration != fingerprint:
+                self._index = Index(tables.load_system(connection, fingerprint))
+            return self._index
 
     def _with_system(self, work: Callable[[System], Result]) -> Result:
+        """Run `work`, and once more if the store moved to another system meanwhile."""
         try:
             return work(self.system)
         except SystemChangedError:
             return work(self.system)
 
     def _verify(
-        self, claim: Claim, recording: RecordingLike, face: PhotoLike | None
+        self, claim: Claim, recording: Extractable, face: PhotoLike | None
     ) -> results.Verification | None:
         def work(system: System) -> results.Verification | None:
             least = verify_threshold(system.fusion.bounds, far=claim.far, threshold=claim.threshold)
             claim.admit(self.database)
-            heard = extract(system.extractor, recording, face=face)
-            with self._reading(system) as (connection, _):
+            probe = system.extractor.extract(recording, face=face).require_evidence()
+            with self._reading() as (connection, state):
                 person = claim.claimant(connection)
-                result = verify.verify(connection, system, person, heard, claim, least)
+                stored = records.references_of(connection, state.using(system), person)
+            result = verify(system, stored, probe, claim, least)
             claim.settle(self.database, person, result)
             return result
 
         return self._with_system(work)
 
 
-def _consents(consent: str | None) -> list[str]:
-    return [] if consent is None else [checked_text(consent, "consent reference")]
-
-
-def _other_system(store: str, own: System, asked: System) -> ConflictError:
-    same = own.fingerprints.references == asked.fingerprints.references
+def _other_system(store: str, stored: System, asked: System) -> ConflictError:
+    have, need = (set(system.extractor.fingerprints.values()) for system in (stored, asked))
+    manifest = "" if need <= have else " --manifest CORPUS"
     return ConflictError(
-        f"{store}: uses the system {own.name!r} ({own.fingerprints.calibration}), not "
+        f"{store}: uses the system {stored.name!r} ({stored.fingerprints.calibration}), not "
         f"{asked.name!r} ({asked.fingerprints.calibration}). Leave out --system, or move the store "
-        f"with `voxfuse speakers reenroll --system SYSTEM{'' if same else ' --manifest CORPUS'}`"
+        f"with `voxfuse speakers reenroll --system SYSTEM{manifest}`"
     )

@@ -1,15 +1,21 @@
-"""The schema as it is today. A change here needs a migration.
+"""The schema, and the rows that hold the store's system. A change of schema needs a migration.
 
 There are no foreign keys, because erasure rewrites the speakers' table, and only that table may
 hold a name. Times are ISO 8601 text in UTC, which sorts in time order.
 """
 
+import tempfile
+import uuid
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     Column,
+    Connection,
     Float,
     Index,
     Integer,
@@ -17,7 +23,14 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    delete,
+    insert,
+    select,
+    update,
 )
+
+from voxfuse.store.errors import SystemChangedError
+from voxfuse.system.system import System
 
 metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -31,6 +44,8 @@ state = Table(
     Column("space", Text, nullable=False),
     Column("next_system", Text),
     Column("next_space", Text),
+    Column("matchers", JSON),
+    Column("next_matchers", JSON),
 )
 system_files = Table(
     "voxfuse_system_files",
@@ -49,6 +64,8 @@ speakers = Table(
     Column("created", Text, nullable=False),
     sqlite_autoincrement=True,
 )
+# A row for each recording or face. Its `voiceprint` holds the condition, or the face, and its
+# `signature` the audio fingerprint. Each matcher's part is a row of the next table.
 references = Table(
     "voxfuse_references",
     metadata,
@@ -62,6 +79,13 @@ references = Table(
     Column("voiceprint", LargeBinary, nullable=False),
     Index("voxfuse_references_by_speaker", "speaker", "space"),
     sqlite_autoincrement=True,
+)
+matcher_references = Table(
+    "voxfuse_matcher_references",
+    metadata,
+    Column("reference", BigInteger, primary_key=True),
+    Column("matcher", Text, primary_key=True),
+    Column("arrays", LargeBinary, nullable=False),
 )
 vectors = Table(
     "voxfuse_vectors",
@@ -103,5 +127,84 @@ failed_attempts = Table(
 
 
 def timestamp(time: datetime | None = None) -> str:
-    """A time, by default the present, as the tables hold it."""
+    """Format a time, by default the present, as the tables hold it."""
     return (time or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the store keeps what one system needs."""
+
+    system: str
+    """The calibration fingerprint, which labels the system's files and search vectors."""
+    space: str
+    """The label of its recordings. Systems that need no new audio take over their forerunner's."""
+    matchers: dict[str, str]
+    """By matcher, the fingerprint under which its references were stored."""
+
+    @classmethod
+    def new(cls, system: System) -> Self:
+        return cls(system.fingerprints.calibration, uuid.uuid4().hex, system.extractor.fingerprints)
+
+
+@dataclass(frozen=True)
+class State:
+    revision: int
+    """Counts changes, in the order of their commits."""
+    removed_at: int
+    """The revision of the last removal."""
+    current: Layout
+    next: Layout | None
+    """Of a system that the store is moving to."""
+
+    def using(self, system: System) -> Layout:
+        """Return the current layout, or raise if the store has moved away from this system."""
+        if self.current.system != system.fingerprints.calibration:
+            raise SystemChangedError
+        return self.current
+
+
+def read_state(connection: Connection) -> State:
+    row = connection.execute(select(state)).one()
+    coming = Layout(row.next_system, row.next_space, row.next_matchers) if row.next_system else None
+    return State(row.revision, row.removed_at, Layout(row.system, row.space, row.matchers), coming)
+
+
+def begin_change(connection: Connection) -> State:
+    """Take the next revision. Its row stays locked, so changes happen one at a time."""
+    connection.execute(update(state).values(revision=state.c.revision + 1))
+    return read_state(connection)
+
+
+def lock_state(connection: Connection) -> None:
+    """Take the lock of `begin_change`, for a write that changes no speaker."""
+    connection.execute(select(state).with_for_update())
+
+
+def initialise(connection: Connection, system: System) -> None:
+    connection.execute(insert(state), vars(Layout.new(system)) | {"revision": 0, "removed_at": 0})
+    save_system(connection, system)
+
+
+def set_layouts(connection: Connection, current: Layout, coming: Layout | None) -> None:
+    columns = {f"next_{name}": coming and getattr(coming, name) for name in vars(current)}
+    connection.execute(update(state).values(vars(current) | columns))
+
+
+def save_system(connection: Connection, system: System) -> None:
+    fingerprint = system.fingerprints.calibration
+    connection.execute(delete(system_files).where(system_files.c.system == fingerprint))
+    with tempfile.TemporaryDirectory() as scratch:
+        system.save(folder := Path(scratch) / "system")
+        for path in folder.iterdir():
+            row = {"system": fingerprint, "name": path.name, "content": path.read_bytes()}
+            connection.execute(insert(system_files), row)
+
+
+def load_system(connection: Connection, fingerprint: str) -> System:
+    files = system_files.c
+    query = select(files.name, files.content).where(files.system == fingerprint)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in connection.execute(query):
+            (Path(folder) / Path(name).name).write_bytes(content)
+        return System.load(folder)

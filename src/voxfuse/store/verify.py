@@ -1,32 +1,75 @@
-"""Judging a claim to be an enrolled speaker, by voice and any face."""
+"""Deciding a claim to be an enrolled speaker, by voice and any face."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
 from sqlalchemy import Connection
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import audit, records
-from voxfuse.store.attempts import AttemptLimit, stranger_number
+from voxfuse.store import records, tables
+from voxfuse.store.attempts import AttemptLimit, unknown_name_id
 from voxfuse.store.database import Database
-from voxfuse.store.decisions import voice_threshold
 from voxfuse.store.errors import LockedError
-from voxfuse.store.extraction import Extraction
-from voxfuse.store.records import Person
+from voxfuse.store.records import Person, Stored
 from voxfuse.store.results import Verification
-from voxfuse.store.state import take_turn
+from voxfuse.system.extractor import Extraction
 from voxfuse.system.faces import FACE
-from voxfuse.system.fusion import rounded
-from voxfuse.system.notices import texts
+from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks.checks import face_notices, recording_notices
+from voxfuse.tasks import checks
+
+DEFAULT_LOG10_LR = 2.0
+
+
+def verify_threshold(
+    bounds: tuple[float, float], *, far: float | None = None, threshold: float | None = None
+) -> float:
+    """Return the least log10 LR to accept.
+
+    An impostor's mean ratio is at most 1, so by Markov's inequality at most 1 in t reach t.
+    """
+    lowest, highest = bounds
+    if far is not None and threshold is not None:
+        raise InputError("give a false-accept rate or a threshold, not both")
+    if far is not None:
+        if not 0 < far < 1:
+            raise InputError(f"the false-accept rate is a fraction, such as 0.01, not {far:g}")
+        threshold, asked = -math.log10(far), f"a false-accept rate of {far:g}"
+    elif threshold is None:
+        threshold, asked = DEFAULT_LOG10_LR, "the default ratio of 100"
+    elif not threshold > lowest:
+        raise InputError(
+            f"a threshold of {threshold:g} would accept anyone: the lowest log10 LR is {lowest:g}"
+        )
+    else:
+        asked = f"a log10 LR of {threshold:g}"
+    if threshold > highest:
+        step = 10.0 ** (math.floor(-highest) - 1)
+        smallest = math.ceil(10**-highest / step) * step
+        raise InputError(
+            f"the system's calibration cannot support {asked}. Its smallest false-accept rate is "
+            f"{smallest:.2g}, and its highest threshold a log10 LR of {highest:g}. "
+            "Calibrating on more speakers would extend that"
+        )
+    return threshold
+
+
+def voice_threshold(threshold: float, *, far: float | None) -> float:
+    """Return the log10 LR that the voice must reach by itself, whatever a face adds.
+
+    An impostor may hold up a picture, so a promised rate must rest on the voice alone. Otherwise a
+    face may supply up to half of the evidence, and never makes up for a voice that is against.
+    """
+    return threshold if far is not None else min(threshold, threshold / 2)
 
 
 @dataclass(frozen=True)
 class Claim:
+    """One attempt to pass as a named speaker."""
+
     name: str
     far: float | None
     threshold: float | None
@@ -46,9 +89,7 @@ class Claim:
             lock = self._lock(connection, person)
         if lock:
             with database.writing() as connection:
-                audit.record(
-                    connection, self.actor, "verify", person.id if person else None, "locked"
-                )
+                records.add_event(connection, self.actor, "verify", person, "locked")
             raise lock
 
     def settle(
@@ -57,62 +98,62 @@ class Claim:
         """Record the attempt. If others have used up the limit meanwhile, withhold its result."""
         with database.writing() as connection:
             if self.limit:
-                take_turn(connection)
+                tables.lock_state(connection)
             lock = self._lock(connection, person)
             if self.limit and not lock and not (result and result.accepted):
-                self.limit.count_failure(connection, self._number(person))
+                self.limit.count_failure(connection, self._id(person))
             outcome = "locked" if lock else _outcome(result) if person else "unknown speaker"
-            audit.record(connection, self.actor, "verify", person.id if person else None, outcome)
+            records.add_event(connection, self.actor, "verify", person, outcome)
         if lock:
             raise lock
 
     def _lock(self, connection: Connection, person: Person | None) -> LockedError | None:
-        wait = self.limit.wait(connection, self._number(person)) if self.limit else 0
+        wait = self.limit.wait(connection, self._id(person)) if self.limit else 0
         return LockedError(wait) if wait else None
 
-    def _number(self, person: Person | None) -> int:
-        return person.id if person else stranger_number(self.name)
+    def _id(self, person: Person | None) -> int:
+        return person.id if person else unknown_name_id(self.name)
 
 
 def verify(
-    connection: Connection,
-    system: System,
-    person: Person | None,
-    heard: Extraction,
-    claim: Claim,
-    threshold: float,
+    system: System, stored: list[Stored], extraction: Extraction, claim: Claim, threshold: float
 ) -> Verification | None:
-    """For a discreet claim, None if there is nothing to compare the recording with."""
-    voices, faces = records.enrolled(connection, system, person)
-    model, probe = records.pooled(system, [*voices, *faces]), heard.voiceprint
+    """Score a claim. For a discreet one, return None if there is nothing to compare with."""
+    model, probe = records.pooled(system, stored), extraction.voiceprint
     if not model.comparable(probe):
-        if not claim.discreet:
-            raise _nothing_to_compare(system, claim.name, heard)
-        # Take about as long as for somebody who is enrolled.
-        system.score([system.extractor.reference(probe)], [probe], Pairs.all(1, 1))
-        return None
-    same_audio, same_photo = records.repeats(voices, heard), model.shares_photo(probe)
+        if claim.discreet:  # Take about as long as for somebody who is enrolled.
+            system.score([system.extractor.reference(probe)], [probe], Pairs.all(1, 1))
+            return None
+        if probe.has_voice:
+            raise InputError(f"{claim.name!r} has only a face enrolled; enrol their voice too")
+        if extraction.quality.seconds:
+            extraction.require_voice()
+        raise InputError(
+            f"{extraction.name}: is a face without a voice, and {claim.name!r} has no face enrolled"
+        )
+    same_audio, same_photo = records.is_replay(stored, extraction), model.shares_photo(probe)
     used = replace(probe, face=None) if same_photo else probe
-    trial_results = system.score([model], [used], Pairs.all(1, 1))
-    face = float(trial_results.alone[FACE][0]) if model.face and used.face else None
-    total = float(trial_results.log10_lr[0])
-    voice = float(rounded(np.array(total - (face or 0))))
-    voiced = model.has_voice and probe.has_voice
+    results = system.score([model], [used], Pairs.all(1, 1))
+    total = float(results.log10_lr[0])
+    voice = float(results.voice_log10_lr[0]) if model.has_voice and probe.has_voice else None
+    face = float(results.alone[FACE][0]) if model.face and used.face else None
     least = threshold if face is None else voice_threshold(threshold, far=claim.far)
+    notices = tuple(_notices(system, claim.name, model, extraction))
     return Verification(
         speaker=claim.name,
-        accepted=voiced and voice >= least and total >= threshold and not same_audio,
+        accepted=voice is not None and voice >= least and total >= threshold and not same_audio,
         log10_lr=total,
         threshold=threshold,
-        voice_log10_lr=voice if voiced else None,
+        voice_log10_lr=voice,
         voice_threshold=least,
         face_log10_lr=face,
         same_audio=same_audio,
         same_photo=same_photo,
-        speech_seconds=heard.quality.speech_seconds,
+        speech_seconds=extraction.quality.speech_seconds,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
-        warnings=tuple(_warnings(system, claim.name, model, heard)),
+        warnings=texts(notices),
+        notices=notices,
     )
 
 
@@ -122,26 +163,17 @@ def _outcome(result: Verification | None) -> str:
     return "accepted" if result and result.accepted else "rejected"
 
 
-def _nothing_to_compare(system: System, name: str, heard: Extraction) -> Exception:
-    if heard.voiceprint.has_voice:
-        return InputError(f"{name!r} has only a face enrolled; enrol their voice too")
-    if heard.shortfall and heard.quality.seconds:
-        return TooLittleSpeechError(heard.shortfall.text)
-    return InputError(f"{heard.name}: is a face without a voice, and {name!r} has no face enrolled")
-
-
-def _warnings(system: System, name: str, model: Voiceprint, heard: Extraction) -> Iterator[str]:
-    probe = heard.voiceprint
-    if probe.has_voice:
-        yield from texts(recording_notices(system, heard))
-    elif heard.shortfall and heard.quality.seconds:
-        yield heard.shortfall.text
-    if not (model.has_voice and probe.has_voice):
-        yield "there are not two voices to compare, and a face alone is never accepted"
-    if system.faces and heard.photo_name:
-        if not model.face:
-            yield f"{heard.photo_name} is not used, as {name!r} has no face enrolled"
-        elif model.shares_photo(probe):
-            yield f"{heard.photo_name} is a photo that was enrolled, so it is not used"
-        else:
-            yield from texts(face_notices(system, [heard]))
+def _notices(
+    system: System, speaker: str, model: Voiceprint, probe: Extraction
+) -> Iterator[Notice]:
+    yield from checks.recording_notices(system, probe)
+    if probe.shortfall and probe.quality.seconds:
+        yield probe.shortfall
+    if not (model.has_voice and probe.voice):
+        yield notice("face_never_accepted")
+    if probe.photo_name and not model.face:
+        yield notice("no_face_enrolled", name=probe.photo_name, speaker=speaker)
+    elif model.shares_photo(probe.voiceprint):
+        yield notice("enrolled_photo", name=probe.photo_name)
+    else:
+        yield from checks.face_notices(system, [probe])

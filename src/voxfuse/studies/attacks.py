@@ -9,7 +9,7 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.matchers.base import Pairs
-from voxfuse.store.decisions import DEFAULT_LOG10_LR
+from voxfuse.store.verify import DEFAULT_LOG10_LR
 from voxfuse.studies.findings import Cell, Table, rate_estimate
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint

@@ -31,6 +31,18 @@ WORDING = {
     "mismatched_face": "{name} does not look like the other known faces",
     "outlier_face": "{name} is unlike the calibration faces in its {measures}, so the face's "
     "log10 LR is cut to {shrinkage:.0%} or less of what it would be",
+    # The speaker store
+    "no_voice_enrolled": "{speaker!r} has no voice enrolled yet, so cannot be accepted or named",
+    "no_face_enrolled": "{name} is not used, as {speaker!r} has no face enrolled",
+    "enrolled_photo": "{name} is a photo that was enrolled, so it is not used",
+    "face_never_accepted": "there are not two voices to compare, and a face alone is never "
+    "accepted",
+    "face_not_searched": "{name} is not used, as identify goes by the voice",
+    "not_enrolled": "not enrolled, so left out: {speakers}",
+    "other_recording": "{name} was not enrolled for {speaker!r}",
+    "unusable_file": "{cause}",
+    "fewer_recordings": "fewer recordings than before: {speakers}",
+    "faces_dropped": "faces were dropped, and can be enrolled again: {speakers}",
     # Casework
     "not_validated": "the system {system!r} has not been validated on a relevant population or "
     "under this case's conditions; `voxfuse calibrate` does that",

@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from tests.signals import RATE
 from tests.studies.listening.stimuli import PROFILE, design_of, write_stimuli
 from voxfuse.io.corpus import read_corpus
-from voxfuse.server.listening.app import listening_app
+from voxfuse.server.listening import listening_app
 from voxfuse.studies.listening.design import read_sounds
 from voxfuse.studies.listening.experiment import Experiment
 

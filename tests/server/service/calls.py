@@ -7,9 +7,9 @@ from starlette.testclient import TestClient
 
 from tests.signals import RATE
 from tests.store.parts import clip
-from voxfuse.server.service.app import service_app
-from voxfuse.server.service.keys import create_key, list_keys
-from voxfuse.server.service.policy import Policy, Scope
+from voxfuse.server.keys import create_key, list_keys
+from voxfuse.server.policy import Policy, Scope
+from voxfuse.server.service import service_app
 
 
 def coded(samples, rate=RATE, form="WAV", **options):

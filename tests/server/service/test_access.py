@@ -9,7 +9,7 @@ from tests.server.service.calls import bearer, client, coded, post, refusal, wav
 from tests.signals import NOT_SPEECH
 from tests.store.parts import reduced, stored_bytes
 from voxfuse import Store
-from voxfuse.server.service.policy import Scope
+from voxfuse.server.policy import Scope
 
 
 def operations(http):

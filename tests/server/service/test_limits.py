@@ -10,7 +10,7 @@ import pytest
 from tests.server.service.calls import client, coded, post, refusal, wav
 from tests.signals import NOT_SPEECH, RATE
 from tests.store.parts import clip, path
-from voxfuse.server.service.policy import WAITING_PER_JOB
+from voxfuse.server.policy import WAITING_PER_JOB
 
 FORM = {"content-type": "multipart/form-data; boundary=b"}
 PART = b'--b\r\nContent-Disposition: form-data; name="audio"; filename="a"\r\n\r\n'

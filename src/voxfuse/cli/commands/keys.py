@@ -8,7 +8,7 @@ import typer
 
 from voxfuse.cli.options import ACTOR, Json, StoreLocation, StoreSystem, existing_store
 from voxfuse.cli.output import print_json, print_table
-from voxfuse.server.service.policy import Scope
+from voxfuse.server.policy import Scope
 
 app = typer.Typer(no_args_is_help=True, help="Make and revoke the keys of `voxfuse serve`.")
 
@@ -24,8 +24,8 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a key and print it. Only its hash is kept, so it is shown this once."""
-    from voxfuse.server.service.keys import create_key
-    from voxfuse.store.names import checked_text
+    from voxfuse.server.keys import create_key
+    from voxfuse.store.records import checked_text
     from voxfuse.store.store import Store
 
     name = checked_text(name, "key's name")
@@ -40,7 +40,7 @@ def create(
 @app.command("list")
 def show(store: StoreLocation = None, as_json: Json = False) -> None:
     """List the keys' names and scopes."""
-    from voxfuse.server.service.keys import list_keys
+    from voxfuse.server.keys import list_keys
 
     with existing_store(store) as opened:
         keys = list_keys(opened.database)
@@ -58,7 +58,7 @@ def show(store: StoreLocation = None, as_json: Json = False) -> None:
 @app.command()
 def revoke(name: KeyName, store: StoreLocation = None, as_json: Json = False) -> None:
     """End a key. A running service refuses it from its next request."""
-    from voxfuse.server.service.keys import revoke_key
+    from voxfuse.server.keys import revoke_key
 
     with existing_store(store) as opened:
         key = revoke_key(opened.database, name, actor=ACTOR)

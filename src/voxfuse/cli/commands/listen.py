@@ -41,7 +41,7 @@ def serve(
     """Serve the three tests on your stimuli, and save each answer as it is given."""
     require_server_extra()
     from voxfuse.io.corpus import read_corpus
-    from voxfuse.server.listening.app import listening_app
+    from voxfuse.server.listening import listening_app
     from voxfuse.studies.listening.design import Design, read_sounds
     from voxfuse.studies.listening.experiment import Experiment
 

@@ -6,6 +6,7 @@ import typer
 
 from voxfuse.cli.options import ACTOR, Far, Json, StoreLocation, StoreSystem, Threshold
 from voxfuse.cli.output import warn
+from voxfuse.server.policy import Policy
 from voxfuse.server.running import (
     LOOPBACK,
     is_loopback,
@@ -13,7 +14,6 @@ from voxfuse.server.running import (
     run_server,
     take_port,
 )
-from voxfuse.server.service.policy import Policy
 
 _DEFAULT_JOBS_AT_MOST = 4
 
@@ -50,10 +50,10 @@ def serve(
     require_server_extra()
     from loky import cpu_count
 
-    from voxfuse.server.service.app import service_app
-    from voxfuse.server.service.keys import create_first_key, list_keys
-    from voxfuse.store.decisions import verify_threshold
+    from voxfuse.server.keys import create_first_key, list_keys
+    from voxfuse.server.service import service_app
     from voxfuse.store.store import Store
+    from voxfuse.store.verify import verify_threshold
 
     policy = Policy(
         jobs=jobs or min(cpu_count(), _DEFAULT_JOBS_AT_MOST),

@@ -45,9 +45,10 @@ def verify(
     if as_json:
         print_json(asdict(result))
     else:
-        verdict = "Accepted as" if result.accepted else "Rejected as"
+        decision = "Accepted as" if result.accepted else "Rejected as"
+        cause = "a replay; " if result.same_audio else ""
         figures = f"log10 LR {result.log10_lr:+.2f}, threshold {result.threshold:+.2f}"
-        print(f"{verdict} {result.speaker}: {'a replay; ' * result.same_audio}{figures}")
+        print(f"{decision} {result.speaker}: {cause}{figures}")
         if result.voice_log10_lr is not None and result.face_log10_lr is not None:
             print(
                 f"Face {result.face_log10_lr:+.2f}; voice {result.voice_log10_lr:+.2f}, "

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, insert, select, update
 
 from voxfuse.errors import InputError
-from voxfuse.server.service.policy import Scope
-from voxfuse.store import audit, tables
+from voxfuse.server.policy import Scope
+from voxfuse.store import tables
 from voxfuse.store.database import Database
-from voxfuse.store.names import checked_text
-from voxfuse.store.state import take_turn
+from voxfuse.store.records import add_event, checked_text
 
 FIRST = "first"
 _keys = tables.api_keys.c
@@ -31,10 +30,10 @@ class Key:
 
 
 def create_key(database: Database, name: str, scopes: Sequence[Scope], *, actor: str) -> str:
-    """Return the secret, which cannot be had again."""
+    """Make a key and return its secret, which is not stored."""
     name = checked_text(name, "key's name")
     with database.writing() as connection:
-        take_turn(connection)
+        tables.lock_state(connection)
         if name in (key.name for _, key in _stored(connection)):
             raise InputError(f"there is a key named {name!r} already, in use or revoked")
         return _add(connection, name, scopes, actor)
@@ -43,7 +42,7 @@ def create_key(database: Database, name: str, scopes: Sequence[Scope], *, actor:
 def create_first_key(database: Database, *, actor: str) -> str | None:
     """Make an administrator's key, unless the store has ever had a key."""
     with database.writing() as connection:
-        take_turn(connection)
+        tables.lock_state(connection)
         return None if _stored(connection) else _add(connection, FIRST, [Scope.ADMIN], actor)
 
 
@@ -57,7 +56,7 @@ def revoke_key(database: Database, name: str, *, actor: str) -> Key:
     with database.writing() as connection:
         change = update(tables.api_keys).where(_keys.name == name, _keys.revoked.is_(None))
         if connection.execute(change.values(revoked=tables.timestamp())).rowcount:
-            audit.record(connection, actor, "revoke key", outcome=name)
+            add_event(connection, actor, "revoke key", outcome=name)
         for _, key in _stored(connection):
             if key.name == name:
                 return key
@@ -65,10 +64,10 @@ def revoke_key(database: Database, name: str, *, actor: str) -> Key:
 
 
 def find_key(database: Database, secret: str) -> Key | None:
-    """The key in use that has this secret. The time taken says nothing of a near miss."""
+    """Return the unrevoked key with this secret. Hashes are compared in constant time."""
     wanted = _hashed(secret)
     with database.reading() as connection:
-        found = [key for own, key in _stored(connection) if hmac.compare_digest(own, wanted)]
+        found = [key for kept, key in _stored(connection) if hmac.compare_digest(kept, wanted)]
     return next((key for key in found if not key.revoked), None)
 
 
@@ -76,7 +75,7 @@ def _add(connection: Connection, name: str, scopes: Sequence[Scope], actor: str)
     secret = f"vf_{secrets.token_urlsafe(32)}"
     row = {"name": name, "hash": _hashed(secret), "scopes": sorted(set(scopes))}
     connection.execute(insert(tables.api_keys), row | {"created": tables.timestamp()})
-    audit.record(connection, actor, "create key", outcome=name)
+    add_event(connection, actor, "create key", outcome=name)
     return secret
 
 
@@ -89,5 +88,5 @@ def _stored(connection: Connection) -> list[tuple[str, Key]]:
 
 
 def _hashed(secret: str) -> str:
-    """A secret has 256 random bits, so a slow hash would add nothing."""
+    """Return the SHA-256. A secret has 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,29 +1,89 @@
-"""The endpoints. A speaker's name travels in the body, so no URL or proxy's log holds one."""
+"""The service's endpoints, and who is let in to them.
 
+A speaker's name travels in the body, so no URL or proxy's log holds one. The key and a free place
+are checked before a body is read.
+"""
+
+import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import Any, get_type_hints
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope as AsgiScope, Send
 
-from voxfuse.server.service import operations
-from voxfuse.server.service.admission import Workshop, authorise
-from voxfuse.server.service.bodies import MULTIPART, TEXT_BYTES, URLENCODED, read_form
-from voxfuse.server.service.errors import HANDLED, MEANINGS, Problem, refuse
-from voxfuse.server.service.metrics import Metrics, counting
-from voxfuse.server.service.page import confining, page_routes
-from voxfuse.server.service.policy import Policy, Scope
+from voxfuse.server import operations
+from voxfuse.server.errors import HANDLED, MEANINGS, HttpError, Problem, error_response
+from voxfuse.server.forms import MULTIPART, TEXT_BYTES, URLENCODED, read_form
+from voxfuse.server.keys import Key, find_key
+from voxfuse.server.metrics import Metrics, counting
+from voxfuse.server.policy import WAITING_PER_JOB, Policy, Scope
 from voxfuse.settings import Settings
-from voxfuse.store.state import read_state
+from voxfuse.store.database import Database
 from voxfuse.store.store import Store
+from voxfuse.store.tables import read_state
+
+Result = TypeVar("Result")
+
+_PAGE = Path(__file__).with_name("static") / "service"
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; media-src blob:; img-src data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+async def _authorise(request: Request, database: Database, scope: Scope | None) -> Key:
+    """Return the request's key if it has the scope. With None, any key will do."""
+    challenge = {"WWW-Authenticate": "Bearer"}
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise HttpError(401, "unauthorized", "send a key as `Authorization: Bearer KEY`", challenge)
+    key = await run_in_threadpool(find_key, database, secret.strip())
+    if key is None:
+        raise HttpError(401, "unauthorized", "the key is unknown or revoked", challenge)
+    if scope and not key.allows(scope):
+        raise HttpError(403, "forbidden", f"this needs a key with the scope `{scope}`")
+    return key
+
+
+class _Pool:
+    """A few threads that analyse audio, and a short queue for them. Use it from the event loop."""
+
+    def __init__(self, jobs: int) -> None:
+        self.admitted = 0
+        self._places = jobs * (1 + WAITING_PER_JOB)
+        self._threads = ThreadPoolExecutor(jobs, "analysis")
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """Hold a place in the queue, during the upload too, which bounds the uploads' memory."""
+        if self.admitted >= self._places:
+            raise HttpError(429, "busy", "the service is busy; try again", {"Retry-After": "1"})
+        self.admitted += 1
+        try:
+            yield
+        finally:
+            self.admitted -= 1
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._threads.submit(work))
 
 
 @dataclass(frozen=True)
@@ -59,26 +119,26 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 class _Service:
     store: Store
     policy: Policy
-    workshop: Workshop
+    pool: _Pool
     metrics: Metrics
 
     async def answer(self, request: Request, endpoint: _Endpoint, form: type[Settings]) -> Any:
-        key = await authorise(request, self.store.database, endpoint.scope)
+        key = await _authorise(request, self.store.database, endpoint.scope)
         operation = partial(endpoint.operation, operations.Call(self.store, self.policy, key))
         read = partial(read_form, request, form, seconds=self.policy.upload_seconds)
         if not endpoint.uploads:
             return await run_in_threadpool(operation, await read(max_bytes=TEXT_BYTES))
-        with self.workshop.place():
+        with self.pool.place():
             fields = await read(max_bytes=self.policy.max_megabytes * 10**6)
-            result = await self.workshop.run(partial(operation, fields))
-        self.metrics.note(result)
+            result = await self.pool.run(partial(operation, fields))
+        self.metrics.count_decision(result)
         return result
 
 
 def service_app(store: Store, policy: Policy) -> ASGIApp:
-    """Only the page, the OpenAPI document and `/health` need no key. They show nothing stored."""
-    service = _Service(store, policy, Workshop(policy.jobs), metrics := Metrics())
-    metrics.admitted.set_function(lambda: service.workshop.admitted)
+    """Build the service. Only its page, the OpenAPI document and `/health` need no key."""
+    service = _Service(store, policy, _Pool(policy.jobs), metrics := Metrics())
+    metrics.admitted.set_function(lambda: service.pool.admitted)
     metrics.speakers.set_function(store.count)
     app = FastAPI(
         title="voxfuse",
@@ -87,7 +147,7 @@ def service_app(store: Store, policy: Policy) -> ASGIApp:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers=dict.fromkeys(HANDLED, refuse),
+        exception_handlers=dict.fromkeys(HANDLED, error_response),
     )
     for endpoint in _ENDPOINTS:
         _add(app, service, endpoint)
@@ -108,19 +168,19 @@ def service_app(store: Store, policy: Policy) -> ASGIApp:
     )
     async def prometheus(request: Request) -> Response:
         """Metrics for Prometheus."""
-        await authorise(request, store.database, Scope.METRICS)
+        await _authorise(request, store.database, Scope.METRICS)
         text = await run_in_threadpool(generate_latest, metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
-    app.router.routes.extend(page_routes())
+    app.router.routes.extend(_page_routes())
     document = app.openapi()
     document["components"]["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    return confining(counting(app, metrics, document["paths"]))
+    return _with_security_headers(counting(app, metrics, document["paths"]))
 
 
 def _add(app: FastAPI, service: _Service, endpoint: _Endpoint) -> None:
-    """FastAPI is not told of the form, as it would then read the body before checking the key."""
+    """Add a route. FastAPI is not told of its form, or it would read the body before the key."""
     hints = get_type_hints(endpoint.operation)
 
     async def handle(request: Request) -> Any:
@@ -152,8 +212,33 @@ def _fields(endpoint: _Endpoint, form: type[Settings]) -> dict[str, Any]:
     if endpoint.method == "GET":
         fields = schema["properties"].items()
         return {
-            "parameters": [{"name": name, "in": "query", "schema": own} for name, own in fields]
+            "parameters": [{"name": name, "in": "query", "schema": kind} for name, kind in fields]
         }
     kinds = [MULTIPART] if endpoint.uploads else [URLENCODED, MULTIPART]
     content = {kind: {"schema": schema} for kind in kinds}
     return {"requestBody": {"required": "required" in schema, "content": content}}
+
+
+def _page_routes() -> list[Route]:
+    """Make a route for each of the page's files, so that no part of a URL ever becomes a path."""
+    files = [file for file in _PAGE.iterdir() if file.suffix in _TYPES]
+    return [
+        Route(
+            "/" + file.name.removesuffix("index.html"),
+            Response(file.read_bytes(), media_type=_TYPES[file.suffix]),
+            methods=["GET"],
+        )
+        for file in files
+    ]
+
+
+def _with_security_headers(app: ASGIApp) -> ASGIApp:
+    async def confined(scope: AsgiScope, receive: Receive, send: Send) -> None:
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await app(scope, receive, sending)
+
+    return confined

@@ -6,21 +6,25 @@ from collections.abc import Collection
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from voxfuse.server.service.operations import Decision
+from voxfuse.server.operations import Decision
 from voxfuse.store.results import Identification, Verification
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = own = CollectorRegistry()
-        ProcessCollector(registry=own)
-        self.requests = Counter("voxfuse_requests", "Requests", ["path", "status"], registry=own)
-        self.seconds = Histogram("voxfuse_request_seconds", "Latency", ["path"], registry=own)
-        self.decisions = Counter("voxfuse_decisions", "Answers given", ["outcome"], registry=own)
-        self.admitted = Gauge("voxfuse_admitted", "Uploads in work or waiting", registry=own)
-        self.speakers = Gauge("voxfuse_speakers", "Speakers enrolled", registry=own)
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter(
+            "voxfuse_requests", "Requests", ["path", "status"], registry=registry
+        )
+        self.seconds = Histogram("voxfuse_request_seconds", "Latency", ["path"], registry=registry)
+        self.decisions = Counter(
+            "voxfuse_decisions", "Answers given", ["outcome"], registry=registry
+        )
+        self.admitted = Gauge("voxfuse_admitted", "Uploads in work or waiting", registry=registry)
+        self.speakers = Gauge("voxfuse_speakers", "Speakers enrolled", registry=registry)
 
-    def note(self, result: object) -> None:
+    def count_decision(self, result: object) -> None:
         if isinstance(result, Verification | Decision):
             self.decisions.labels("accepted" if result.accepted else "rejected").inc()
         elif isinstance(result, Identification):
@@ -28,6 +32,8 @@ class Metrics:
 
 
 def counting(app: ASGIApp, metrics: Metrics, paths: Collection[str]) -> ASGIApp:
+    """Wrap an application so that its requests are counted and timed."""
+
     async def counted(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await app(scope, receive, send)

@@ -1,4 +1,4 @@
-"""The routes. A browser learns an item's number, its choices and its sound, and nothing else."""
+"""The listening test's routes. A browser learns only an item's number, choices and sound."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from voxfuse.studies.listening.design import Design, wav_bytes
 from voxfuse.studies.listening.experiment import Experiment, Listener, Profile
 from voxfuse.types import Ints
 
+_PAGE = Path(__file__).with_name("static") / "listening"
 _MAX_BODY_BYTES = 4096
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -25,7 +26,7 @@ _HEADERS = {
 
 
 def listening_app(experiment: Experiment, sounds: Sequence[Ints]) -> FastAPI:
-    """`sounds` holds the samples of each of the design's stimuli."""
+    """Build the application. `sounds` holds the samples of each of the design's stimuli."""
     app = FastAPI(openapi_url=None)
     app.middleware("http")(_guard)
     app.add_exception_handler(InputError, _refuse)
@@ -57,7 +58,7 @@ def listening_app(experiment: Experiment, sounds: Sequence[Ints]) -> FastAPI:
         experiment.answer(find(token), position, answer)
         return state(token)
 
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", StaticFiles(directory=_PAGE, html=True))
     return app
 
 

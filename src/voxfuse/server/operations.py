@@ -10,11 +10,12 @@ from voxfuse.features.sample import Sample
 from voxfuse.io.photo import Photo, read_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import read_recording
-from voxfuse.server.service import forms
-from voxfuse.server.service.errors import Refusal
-from voxfuse.server.service.keys import Key
-from voxfuse.server.service.policy import Policy, Scope
+from voxfuse.server import forms
+from voxfuse.server.errors import HttpError
+from voxfuse.server.keys import Key
+from voxfuse.server.policy import Policy, Scope
 from voxfuse.store.attempts import AttemptLimit
+from voxfuse.store.enroll import without_selectors
 from voxfuse.store.results import Enrolment, Event, Identification, Speaker, Verification
 from voxfuse.store.store import Store
 from voxfuse.system.notices import texts
@@ -90,14 +91,10 @@ def compare(call: Call, form: forms.Compare) -> Compared:
         questioned_face=_photo(form.questioned_face) if form.questioned_face else None,
     )
     call.store.record(call.actor, "compare")
-    notices = tuple(
-        replace(one, code="two_voices_unselectable") if one.code == "two_voices" else one
-        for one in result.notices
-    )
+    notices = tuple(map(without_selectors, result.notices))
     contours = tuple(map(_contour, recordings)) if form.contours else ()
-    return Compared(
-        **vars(replace(result, warnings=texts(notices), notices=notices)), contours=contours
-    )
+    worded = replace(result, warnings=texts(notices), notices=notices)
+    return Compared(**vars(worded), contours=contours)
 
 
 def enroll(call: Call, form: forms.Enroll) -> Enrolment:
@@ -123,7 +120,7 @@ def verify(call: Call, form: forms.Verify) -> Verification | Decision:
     if far is None and threshold is None:
         far, threshold = policy.far, policy.threshold
     elif not sees_scores:
-        raise Refusal(403, "forbidden", "only a key that sees scores may set far or threshold")
+        raise HttpError(403, "forbidden", "only a key that sees scores may set far or threshold")
     face = _photo(form.face) if form.face else None
     if form.audio:
         probe = replace(call.recording(form.audio), face=face)
@@ -175,5 +172,5 @@ def _photo(upload: forms.Upload) -> Photo:
 
 def _contour(recording: Recording) -> Contour:
     track = Sample(recording).derive(PITCH)
-    f0 = [None if np.isnan(one) else round(one, 1) for one in track.f0.tolist()]
+    f0 = [None if np.isnan(hertz) else round(hertz, 1) for hertz in track.f0.tolist()]
     return Contour(recording.name, round(float(track.times[0]), 4) if f0 else 0.0, PITCH.step_s, f0)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-MAX_FILES = 10
 WAITING_PER_JOB = 8
 
 

@@ -44,7 +44,9 @@ class Problem:
     """The cause, for people."""
 
 
-class Refusal(Exception):
+class HttpError(Exception):
+    """An error with its status code and its kind."""
+
     def __init__(
         self, status: int, kind: str, cause: str, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -52,26 +54,26 @@ class Refusal(Exception):
         self.status, self.kind, self.headers = status, kind, headers
 
 
-HANDLED = (Refusal, HTTPException, errors.LockedError, errors.StoreUnavailableError, *_KINDS)
+HANDLED = (HttpError, HTTPException, errors.LockedError, errors.StoreUnavailableError, *_KINDS)
 
 
-async def refuse(request: Request, error: Exception) -> JSONResponse:
-    refusal = _as_refusal(error)
-    problem = Problem(refusal.kind, str(refusal))
-    return JSONResponse(asdict(problem), refusal.status, refusal.headers)
+async def error_response(request: Request, error: Exception) -> JSONResponse:
+    failure = _as_http_error(error)
+    problem = Problem(failure.kind, str(failure))
+    return JSONResponse(asdict(problem), failure.status, failure.headers)
 
 
-def _as_refusal(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def _as_http_error(error: Exception) -> HttpError:
+    if isinstance(error, HttpError):
         return error
     if isinstance(error, HTTPException):
         kind = _UNROUTED.get(error.status_code, "malformed")
-        return Refusal(error.status_code, kind, error.detail, error.headers)
+        return HttpError(error.status_code, kind, error.detail, error.headers)
     if isinstance(error, errors.LockedError):
-        return Refusal(429, "locked", str(error), {"Retry-After": str(error.seconds)})
+        return HttpError(429, "locked", str(error), {"Retry-After": str(error.seconds)})
     if isinstance(error, errors.StoreUnavailableError):
         # Its message says where the database is, which is for the operator alone.
         logging.getLogger(__name__).error("error: %s", error)
-        return Refusal(503, "unavailable", "the database is not available", {"Retry-After": "5"})
-    status, kind = next(found for own, found in _KINDS.items() if isinstance(error, own))
-    return Refusal(status, kind, str(error).replace("--force overrides", "force=true overrides"))
+        return HttpError(503, "unavailable", "the database is not available", {"Retry-After": "5"})
+    status, kind = next(found for base, found in _KINDS.items() if isinstance(error, base))
+    return HttpError(status, kind, str(error).replace("--force overrides", "force=true overrides"))

@@ -1,1 +1,0 @@
-"""The listening tests as a web application."""

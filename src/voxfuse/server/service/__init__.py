@@ -1,1 +1,0 @@
-"""The HTTP service over a speaker store, and the page to try it."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from voxfuse.errors import InputError
+from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
 from voxfuse.types import Seconds
 
@@ -16,7 +17,7 @@ _RANGE = re.compile(rf"({_TIME})-({_TIME})?(?=@|\Z)")
 _CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
 _WORDS, _FACE = "words=", "face="
 _MOST_MARKS = 100
-"""Any `@` or `:` may end the name of a file, so each costs a look at the disk."""
+"""The most `@` and `:` in a name. Each may end a file's name, so each costs a look at the disk."""
 _FORMS = "@ch2, @12.5-40, @FILE.TextGrid:TIER, @FILE.rttm:SPEAKER, @words=FILE or @face=IMAGE"
 
 
@@ -55,13 +56,10 @@ _ONLY_ONE: dict[type, str] = {Channel: "channel", Words: "file of word timings",
 
 def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
     """Split a name into the longest beginning that is a file, and the selectors after it."""
-    found = _leading_file(text, "@", [root])
-    if found is None:
-        raise InputError(f"{text}: {_why_not_a_file(root / text)}")
-    path, rest = found
+    path, rest = _existing_file(text, "@", root)
     selectors: list[Selector] = []
     while rest:
-        taken = _take(rest[1:], [root, path.parent])
+        taken = _next_selector(rest[1:], [root, path.parent])
         if taken is None:
             raise InputError(
                 f"{text}: '{rest}' is not a selector, or names a file that does not exist. "
@@ -73,15 +71,15 @@ def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
     return path, tuple(selectors)
 
 
-def parse_words(text: str, root: Path) -> Words:
-    """Parse `FILE` or `FILE:TIER`."""
-    found = _leading_file(text, ":", [root])
-    if found is None:
-        raise InputError(f"{text}: {_why_not_a_file(root / text)}")
-    return Words(found[0], found[1][1:] or None)
+def parse_words(name: FilePath, root: FilePath | None = None) -> Words:
+    """Parse `FILE` or `FILE:TIER`, relative to `root` or the working folder."""
+    path, rest = _existing_file(os.fspath(name), ":", Path(root or "").absolute())
+    return Words(path, rest[1:] or None)
 
 
-def _take(text: str, folders: list[Path], *, whole: bool = True) -> tuple[Selector, str] | None:
+def _next_selector(
+    text: str, folders: list[Path], *, whole: bool = True
+) -> tuple[Selector, str] | None:
     """Return the selector that `text` begins with, and the rest from its `@` on."""
     if match := _CHANNEL.match(text):
         return Channel(int(match[1]) - 1), text[match.end() :]
@@ -100,7 +98,8 @@ def _take(text: str, folders: list[Path], *, whole: bool = True) -> tuple[Select
         return kind(path), rest
     # ELAN names tiers like `words@anna`, so a label ends only where another selector begins.
     marks = (mark.start() for mark in re.finditer("@", rest))
-    stop = next((at for at in marks if _take(rest[at + 1 :], folders, whole=False)), len(rest))
+    ends = (end for end in marks if _next_selector(rest[end + 1 :], folders, whole=False))
+    stop = next(ends, len(rest))
     return kind(path, rest[1:stop] or None), rest[stop:]
 
 
@@ -125,10 +124,13 @@ def _leading_file(text: str, marks: str, folders: list[Path]) -> tuple[Path, str
     return None
 
 
-def _why_not_a_file(path: Path) -> str:
-    if os.path.isdir(path):  # noqa: PTH112
-        return "this is a folder, not a file"
-    return "not a regular file" if os.path.exists(path) else "no such file"  # noqa: PTH110
+def _existing_file(text: str, marks: str, root: Path) -> tuple[Path, str]:
+    if found := _leading_file(text, marks, [root]):
+        return found
+    if os.path.isdir(root / text):  # noqa: PTH112
+        raise InputError(f"{text}: this is a folder, not a file")
+    exists = os.path.exists(root / text)  # noqa: PTH110
+    raise InputError(f"{text}: {'not a regular file' if exists else 'no such file'}")
 
 
 def _seconds(clock: str) -> Seconds:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
-from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Extract, extract_pieces
+from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Piece, decode_pieces
 from voxfuse.io.photo import PhotoLike, is_photo, load_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import Channel, Face, Selector, Turns, Words, parse_words, split_selectors
@@ -66,7 +66,7 @@ class Source:
     def with_words(self, words: FilePath, root: FilePath | None = None) -> Self:
         """Attach the timings named by `FILE` or `FILE:TIER`, in place of any it had."""
         others = (item for item in self.selectors if not isinstance(item, Words))
-        return replace(self, selectors=(*others, _parse_words(words, root)))
+        return replace(self, selectors=(*others, parse_words(words, root)))
 
     def digest(self) -> str:
         """Hash the file's bytes with the channel, times and words selected. Decodes nothing.
@@ -74,7 +74,7 @@ class Source:
         It stands for the audio, so a face does not change it.
         """
         with _readable(self.name):
-            selection = (self.channel, _select(self).spans, _read_words(self))
+            selection = (self.channel, _select(self)[0], _read_words(self))
             return hashlib.sha256(content_hash(self.path) + repr(selection).encode()).hexdigest()
 
 
@@ -82,10 +82,16 @@ RecordingLike: TypeAlias = FilePath | Source | Recording | tuple[ArrayLike, floa
 
 
 def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> Recording:
-    """Decode a file named with its selectors, a `Source`, or a pair (samples, rate in Hz).
+    """Decode one channel of a recording at 16 kHz.
 
-    Samples are integers or floats, on one axis or on two with the channels on the shorter.
-    `words` names word timings as `FILE` or `FILE:TIER`.
+    Args:
+        source: A path with any selectors, or a pair (samples, rate in Hz). Samples are integers or
+            floats, on one axis or on two with the channels on the shorter.
+        words: Word timings, named as `FILE` or `FILE:TIER`.
+
+    Examples:
+        >>> load_recording("examples/john-1.flac@1-3.5").seconds
+        2.5
     """
     (whole,) = load_pieces(source, words=words, piece_s=math.inf)
     return whole
@@ -141,17 +147,12 @@ def read_recording(file: BinaryIO, name: str, *, max_seconds: Seconds | None = N
         with open_decoder(file, name) as decoder:
             yield decoder if max_seconds is None else LimitedDecoder(decoder, name, max_seconds)
 
-    (found,) = extract_pieces(opener, name, channel_hint="send it as a mono file")
+    (found,) = decode_pieces(opener, name, channel_hint="send it as a mono file")
     return found.recording
 
 
-@dataclass(frozen=True)
-class _Selection:
-    spans: Sequence[Span]
-    last_turns: dict[Path, Span]
-
-
-def _select(source: Source) -> _Selection:
+def _select(source: Source) -> tuple[Sequence[Span], dict[Path, Span]]:
+    """Return the selected stretches, and the last turn in each file of turns."""
     spans: Sequence[Span] = EVERYTHING
     last_turns = {}
     for selector in source.selectors:
@@ -164,7 +165,7 @@ def _select(source: Source) -> _Selection:
         raise InputError(
             f"{source}: the selectors have no time in common; all count from the file's start"
         )
-    return _Selection(spans, last_turns)
+    return spans, last_turns
 
 
 def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
@@ -173,41 +174,33 @@ def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
         with source.path.open("rb") as file, open_decoder(file, source.name) as decoder:
             yield decoder
 
-    selection, words = _select(source), _read_words(source)
-    for found in extract_pieces(
-        opener,
-        source.name,
-        spans=selection.spans,
-        channel=source.channel,
-        channel_hint=f"{source}@ch1 or {source}@ch2",
-        piece_s=piece_s,
+    (spans, last_turns), words = _select(source), _read_words(source)
+    hint = f"{source}@ch1 or {source}@ch2"
+    for found in decode_pieces(
+        opener, source.name, spans=spans, channel=source.channel, channel_hint=hint, piece_s=piece_s
     ):
-        for path, turn in selection.last_turns.items():
+        for path, turn in last_turns.items():
             _check_fit(found, turn, path)
-        if 0 < found.file_seconds <= selection.spans[0].start:
+        if 0 < found.file_seconds <= spans[0].start:
             raise InputError(
-                f"{source}: the selection starts at {selection.spans[0].start:g} s, "
+                f"{source}: the selection starts at {spans[0].start:g} s, "
                 f"but the file ends at {found.file_seconds:.2f} s"
             )
         if source.words is None:
             yield found.recording
         else:
-            yield _attach(found, words, source.words.path, selection.spans)
+            yield _attach(found, words, source.words.path, spans)
 
 
 def _load_array(decoder: Decoder, words: FilePath | None, piece_s: Seconds) -> Iterator[Recording]:
-    pieces = extract_pieces(
+    pieces = decode_pieces(
         lambda: nullcontext(decoder), "array", channel_hint="pass one channel only", piece_s=piece_s
     )
     if words is None:
         return (found.recording for found in pieces)
-    timings = _parse_words(words, None)
+    timings = parse_words(words)
     timed = read_words(timings.path, timings.label)
     return (_attach(found, timed, timings.path, EVERYTHING) for found in pieces)
-
-
-def _parse_words(words: FilePath, root: FilePath | None) -> Words:
-    return parse_words(os.fspath(words), Path(root or "").absolute())
 
 
 def _read_words(source: Source) -> tuple[Word, ...]:
@@ -216,17 +209,17 @@ def _read_words(source: Source) -> tuple[Word, ...]:
     return read_words(words.path, words.label, recording=source.path.name, channel=source.channel)
 
 
-def _attach(found: Extract, words: Sequence[Word], path: Path, spans: Sequence[Span]) -> Recording:
-    """A word that the selection cuts is left out; one between two pieces goes by its middle."""
+def _attach(found: Piece, words: Sequence[Word], path: Path, spans: Sequence[Span]) -> Recording:
+    """Add a piece's words. One that the selection cuts is left out; its middle picks the piece."""
     _check_fit(found, words[-1], path)
     start, end = found.recording.parts[0].start, found.recording.parts[-1].span.end
     selected = words_within(words, overlap(spans, [Span(0, found.file_seconds)]) or spans)
-    own = (word for word in selected if start <= (word.start + word.end) / 2 < end)
-    return replace(found.recording, words=tuple(own))
+    inside = (word for word in selected if start <= (word.start + word.end) / 2 < end)
+    return replace(found.recording, words=tuple(inside))
 
 
-def _check_fit(found: Extract, last: Span, path: Path) -> None:
-    """Tools round the last time up a little; more than that means another recording's timings."""
+def _check_fit(found: Piece, last: Span, path: Path) -> None:
+    """Refuse timings that overrun the audio by more than rounding explains."""
     if 0 < found.file_seconds < last.end - _OVERRUN:
         raise InputError(
             f"{path}: the timings run to {last.end:.2f} s, but the audio of "
@@ -249,7 +242,7 @@ LONGEST_IN_STUDY_S: Seconds = 1800
 def load_whole(
     source: Source, *, longest_s: Seconds = LONGEST_IN_STUDY_S, what: str = "a study's recording"
 ) -> Recording:
-    """Decode no more of a file than shows that it is too long."""
+    """Decode a recording in one piece, or refuse it as soon as it passes `longest_s`."""
     if not any(isinstance(selector, Span | Turns) for selector in source.selectors):
         source = replace(source, selectors=(*source.selectors, Span(0, longest_s + 1)))
     recording = next(load_pieces(source, piece_s=longest_s + 1))

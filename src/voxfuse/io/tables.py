@@ -44,7 +44,7 @@ class _Row:
     @property
     def width(self) -> int:
         """The number of cells up to the last that is filled."""
-        return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
+        return max((index + 1 for index, cell in enumerate(self.cells) if cell), default=0)
 
     @property
     def filled(self) -> int:
@@ -92,18 +92,20 @@ def _reading(
     if not rows:
         return None
     hits = [len(keys.intersection(map(column_key, row.cells))) for row in rows]
-    at = hits.index(max(hits))
-    named = hits[at] > 1 or (hits[at] and all(row.filled < rows[at].filled for row in rows[:at]))
+    top = hits.index(max(hits))
+    named = hits[top] > 1 or (
+        hits[top] and all(row.filled < rows[top].filled for row in rows[:top])
+    )
     if not named:
-        at = next((index for index, row in enumerate(rows) if row.filled > 1), 0)
-    first, below = rows[at], rows[at + 1 :]
+        top = next((index for index, row in enumerate(rows) if row.filled > 1), 0)
+    first, below = rows[top], rows[top + 1 :]
     regular = sum(len(row.cells) == len(first.cells) for row in below) / max(len(below), 1)
     # Words in a title can pass for names, so names count only where the rows agree with them.
     trusted = named and (delimiter != " " or regular > 0.5 or not below)
-    fit = (hits[at] if trusted else 0, first.width > 1, regular > 0.5, min(first.width, 3))
-    if named or _heads(first, below):
+    fit = (hits[top] if trusted else 0, first.width > 1, regular > 0.5, min(first.width, 3))
+    if named or _is_header(first, below):
         return fit, Layout(delimiter, tuple(first.cells[: first.width]), first.width, first.end)
-    width = max(row.width for row in rows[at:] if len(row.cells) == len(first.cells))
+    width = max(row.width for row in rows[top:] if len(row.cells) == len(first.cells))
     return fit, Layout(delimiter, (), width, first.start)
 
 
@@ -118,7 +120,7 @@ def _filled_rows(head: Sequence[str], delimiter: str) -> list[_Row]:
     return [row for row in rows if row.filled]
 
 
-def _heads(row: _Row, below: Sequence[_Row]) -> bool:
+def _is_header(row: _Row, below: Sequence[_Row]) -> bool:
     """Whether a row without known names is a header: words over numbers, or an empty corner."""
     numbers_below = any(is_number(cell) for other in below for cell in other.cells)
     values = (is_number(cell) or cell.casefold() in ("na", "n/a", "#n/a") for cell in row.cells)
@@ -179,7 +181,8 @@ class Table:
         except ValueError:
             self._check_commas(cells)
             values = np.array([self._number(row, cell) for row, cell in enumerate(cells)])
-        for row in np.flatnonzero(np.isinf(values))[:1]:
+        if np.isinf(values).any():
+            row = int(np.isinf(values).argmax())
             raise self.error(row, f"{cells[row]!r} is not a finite number")
         return values
 
@@ -205,7 +208,7 @@ class Table:
             raise self.error(row, f"{cell!r} is not a number") from None
 
     def _check_commas(self, cells: list[str]) -> None:
-        """A comma is a decimal mark unless it could as well be grouping thousands."""
+        """Refuse a comma that could group thousands as well as mark decimals."""
         commas = [cell for cell in cells if "," in cell]
         doubtful = self.delimiter != ";" and all(map(_GROUPED.fullmatch, commas))
         if commas and (doubtful or any("." in cell for cell in cells)):

@@ -63,6 +63,9 @@ class _Tokens:
 def read_tiers(path: Path) -> dict[str, list[Word]]:
     """Return the labelled intervals of each interval tier, in time order.
 
+    The long and short forms are the same run of free-standing numbers, "strings" and <flags>; all
+    else is comment (Praat manual, "TextGrid file formats").
+
     A repeated name gets a number from its second use on: `words`, `words_2`.
     """
     tokens = _Tokens(_read(path), path)

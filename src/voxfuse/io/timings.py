@@ -169,7 +169,7 @@ def choose(names: Collection[str], wanted: str | None, what: str, path: Path) ->
 
 
 def choose_recording(ids: Collection[str], audio_name: str | None, path: Path) -> str:
-    """A file about one recording is taken at the user's word; of many, the audio's name decides."""
+    """Return the file's only recording id, or the one that matches the audio's name."""
     if len(ids) == 1:
         return next(iter(ids))
     names = () if audio_name is None else (audio_name, Path(audio_name).stem)

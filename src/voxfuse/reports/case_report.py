@@ -47,15 +47,21 @@ class _CueRow:
     alone: str
     contribution: str
     bar: float
-    """From -1 to 1."""
+    """The length of the contribution's bar, from -1 to 1."""
 
 
 def write_case_report(path: FilePath, examination: Examination, *, command: str) -> None:
-    """`command` is shown as the way to reproduce the result."""
+    """Write to `path` the HTML report of an examination. `command` is the way to repeat it.
+
+    Examples:
+        >>> from voxfuse.casework.examination import examine
+        >>> examination = examine(["examples/john-1.flac"], "examples/john-2.flac")
+        >>> write_case_report("case.html", examination, command="python case.py")
+    """
     comparison, validation = examination.comparison, examination.validation
     case, population = examination.case or _NO_CASE, _population(examination)
     f0 = {
-        role: np.concatenate([one.f0 for one in examination.counted if one.role == role])
+        role: np.concatenate([item.f0 for item in examination.counted if item.role == role])
         for role in ROLES
     }
     means = in_units("log_mean_f0", population["known"])
@@ -113,38 +119,33 @@ def _validated(examination: Examination) -> dict[str, object]:
     return {
         "tippett": svg(tippett(validation, comparison.bounds, comparison.log10_lr)),
         "as_far": [
-            f"{(sign * one >= sign * round(comparison.log10_lr, 2)).sum():,} of {len(one):,}"
-            for one in validation.log10_lrs
+            f"{(sign * lrs >= sign * round(comparison.log10_lr, 2)).sum():,} of {len(lrs):,}"
+            for lrs in validation.log10_lrs
         ],
         "performance": validation_report.performance(validation),
         "conditions": validation_report.conditions(validation, case),
         "sides": validation_report.sides(validation),
-        "speakers_like": {role: validation.speakers_like(role, one) for role, one in case.items()},
+        "speakers_like": {role: validation.speakers_like(role, case[role]) for role in case},
         "tolerance": TOLERANCE,
     }
 
 
 def _labels(exhibits: tuple[Exhibit, ...]) -> dict[str, str]:
     """A short label for each recording, by its name with its selectors."""
-    *known, questioned = (one.source.name for one in exhibits)
-    labels = {name: f"Known {at}" for at, name in enumerate(dict.fromkeys(known), 1)}
+    *known, questioned = (exhibit.source.name for exhibit in exhibits)
+    labels = {name: f"Known {number}" for number, name in enumerate(dict.fromkeys(known), 1)}
     both = f"{labels[questioned]} and questioned" if questioned in labels else None
     return labels | {questioned: both or "Questioned"}
 
 
 def _recordings(exhibits: tuple[Exhibit, ...], labels: dict[str, str]) -> Section:
-    rows = [
-        [
-            f"{labels[one.source.name]}: {one.source.path.name}",
-            f"{one.extraction.quality.seconds:,.1f}",
-            f"{one.extraction.quality.speech_seconds:,.1f}",
-            f"{one.source_rate:,}",
-            f"{one.extraction.quality.bandwidth_hz:,.0f}",
-            f"{one.extraction.quality.snr_db:.0f}",
-            f"{100 * one.extraction.quality.clipped_fraction:.1f}",
-        ]
-        for one in exhibits
-    ]
+    rows = []
+    for exhibit in exhibits:
+        source, quality = exhibit.source, exhibit.extraction.quality
+        lengths = f"{quality.seconds:,.1f}", f"{quality.speech_seconds:,.1f}"
+        band = f"{exhibit.source_rate:,}", f"{quality.bandwidth_hz:,.0f}"
+        faults = f"{quality.snr_db:.0f}", f"{100 * quality.clipped_fraction:.1f}"
+        rows.append([f"{labels[source.name]}: {source.path.name}", *lengths, *band, *faults])
     units = ["Selected (s)", "Speech (s)", "Rate (Hz)", "Band (Hz)", "SNR (dB)", "Clipped (%)"]
     note = (
         "Rate is the file's sampling rate. Band is the highest frequency at which the speech rises "
@@ -276,14 +277,14 @@ def _lanes(
         text = f"{round(value, decimals) + 0.0:,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
         return NONE if np.isnan(value) else text
 
-    own = {role: float(in_units(name, values)) for role, values in voices.items()}
+    measured = {role: float(in_units(name, values)) for role, values in voices.items()}
     others = {role: in_units(name, values) for role, values in population.items()}
     others = {role: values[~np.isnan(values)] for role, values in others.items()}
-    every = np.concatenate([list(own.values()), *others.values()])
+    every = np.concatenate([list(measured.values()), *others.values()])
     every = every[~np.isnan(every)]
     low, width = (every.min(), np.ptp(every) or 1.0) if len(every) else (0.0, 1.0)
     lanes = {}
-    for role, value in own.items():
+    for role, value in measured.items():
         enough = len(others[role]) >= _LEAST_SPEAKERS
         placed = enough and not np.isnan(value)
         lanes[role] = Lane(

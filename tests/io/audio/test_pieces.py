@@ -7,14 +7,14 @@ from hypothesis import given, strategies as st
 from tests.signals import RATE, noise
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder
-from voxfuse.io.audio.reading import EVERYTHING, extract_pieces
+from voxfuse.io.audio.reading import EVERYTHING, decode_pieces
 from voxfuse.io.timeline import Span, merged
 
 LONG = noise(150, 0.1)
 
 
 def pieces(samples, piece_s, spans=EVERYTHING):
-    found = extract_pieces(
+    found = decode_pieces(
         lambda: nullcontext(ArrayDecoder(samples, RATE, "x")),
         "x",
         spans=spans,

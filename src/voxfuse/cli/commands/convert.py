@@ -43,7 +43,7 @@ def train(
     from voxfuse.conversion.mapping import save_mapping, train_mapping
     from voxfuse.conversion.sentences import recordings_in
 
-    inputs = [one.path for folder in (source, target) for one in recordings_in(folder)]
+    inputs = [file.path for folder in (source, target) for file in recordings_in(folder)]
     _check_out(out, inputs, force=force)
     with progress_bars() as progress:
         done = train_mapping(source, target, progress=progress)

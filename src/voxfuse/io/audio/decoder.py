@@ -13,6 +13,8 @@ BLOCK_FRAMES = 1 << 16
 
 
 class Decoder(Protocol):
+    """A source of samples."""
+
     rate: int
     channels: int
     frames: int | None
@@ -72,7 +74,7 @@ class TooLongError(InputError):
 
 
 class LimitedDecoder:
-    """Refuses by the header if that is exact, and else as soon as the limit is passed."""
+    """Limits the length decoded, since a small file can hold hours."""
 
     frames: int | None
 

@@ -34,7 +34,7 @@ class _Stream(soundfile.SoundFile):
 
 
 class SndfileDecoder:
-    """Raises `soundfile.LibsndfileError` if the format is not one of libsndfile's."""
+    """Decodes with libsndfile. Raises `soundfile.LibsndfileError` for any other format."""
 
     frames: int | None
 
@@ -102,7 +102,7 @@ class SndfileDecoder:
         self.frames = self._position
 
     def _is_cut_short(self, head: bytes) -> bool:
-        """libsndfile reads what is left of a truncated file, and says so only in its log."""
+        """Whether the file is truncated. libsndfile reads what is left, and only logs it."""
         log = self._sound.extra_info
         if self._sound.format == "NIST":
             count = re.search(rb"sample_count -i (\d{1,18})", head)
@@ -137,7 +137,7 @@ def _seekable_frames(file: BinaryIO) -> int:
 
 
 def _is_placeholder(size: int) -> bool:
-    """Programs that write to a pipe cannot know the size, and put about 2 or 4 GiB instead."""
+    """Whether a size is the 2 or 4 GiB that programs put when they write to a pipe."""
     return any(abs(size - limit) <= 1 << 16 for limit in (1 << 31, 1 << 32))
 
 

@@ -22,7 +22,11 @@ _ONE_SOURCE_SWING_DB = 16
 
 
 class ChannelMeter:
-    """Collects band powers block by block, then says which channel to use."""
+    """Tells one source on several channels from a different speaker on each, and picks a channel.
+
+    Channels are compared by how the level in each frequency band moves over time. Unlike the
+    waveform, that survives a delay, a gain, inverted polarity and a second microphone.
+    """
 
     def __init__(self, rate: int) -> None:
         self._step = max(rate // _LOWEST_METERED_RATE, 1)
@@ -137,9 +141,10 @@ class _Limit:
 
 
 class ClippingMeter:
-    """The limits are the waveform's own extremes, so audio clipped and then turned down counts.
+    """Counts the samples that are stuck at the waveform's limits.
 
-    An extreme is a limit only if the wave stays on it; every recording touches its own peak.
+    The limits are its own extremes, so audio that was clipped and then turned down counts. An
+    extreme is a limit only if the wave stays on it, since every recording touches its peak.
     """
 
     def __init__(self) -> None:

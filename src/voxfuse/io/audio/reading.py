@@ -41,7 +41,7 @@ class HeldAudio:
             yield self._take_piece()
 
     def parts(self) -> list[Audio]:
-        return [Audio(np.frombuffer(x, np.float32), ANALYSIS_RATE, at) for at, x in self._parts]
+        return [Audio(np.frombuffer(x, np.float32), ANALYSIS_RATE, t) for t, x in self._parts]
 
     def _take_piece(self) -> list[Audio]:
         parts = self.parts()
@@ -75,13 +75,15 @@ _MAX_HEADROOM = 16
 
 
 @dataclass(frozen=True)
-class Extract:
+class Piece:
+    """A decoded stretch of a file."""
+
     recording: Recording
     file_seconds: Seconds
     """The length of the whole file; infinite if it was not read to its end and does not say."""
 
 
-def extract_pieces(
+def decode_pieces(
     opener: Callable[[], AbstractContextManager[Decoder]],
     name: str,
     *,
@@ -89,7 +91,7 @@ def extract_pieces(
     channel: int | None = None,
     channel_hint: str,
     piece_s: Seconds = math.inf,
-) -> Iterator[Extract]:
+) -> Iterator[Piece]:
     """Read ordered, disjoint `spans` of `channel` (from 0), or of the channel with the sound.
 
     Only one piece of one channel is ever held in memory. The first is kept while all channels are
@@ -109,7 +111,7 @@ def extract_pieces(
         yield first
         return
     del first
-    yield from extract_pieces(
+    yield from decode_pieces(
         opener, name, spans=spans, channel=channel, channel_hint=channel_hint, piece_s=piece_s
     )
 
@@ -142,7 +144,7 @@ def _read(
     channel: int,
     meter: ChannelMeter | None,
     piece_s: Seconds,
-) -> Iterator[Extract]:
+) -> Iterator[Piece]:
     clipping = ClippingMeter()
     frames_read, peak = 0, 0.0
 
@@ -160,7 +162,7 @@ def _read(
                 meter.add(block)
             yield mono
 
-    def finished(parts: list[Audio]) -> Extract:
+    def finished(parts: list[Audio]) -> Piece:
         if peak > _MAX_HEADROOM:  # Integer values in a float file or a wide array.
             full_scale = next(2.0**bits for bits in (15, 23, 31) if peak <= 2.0**bits)
             for part in parts:
@@ -168,7 +170,7 @@ def _read(
         filled = [part for part in parts if len(part.samples)]
         recording = Recording(name, tuple(filled or parts[:1]), decoder.rate, clipping.fraction)
         seconds = math.inf if decoder.frames is None else decoder.frames / decoder.rate
-        return Extract(recording, seconds)
+        return Piece(recording, seconds)
 
     held = HeldAudio(piece_s)
     for span in spans:

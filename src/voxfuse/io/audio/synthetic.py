@@ -26,7 +26,13 @@ def check_format(path: FilePath) -> None:
 
 
 def write_synthetic(path: FilePath, blocks: Iterable[Floats], *, method: str) -> Seconds:
-    """Write blocks at the analysis rate, whole or not at all, and return their length."""
+    """Write blocks of 16 kHz samples, tagged as synthetic by `method`. Return the seconds written.
+
+    Examples:
+        >>> import numpy as np
+        >>> write_synthetic("silence.flac", [np.zeros(8000)], method="a test signal")
+        0.5
+    """
     check_format(path)
     container, coding = FORMATS[Path(path).suffix.lower()]
     with replacing(path) as draft:

@@ -37,7 +37,7 @@ def files_of(sources: Iterable[Source]) -> Iterator[Path]:
     """Each recording's file, and those that its selectors name."""
     for source in sources:
         yield source.path
-        yield from (one.path for one in source.selectors if hasattr(one, "path"))
+        yield from (item.path for item in source.selectors if hasattr(item, "path"))
 
 
 class Faults:
@@ -147,9 +147,6 @@ class KaldiFolder:
             f"{utterance}: expected `utterance recording start end` in seconds, "
             f"not {value[:60]!r}, on line {number} of {self.index}"
         )
-
-
-_SHOWN = 5
 
 
 def check_headers(sources: Iterable[Source]) -> None:

@@ -56,7 +56,7 @@ def read_trial_rows(path: Path) -> Iterator[TrialRows]:
             columns = _named_columns(table) if table.titles else _bare_columns(table)
         enrolment, probe, label = columns
         speakers = [
-            [""] * len(table) if (at := table.find(*titles)) is None else table.texts(at)
+            [""] * len(table) if (column := table.find(*titles)) is None else table.texts(column)
             for titles in _SPEAKERS
         ]
         labels = (
@@ -68,7 +68,7 @@ def read_trial_rows(path: Path) -> Iterator[TrialRows]:
 
 
 def _with_first_row(table: Table) -> Table:
-    """A Kaldi trial above ids that are numbers looks like a header, but is not one."""
+    """Put back a first Kaldi trial that was taken for a header, as happens above numeric ids."""
     if not table.titles or table.delimiter != " " or table.find(*_KNOWN - {"target"}) is not None:
         return table
     line = table.lines[0] - 1 if table.lines else 1
@@ -95,7 +95,9 @@ def _bare_columns(table: Table) -> tuple[int, int, int | None]:
             "expected `label enrolment probe`, `enrolment probe label` or `enrolment probe`, "
             f"not {table.width} fields; put a path with spaces in double quotes",
         )
-    first, last = (sum(parse_label(cell) is not None for cell in table.texts(at)) for at in (0, 2))
+    first, last = (
+        sum(parse_label(cell) is not None for cell in table.texts(end)) for end in (0, 2)
+    )
     return (1, 2, 0) if first > last else (0, 1, 2)
 
 
@@ -138,16 +140,16 @@ def read_protocol(path: FilePath, *, root: FilePath | None = None) -> Protocol:
     path = Path(path)
     if root is not None and not Path(root).is_dir():
         raise InputError(f"{root}: no such folder")
-    catalogue = _Catalogue(path, path.parent if root is None else Path(root))
-    blocks = [catalogue.add(rows) for rows in read_trial_rows(path)]
-    catalogue.faults.check(path, f"Paths are relative to {catalogue.root}; --root changes that.")
+    numbering = _Numbering(path, path.parent if root is None else Path(root))
+    blocks = [numbering.add(rows) for rows in read_trial_rows(path)]
+    numbering.faults.check(path, f"Paths are relative to {numbering.root}; --root changes that.")
     lines, model, probe, labels = map(np.concatenate, zip(*blocks, strict=True))
     if not len(lines):
         raise InputError(f"{path}: lists no trials")
-    models = tuple(catalogue.models)
-    speakers = _infer_speakers(catalogue.speakers, _links(models, model, probe, labels))
+    models = tuple(numbering.models)
+    speakers = _infer_speakers(numbering.speakers, _links(models, model, probe, labels))
     protocol = Protocol(
-        sources=tuple(catalogue.sources),
+        sources=tuple(numbering.sources),
         models=models,
         model=model,
         probe=probe,
@@ -159,7 +161,7 @@ def read_protocol(path: FilePath, *, root: FilePath | None = None) -> Protocol:
     return protocol
 
 
-class _Catalogue:
+class _Numbering:
     """Numbers the recordings and models of a list, looking each name up once."""
 
     def __init__(self, path: Path, root: Path) -> None:
@@ -212,7 +214,8 @@ class _Catalogue:
         implied = np.where(known == questioned, Label.TARGET, Label.NONTARGET)
         decided = (known != "") & (questioned != "") & (rows.labels != Label.SPOOF)
         wrong = decided & (rows.labels != Label.UNKNOWN) & (rows.labels != implied)
-        for row in np.flatnonzero(wrong)[:1]:
+        if wrong.any():
+            row = wrong.argmax()
             raise InputError(
                 f"{self._path}, line {rows.lines[row]}: labelled {Label(rows.labels[row]).word}, "
                 f"but the speakers are {known[row]} and {questioned[row]}"
@@ -312,7 +315,8 @@ def _check_trials(protocol: Protocol, place: Callable[[int], str]) -> None:
         if len(model.sources) > 1
         for source in model.sources
     ]
-    for trial in np.flatnonzero(np.isin(pairs, enrolled))[:1]:
+    if (leaks := np.isin(pairs, enrolled)).any():
+        trial = int(leaks.argmax())
         raise InputError(
             f"{place(trial)}: the probe {protocol.sources[protocol.probe[trial]]} is one of the "
             f"recordings that enrol {protocol.models[protocol.model[trial]].name}"
@@ -320,5 +324,6 @@ def _check_trials(protocol: Protocol, place: Callable[[int], str]) -> None:
     labelled = np.flatnonzero(protocol.labels != Label.UNKNOWN)
     order = labelled[np.argsort(pairs[labelled], kind="stable")]
     contradicts = (np.diff(pairs[order]) == 0) & (np.diff(protocol.labels[order]) != 0)
-    for trial in order[1:][contradicts][:1]:
+    if contradicts.any():
+        trial = order[1 + contradicts.argmax()]
         raise InputError(f"{place(trial)}: this pair is listed earlier with another label")

@@ -142,12 +142,9 @@ def by_sex(results: Results, kinds: Sequence[str]) -> Table:
     for kind, group, pairs in groups(results, kinds, (WITHIN, ACROSS, ALL)):
         roles = [results.roles(kind, pair) for pair in pairs]
         numbers = np.repeat(np.arange(len(pairs)), [len(flags["other"]) for flags in roles])
-        cells = [
-            rate_estimate(
-                np.concatenate([flags[role] for flags in roles]), numbers, published=p / 100
-            )
-            for role, p in zip(ROLES, theirs.get((kind, group), [math.nan] * 3), strict=True)
-        ]
+        printed = theirs.get((kind, group), [math.nan] * 3)
+        pooled = zip(concatenated(roles).values(), printed, strict=True)
+        cells = [rate_estimate(x, numbers, published=percent / 100) for x, percent in pooled]
         rows.append([kind, group, len(numbers), *cells])
     return Table(
         "table-5.15",

@@ -133,14 +133,10 @@ def dialect_findings(
     among_all, among_natural = scores.argmax(1), np.where(disguised, -np.inf, scores).argmax(1)
 
     def confusions(number: str, title: str, found: Ints, tested: Bools, models: Bools) -> Table:
-        header = ["tested", *(str(voices[index]) for index in np.flatnonzero(models).tolist())]
-        rows = [
-            [
-                str(voices[index]),
-                *np.bincount(found[spoken == index], None, len(voices))[models].tolist(),
-            ]
-            for index in np.flatnonzero(tested).tolist()
-        ]
+        names, counts = np.array(list(map(str, voices))), np.zeros((len(voices),) * 2, int)
+        np.add.at(counts, (spoken, found), 1)
+        shown = zip(names[tested].tolist(), counts[tested][:, models].tolist(), strict=True)
+        rows, header = [[name, *row] for name, row in shown], ["tested", *names[models].tolist()]
         return Table(f"table-{number}", f"Table {number}: {title}", header, rows)
 
     tables = [

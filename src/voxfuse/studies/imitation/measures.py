@@ -37,9 +37,7 @@ def unit_features(sample: Sample, pitch: Pitch, units: UnitKind) -> dict[str, Fl
     """Each feature with one value per unit, NaN where it is undefined."""
     prosody, track = Prosody(pitch=pitch, units=units), sample.derive(pitch)
     frames = zip(*prosody.find_units(sample).ranges(track.times), strict=True)
-    contours = [
-        _contour(track.times[first:after], track.f0[first:after]) for first, after in frames
-    ]
+    contours = [_contour(track.times[start:end], track.f0[start:end]) for start, end in frames]
     voiced, unvoiced, slope = np.reshape(contours, (-1, 3)).T
     values = unit_values(sample, prosody) | {
         **unit_values(sample, VoiceQuality(pitch=pitch, units=units)),
@@ -103,10 +101,8 @@ class Measurer:
 
     def __call__(self, utterance: Utterance) -> Arrays:
         """Return `moments`, `f0` (the median), `speech_s`, and under `SCORES` one per claim."""
-        name = repr(
-            (utterance.source.digest(), utterance.claims, utterance.shift, [*self.enrolments])
-        )
-        return self.checkpoints.stage(name, lambda: self._measure(utterance))
+        inputs = utterance.source.digest(), utterance.claims, utterance.shift, [*self.enrolments]
+        return self.checkpoints.stage(repr(inputs), lambda: self._measure(utterance))
 
     def _measure(self, utterance: Utterance) -> Arrays:
         recording = load_whole(utterance.source)

@@ -51,21 +51,17 @@ def identification_errors(
     A casting has the shape (3, passages, features): `TARGET`, `NATURAL` and `IMITATED`.
     """
     random = np.random.default_rng(seed)
-    rates = [
-        _one_split(
-            [casting[:, random.permutation(casting.shape[1])] for casting in castings], training, k
-        )
-        for _ in range(SPLITS)
-    ]
+    rates = []
+    for _ in range(SPLITS):
+        shuffled = [casting[:, random.permutation(casting.shape[1])] for casting in castings]
+        rates.append(_one_split(shuffled, training, k))
     return Errors(*np.mean(rates, axis=0).swapaxes(0, 1))
 
 
 def _one_split(castings: Sequence[Floats], training: int, k: int) -> Floats:
     """Train on each casting's first passages. Returns (castings, 3, features + 1)."""
     models = [casting[[TARGET, NATURAL], :training] for casting in castings]
-    left_out = np.concatenate(
-        [_distances(model, model, k, leave_out=True) for model in models], axis=2
-    )
+    left_out = np.concatenate([_distances(m, m, k, leave_out=True) for m in models], axis=2)
     # A z-score subtracts the same mean from both speakers' scores, so only the spread matters.
     spread = nonzero(np.ma.masked_invalid(left_out).std(axis=(0, 1, 2)).filled(0))
     margins = left_out[NATURAL] - left_out[TARGET]
@@ -127,9 +123,7 @@ def imitation_findings(
 ) -> Findings:
     """`measured` holds each casting's target, natural and imitated voice."""
     simulated = not castings[0].imitations
-    passages = [
-        np.array([passage_means(v["moments"], join) for v in casting]) for casting in measured
-    ]
+    passages = [np.array([passage_means(v["moments"], join) for v in three]) for three in measured]
     counts = [casting.shape[1] for casting in passages]
     errors = {
         (training, k): identification_errors(passages, training=training, k=k, seed=seed)
@@ -178,9 +172,8 @@ class _Layout:
         self, castings: Sequence[Casting], measured: Sequence[Sequence[Arrays]], errors: Errors
     ) -> Table:
         rows: list[list[Cell]] = []
-        for index, (casting, (target, *imitator)) in enumerate(
-            zip(castings, measured, strict=True)
-        ):
+        for index, casting in enumerate(castings):
+            target, *imitator = measured[index]
             f0 = [round(float(np.median(voice["f0"]))) for voice in (target, *imitator)]
             tempo = [target["speech_s"].sum() / voice["speech_s"].sum() for voice in imitator]
             rates = [*tempo, errors.baseline[index, _FUSED], errors.modified[index, _FUSED]]
@@ -192,14 +185,10 @@ class _Layout:
         return Table("table-5.8", f"Table 5.8: the pairs ({self.imitation})", header, rows, [note])
 
     def fused(self, errors: Mapping[tuple[int, int], Errors]) -> Table:
-        rows: list[list[Cell]] = [
-            [
-                *case,
-                *self._change(rates, _FUSED, _PUBLISHED[case]),
-                self._rate(rates.imitated, _FUSED),
-            ]
-            for case, rates in errors.items()
-        ]
+        rows: list[list[Cell]] = []
+        for case, rates in errors.items():
+            change = self._change(rates, _FUSED, _PUBLISHED[case])
+            rows.append([*case, *change, self._rate(rates.imitated, _FUSED)])
         header = ["training", "k", "baseline", self.imitation, "rise", "taken for the target"]
         note = "Errors count the target's tests too; the last column counts the imitations alone."
         title = f"Table 5.9: identification error of the 12 features fused ({self.imitation})"

@@ -84,9 +84,8 @@ class Design(Settings):
             accent = accents[spelling_key(entry.accent)]
             voice = Voice(speaker=entry.speaker, accent=accent, style=entry.style)
             stimuli.append(Stimulus(name=entry.source.name, digest=digest, voice=voice))
-        design = cls(
-            stimuli=tuple(stimuli), accents=tuple(accents.values()), items=items, seed=seed
-        )
+        offered = tuple(accents.values())
+        design = cls(stimuli=tuple(stimuli), accents=offered, items=items, seed=seed)
         design._check(corpus.name)
         return design
 
@@ -112,9 +111,7 @@ class Design(Settings):
                 played = [[index] for index in self._deal(len(self.stimuli), task, listener)]
             else:
                 dealt = self._deal(len(cells), task, listener).items()
-                played = [
-                    pair for index, count in dealt for pair in _pairs(*cells[index], count, random)
-                ]
+                played = [pair for cell, n in dealt for pair in _pairs(*cells[cell], n, random)]
             items += [Item(task, tuple(played[index])) for index in random.permutation(len(played))]
         return items
 
@@ -129,9 +126,7 @@ class Design(Settings):
         return Counter(deck[(listener * self.items + np.arange(self.items)) % size].tolist())
 
     def _check(self, source: str) -> None:
-        if alone := [
-            self.stimuli[indices[0]].name for indices in self.voices.values() if len(indices) < 2
-        ]:
+        if alone := [self.stimuli[first].name for first, *rest in self.voices.values() if not rest]:
             raise InputError(
                 f"{source}: each voice (a speaker in one accent and style) needs 2 stimuli or "
                 f"more, to be paired with itself; there is no second one for {some_names(alone)}"

@@ -51,9 +51,8 @@ def write_answers(experiment: Experiment, path: FilePath) -> None:
 
 def _rows(design: Design, listener: Listener) -> Iterator[list[object]]:
     who = [listener.number + 1, *listener.profile.model_dump().values()]
-    for position, (item, answer) in enumerate(
-        zip(listener.items, listener.answers, strict=False), 1
-    ):
+    for position, answer in enumerate(listener.answers, 1):
+        item = listener.items[position - 1]
         stimuli = [design.stimuli[place] for place in item.stimuli]
         played = [text for stimulus in stimuli for text in (stimulus.name, str(stimulus.voice))]
         right = right_answer(item.task, design.voices_of(item))

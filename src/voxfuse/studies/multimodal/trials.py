@@ -165,9 +165,8 @@ class Results:
         self._rates: dict[System, Floats] = {}
 
     def curves(self, systems: Mapping[str, System]) -> ScoreTable:
-        return self._trials.with_columns(
-            {name: self._scores[system] for name, system in systems.items()}
-        )
+        columns = {name: self._scores[system] for name, system in systems.items()}
+        return self._trials.with_columns(columns)
 
     def rates(self, system: System) -> Floats:
         """The EER, and then its replicates."""

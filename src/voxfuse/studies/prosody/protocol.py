@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -57,10 +57,8 @@ def make_splits(corpus: Corpus, *, seed: int) -> tuple[Split, Split]:
     wanted = min(max(MIN_COHORT, (len(repeated) + len(cohort)) // 4), _MAX_COHORT)
     spare = max(min(wanted - len(cohort), len(repeated) - MIN_TESTED), 0)
     lent = [speaker for speaker in repeated if len(files(speaker)) >= MIN_SIDES][:spare]
-    tested, cohort = (
-        [speaker for speaker in repeated if speaker not in lent],
-        (cohort + lent)[:_MAX_COHORT],
-    )
+    tested = [speaker for speaker in repeated if speaker not in lent]
+    cohort = (cohort + lent)[:_MAX_COHORT]
     if len(tested) < MIN_TESTED or len(cohort) < MIN_COHORT:
         raise InputError(
             f"{corpus.name}: too small: the study needs {MIN_TESTED} speakers with two or more "
@@ -129,14 +127,8 @@ class Trials:
     def of(cls, split: Split, speech: Mapping[Entry, Seconds], *, seed: int, source: str) -> Self:
         """`speech` holds the files that have enough of it. Impostors are not of the other sex."""
         random = np.random.default_rng(seed)
-        tested = [
-            sessions
-            for speaker in split.tested
-            if len(sessions := _with_speech(speaker, speech)) > 1
-        ]
-        cohort = [
-            sessions for speaker in split.cohort if (sessions := _with_speech(speaker, speech))
-        ]
+        tested = [sessions for sessions in _with_speech(split.tested, speech) if len(sessions) > 1]
+        cohort = [sessions for sessions in _with_speech(split.cohort, speech) if sessions]
         if 2 * len(tested) < MIN_TESTED or 2 * len(cohort) < MIN_COHORT:
             raise TooLittleSpeechError(
                 f"{source}: too little speech: one split is left with {len(tested)} speakers to "
@@ -149,9 +141,7 @@ class Trials:
             for index in range(len(sessions))
         ]
         owners = np.repeat(np.arange(len(tested)), list(map(len, tested)))
-        sexes = np.array([{"F": 1, "M": -1}.get(sessions[0][0].sex, 0) for sessions in tested])[
-            owners
-        ]
+        sexes = np.array([{"F": 1, "M": -1}.get(who[0][0].sex, 0) for who in tested])[owners]
         pairs = []
         for model in range(len(models)):
             others = np.flatnonzero((owners != owners[model]) & (sexes * sexes[model] >= 0))
@@ -175,9 +165,10 @@ class Trials:
         )
 
 
-def _with_speech(speaker: Speaker, speech: Mapping[Entry, Seconds]) -> Speaker:
-    sessions = (tuple(entry for entry in session if entry in speech) for session in speaker)
-    return tuple(filter(None, sessions))
+def _with_speech(speakers: Sequence[Speaker], speech: Mapping[Entry, Seconds]) -> Iterator[Speaker]:
+    for speaker in speakers:
+        sessions = (tuple(entry for entry in session if entry in speech) for session in speaker)
+        yield tuple(filter(None, sessions))
 
 
 def _sides(

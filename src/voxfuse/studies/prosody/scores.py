@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.alignment import TranscriptError, align, recognise
 from voxfuse.features.condition import Condition
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech import SpeechDetector
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.scores import NAME_FIELDS, ScoreTable
@@ -90,7 +90,8 @@ class Scoring:
         recipe = Recipe.load("thesis")
         spectrum = self._spectrum(recipe, split.ubm)
         analyses = {_analysis_name(kind): NeighbourMatcher(kind) for kind in systems.values()}
-        extractor = Extractor({"spectrum": spectrum, **analyses}, recipe.min_speech_s)
+        matchers = {"spectrum": spectrum, **analyses}
+        extractor = Extractor(matchers, recipe.min_speech_s, detector=_detector())
         needs_words = any(kind.analysis.units == "words" for kind in systems.values())
         measure = partial(file_references, extractor, self.checkpoints, needs_words=needs_words)
         found = self.map(measure, split.measured, "Measuring")
@@ -134,11 +135,15 @@ class Scoring:
             for test, claims in zip(trials.tests, rows, strict=True)
         ]
         scores = np.empty(len(trials.pairs))
-        found = self.map(
-            partial(_score_spectrum, matcher, self.checkpoints), tasks, "Scoring spectra"
-        )
+        score = partial(_score_spectrum, matcher, self.checkpoints)
+        found = self.map(score, tasks, "Scoring spectra")
         scores[np.concatenate(rows)] = np.concatenate(found)
         return scores
+
+
+@cache
+def _detector() -> SpeechDetector:
+    return SpeechDetector.of(Recipe.load("thesis").speech)
 
 
 def _analysis_name(settings: NeighbourSettings) -> str:
@@ -167,7 +172,7 @@ def _neighbour_scores(
 
 
 def background_frames(matcher: Matcher[Any], min_speech_s: Seconds, entry: Entry) -> Floats | None:
-    sample = Sample(load_whole(entry.source))
+    sample = Sample(load_whole(entry.source), _detector())
     enough = sample.derive(QualityCheck()).speech_seconds >= min_speech_s
     return matcher.extractor_material(sample) if enough else None
 
@@ -176,7 +181,7 @@ def find_words(checkpoints: Checkpoints, entry: Entry) -> Arrays:
     """Return the `times` of a file's words, and whether they were `aligned` or recognised."""
 
     def find() -> Arrays:
-        sample, words = Sample(load_whole(entry.source)), None
+        sample, words = Sample(load_whole(entry.source), _detector()), None
         with suppress(TranscriptError):
             words = align(sample, entry.text)
         times = [(word.start, word.end) for word in words or recognise(sample)]
@@ -195,11 +200,8 @@ def file_references(
         if needs_words and recording.words is None:
             times = find_words(checkpoints, entry)["times"].tolist()
             recording = replace(recording, words=tuple(Word(*span) for span in times))
-        try:
-            probe = extractor.probe(Sample(recording))
-        except TooLittleSpeechError:
-            return {}
-        return extractor.reference(probe).to_arrays()
+        probe = extractor.extract(recording).voice
+        return extractor.reference(probe).to_arrays() if probe else {}
 
     name = f"references {entry.source.digest()} {extractor.fingerprints} {entry.text}"
     arrays = checkpoints.stage(name, compute)
@@ -213,7 +215,7 @@ def _score_spectrum(
     entries, models = task
 
     def compute() -> Arrays:
-        samples = (Sample(load_whole(entry.source)) for entry in entries)
+        samples = (Sample(load_whole(entry.source), _detector()) for entry in entries)
         frames = np.concatenate([matcher.probe(sample)["frames"] for sample in samples])
         probe = Reference({"frames": frames}, models[0].condition)
         return dict(matcher.score(models, [probe], Pairs.all(len(models), 1)).columns)

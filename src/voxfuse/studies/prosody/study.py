@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -61,9 +62,7 @@ def study_prosody(
         entry.source.digest()  # Reads the timings, so that a bad file stops the run now.
     run = Scoring(corpus.name, Checkpoints.open(out), seed, jobs, progress)
     found = run.map(partial(find_words, run.checkpoints), untimed, "Finding words")
-    recognised = [
-        entry for entry, done in zip(untimed, found, strict=True) if not done["aligned"][0]
-    ]
+    recognised = list(compress(untimed, [not timed["aligned"][0] for timed in found]))
 
     units: list[UnitKind] = ["words", "syllables"] if words else ["syllables"]
     scored = [run.score(split, matchers(units)) for split in splits]
@@ -91,9 +90,8 @@ def study_prosody(
 
 def _best_columns(results: Results, units: UnitKind) -> ScoreTable:
     names = SPECTRAL + FEATURES + JITTER + SHIMMER
-    return results.both.with_columns(
-        {name: results.scores(System((name,)), units) for name in names}
-    )
+    columns = {name: results.scores(System((name,)), units) for name in names}
+    return results.both.with_columns(columns)
 
 
 def _protocol_facts(scored: Sequence[ScoredSplit], table: ScoreTable) -> dict[str, str]:
@@ -130,9 +128,7 @@ def _protocol_warnings(
         )
     if not all(entry.sex in ("F", "M") for entry in measured):
         warnings.append("not every speaker's sex is given, so some impostors may be of another")
-    if left := [
-        entry for entry in measured if not any(entry in half.references for half in scored)
-    ]:
+    if left := [entry for entry in measured if all(entry not in s.references for s in scored)]:
         warnings.append(f"files left out for too little speech: {_some(left)}")
     models = [sides for half in scored for sides in half.trials.models]
     if few := sum(len(sides) < MIN_SIDES for sides in models):

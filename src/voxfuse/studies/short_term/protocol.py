@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -82,9 +83,7 @@ Sessions = dict[str, list[Entry]]
 
 def _by_sex(corpus: Corpus, has_sessions: bool) -> dict[str, list[Sessions]]:
     speakers: dict[str, Sessions] = defaultdict(lambda: defaultdict(list))
-    for entry in sorted(
-        corpus, key=lambda entry: (entry.speaker, entry.session, entry.source.name)
-    ):
+    for entry in sorted(corpus, key=attrgetter("speaker", "session", "source.name")):
         speakers[entry.speaker][entry.session if has_sessions else entry.source.name].append(entry)
     sexes = {entry.speaker: entry.sex for entry in corpus if entry.sex}
     groups = defaultdict(list)

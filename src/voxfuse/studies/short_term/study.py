@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
 from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.scores import ScoreTable
+from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.packing import under
 from voxfuse.runtime.workers import Workers, map_in_workers
@@ -43,11 +43,7 @@ def study_short_term(
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     protocol = make_protocol(corpus, gaussians=max_gaussians, seed=seed)
     contents = [
-        (
-            replace(call, sources=()),
-            protocol.channel(call),
-            [part.digest() for part in call.sources],
-        )
+        (replace(call, sources=()), protocol.channel(call), list(map(Source.digest, call.sources)))
         for call in protocol.calls
     ]
     checkpoints = Checkpoints.open(out, recipe.model_dump_json(), seed, contents)
@@ -55,10 +51,8 @@ def study_short_term(
     # Speech can be rebuilt from frames, so they stay only until every size is scored.
     frames = replace(checkpoints, folder=checkpoints.folder / "frames")
     frames.folder.mkdir(exist_ok=True)
-    analyses = {name: cast(Any, part).features for name, part in recipe.matchers.items()}
-    sweep = Sweep(
-        recipe, Segmenter(protocol, analyses, recipe.min_speech_s, seed, frames), checkpoints
-    )
+
+    sweep = Sweep(recipe, Segmenter(protocol, recipe, seed, frames), checkpoints)
     trials = checkpoints.stage(f"trials {sizes}", lambda: _score(sweep, sizes, jobs, progress))
     shutil.rmtree(frames.folder)
 
@@ -82,9 +76,8 @@ def _score(sweep: Sweep, sizes: Sequence[int], jobs: Workers, progress: Progress
 
 
 def _table(protocol: Protocol, trials: Arrays, group: str) -> ScoreTable:
-    models, probes = (
-        [protocol.calls[index] for index in trials[side]] for side in ("model", "probe")
-    )
+    models = [protocol.calls[index] for index in trials["model"]]
+    probes = [protocol.calls[index] for index in trials["probe"]]
     table = ScoreTable.of(
         dict(sorted(under("scores", trials).items())),
         [model.speaker == probe.speaker for model, probe in zip(models, probes, strict=True)],

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from voxfuse.features.condition import Condition
 from voxfuse.features.handsets import through_handset
 from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Analysis, Sample
+from voxfuse.features.speech import SpeechDetector
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.source import load_pieces
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
@@ -51,20 +52,21 @@ def segment_spans(samples: int, role: Role) -> list[tuple[int, int]]:
     if role == "enrolment":
         return [(0, samples)]
     if role == "test":
-        return [
-            (start, start + _SEGMENT) for start in range(0, samples - _SEGMENT + 1, _SEGMENT // 2)
-        ]
+        starts = range(0, samples - _SEGMENT + 1, _SEGMENT // 2)
+        return [(start, start + _SEGMENT) for start in starts]
     return list(pairwise([*range(0, samples, _SEGMENT), samples]))
 
 
 @dataclass(frozen=True, eq=False)
 class Segmenter:
     protocol: Protocol
-    analyses: Mapping[str, Analysis[Floats]]
-    """By the name of the matcher that reads each."""
-    min_speech_s: Seconds
+    recipe: Recipe
     seed: int
     checkpoints: Checkpoints
+
+    @property
+    def analyses(self) -> Mapping[str, Analysis[Floats]]:
+        return {name: cast(Any, kind).features for name, kind in self.recipe.matchers.items()}
 
     def prepare(self, call: int) -> int:
         """Analyse a call, and return how many of its segments hold too little speech."""
@@ -85,15 +87,16 @@ class Segmenter:
         samples, joins = _audio(call)
         if (kind := self.protocol.channel(call)) and len(samples):
             samples = through_handset(samples, kind, np.random.default_rng([self.seed, index]))
+        detector = SpeechDetector.of(self.recipe.speech)
         spans, found = segment_spans(len(samples), call.role), []
         for start, end in spans:
             edges = [start, *joins[(start < joins) & (joins < end)].tolist(), end]
             parts = (
                 Audio(samples[a:b], ANALYSIS_RATE, a / ANALYSIS_RATE) for a, b in pairwise(edges)
             )
-            sample = Sample(Recording(call.speaker, tuple(parts)))
+            sample = Sample(Recording(call.speaker, tuple(parts)), detector)
             quality = sample.derive(QualityCheck())
-            if quality.speech_seconds >= self.min_speech_s:
+            if quality.speech_seconds >= self.recipe.min_speech_s:
                 arrays = {name: sample.derive(kind) for name, kind in self.analyses.items()}
                 arrays["span"] = np.array([[start, end - start]]) / ANALYSIS_RATE
                 found.append(Reference(arrays, Condition.of(quality)))
@@ -185,11 +188,9 @@ class Sweep:
                 DETECTED: detected,
             }
             found = {RAW: scores.columns["score"]}
-            for kind, chosen in choices.items():
-                normalised = cohort.normalise(
-                    scores, matcher, models, probes, pairs, handsets=chosen
-                )
-                found[kind] = normalised.columns["score"]
+            for kind, known in choices.items():
+                normed = cohort.normalise(scores, matcher, models, probes, pairs, handsets=known)
+                found[kind] = normed.columns["score"]
             # In the paper, the handsets of the validation tests are known and the users' are not.
             found[BASELINE] = np.where(right[pairs.probe], found[LABELLED], found[DETECTED])
             agree = np.where(labels == UNKNOWN, np.nan, labels == detected)

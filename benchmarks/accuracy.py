@@ -57,14 +57,15 @@ def own_figures(system, protocols, jobs):
         with progress_bars() as progress:
             table = voxfuse.score_trials(protocol, system=system, jobs=jobs, progress=progress)
         ratios, is_target = table.columns["log10_lr"], table.is_target
+        unbounded = table.ranking("log10_lr")
         found = {
-            EER: 100 * eer(ratios, is_target),
+            EER: 100 * eer(unbounded, is_target),
             "Cllr": cllr(ratios, is_target),
-            GAP: cllr(ratios, is_target) - min_cllr(ratios, is_target),
+            GAP: cllr(ratios, is_target) - min_cllr(unbounded, is_target),
             ACCEPTED: 100 * np.mean(ratios[~is_target] >= 2),
         }
-        for cue in list(table.columns)[1:]:
-            found[f"{EER}, {cue} alone"] = 100 * eer(np.nan_to_num(table.columns[cue]), is_target)
+        for cue in table.reported[1:]:
+            found[f"{EER}, {cue} alone"] = 100 * eer(np.nan_to_num(table.ranking(cue)), is_target)
         for name, value in found.items():
             figures.setdefault(name, []).append(value)
     return figures

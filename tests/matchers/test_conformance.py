@@ -1,4 +1,4 @@
-"""What every kind of matcher must do, on stretches of the three synthetic voices."""
+"""What every kind of matcher must do. Each is fitted on real speakers, and tested on others."""
 
 import pickle
 from dataclasses import dataclass
@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from pydantic import TypeAdapter
+from sklearn.metrics import roc_auc_score
 
-from tests.signals import NAMES, RATE, sample_of, speech
-from voxfuse.evaluation.metrics import eer
+from tests.corpora import real_speakers
+from tests.signals import sample_of, speech
 from voxfuse.features.condition import Condition
 from voxfuse.features.quality import QualityCheck
+from voxfuse.features.sample import Sample
+from voxfuse.io.source import load_recording
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
 from voxfuse.matchers.cohort import Cohort, CohortSettings
-from voxfuse.matchers.embedding import NETWORK
 from voxfuse.matchers.kinds import MATCHERS, MatcherSettings
 from voxfuse.matchers.packing import pack, unpack
-from voxfuse.system.pretrained import read_model
+from voxfuse.system.pretrained import load_network
 from voxfuse.types import no_progress
 
 PITCH = {"pitch": {"step_s": 0.01}}
@@ -33,44 +35,69 @@ SETTINGS = {
         for distance in ("euclidean", "mahalanobis", "kullback-leibler")
     },
 }
-SPEAKERS, SESSIONS = np.arange(24) // 8, np.arange(24) // 4
+SPEAKERS = np.arange(24) // 3
+BACKGROUND = 36
 PAIRS = Pairs.all(24, 24)
 
 
 @dataclass
 class Fitted:
     matcher: Matcher
+    background: Background
     probes: list
 
     def score(self, pairs=PAIRS, models=None):
         return self.matcher.score(models or self.probes, self.probes, pairs).columns
 
 
+def samples_of(speakers):
+    return [Sample(load_recording(clip)) for clips in speakers for clip in clips]
+
+
 @pytest.fixture(scope="module")
-def samples():
-    starts = [round(1.4 * RATE * step) for step in range(4)]
-    return [sample_of(speech(name)[start:][: 3 * RATE]) for name in NAMES for start in starts]
+def speakers(shared):
+    return real_speakers(shared, sessions=3, seconds=8)
+
+
+@pytest.fixture(scope="module")
+def samples(speakers):
+    return samples_of(speakers[BACKGROUND // 3 :][:8])
+
+
+@pytest.fixture(scope="module")
+def background_samples(speakers):
+    return samples_of(speakers[: BACKGROUND // 3])
 
 
 @pytest.fixture(scope="module", params=SETTINGS)
-def fitted(request, samples):
+def fitted(request, samples, background_samples):
     settings = TypeAdapter(MatcherSettings).validate_python(SETTINGS[request.param])
-    network = {NETWORK: np.frombuffer(read_model("voxfuse"), np.uint8)}
-    matcher = MATCHERS[settings.kind](settings, network if settings.kind == "embedding" else {})
-    material = np.concatenate([matcher.extractor_material(sample) for sample in samples])
+    make = load_network if settings.kind == "embedding" else MATCHERS[settings.kind]
+    matcher = make(settings)
+    material = np.concatenate([matcher.extractor_material(one) for one in background_samples])
     matcher = matcher.fit_extractor(material, seed=0, progress=no_progress)
-    probes = [Reference(matcher.probe(s), Condition.of(s.derive(QualityCheck()))) for s in samples]
-    return Fitted(matcher.fit_backend(Background(probes, SPEAKERS, SESSIONS)), probes)
+    others, probes = (
+        [Reference(matcher.probe(one), Condition.of(one.derive(QualityCheck()))) for one in some]
+        for some in (background_samples, samples)
+    )
+    background = Background(others, np.arange(BACKGROUND) // 3, np.arange(BACKGROUND))
+    return Fitted(matcher.fit_backend(background), background, probes)
 
 
 def test_every_kind_is_covered():
     assert {settings["kind"] for settings in SETTINGS.values()} == set(MATCHERS)
 
 
-def test_a_column_tells_the_voices_apart(fitted):
-    across = SESSIONS[PAIRS.model] != SESSIONS[PAIRS.probe]
+def test_it_tells_unseen_voices_apart(fitted):
+    across = PAIRS.model != PAIRS.probe
     same = (SPEAKERS[PAIRS.model] == SPEAKERS[PAIRS.probe])[across]
-    assert min(eer(np.nan_to_num(one[across]), same) for one in fitted.score().values()) < 0.3
+    columns = fitted.score()
+    scores = columns["score"] if "score" in columns else np.nansum([*columns.values()], axis=0)
+    settings = fitted.matcher.settings
+    least = {"neighbours": 0.7, "profile": 0.75, "prosody-streams": 0.75}.get(settings.kind, 0.85)
+    if settings.kind == "neighbours" and settings.voice_quality:
+        least = 0.6  # Nine correlated measures, merely summed, are the weakest cue.
+    assert roc_auc_score(same, scores[across]) > least
 
 
 def test_a_score_does_not_depend_on_its_batch(fitted):
@@ -109,18 +136,17 @@ def test_pooling_ignores_the_order(fitted):
 
 
 def test_it_can_be_sent_to_a_worker(fitted):
-    copy = Fitted(pickle.loads(pickle.dumps(fitted.matcher)), fitted.probes)
+    copy = Fitted(pickle.loads(pickle.dumps(fitted.matcher)), fitted.background, fitted.probes)
     np.testing.assert_equal(copy.score(), fitted.score())
 
 
 @pytest.mark.parametrize(
-    ("method", "handsets"), [("adaptive-s", None), ("h", None), ("h", SESSIONS % 2)]
+    ("method", "handsets"), [("adaptive-s", None), ("h", None), ("h", np.arange(BACKGROUND) % 2)]
 )
 def test_a_cohort_can_wrap_it(fitted, method, handsets):
     matcher, probes = fitted.matcher, fitted.probes
     settings = CohortSettings(method=method, size=18, top=9)
-    background = Background(probes, SPEAKERS, SESSIONS)
-    cohort = Cohort.choose(settings, matcher, background, seed=0, handsets=handsets)
+    cohort = Cohort.choose(settings, matcher, fitted.background, seed=0, handsets=handsets)
     raw = matcher.score(probes, probes, PAIRS)
     normalised = cohort.normalise(raw, matcher, probes, probes, PAIRS).columns
     name = next(iter(raw.columns))

@@ -3,11 +3,15 @@ import hashlib
 import kaldi_native_fbank as knf
 import numpy as np
 import pytest
+import sherpa_onnx
 import soundfile
 
+from tests.corpora import real_speakers
 from tests.onnx_models import spread_model
 from tests.signals import RATE, sample_of, speech
 from voxfuse.errors import InputError
+from voxfuse.features.filterbank import Filterbank
+from voxfuse.io.source import load_recording
 from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.onnx_network import OnnxNetwork
@@ -88,3 +92,32 @@ def test_campplus_tells_real_speakers_apart_at_any_gain(shared):
     first = embed("84/121123/*1.opus")
     assert first @ embed("84/121123/*1.opus", 0.1) > 0.999
     assert first @ embed("84/121550/*") > first @ embed("1088/*/*") + 0.1
+
+
+def test_campplus_embeddings_agree_with_sherpa_onnx(shared):
+    """On sherpa-onnx's features they are the same; on Kaldi's usual ones, which we use, close.
+
+    It pads the edges, ends its bands at 7,600 Hz, and floors the energies of unscaled samples.
+    """
+    file = shared / "models/campplus-test-copy.onnx"
+    ours = matcher(file.read_bytes(), floor_db=200)
+    usual = matcher(file.read_bytes())
+    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(file), num_threads=1)
+    theirs = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+    clips = [clips[0] for clips in real_speakers(shared, sessions=1, seconds=4)[:4]]
+    features, probes, expected = [], [], []
+    for recording in map(load_recording, clips):
+        stream = theirs.create_stream()
+        stream.accept_waveform(RATE, samples := recording.parts[0].samples)
+        stream.input_finished()
+        expected.append(theirs.compute(stream))
+        padded = np.pad(samples, 120, "symmetric")
+        features.append(ours.embed(Filterbank(bands=80, high_hz=7600, scale=1).of(padded)))
+        probes.append(usual.probe(sample_of(samples))["embedding"])
+    same_bands, whole_matcher = (
+        unit_length(np.array(vectors)) @ unit_length(np.array(expected)).T
+        for vectors in (features, probes)
+    )
+    assert same_bands.diagonal().min() > 0.999
+    assert whole_matcher.diagonal().min() > 0.85
+    assert whole_matcher[~np.eye(4, dtype=bool)].max() < 0.6

@@ -2,6 +2,7 @@ import csv
 import os
 import shutil
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import soundfile
 
 import voxfuse
 from tests.signals import EXAMPLES, RATE
+from voxfuse.io.score_files import read_scores
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import map_in_workers
 
@@ -102,3 +104,15 @@ def test_the_cache_is_private(tmp_path):
     cache.put("key", arrays={"x": np.arange(100)})
     (entry,) = cache.folder.iterdir()
     assert cache.folder.stat().st_mode & 0o077 == entry.stat().st_mode & 0o077 == 0
+
+
+def test_evaluate_bounds_what_it_reports_and_ranks_by_the_rest(cli, tmp_path):
+    system = voxfuse.System.load("default")
+    system.changed(fusion=replace(system.fusion, bounds=(0.0, 0.0))).save(tmp_path / "mute")
+    options = ["--system", tmp_path / "mute", "--scores", tmp_path / "scores.csv", "--jobs", 1]
+    found = cli("evaluate", EXAMPLES / "trials.txt", *options, "--json").json
+    assert (found["eer"], found["cllr"]) == (0, 1)
+    assert (found["cues"]["neural"]["eer"], found["cues"]["neural"]["cllr"]) == (0, 1)
+    columns = read_scores(tmp_path / "scores.csv").columns
+    assert not any(columns[name].any() for name in ("log10_lr", *system.cues))
+    assert columns["unbounded_log10_lr"].all()

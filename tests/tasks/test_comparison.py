@@ -10,6 +10,7 @@ import soxr
 import voxfuse
 from tests.signals import EXAMPLES, NOT_SPEECH, RATE, noise, speech, whispered
 from voxfuse.features import channels
+from voxfuse.io import source
 
 JOHN, JOHN_AGAIN, LINDA, LINDA_AGAIN, CORI = (
     EXAMPLES / f"{name}.flac" for name in ("john-1", "john-2", "linda-1", "linda-2", "cori-1")
@@ -164,3 +165,41 @@ def test_real_speakers(shared):
         for session in ("1089/134686", "1089/134691", "1188/*")
     )
     assert voxfuse.compare(first, again).log10_lr > voxfuse.compare(first, other).log10_lr + 1
+
+
+def test_notices_give_each_warning_a_code_and_values(cli):
+    run = cli("compare", EXAMPLES / "john-1.flac", f"{EXAMPLES / 'john-1.flac'}@1-2.2", "--json")
+    notices = {notice["code"]: notice["values"] for notice in run.json["notices"]}
+    assert len(notices) == len(run.json["warnings"])
+    assert notices["same_audio"]["other"].endswith("@1-2.2")
+    assert notices["little_speech"]["speech_seconds"] == run.json["recordings"][1]["speech_seconds"]
+
+
+def test_an_extraction_stands_for_its_recording():
+    system, files = voxfuse.System.load(), [EXAMPLES / "john-1.flac", EXAMPLES / "cori-1.flac"]
+    result = system.compare(*map(system.extract, files))
+    assert result == system.compare(*files)
+    low, high = result.bounds
+    assert all(low <= cue.score <= high for cue in result.cues.values())
+    silence = system.extract((np.zeros(16_000), 16_000))
+    assert (silence.voice, silence.speech, silence.shortfall.code) == (
+        None,
+        (),
+        "too_little_speech",
+    )
+    with pytest.raises(voxfuse.TooLittleSpeechError, match=r"found 0\.00 s in 1\.00 s"):
+        system.compare(files[0], silence)
+
+
+def test_a_report_decodes_each_file_once(cli, tmp_path, monkeypatch):
+    opened, open_decoder = [], source.open_decoder
+
+    def counted(file, name):
+        opened.append(name)
+        return open_decoder(file, name)
+
+    monkeypatch.setattr(source, "open_decoder", counted)
+    files = [str(EXAMPLES / f"{name}.flac") for name in ("john-1", "linda-1", "john-2")]
+    run = cli("compare", *files[:2], "--known", files[2], "--report", tmp_path / "case.html")
+    assert run.status == 0, run.err
+    assert sorted(opened) == sorted(files)

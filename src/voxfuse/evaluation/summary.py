@@ -25,6 +25,7 @@ from voxfuse.evaluation.metrics import (
 from voxfuse.evaluation.resampling import (
     MEASURES,
     Interval,
+    Speakers,
     find_speakers,
     intervals,
     measures,
@@ -32,9 +33,9 @@ from voxfuse.evaluation.resampling import (
     resample,
 )
 from voxfuse.io.labels import Label
-from voxfuse.io.scores import LOG10_LR, SCORE, ScoreTable, join_scores, number_names
+from voxfuse.io.scores import LOG10_LR, SCORE, UNBOUNDED, ScoreTable, join_scores, number_names
 from voxfuse.settings import Settings
-from voxfuse.types import Floats, Ints
+from voxfuse.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class ColumnSummary:
 
 
 def summarise_columns(table: ScoreTable) -> dict[str, ColumnSummary]:
-    return {name: _summarise(scores, table.labels) for name, scores in table.columns.items()}
+    return {name: _summarise(table.ranking(name), table.labels) for name in table.reported}
 
 
 def _summarise(scores: Floats, labels: Ints) -> ColumnSummary:
@@ -107,10 +108,7 @@ class Measuring(Settings):
     ranks: tuple[int, ...] = (1, 5, 10)
 
     def base_of(self, column: str) -> LogBase:
-        return self.base or ("10" if column == LOG10_LR else "e")
-
-    def log10_lr(self, table: ScoreTable, column: str) -> Floats:
-        return as_log10(table.columns[column], self.base_of(column))
+        return self.base or ("10" if column.removeprefix(UNBOUNDED) == LOG10_LR else "e")
 
 
 DEFAULT_MEASURING = Measuring()
@@ -173,7 +171,7 @@ def main_column(table: ScoreTable, wanted: str | None = None) -> str:
     """The column asked for; else `log10_lr`, `score` or the only one."""
     if wanted is not None:
         return table.find_column(wanted)
-    filled = [name for name, scores in table.columns.items() if not np.isnan(scores).all()]
+    filled = [name for name in table.reported if not np.isnan(table.columns[name]).all()]
     usual = [name for name in (LOG10_LR, SCORE) if name in table.columns] or filled
     if not usual:
         raise InputError(f"{table.source}: holds no scores")
@@ -215,7 +213,8 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
 
     Args:
         table: Labelled trials. Those without a label or a score are left out, with a warning.
-        column: The scores to measure; higher means the same speaker.
+        column: The scores to measure; higher means the same speaker. If the table also has them
+            unbounded, those give every measure but Cllr, the actual DCF and a given threshold's.
         measuring: The costs, threshold, log base and number of bootstrap replicates.
 
     Examples:
@@ -225,20 +224,25 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
     """
     trials = measured_trials(table, column)
     plain, cost = without_spoofs(trials), measuring.cost
-    scores, is_target = plain.columns[column], plain.is_target
-    log10_lr, speakers = measuring.log10_lr(plain, column), find_speakers(plain)
-    drawn = resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates)
+    scores, is_target = plain.ranking(column), plain.is_target
+    speakers = find_speakers(plain)
+    points, drawn = _measure(plain, column, speakers, measuring.base_of(column), measuring)
     spans = {name: Interval.of(values) for name, values in drawn.items()}
     if plain is not trials:
-        spans["sasv_eer"] = intervals(trials, column, replicates=measuring.replicates)["eer"]
+        ranked = trials.with_columns({column: trials.ranking(column)})
+        spans["sasv_eer"] = intervals(ranked, column, replicates=measuring.replicates)["eer"]
     identified = None
     if plain.probes is not None:
         identified = identification(scores, is_target, plain.probes, ranks=measuring.ranks)
     columns = summarise_columns(table)
-    cost_of_ratios = cllr(log10_lr, is_target)
     curve = DetCurve.of(scores, is_target)
     given = measuring.threshold
-    errors = curve.errors(curve.eer_threshold if given is None else given)
+    if given is None:
+        errors, decided = curve.errors(curve.eer_threshold), trials.ranking(column)
+    else:
+        errors = DetCurve.of(plain.columns[column], is_target).errors(given)
+        decided = trials.columns[column]
+    accepted = decided >= errors.threshold
     base = measuring.base_of(column)
     counts = _counts(table, trials)
     resampled = f"{speakers.count:,} {speakers.unit}"
@@ -250,8 +254,8 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         eer=curve.eer,
         eer_convex_hull=curve.hull.eer,
         min_dcf=curve.min_dcf(cost),
-        actual_dcf=curve.dcf(cost.log10_lr_threshold * (1 if base == "10" else math.log(10)), cost),
-        cllr=cost_of_ratios,
+        actual_dcf=points["actual_dcf"],
+        cllr=points["cllr"],
         min_cllr=curve.min_cllr,
         threshold=errors.threshold,
         threshold_given=given is not None,
@@ -265,11 +269,31 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         intervals=spans,
         resampled=resampled,
         eer_wald_interval=Interval(*wald_interval(curve.eer, trials=len(plain))),
-        spoof=_spoof(trials, column, errors.threshold, curve.eer) if counts.spoofs else None,
+        spoof=_spoof(trials, column, accepted, curve.eer) if counts.spoofs else None,
         identification=identified,
         columns=columns,
         warnings=warnings,
     )
+
+
+def _measure(
+    trials: ScoreTable, column: str, speakers: Speakers, base: LogBase, measuring: Measuring
+) -> tuple[dict[str, float], dict[str, Floats]]:
+    """Return each of `MEASURES`, and its bootstrap replicates."""
+    is_target, cost = trials.is_target, measuring.cost
+
+    def measure(scores: Floats) -> tuple[dict[str, float], dict[str, Floats]]:
+        log10_lr = as_log10(scores, base)
+        values = measures(DetCurve.of(log10_lr, is_target), cllr(log10_lr, is_target), cost)
+        drawn = resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates)
+        return dict(zip(MEASURES, values, strict=True)), drawn
+
+    points, drawn = measure(trials.ranking(column))
+    if UNBOUNDED + column in trials.columns:
+        bounded_points, bounded_drawn = measure(trials.columns[column])
+        for name in ("cllr", "actual_dcf"):
+            points[name], drawn[name] = bounded_points[name], bounded_drawn[name]
+    return points, drawn
 
 
 def _counts(table: ScoreTable, trials: ScoreTable) -> Counts:
@@ -279,10 +303,10 @@ def _counts(table: ScoreTable, trials: ScoreTable) -> Counts:
     return Counts(targets, nontargets, spoofs, int(trials.abstained.sum()), unscored, unlabelled)
 
 
-def _spoof(trials: ScoreTable, column: str, threshold: float, plain_eer: float) -> SpoofSummary:
-    scores, is_target, labels = trials.columns[column], trials.is_target, trials.labels
-    attacks, others = scores[labels == Label.SPOOF], labels == Label.NONTARGET
-    accepted = int((attacks >= threshold).sum())
+def _spoof(trials: ScoreTable, column: str, is_accepted: Bools, plain_eer: float) -> SpoofSummary:
+    scores, is_target, labels = trials.ranking(column), trials.is_target, trials.labels
+    attacks, others = is_accepted[labels == Label.SPOOF], labels == Label.NONTARGET
+    accepted = int(attacks.sum())
     return SpoofSummary(
         sv_eer=plain_eer if others.any() else math.nan,
         spf_eer=eer(scores[~others], is_target[~others]),
@@ -317,12 +341,13 @@ class CueSummary:
 def summarise_cues(table: ScoreTable) -> dict[str, CueSummary]:
     """Measure each column beside `log10_lr` as a cue's own log10 likelihood ratio."""
     trials, cues = without_spoofs(measured_trials(table, LOG10_LR)), {}
-    for name, ratios in trials.columns.items():
+    for name in trials.reported:
         if name != LOG10_LR:
-            known = np.nan_to_num(ratios), trials.is_target
+            ratios = trials.columns[name]
+            ranked = np.nan_to_num(trials.ranking(name)), trials.is_target
+            costs = min_dcf(*ranked), cllr(np.nan_to_num(ratios), trials.is_target)
             missing = int(np.isnan(ratios).sum())
-            costs = min_dcf(*known), cllr(*known), min_cllr(*known)
-            cues[name] = CueSummary(eer(*known), *costs, missing)
+            cues[name] = CueSummary(eer(*ranked), *costs, min_cllr(*ranked), missing)
     return cues
 
 
@@ -353,7 +378,13 @@ def compare_systems(
 ) -> Comparison:
     """Test the differences between two (table, column)s by drawing the same speakers for both."""
     tables = [
-        table.with_columns({role: measuring.log10_lr(table, column)})
+        table.with_columns(
+            {
+                prefix + role: as_log10(table.columns[prefix + column], measuring.base_of(column))
+                for prefix in ("", UNBOUNDED)
+                if prefix + column in table.columns
+            }
+        )
         for role, (table, column) in {"this": this, "other": other}.items()
     ]
     paired = measured_trials(join_scores(tables), "this", "other")
@@ -365,11 +396,10 @@ def compare_systems(
 
 
 def _differences(paired: ScoreTable, measuring: Measuring) -> Iterator[tuple[str, Difference]]:
-    speakers, is_target, cost = find_speakers(paired), paired.is_target, measuring.cost
-    points, draws = [], []
-    for log10_lr in paired.columns["this"], paired.columns["other"]:
-        draws.append(resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates))
-        points.append(measures(DetCurve.of(log10_lr, is_target), cllr(log10_lr, is_target), cost))
-    for name, this, other in zip(MEASURES, *points, strict=True):
-        gaps = draws[0][name] - draws[1][name]
+    speakers = find_speakers(paired)
+    (these, these_drawn), (others, others_drawn) = (
+        _measure(paired, role, speakers, "10", measuring) for role in ("this", "other")
+    )
+    for name in MEASURES:
+        this, other, gaps = these[name], others[name], these_drawn[name] - others_drawn[name]
         yield name, Difference(this, other, this - other, Interval.of(gaps), paired_p_value(gaps))

@@ -286,7 +286,7 @@ def read_score_set(
     `systems` are the names that the development files had. The files take those names in order,
     unless they are the same names in another order.
     """
-    tables = [read_scores(path, failed=failed) for path in paths]
+    tables = [_fusion_inputs(read_scores(path, failed=failed)) for path in paths]
     scored = [table for table in tables if table.columns]
     if not scored:
         raise InputError(f"{tables[0].source}: holds no scores")
@@ -309,6 +309,16 @@ def read_score_set(
         renamed[table] = table.with_columns({titles[old]: x for old, x in table.columns.items()})
     joined = join_scores([renamed.get(table, table) for table in tables])
     return ScoreSet(joined, {n: t.source for n, t in zip(names, scored, strict=True)}, derived)
+
+
+def _fusion_inputs(table: ScoreTable) -> ScoreTable:
+    """Take each cue's values before bounding, and a system's `log10_lr` as it was reported."""
+    return table.with_columns(
+        {
+            name: table.columns[name] if name == LOG10_LR else table.ranking(name)
+            for name in table.reported
+        }
+    )
 
 
 def _system_names(paths: list[Path]) -> list[str]:

@@ -16,6 +16,8 @@ Names: TypeAlias = NDArray[np.object_]
 """One `str` per trial. Trials share their strings, so a name costs 8 bytes however long it is."""
 
 LOG10_LR = "log10_lr"
+UNBOUNDED = "unbounded_"
+"""The column `unbounded_X` holds the values of column `X` before they were bounded."""
 SCORE = "score"
 SCORED = "ok"
 NAME_FIELDS = ("enrolments", "probes", "enrolment_speakers", "probe_speakers", "status")
@@ -82,6 +84,19 @@ class ScoreTable:
     def users(self) -> Names | None:
         """The identity that each trial claims."""
         return self.enrolments if self.enrolment_speakers is None else self.enrolment_speakers
+
+    @property
+    def reported(self) -> list[str]:
+        """The names of the columns, less those that are another's values before bounding."""
+        twins = {UNBOUNDED + name for name in self.columns}
+        return [name for name in self.columns if name not in twins]
+
+    def ranking(self, column: str) -> Floats:
+        """Return the values that order a column's trials: the unbounded ones, if there are any."""
+        scores = self.columns[column]
+        if (unbounded := self.columns.get(UNBOUNDED + column)) is None:
+            return scores
+        return np.where(np.isnan(scores) | np.isnan(unbounded), scores, unbounded)
 
     def matrix(self) -> Floats:
         """The columns side by side, with shape (trials, columns)."""

@@ -121,7 +121,7 @@ class ScorePlots:
 
     def _curve(self, column: str) -> DetCurve:
         plain = without_spoofs(measured_trials(self.table, column))
-        return DetCurve.of(plain.columns[column], plain.is_target)
+        return DetCurve.of(plain.ranking(column), plain.is_target)
 
     def _by_class(self, values: Floats) -> dict[Label, Floats]:
         classes = {label: values[self._trials.labels == label] for label in _COLOURS}
@@ -132,7 +132,7 @@ class ScorePlots:
         """FAR and FRR of each column drawn, at points that are densest in the tails."""
         shares = 1 / (1 + np.geomspace(1e7, 1e-7, _POINTS))
         rates = {}
-        for name in dict.fromkeys([self.column, *self.table.columns]):
+        for name in dict.fromkeys([self.column, *self.table.reported]):
             if not can_measure(self.table, name):
                 continue
             curve = self._curve(name)

@@ -9,6 +9,7 @@ from pydantic import Field, StringConstraints, model_validator
 from voxfuse.errors import InputError
 from voxfuse.features.speech import DEFAULT_DETECTION, DetectorSettings
 from voxfuse.fusion.node import Node
+from voxfuse.io.scores import UNBOUNDED
 from voxfuse.io.text import FilePath, read_toml
 from voxfuse.matchers.cohort import CohortSettings
 from voxfuse.matchers.embedding import EmbeddingSettings
@@ -64,7 +65,7 @@ class Recipe(Settings):
             if not any(fnmatchcase(name, used) for name in self.matchers):
                 raise ValueError(f"no matcher {used!r} among {', '.join(self.matchers)}")
         for name in self.cues:
-            if name in _TAKEN or name.startswith("unbounded_"):
+            if name in _TAKEN or name.startswith(UNBOUNDED):
                 raise ValueError(f"a cue cannot be called {name!r}, as a score table's column is")
         if self.search and self.search not in self.searchable:
             raise ValueError(f"search: {self.search!r} is no embedding or supervector matcher")

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from voxfuse.io.corpora.protocol import Protocol, read_protocol
-from voxfuse.io.scores import LOG10_LR, SCORED, ScoreTable
+from voxfuse.io.scores import LOG10_LR, SCORED, UNBOUNDED, ScoreTable
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
@@ -57,16 +57,35 @@ def score_trials(
     cache: bool = True,
     progress: Progress = no_progress,
 ) -> ScoreTable:
-    """Return `log10_lr`, and each cue's own log10 LR, for every trial of a list.
+    """Score every trial of a list.
 
     A trial with too little speech on either side gets a `log10_lr` of 0 and that status, unless
     both sides have a face. An enrolment of several files uses those that hold enough.
+
+    Args:
+        trials: A trial list in VoxCeleb's, Kaldi's or CSV form.
+        root: The folder that its paths start from; by default the list's own.
+        system: As for `compare`.
+        jobs: A number of processes, None for one per core, or a Dask scheduler's address.
+        cache: Whether to reuse and keep analyses.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The columns `log10_lr` and each cue's own log10 LR, within the system's bounds, and each
+        again as `unbounded_NAME`, to rank by.
+
+    Examples:
+        >>> table = score_trials("examples/trials.txt", jobs=1)
+        >>> ratios = table.columns["unbounded_log10_lr"]
+        >>> bool(ratios[table.is_target].min() > ratios[~table.is_target].max())
+        True
     """
     system = System.load(system)
     protocol = trials if isinstance(trials, Protocol) else read_protocol(trials, root=root)
     extract = partial(_voiceprint, system.extractor, AnalysisCache.open(enabled=cache))
     columns = {LOG10_LR: np.zeros(len(protocol))}
     columns |= {name: np.full(len(protocol), np.nan) for name in system.cues}
+    columns |= {UNBOUNDED + name: values.copy() for name, values in columns.items()}
     # The file has no name, so nothing is left behind even if the process is killed.
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
         shelf = _Shelf(file)
@@ -81,9 +100,12 @@ def score_trials(
         scored = (enrolled[protocol.model] & modes[protocol.probe]).any(axis=1)
         done, total = 0, int(scored.sum())
         for rows in _blocks(protocol, np.flatnonzero(scored)):
-            trial_results = _score(system, protocol, shelf, rows)
-            for name, values in {LOG10_LR: trial_results.log10_lr, **trial_results.alone}.items():
-                columns[name][rows] = values
+            results = _score(system, protocol, shelf, rows)
+            bounded = {LOG10_LR: results.log10_lr, **results.alone}
+            unbounded = {LOG10_LR: results.unbounded_log10_lr, **results.unbounded_alone}
+            for name in bounded:
+                columns[name][rows] = bounded[name]
+                columns[UNBOUNDED + name][rows] = unbounded[name]
             progress("Scoring", done := done + len(rows), total)
     return ScoreTable.of(
         columns,

@@ -44,7 +44,7 @@ def evaluate(
     from voxfuse.io.corpora.protocol import read_protocol
     from voxfuse.io.labels import Label
     from voxfuse.io.score_files import write_scores
-    from voxfuse.io.scores import LOG10_LR
+    from voxfuse.io.scores import LOG10_LR, UNBOUNDED
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
     from voxfuse.reports.sections import cue_section, summary_sections
     from voxfuse.system.registry import system_folder
@@ -86,11 +86,9 @@ def evaluate(
     if not measurable:
         return print_json(document) if as_json else print(f"Scored {len(table):,} trials")
 
-    overall = table.with_columns({LOG10_LR: table.columns[LOG10_LR]})
-    summary, cues = (
-        summarise(overall, LOG10_LR, Measuring(replicates=bootstrap)),
-        summarise_cues(table),
-    )
+    overall = {name: table.columns[name] for name in (LOG10_LR, UNBOUNDED + LOG10_LR)}
+    summary = summarise(table.with_columns(overall), LOG10_LR, Measuring(replicates=bootstrap))
+    cues = summarise_cues(table)
     for warning in summary.warnings:
         warn(warning)
     if report:

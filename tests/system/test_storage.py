@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +94,21 @@ def test_a_command_imports_only_what_it_needs(arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & unwanted
+
+
+def test_a_replaced_system_keeps_its_mode_and_comes_back_if_the_swap_fails(tmp_path, monkeypatch):
+    system, folder, rename = voxfuse.System.load("default"), tmp_path / "mine", Path.rename
+    folder.mkdir(mode=0o700)
+    system.save(folder)
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+    def failing(path, target):
+        if path.name == "mine" and target == folder:
+            raise OSError("no space")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", failing)
+    with pytest.raises(OSError, match="no space"):
+        system.save(folder, replace=True)
+    assert list(tmp_path.iterdir()) == [folder]
+    assert voxfuse.System.load(folder).fingerprints == system.fingerprints

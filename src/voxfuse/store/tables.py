@@ -4,7 +4,6 @@ There are no foreign keys, because erasure rewrites the speakers' table, and onl
 hold a name. Times are ISO 8601 text in UTC, which sorts in time order.
 """
 
-import tempfile
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,6 +29,7 @@ from sqlalchemy import (
 )
 
 from voxfuse.store.errors import SystemChangedError
+from voxfuse.system import storage
 from voxfuse.system.system import System
 
 metadata = MetaData()
@@ -194,17 +194,13 @@ def set_layouts(connection: Connection, current: Layout, coming: Layout | None) 
 def save_system(connection: Connection, system: System) -> None:
     fingerprint = system.fingerprints.calibration
     connection.execute(delete(system_files).where(system_files.c.system == fingerprint))
-    with tempfile.TemporaryDirectory() as scratch:
-        system.save(folder := Path(scratch) / "system")
-        for path in folder.iterdir():
-            row = {"system": fingerprint, "name": path.name, "content": path.read_bytes()}
-            connection.execute(insert(system_files), row)
+    for name, content in storage.system_files(system).items():
+        row = {"system": fingerprint, "name": name, "content": content}
+        connection.execute(insert(system_files), row)
 
 
 def load_system(connection: Connection, fingerprint: str) -> System:
-    files = system_files.c
-    query = select(files.name, files.content).where(files.system == fingerprint)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in connection.execute(query):
-            (Path(folder) / Path(name).name).write_bytes(content)
-        return System.load(folder)
+    query = select(system_files).where(system_files.c.system == fingerprint)
+    files = {row.name: row.content for row in connection.execute(query)}
+    parts = storage.read_system(Path("the store's system"), lambda name: files.get(name, b""))
+    return System(**vars(parts))

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import shutil
-import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import FusionTree
-from voxfuse.io.text import FilePath, check_creatable, parse_json, read_text
+from voxfuse.io.text import FilePath, check_creatable, draft_beside, parse_json
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import NETWORK
 from voxfuse.matchers.face import FaceMatcher
@@ -110,6 +111,20 @@ def check_destination(folder: FilePath, *, replace: bool, parent: str | None = N
 
 def save_system(system: SystemParts, folder: FilePath, *, replace: bool) -> None:
     check_destination(folder, replace=replace)
+    with draft_beside(folder := Path(folder).resolve()) as draft:
+        draft.mkdir()
+        for name, content in system_files(system).items():
+            (draft / name).write_bytes(content)
+        with ExitStack() as undo:
+            if folder.exists():
+                shutil.copymode(folder, draft)
+                undo.callback(folder.rename(draft.with_name(f"{draft.name}~")).rename, folder)
+            draft.rename(folder)
+            undo.pop_all()
+
+
+def system_files(system: SystemParts) -> dict[str, bytes]:
+    """Return the content of a system's folder, by file name."""
     files = {_DETECTOR: system.detector.weights} if system.detector.weights else {}
     extractor_params: Arrays = {}
     for name, matcher in system.scorer.matchers.items():
@@ -139,26 +154,12 @@ def save_system(system: SystemParts, folder: FilePath, *, replace: bool) -> None
     files[_CARD_TEXT] = card_text(system.card).encode()
     if faces:
         files[_CARD_TEXT] += faces.card_text().encode()
-    _write_folder(Path(folder).resolve(), files)
+    return files
 
 
 def _checksum(document: dict[str, Any]) -> str:
     """Hash the values, so that the line ends of another platform make no difference."""
     return hashlib.sha256(json.dumps(document | {"sha256": None}).encode()).hexdigest()
-
-
-def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
-    draft, old = (folder.with_name(f".{folder.name}.{uuid.uuid4().hex}") for _ in range(2))
-    draft.mkdir(parents=True)
-    try:
-        for name, content in files.items():
-            (draft / name).write_bytes(content)
-        if folder.exists():
-            folder.rename(old)
-        draft.rename(folder)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _trees(fusion: Fusion) -> dict[str, FusionTree]:
@@ -174,23 +175,22 @@ def _backend_arrays(scorer: Scorer, fusion: Fusion) -> Arrays:
     return {key: one for name, part in parts.items() for key, one in nested(name, part).items()}
 
 
-def read_system(folder: Path, index_text: str) -> SystemParts:
-    values = _json(folder / INDEX, index_text)
+def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts:
+    """Check and assemble the files that `content_of` gives by name. Messages name `folder`."""
+    values = _json(folder / INDEX, content_of(INDEX))
     if values.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder}: has format version {values.get('format_version')}, but this voxfuse reads "
             f"versions 1 to {FORMAT_VERSION}; upgrade voxfuse"
         )
     index = _Index.checked(values, source=folder / INDEX)
-    card = _json(folder / _CARD, read_text(folder / _CARD))
+    card = _json(folder / _CARD, content_of(_CARD))
     for name, document in ((INDEX, values), (_CARD, card)):
         if name in index.sha256 and index.sha256[name] != _checksum(document):
             raise InputError(f"{folder / name}: {_CHANGED}")
 
     def read(name: str) -> bytes:
-        if not (folder / name).is_file():
-            raise InputError(f"{folder / name}: is missing; copy the whole system again")
-        content = (folder / name).read_bytes()
+        content = content_of(name)
         if hashlib.sha256(content).hexdigest() != index.sha256.get(name):
             raise InputError(f"{folder / name}: {_CHANGED}")
         return content
@@ -230,8 +230,14 @@ def read_system(folder: Path, index_text: str) -> SystemParts:
     return SystemParts(recipe, detector, scorer, fusion, index.fingerprints, card, faces)
 
 
-def _json(path: Path, text: str) -> dict[str, Any]:
-    values = parse_json(text, path)
+def file_content(folder: Path, name: str) -> bytes:
+    if not (folder / name).is_file():
+        raise InputError(f"{folder / name}: is missing; copy the whole system again")
+    return (folder / name).read_bytes()
+
+
+def _json(path: Path, content: bytes) -> dict[str, Any]:
+    values = parse_json(content.decode("utf-8-sig", "replace"), path)
     if not isinstance(values, dict):
         raise InputError(f"{path}: not part of a system")
     return values

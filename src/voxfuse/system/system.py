@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -189,4 +189,5 @@ class System(SystemParts):
 
 @lru_cache(maxsize=2)
 def _load(folder: Path, index_text: str) -> System:
-    return System(**vars(storage.read_system(folder, index_text)))
+    """The index is part of the cache's key, so a system that was written again is read again."""
+    return System(**vars(storage.read_system(folder, partial(storage.file_content, folder))))

@@ -125,7 +125,7 @@ def reenroll(
     ],
     manifest: Annotated[
         Path | None,
-        typer.Option(metavar="CORPUS", help="The audio, unless the system is only recalibrated."),
+        typer.Option(metavar="CORPUS", help="The audio, for a new or changed matcher."),
     ] = None,
     force: Annotated[
         bool,

@@ -60,7 +60,7 @@ def _add_fingerprints() -> dict[str, dict[str, str]]:
         op.add_column("voxfuse_state", Column(name, JSON))
         query = f"SELECT {prefix}system, {prefix}space FROM voxfuse_state"
         system, space = connection.execute(text(query)).first() or (None, None)
-        if system:
+        if system and space:
             by_space[space] = load_system(connection, system).extractor.fingerprints
             state = table("voxfuse_state", column(name, JSON))
             connection.execute(state.update().values({name: by_space[space]}))

@@ -62,8 +62,9 @@ def find_system(system: FilePath | None) -> tuple[Path, str]:
 def list_systems() -> list[NamedSystem]:
     """List the systems that have names, and the default if it is some other folder.
 
-    >>> [system.name for system in list_systems()][:2]
-    ['default', 'campplus']
+    Examples:
+        >>> [system.name for system in list_systems()][:2]
+        ['default', 'campplus']
     """
     folders = {PACKAGED: DATA / PACKAGED} | {name: installed_folder(name) for name in INSTALLABLE}
     default = system_folder(None)
@@ -78,7 +79,8 @@ def list_systems() -> list[NamedSystem]:
 def use_system(system: FilePath) -> None:
     """Make a named system, or a folder, the user's default. Existing stores keep their own.
 
-    >>> use_system("default")
+    Examples:
+        >>> use_system("default")
     """
     folder, _ = find_system(system)
     if os.fspath(system) == PACKAGED:
@@ -90,7 +92,8 @@ def use_system(system: FilePath) -> None:
 def remove_system(name: str) -> None:
     """Delete an installed system. If it was the user's default, the package's takes over.
 
-    >>> remove_system("campplus")  # doctest: +SKIP
+    Examples:
+        >>> remove_system("campplus")  # doctest: +SKIP
     """
     if name not in INSTALLABLE or not installed_folder(name).exists():
         raise InputError(f"{name}: was not installed by `voxfuse systems install`, so it stays")

@@ -52,8 +52,9 @@ class _Row(NamedTuple):
 def list_data() -> list[CorpusStatus]:
     """List the open corpora, with their sizes and licences and whether they are here.
 
-    >>> {corpus.name: corpus.licence for corpus in list_data()}["librispeech-dev"]
-    'CC BY 4.0'
+    Examples:
+        >>> {corpus.name: corpus.licence for corpus in list_data()}["librispeech-dev"]
+        'CC BY 4.0'
     """
     return [corpus_status(name) for name in CORPORA]
 
@@ -67,12 +68,16 @@ def get_data(
 ) -> CorpusStatus:
     """Download an open corpus unless it is here, so that its name works wherever a corpus does.
 
-    `source` names archives or folders of it to use instead of downloading. An archive is checked
-    and unpacked; a folder is used where it lies. `force` replaces the copy that is here.
-    `progress` counts megabytes.
+    Args:
+        name: A name from `list_data`.
+        source: Archives or folders of it, to use instead of downloading. An archive is checked and
+            unpacked; a folder is used where it lies.
+        force: Replace the copy that is here.
+        progress: Is told the megabytes that have been downloaded.
 
-    >>> get_data("an4").files  # doctest: +SKIP
-    1078
+    Examples:
+        >>> get_data("an4").files  # doctest: +SKIP
+        1078
     """
     sources = [source] if isinstance(source, str | os.PathLike) else source
     copies = _copies_by_corpus(name, [Path(path).expanduser().absolute() for path in sources])

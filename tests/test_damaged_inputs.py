@@ -21,7 +21,7 @@ from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_features, read_score_set, read_scores
 from voxfuse.io.source import load_recording
 from voxfuse.io.timings import read_turns, read_words
-from voxfuse.models.full_gmm import FullGmm
+from voxfuse.models.gmm import FullGmm
 from voxfuse.store.enroll import read_listed
 from voxfuse.system.recipe import DATA
 

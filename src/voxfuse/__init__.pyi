@@ -4,6 +4,8 @@ from .errors import (
     VoxfuseError as VoxfuseError,
 )
 from .store.store import Store as Store
+from .system.extractor import Extraction as Extraction
+from .system.notices import Notice as Notice
 from .system.recipe import Recipe as Recipe
 from .system.registry import (
     list_systems as list_systems,

@@ -4,7 +4,7 @@ from hypothesis import given, strategies as st
 from scipy import integrate, spatial, stats
 
 from voxfuse.evaluation.metrics import eer
-from voxfuse.models import distances
+from voxfuse.matchers import neighbours
 from voxfuse.models.compensation import Compensator, unit_length
 from voxfuse.models.two_covariance import TwoCovariance
 
@@ -16,13 +16,13 @@ def test_kullback_leibler_is_the_symmetrised_integral(first, second):
     x = np.linspace(-30, 30, 6001)
     p, q = stats.norm.logpdf(x, *first), stats.norm.logpdf(x, *second)
     expected = integrate.trapezoid((np.exp(p) - np.exp(q)) * (p - q), x)
-    assert distances.kullback_leibler(first, second) == pytest.approx(expected, abs=1e-6)
+    assert neighbours.kullback_leibler(first, second) == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_printed_equation_and_rates_by_hand():
     first, second = np.array([0.0, 1]), np.array([2.0, 2])
-    assert distances.kullback_leibler(first, second, as_printed=True) == 2.5 + 2.25
-    rates = distances.kullback_leibler(np.array([0.5]), np.array([0.25]))
+    assert neighbours.kullback_leibler(first, second, as_printed=True) == 2.5 + 2.25
+    rates = neighbours.kullback_leibler(np.array([0.5]), np.array([0.25]))
     assert rates == pytest.approx(0.25 * np.log(2))
 
 
@@ -30,8 +30,8 @@ def test_the_printed_equation_and_rates_by_hand():
 def test_euclidean_and_mahalanobis_against_scipy(first, second):
     covariance = np.array([[2.0, 0.6], [0.6, 0.5]])
     expected = spatial.distance.mahalanobis(first, second, np.linalg.inv(covariance))
-    assert distances.mahalanobis(first, second, covariance) == pytest.approx(expected, abs=1e-9)
-    assert distances.euclidean(first, second) == pytest.approx(np.linalg.norm(first - second))
+    assert neighbours.mahalanobis(first, second, covariance) == pytest.approx(expected, abs=1e-9)
+    assert neighbours.euclidean(first, second) == pytest.approx(np.linalg.norm(first - second))
 
 
 @pytest.mark.parametrize("size", [40, 600])

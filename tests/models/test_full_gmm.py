@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from voxfuse.models.full_gmm import FullGmm, fit_full_gmm
+from voxfuse.models.gmm import FullGmm, fit_full_gmm
 
 
 def two_lines(count=2000):

@@ -3,8 +3,7 @@ import pytest
 from scipy import special, stats
 from sklearn.mixture import GaussianMixture
 
-from voxfuse.models.gmm import Gmm, fit_gmm
-from voxfuse.models.posteriors import exponentiate
+from voxfuse.models.gmm import Gmm, exponentiate, fit_gmm
 
 TRUE = Gmm(
     np.array([0.5, 0.3, 0.2]),

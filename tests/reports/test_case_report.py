@@ -13,7 +13,7 @@ from voxfuse.casework.examination import examine
 from voxfuse.casework.phonetics import MEASURES, measures
 from voxfuse.reports.case_report import measure_rows
 from voxfuse.reports.page import ratio, times
-from voxfuse.tasks.verbal_scale import in_words
+from voxfuse.tasks.comparison import in_words
 
 REQUIRED = 'same_speaker = "One"\ndifferent_speaker = "Two"\npopulation = "<b>Men</b>"\n'
 

@@ -8,8 +8,7 @@ import soundfile
 import voxfuse
 from tests.signals import EXAMPLES, RATE, sample_of, speech
 from voxfuse.models.compensation import unit_length
-from voxfuse.models.two_groups import best_split
-from voxfuse.system.voices import checking_network, two_voices, voice_windows
+from voxfuse.system.voices import best_split, checking_network, two_voices, voice_windows
 
 
 def check(samples):

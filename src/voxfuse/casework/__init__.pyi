@@ -1,1 +1,2 @@
-from .examination import examine as examine
+from .case import Case as Case
+from .examination import Examination as Examination, examine as examine

@@ -1,17 +1,21 @@
-"""What only the examiner can say about a case: the content of `case.toml`."""
+"""What a case report states beside the result: `case.toml`, and the command that was run."""
 
-from typing import Annotated, Literal, Self
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, StringConstraints, field_validator
 
 from voxfuse.io.text import FilePath, read_toml
 from voxfuse.settings import Settings
-from voxfuse.tasks.verbal_scale import ENFSI_SCALE
+from voxfuse.tasks.comparison import ENFSI_SCALE
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Case(Settings):
+    """What only the examiner can say about a case."""
+
     same_speaker: Text
     different_speaker: Text
     """The two propositions."""
@@ -39,3 +43,12 @@ class Case(Settings):
     @classmethod
     def load(cls, path: FilePath) -> Self:
         return cls.checked(read_toml(path), source=path)
+
+
+Options: TypeAlias = Mapping[str, Sequence[object]]
+
+
+def command_line(arguments: Sequence[str], options: Options) -> str:
+    """Return the command that reproduces a result, with an option for each value that is given."""
+    given = [(name, str(one)) for name, values in options.items() for one in values if one]
+    return shlex.join(["voxfuse", *arguments, *(word for option in given for word in option)])

@@ -21,8 +21,7 @@ from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks.checks import without_repeats
-from voxfuse.tasks.comparison import Comparison, Role
-from voxfuse.tasks.verbal_scale import in_words
+from voxfuse.tasks.comparison import Comparison, Role, in_words
 from voxfuse.types import Floats
 
 _LEAST_OF_SEX = 5
@@ -37,12 +36,14 @@ class Exhibit:
     source_rate: int
     parts: tuple[Span, ...]
     f0: Floats
-    """Of each voiced frame, in hertz."""
+    """The F0 of each voiced frame, in hertz."""
     extraction: Extraction
 
 
 @dataclass(frozen=True, eq=False)
 class Examination:
+    """A comparison for a case, with all that its report shows."""
+
     comparison: Comparison
     """In the words of the case's scale, and with the `gaps` among its warnings."""
     system: System
@@ -56,7 +57,7 @@ class Examination:
     voices: dict[Role, Voiceprint]
     closest: tuple[membership.Closest, ...]
     sha256: dict[Path, str]
-    """Of every file that was read."""
+    """The checksum of every file that was read."""
 
 
 def examine(
@@ -68,7 +69,16 @@ def examine(
     known_face: Sequence[FilePath] = (),
     questioned_face: FilePath | None = None,
 ) -> Examination:
-    """Like `compare`, for files. Raises `InputError` if a speaker is also in the population."""
+    """Compare files for a case, and check them against the system's validation.
+
+    The arguments are those of `compare`, and `case`: the propositions, or a TOML file of them.
+    Raises `InputError` if a speaker of the case is also in the system's population.
+
+    Examples:
+        >>> examination = examine("examples/john-1.flac", "examples/john-2.flac")
+        >>> examination.comparison.notices[0].code
+        'not_validated'
+    """
     system = System.load(system)
     others = [
         one for one in (*known_face, questioned_face, case) if isinstance(one, str | os.PathLike)

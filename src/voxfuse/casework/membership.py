@@ -17,9 +17,8 @@ from voxfuse.tasks.comparison import Role
 from voxfuse.types import Floats
 
 _MARGIN = 3.0
-"""In deviations of the population's different-speaker scores, over the root of its size. A
-newcomer who merely sounds like a member may beat the highest of those scores, but by less than
-this, and the less the larger the population is."""
+"""By how much a newcomer may beat the population's highest different-speaker score, in standard
+deviations of those scores, divided by the square root of the number of voices."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Closest:
 def voice_scores(
     matcher: Matcher[Any], voices: Sequence[Reference], probes: Sequence[Reference]
 ) -> Floats:
-    """(voices, probes), without cohort normalisation, as the cohort holds these very speakers."""
+    """Return (voices, probes) raw scores. The cohort is not used, as it holds these speakers."""
     scores = matcher.score(voices, probes, Pairs.all(len(voices), len(probes)))
     return scores.columns["score"].reshape(len(voices), len(probes))
 

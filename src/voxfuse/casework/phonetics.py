@@ -14,14 +14,14 @@ from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats
 
 PITCH = Pitch(floor_hz=63, ceiling_hz=600, step_s=0.01)
-"""That of the default system, whose analyses are then shared."""
+"""The default system's pitch settings, so that its pitch track is reused."""
 MEASURES = (*AVERAGED["prosody"], *PAUSE_RATES, *AVERAGED["voice-quality"])
 
 _PROSODY, _VOICE_QUALITY = "measured prosody", "measured voice quality"
 
 
 def with_measures(extractor: Extractor) -> Extractor:
-    """Also keep the moments of all the measures, whichever of them the system scores."""
+    """Return an extractor that also keeps the moments of all `MEASURES`, scored or not."""
     added = {
         _PROSODY: NeighbourMatcher(NeighbourSettings(prosody=Prosody(pitch=PITCH))),
         _VOICE_QUALITY: NeighbourMatcher(

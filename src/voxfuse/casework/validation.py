@@ -17,7 +17,7 @@ ROLES: tuple[Role, Role] = ("known", "questioned")
 
 CARD_KEY = "validation"
 HASH_DIGITS = 16
-"""Of the SHA-256 of each of the population's files."""
+"""How many digits are kept of the SHA-256 of each of the population's files."""
 _AMPLE = (60.0, 6000.0, 30.0)
 """Beyond these seconds of speech, bandwidth and SNR, more makes next to no difference."""
 _SPEECH_FACTOR, _BANDWIDTH_FACTOR, _SNR_DB = 2.0, 1.15, 6.0
@@ -29,7 +29,7 @@ TOLERANCE = (
 
 
 class Estimate(Settings):
-    """With a 95% interval from resampling speakers."""
+    """A value with its 95% interval from resampling speakers."""
 
     value: float
     low: float
@@ -38,9 +38,9 @@ class Estimate(Settings):
 
 class Counts(Settings):
     speakers: int
-    """Those in trials. The population's others only adapt the back ends."""
+    """The speakers in trials. The population's others only adapt the back ends."""
     repeated_speakers: int
-    """Those with same-speaker trials."""
+    """The speakers with same-speaker trials."""
     sessions: int
     targets: int
     nontargets: int

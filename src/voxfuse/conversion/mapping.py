@@ -30,7 +30,7 @@ from voxfuse.conversion.sentences import (
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
-from voxfuse.models.full_gmm import FullGmm, fit_full_gmm
+from voxfuse.models.gmm import FullGmm, fit_full_gmm
 from voxfuse.types import Arrays, Floats, Progress, no_progress
 
 GAUSSIANS = 8

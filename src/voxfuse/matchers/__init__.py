@@ -1,1 +1,5 @@
 """From samples to references, and from pairs of references to score columns."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

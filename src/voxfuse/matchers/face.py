@@ -24,7 +24,7 @@ _OTHER_MATCHER = (
     "use the system that enrolled it, or enrol the person again"
 )
 _STORED_NAMES = ("vectors", "marks", "strangeness", "maker")
-"""Of a faceprint's fields, in stores."""
+"""The names under which stores keep a faceprint's fields."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,7 @@ def thumbnail(photo: Photo, shape: Ints) -> Floats:
 
 
 def image_hash(image: Floats) -> Floats:
-    """A few fixed random projections of a thumbnail's fine detail."""
+    """Return a perceptual hash: fixed random projections of a thumbnail's fine detail."""
     roots = np.sqrt(image.astype(float))
     detail = np.diff(roots + roots[:, ::-1], 2, axis=0).ravel()
     # Unlike a seeded generator, a hash gives the same signs with every version of NumPy.

@@ -95,7 +95,7 @@ class GmmUbmMatcher(_MixtureMatcher[GmmUbmSettings]):
         return super().probe(sample) | {"frames": sample.derive(self.settings.features)}
 
     def pool(self, references: Sequence[Reference]) -> Arrays:
-        """Probes, such as the pieces of a long recording, pool into a probe."""
+        """Pool the sums, and the frames too if all have them, as a long recording's pieces do."""
         pooled = super().pool(references)
         if all("frames" in one.arrays for one in references):
             pooled["frames"] = np.concatenate([one.arrays["frames"] for one in references])
@@ -125,7 +125,7 @@ class GmmUbmMatcher(_MixtureMatcher[GmmUbmSettings]):
 
 
 class SupervectorMatcher(_MixtureMatcher[SupervectorSettings], VectorMatcher[SupervectorSettings]):
-    """Statistics against statistics: the adapted means as one vector, scored symmetrically."""
+    """The GMM supervector: a recording's adapted means as one vector, scored symmetrically."""
 
     @property
     def _compensation(self) -> Compensation:

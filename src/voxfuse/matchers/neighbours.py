@@ -17,7 +17,6 @@ from voxfuse.matchers.measures import (
     unit_values,
 )
 from voxfuse.matchers.packing import spread_over_speakers
-from voxfuse.models import distances
 from voxfuse.types import Arrays, Floats, Ints
 
 Distance: TypeAlias = Literal[
@@ -25,7 +24,7 @@ Distance: TypeAlias = Literal[
 ]
 
 _FLOOR = 0.01
-"""Of a typical deviation or distance: less than that is taken as that."""
+"""The floor on deviations and distances, as a share of their median."""
 _BLOCK = 2000
 
 
@@ -121,16 +120,16 @@ class NeighbourMatcher(Matcher[NeighbourSettings]):
 
     def _distance(self, first: Floats, second: Floats, known: Floats) -> Floats:
         if self.settings.distance == "euclidean":
-            return distances.euclidean(first, second)
+            return euclidean(first, second)
         if self.settings.distance == "mahalanobis":
             covariance = np.atleast_2d(np.cov(known.T))
             covariance += np.diag(1e-6 * np.diag(covariance) + 1e-24)
-            return distances.mahalanobis(first, second, covariance)
+            return mahalanobis(first, second, covariance)
         if known.shape[1] == 2:
             least = [-np.inf, _floor(known[:, 1])]
             first, second = np.maximum(first, least), np.maximum(second, least)
         printed = self.settings.distance == "kullback-leibler-printed"
-        return distances.kullback_leibler(first, second, as_printed=printed)
+        return kullback_leibler(first, second, as_printed=printed)
 
 
 def _floor(typical: Floats) -> float:
@@ -138,7 +137,7 @@ def _floor(typical: Floats) -> float:
 
 
 def _recordings(model: Reference) -> Floats:
-    """Stretches that were joined into one recording give one point."""
+    """Return a model's moments by recording. Stretches that were joined count as one."""
     sums = model.arrays["moments"]
     return sums if model.condition.files > 1 else sums.sum(axis=0, keepdims=True)
 
@@ -153,3 +152,28 @@ def _padded(speakers: Sequence[Floats]) -> Floats:
 
 def _blocks(rows: Ints, size: int) -> list[Ints]:
     return np.array_split(rows, 1 + len(rows) // size)
+
+
+# The last axis of these arguments holds (mean, deviation), or one rate. The others broadcast.
+
+
+def euclidean(first: Floats, second: Floats) -> Floats:
+    return np.sqrt(((first - second) ** 2).sum(axis=-1))
+
+
+def mahalanobis(first: Floats, second: Floats, covariance: Floats) -> Floats:
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    return euclidean(first @ whitening, second @ whitening)
+
+
+def kullback_leibler(first: Floats, second: Floats, *, as_printed: bool = False) -> Floats:
+    """The symmetrised divergence of two Gaussians (Eq. 3.3) or of two rates (Eq. 3.4).
+
+    The thesis prints Eq. 3.3 with the half on the first term only; `as_printed` follows it.
+    """
+    if first.shape[-1] == 1:
+        return ((first - second) * np.log(first / second))[..., 0]
+    one, other = first[..., 1] ** 2, second[..., 1] ** 2
+    means = (first[..., 0] - second[..., 0]) ** 2 * (1 / one + 1 / other)
+    spreads = (one - other) ** 2 / (one * other)
+    return means / 2 + (spreads if as_printed else spreads / 2)

@@ -30,7 +30,7 @@ class StreamsSettings(Settings):
     kind: Literal["prosody-streams"] = "prosody-streams"
     features: Contours = Contours()
     gaussians: int = Field(default=128, ge=1, le=4096)
-    """In each stream."""
+    """The number of Gaussians in each stream."""
     relevance: float = Field(default=16, gt=0)
     top: int = Field(default=5, ge=1)
 

@@ -25,7 +25,7 @@ from voxfuse.types import Arrays, Floats
 
 _VALUES_PER_BLOCK = 1 << 18
 _ROWS_PER_BLOCK = 64
-"""Small blocks stay in the processor's cache, and spare the system from mapping fresh memory."""
+"""Vectors compensated at a time: few enough to stay in the processor's cache."""
 
 
 class Compensation(Settings):
@@ -35,6 +35,8 @@ class Compensation(Settings):
 
 
 class VectorMatcher(Matcher[SettingsType]):
+    """The base of a matcher whose reference is one vector. It supplies the back end and score."""
+
     @property
     @abstractmethod
     def _compensation(self) -> Compensation: ...

@@ -1,1 +1,5 @@
 """Statistical models on plain arrays: no audio, no files."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

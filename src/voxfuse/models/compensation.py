@@ -8,7 +8,7 @@ import numpy as np
 from voxfuse.types import Floats, Ints
 
 _MEAN_RELEVANCE, _DIRECTION_RELEVANCE = 3.0, 30.0
-"""As how many speakers a parent's means, and its directions, count when they are adapted."""
+"""MAP relevance factors, in speakers, for adapting the means and the directions."""
 
 
 def unit_length(vectors: Floats) -> Floats:
@@ -16,7 +16,7 @@ def unit_length(vectors: Floats) -> Floats:
 
 
 def shift_of_means(residuals: Floats, terms: Floats, speakers: Ints) -> Floats:
-    """How far (terms, size) means should move to meet new speakers, who each count once."""
+    """Return the MAP shift of (terms, size) means towards new speakers, who each count once."""
     _, speakers, counts = np.unique(speakers, return_inverse=True, return_counts=True)
     weighted = terms / counts[speakers, None]
     ridge = _MEAN_RELEVANCE * np.eye(terms.shape[1])
@@ -40,7 +40,7 @@ class Compensator:
     def fit(
         cls, vectors: Floats, terms: Floats, speakers: Ints, *, rank: int, shrinkage: float
     ) -> Self:
-        """`shrinkage` is added to every within-speaker variance, in units of their mean."""
+        """Fit both parts. `shrinkage` times the mean within-speaker variance is added to each."""
         vectors = unit_length(vectors)
         _, speakers, counts = np.unique(speakers, return_inverse=True, return_counts=True)
         weighted = (terms / np.sqrt(counts[speakers, None])).astype(vectors.dtype)

@@ -1,4 +1,4 @@
-"""Gaussian mixtures with diagonal covariances: EM, MAP adaptation and top-C scoring.
+"""Gaussian mixtures: diagonal ones with MAP adaptation and top-C scoring, and full ones.
 
 After Reynolds, Quatieri and Dunn, "Speaker verification using adapted Gaussian mixture models".
 Frames are (count, features) arrays, and are taken a chunk at a time.
@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from voxfuse.models.posteriors import exponentiate
+from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Progress, no_progress
 
 _CHUNK = 512
@@ -18,6 +18,45 @@ _CHUNK = 512
 _VARIANCE_FLOOR = 0.01
 _FRAMES_PER_GAUSSIAN = 400
 """Enough to place the components while the mixture is still growing."""
+_FULL_ITERATIONS = 20
+_LEAST_LOG = np.float32(-30)
+"""Smaller posteriors would lead to denormal numbers in float32, which are slow."""
+_SERIES = tuple(np.float32(1 / np.prod(16.0 * np.arange(1, power + 1))) for power in range(9))
+"""The Taylor coefficients of exp(x / 16)."""
+
+
+@kernel
+def _exp(x: np.float32) -> np.float32:
+    """For x from -30 to 0, within 3e-6. Unlike the library's function, it vectorises."""
+    c = _SERIES
+    high = c[4] + x * (c[5] + x * (c[6] + x * (c[7] + x * c[8])))
+    root = c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * high)))
+    for _ in range(4):
+        root *= root
+    return root
+
+
+@kernel
+def exponentiate(joint: Floats) -> tuple[Floats, Floats]:
+    """Turn (components, frames) log densities, in place, into densities over each frame's greatest.
+
+    Returns each frame's greatest log density, and the sum of its new values. NumPy would make five
+    passes.
+    """
+    components, frames = joint.shape
+    peaks, mass = np.full(frames, -np.inf, np.float32), np.zeros(frames, np.float32)
+    for component in range(components):
+        row = joint[component]
+        for frame in range(frames):
+            peaks[frame] = row[frame] if row[frame] > peaks[frame] else peaks[frame]
+    for component in range(components):
+        row = joint[component]
+        for frame in range(frames):
+            below = row[frame] - peaks[frame]
+            value = _exp(below if below > _LEAST_LOG else _LEAST_LOG)
+            row[frame] = value
+            mass[frame] += value
+    return peaks, mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +147,12 @@ def fit_gmm(
 ) -> Gmm:
     """Grow a mixture by splitting its heaviest components, then run `iterations` of EM.
 
-    Variances are floored at 1% of the frames' own.
+    `frames` is (count, features). Variances are floored at 1% of the frames' own.
+
+    Examples:
+        >>> frames = np.random.default_rng(0).normal([-3, 3], 1, (500, 2)).reshape(-1, 1)
+        >>> sorted(fit_gmm(frames, 2).means.round().ravel().tolist())
+        [-3.0, 3.0]
     """
     random = np.random.default_rng(seed)
     mean, variance = frames.mean(axis=0, dtype=float), frames.var(axis=0, dtype=float) + 1e-8
@@ -137,3 +181,59 @@ def _split(gmm: Gmm, limit: int, random: np.random.Generator) -> Gmm:
         np.concatenate([means, gmm.means[chosen] + shift]),
         np.concatenate([gmm.variances, gmm.variances[chosen]]),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class FullGmm:
+    """A mixture with full covariances, for regressing some features on the others."""
+
+    weights: Floats
+    means: Floats
+    covariances: Floats
+
+    @cached_property
+    def _roots(self) -> Floats:
+        return np.linalg.cholesky(self.covariances)
+
+    def marginal(self, features: slice) -> "FullGmm":
+        covariances = self.covariances[:, features, features]
+        return FullGmm(self.weights, self.means[:, features], covariances)
+
+    def explain(self, frames: Floats) -> tuple[Floats, Floats]:
+        """Return the (components, frames) posteriors, and each frame whitened by each component."""
+        whitened = (frames - self.means[:, None]) @ np.linalg.inv(self._roots).mT
+        scales = np.log(self.weights) - np.log(np.linalg.diagonal(self._roots)).sum(axis=1)
+        joint = scales[:, None] - np.vecdot(whitened, whitened) / 2
+        posteriors = np.exp(joint - joint.max(axis=0))
+        return posteriors / posteriors.sum(axis=0), whitened
+
+    def expected_rest(self, leading: Floats) -> Floats:
+        """Return the mean of the other features, given each frame's leading ones."""
+        known = leading.shape[1]
+        posteriors, whitened = self.marginal(slice(known)).explain(leading)
+        each = self.means[:, None, known:] + whitened @ self._roots[:, known:, :known].mT
+        return np.einsum("cf,cfd->fd", posteriors, each)
+
+    def em_step(self, frames: Floats, *, prior: Floats, prior_frames: float) -> "FullGmm":
+        """Re-estimate once, as if each component had also seen frames of covariance `prior`."""
+        posteriors, _ = self.explain(frames)
+        counts = posteriors.sum(axis=1) + 1e-9
+        means = posteriors @ frames / counts[:, None]
+        centred = (frames - means[:, None]) * np.sqrt(posteriors)[:, :, None]
+        scatter = centred.mT @ centred + prior_frames * prior
+        covariances = scatter / (counts + prior_frames)[:, None, None]
+        return FullGmm(counts / counts.sum(), means, covariances)
+
+
+def fit_full_gmm(frames: Floats, components: int, *, seed: int = 0) -> FullGmm:
+    """Start from a diagonal mixture, and draw every covariance towards its mean variances.
+
+    The pull is worth as many frames as there are features, so it matters only to a component
+    that has too few to estimate a covariance from.
+    """
+    start, features = fit_gmm(frames, components, seed=seed), frames.shape[1]
+    prior = np.diag(start.weights @ start.variances)
+    gmm = FullGmm(start.weights, start.means, start.variances[:, None] * np.eye(features))
+    for _ in range(_FULL_ITERATIONS):
+        gmm = gmm.em_step(frames, prior=prior, prior_frames=features)
+    return gmm

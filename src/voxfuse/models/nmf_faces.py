@@ -14,7 +14,7 @@ from voxfuse.types import Floats, Ints
 OUTLIER_MEASURES = ("detail", "framing", "lighting")
 _RANK, _ITERATIONS, _SHRINKAGE = 100, 100, 0.1
 _DIMENSIONS = 32
-"""Few enough that an image cannot be rebuilt from them."""
+"""The most dimensions kept: too few to rebuild an image from."""
 _MOST_FACTORISED = 2000
 
 

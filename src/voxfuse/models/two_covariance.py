@@ -13,7 +13,7 @@ from voxfuse.types import Floats, Ints
 
 _SHRINKAGE = 0.05
 _RELEVANCE = 30.0
-"""As how many speakers a parent's variances count when they are adapted."""
+"""MAP relevance factor, in speakers, for adapting the variances."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,7 @@ from voxfuse.reports.forensic_plots import ROLE_COLOURS, f0_distributions, tippe
 from voxfuse.reports.page import ratio, signed, svg, times, write_page
 from voxfuse.reports.sections import Section
 from voxfuse.runtime.cache import code_hash
-from voxfuse.tasks.comparison import Comparison, Role
-from voxfuse.tasks.verbal_scale import ENFSI_SCALE
+from voxfuse.tasks.comparison import ENFSI_SCALE, Comparison, Role
 from voxfuse.types import Floats
 
 _NO_CASE = Case(

@@ -11,7 +11,7 @@ from voxfuse.fusion.tree import FusionTree
 from voxfuse.types import Bools, Floats
 
 _DECIMALS = 9
-"""Matrix products differ in their last bits with the size of the batch."""
+"""Ratios are rounded, since matrix products differ in their last bits with the batch's size."""
 
 
 def rounded(log10_lr: Floats) -> Floats:

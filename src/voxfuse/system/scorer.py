@@ -15,11 +15,13 @@ from voxfuse.types import Floats, Ints
 RAW = "raw:"
 """Marks the columns of a matcher with a cohort as they were before normalisation."""
 _TILE = 1500
-"""Models, and probes, scored at a time."""
+"""How many models, and how many probes, are scored at a time."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
+    """The matchers with their back ends and cohorts."""
+
     matchers: Mapping[str, Matcher[Any]]
     cohorts: Mapping[str, Cohort]
 
@@ -42,7 +44,7 @@ class Scorer:
         return Scores(columns, reasons)
 
     def outlier_scores(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Floats]:
-        """Measures that grow as a recording gets less like ordinary, good speech."""
+        """Return, by measure, how unlike ordinary, good speech each recording is."""
         _, bandwidth, snr, _ = as_rows([one.condition for one in voiceprints]).T
         found = {"bandwidth": -np.log(bandwidth), "noise": -snr}
         for name, matcher in self.matchers.items():

@@ -16,13 +16,13 @@ Item = TypeVar("Item")
 
 NO_VOICE = Condition(0.0, 0.0, 0.0, files=0.0)
 _FACE = "@face"
-"""No matcher can have this name."""
+"""The prefix of a face's arrays; no matcher can have this name."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Voiceprint:
     arrays: Mapping[str, Arrays]
-    """By matcher; empty for a face without a voice, whose condition is `NO_VOICE`."""
+    """Each matcher's arrays; empty for a face without a voice, whose condition is `NO_VOICE`."""
     condition: Condition
     face: Faceprint | None = None
 

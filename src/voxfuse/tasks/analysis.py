@@ -2,9 +2,11 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -12,22 +14,30 @@ import numpy as np
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 from voxfuse.features import alignment
 from voxfuse.features.pitch import NEEDED_S, WIDE, Pitch, PitchTrack, fit_range
-from voxfuse.features.prosody import Prosody
+from voxfuse.features.prosody import Prosody, ProsodyMeasures
 from voxfuse.features.pulses import Pulses, PulseTrain
 from voxfuse.features.quality import Quality, QualityCheck
 from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.features.units import UnitKind, Units
-from voxfuse.features.voice_quality import VoiceQuality
+from voxfuse.features.voice_quality import VoiceQuality, VoiceQualityMeasures
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import RecordingLike, Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.tasks.analysis_tables import summarise, unit_table
 from voxfuse.types import Floats, Hertz, Progress, Seconds, no_progress
 
 _CLIPPED_SHARE = 0.001
+_PROSODY_COLUMNS = {
+    "voiced_fraction": "voiced_fraction",
+    "log_mean_f0": "mean_f0_hz",
+    "log_max_f0": "max_f0_hz",
+    "log_min_f0": "min_f0_hz",
+    "log_f0_range": "f0_range_hz",
+    "f0_slope": "f0_slope_hz_per_s",
+    "stylised_f0_slope": "stylised_f0_slope_hz_per_s",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +94,27 @@ def analyze(
     ceiling_hz: Hertz | None = None,
     step_s: Seconds | None = None,
 ) -> VoiceAnalysis:
-    """Measure a file, named with any selectors, or a pair (samples, rate in Hz).
+    """Measure the pitch, prosody, jitter and shimmer of a recording, overall and for each unit.
 
-    The units are syllables, or else words: those of the timing file `words`, of the English text
-    `transcript`, or those heard with `recognise`. The last two need the `align` extra. Pitch is
-    sought from 75 to 600 Hz every 1/300 s; a limit that is not given moves, with a warning, if
-    most of the voice lies beyond it.
+    The units are syllables, or words if one of the next three arguments gives them.
 
-    Raises `InputError` for a file or setting that cannot be used, and `TooLittleSpeechError` if
-    there is neither speech nor a sustained voice.
+    Args:
+        recording: A path with any `@` selectors, or a pair (samples, rate in Hz).
+        words: A file of word timings.
+        transcript: English text to align. It needs the `align` extra, as `recognise` does.
+        recognise: Whether to recognise the words, as English.
+        floor_hz: The lowest F0 sought; by default 75 Hz. A limit that is not given moves, with a
+            warning, if most of the voice lies beyond it.
+        ceiling_hz: The highest F0 sought; by default 600 Hz.
+        step_s: The time between pitch frames; by default 1/300 s.
+
+    Raises:
+        InputError: A file or setting cannot be used.
+        TooLittleSpeechError: There is neither speech nor a sustained voice.
+
+    Examples:
+        >>> 80 < analyze("examples/john-1.flac").summary["median_f0_hz"] < 150
+        True
     """
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
     search = _WordSearch(transcript, recognise)
@@ -111,7 +133,12 @@ def analyze_many(
     cache: bool = True,
     progress: Progress = no_progress,
 ) -> Iterator[VoiceAnalysis | VoxfuseError]:
-    """`analyze` each file, on every core. A file that fails yields its error, in its place."""
+    """Yield `analyze` of each file, or its error. The last three options are `score_trials`'s.
+
+    Examples:
+        >>> [type(result).__name__ for result in analyze_many(["examples/john-1.flac"], jobs=1)]
+        ['VoiceAnalysis']
+    """
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
     search, kept = _WordSearch(transcript, recognise), AnalysisCache.open(enabled=cache)
     work = partial(_analyze_file, asked=asked, search=search, cache=kept)
@@ -144,7 +171,7 @@ def _pitch_settings(floor: Hertz | None, ceiling: Hertz | None, step: Seconds | 
 def _measure(
     load: Callable[..., Iterator[Recording]], asked: Pitch, search: _WordSearch
 ) -> VoiceAnalysis:
-    """A long recording is read twice: to settle the pitch range, and then to measure."""
+    """Analyse a recording. A long one is read twice: to settle the pitch range, and to measure."""
     if search.transcript is not None:
         load = partial(load, piece_s=math.inf)
     qualities, wide = [], []
@@ -201,3 +228,82 @@ def _require_voice(name: str, track: PitchTrack, pitch: Pitch, speech_seconds: S
             f"{name}: too little speech: found {found:.2f} s of speech or "
             f"unbroken voice at {pitch.floor_hz:g} to {pitch.ceiling_hz:g} Hz, need {NEEDED_S} s"
         )
+
+
+def unit_table(
+    units: Units, prosody: ProsodyMeasures, voice: VoiceQualityMeasures
+) -> dict[str, list[Any]]:
+    """Columns with one value per unit. The last, `missing`, explains each NaN measure."""
+    measures = {
+        column: np.exp(prosody.values[name]) if name.startswith("log_") else prosody.values[name]
+        for name, column in _PROSODY_COLUMNS.items()
+    } | dict(voice.values)
+    reasons = {column: prosody.reasons[name] for name, column in _PROSODY_COLUMNS.items()}
+    reasons |= voice.reasons
+    return {
+        "word": [word.text for word in units.words],
+        "start_s": [round(word.start, 6) for word in units.words],
+        "end_s": [round(word.end, 6) for word in units.words],
+        "duration_s": [round(word.seconds, 6) for word in units.words],
+        "pause_before_s": units.gaps.round(6).tolist(),
+        "periods": voice.periods.tolist(),
+        **{column: [float(f"{v:.6g}") for v in values] for column, values in measures.items()},
+        "missing": [
+            _explain({name: reasons[name] for name in measures if np.isnan(measures[name][row])})
+            for row in range(len(units.words))
+        ],
+    }
+
+
+def summarise(
+    track: PitchTrack, prosody: ProsodyMeasures, voice: VoiceQualityMeasures
+) -> dict[str, Any]:
+    """Whole-recording F0, jitter and shimmer, the 14 prosodic features, and why any is missing."""
+    f0 = track.f0[track.voiced]
+    contour = _statistics(f0)
+    pitch = {
+        "mean_f0_hz": contour["mean"],
+        "median_f0_hz": float(np.median(f0)) if len(f0) else nan,
+        "sd_f0_hz": contour["sd"],
+    }
+    counts = prosody.pause_counts.values()
+    features = {
+        **{name: _statistics(values) for name, values in prosody.values.items()},
+        **{
+            name: {"mean": rate, "sd": nan, "count": count}
+            for (name, rate), count in zip(prosody.pause_rates.items(), counts, strict=True)
+        },
+        **{name: _statistics(values) for name, values in prosody.log_pause_durations.items()},
+    }
+    values = {**pitch, **voice.overall, **{name: f["mean"] for name, f in features.items()}}
+    reasons = {
+        **dict.fromkeys(pitch, "too few voiced frames"),
+        **voice.reasons,
+        **(prosody.reasons if prosody.units else dict.fromkeys(prosody.reasons, "no units")),
+        **dict.fromkeys(prosody.pause_rates, "no pauses"),
+        **dict.fromkeys(prosody.log_pause_durations, "no such pause"),
+    }
+    return {
+        "voiced_fraction": len(f0) / len(track.f0),
+        **pitch,
+        "periods": voice.overall_periods,
+        **voice.overall,
+        "prosody": features,
+        "missing": {name: reasons[name] for name, value in values.items() if np.isnan(value)},
+    }
+
+
+def _statistics(values: Floats) -> dict[str, float]:
+    known = values[~np.isnan(values)]
+    return {
+        "mean": float(known.mean()) if len(known) else nan,
+        "sd": float(known.std(ddof=1)) if len(known) > 1 else nan,
+        "count": len(known),
+    }
+
+
+def _explain(missing: Mapping[str, str]) -> str:
+    by_reason = defaultdict(list)
+    for name, reason in missing.items():
+        by_reason[reason].append(name)
+    return "; ".join(f"{', '.join(names)}: {reason}" for reason, names in by_reason.items())

@@ -1,6 +1,7 @@
 """One comparison, with all that a reader needs to weigh it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -20,7 +21,28 @@ from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.system.voices import TwoVoices
 from voxfuse.tasks import checks
-from voxfuse.tasks.verbal_scale import Supports, in_words
+
+Supports: TypeAlias = Literal["same", "different", "neither"]
+
+ENFSI_SCALE: Mapping[str, float] = {
+    "weak": 2,
+    "moderate": 10,
+    "moderately strong": 100,
+    "strong": 1_000,
+    "very strong": 10_000,
+    "extremely strong": 1_000_000,
+}
+"""The least ratio of each level in ENFSI's "Guideline for evaluative reporting in forensic
+science"."""
+
+
+def in_words(log10_lr: float, scale: Mapping[str, float] = ENFSI_SCALE) -> tuple[Supports, str]:
+    """Return which proposition the ratio supports, and how strongly."""
+    reached = [words for words, least in scale.items() if math.log10(least) <= abs(log10_lr)]
+    if not reached:
+        return "neither", "inconclusive"
+    return "same" if log10_lr > 0 else "different", max(reached, key=scale.__getitem__)
+
 
 Role: TypeAlias = Literal["known", "questioned"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxfuse.casework.command_line import Options, command_line
+from voxfuse.casework.case import Options, command_line
 from voxfuse.casework.phonetics import with_measures
 from voxfuse.casework.validation import CARD_KEY, Side, Validation
 from voxfuse.errors import TooLittleSpeechError

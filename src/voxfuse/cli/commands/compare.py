@@ -73,7 +73,7 @@ def _examine(
     case: Path | None,
     report: Path | None,
 ) -> "Comparison":
-    from voxfuse.casework.command_line import Options, command_line
+    from voxfuse.casework.case import Options, command_line
     from voxfuse.casework.examination import examine
     from voxfuse.io.corpora.listed import files_of
     from voxfuse.io.source import Source
@@ -117,7 +117,7 @@ def _suggest_stronger_system(result: "Comparison", system: str | None) -> None:
 
 
 def _print(result: "Comparison") -> None:
-    print(*_verdict(result), sep="\n", end="\n\n")
+    print(*_conclusion(result), sep="\n", end="\n\n")
     cues = [
         [name, "-" if cue.score is None else f"{cue.score:+.2f}", f"{cue.contribution:+.2f}"]
         for name, cue in result.cues.items()
@@ -153,7 +153,7 @@ def _print_recordings(result: "Comparison") -> None:
     )
 
 
-def _verdict(result: "Comparison") -> list[str]:
+def _conclusion(result: "Comparison") -> list[str]:
     from voxfuse.reports.page import times
 
     figure = f"log10 LR {result.log10_lr:+.2f}"

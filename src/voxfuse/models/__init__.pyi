@@ -1,0 +1,1 @@
+from .gmm import Gmm as Gmm, fit_gmm as fit_gmm

@@ -3,11 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import overload
 
 from voxfuse.errors import InputError
 from voxfuse.io.corpora.catalogue import corpus_path
@@ -75,7 +75,16 @@ class Corpus(Sequence[Entry]):
 
 
 def read_corpus(path: FilePath) -> Corpus:
-    """Read a corpus, by path or name, and check that its files exist. No audio is decoded."""
+    """Read a corpus and check that its files exist. No audio is decoded.
+
+    Args:
+        path: A manifest, a folder of speaker folders, a Kaldi folder, or an open corpus's name.
+
+    Examples:
+        >>> _ = Path("corpus.csv").write_text("path,speaker\\nexamples/john-1.flac,john")
+        >>> read_corpus("corpus.csv").speakers
+        ('john',)
+    """
     path = corpus_path(path)
     if not path.is_dir():
         entries = _from_kaldi(path.parent) if path.name == "wav.scp" else _from_manifest(path)
@@ -101,12 +110,12 @@ def distinct_digests(sources: Iterable[Source]) -> list[str]:
 
 
 def spelling_key(label: str) -> str:
-    """What two spellings of one label share, whatever their case or Unicode form."""
+    """Return a label without its case and Unicode form, for comparing spellings."""
     return unicodedata.normalize("NFKC", label).casefold()
 
 
-def one_spelling(name: str, seen: dict[str, str], what: str) -> str:
-    """Composed and decomposed accents look alike and are one name; another case may be a slip."""
+def _usual_spelling(name: str, seen: dict[str, str], what: str) -> str:
+    """Return the first spelling of a name. Accept another Unicode form, but not another case."""
     usual = seen.setdefault(spelling_key(name), name)
     if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", name):
         raise InputError(f"is {name!r} the {what} {usual!r}? Use one spelling")
@@ -126,7 +135,7 @@ def _from_manifest(path: Path) -> list[Entry]:
             f"{path}: the column {table.titles[timed]!r} would be ignored; "
             "remove it, and select a part in the path, as in call.wav@12.5-40"
         )
-    columns = [_column(table, name) for name in _COLUMNS]
+    columns = _columns(table, _COLUMNS)
     entries, faults = [], Faults()
     first_lines: dict[Source, int] = {}
     spellings: dict[str, str] = {}
@@ -138,7 +147,7 @@ def _from_manifest(path: Path) -> list[Entry]:
                 raise InputError(f"{name}: already listed on line {first_lines[source]}")
             if not speaker:
                 raise InputError(f"{name}: the speaker is empty")
-            speaker = one_spelling(speaker, spellings, "speaker")
+            speaker = _usual_spelling(speaker, spellings, "speaker")
             if words:
                 source = source.with_words(words, path.parent)
             labels = (session, _sex(sex), condition, text, style, accent, imitates)
@@ -152,15 +161,16 @@ def _from_manifest(path: Path) -> list[Entry]:
     ]
 
 
-def _column(table: Table, name: str) -> list[str]:
-    position = table.find(*_COLUMNS[name])
-    if position is None and name not in ("path", "speaker"):
-        return [""] * len(table)
-    cells = table.texts(name if position is None else position)
-    if name in ("condition", "style", "accent"):
-        first: dict[str, str] = {}
-        return [first.setdefault(spelling_key(cell), cell) for cell in cells]
-    return cells
+def _columns(table: Table, titles: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
+    """Yield the cells of each column, found by any of its titles. The first two are required."""
+    for index, (name, aliases) in enumerate(titles.items()):
+        position = table.find(*aliases)
+        absent = position is None and index > 1
+        cells = [""] * len(table) if absent else table.texts(name if position is None else position)
+        if name in ("condition", "style", "accent"):
+            first: dict[str, str] = {}
+            cells = [first.setdefault(spelling_key(cell), cell) for cell in cells]
+        yield cells
 
 
 def _from_kaldi(folder: Path) -> list[Entry]:
@@ -186,7 +196,7 @@ def _from_kaldi(folder: Path) -> list[Entry]:
 def _from_folders(folder: Path) -> list[Entry]:
     transcripts, sexes = cache(_librispeech_texts), cache(_librispeech_sexes)
     entries = []
-    for path, speaker, session in find_recordings(folder):
+    for path, speaker, session in _speaker_files(folder):
         source = Source(str(path), path.absolute())
         chapter = source.path.parent
         text = transcripts(chapter / f"{speaker}-{session}.trans.txt").get(path.stem, "")
@@ -222,14 +232,8 @@ _NOT_A_SPEAKER = re.compile(
 )
 
 
-class Found(NamedTuple):
-    path: Path
-    speaker: str
-    session: str
-
-
-def find_recordings(folder: Path) -> list[Found]:
-    """List `speaker/file` and `speaker/session/file`, below the outer folders of a download."""
+def _speaker_files(folder: Path) -> Iterator[tuple[Path, str, str]]:
+    """Yield each path with its speaker and session, below the outer folders of a download."""
     paths = list(_audio_files(folder))
     if not paths:
         raise InputError(f"{folder}: holds no manifest.csv, no wav.scp and no audio files")
@@ -242,9 +246,7 @@ def find_recordings(folder: Path) -> list[Found]:
                 f"{path}: cannot tell whose speech this is. Lay the corpus out as speaker/file or "
                 "speaker/session/file, or list it in a manifest.csv with `path,speaker`"
             )
-    return [
-        Found(path, names[0], "".join(names[1:])) for path, names in zip(paths, levels, strict=True)
-    ]
+        yield path, names[0], "".join(names[1:])
 
 
 def _is_outer_level(levels: list[tuple[str, ...]]) -> bool:
@@ -297,11 +299,8 @@ def read_face_corpus(path: FilePath) -> list[FaceEntry]:
     """List the images and check that each exists. None is decoded."""
     path = corpus_path(path)
     manifest = path / "manifest.csv" if path.is_dir() else path
-    entries = (
-        _faces_in_folders(path)
-        if not manifest.exists() and path.is_dir()
-        else _faces_in_manifest(manifest)
-    )
+    listed = manifest.exists() or not path.is_dir()
+    entries = _faces_in_manifest(manifest) if listed else _faces_in_folders(path)
     if not entries:
         raise InputError(f"{path}: holds no PNG, JPEG or PGM images")
     return entries
@@ -309,13 +308,7 @@ def read_face_corpus(path: FilePath) -> list[FaceEntry]:
 
 def _faces_in_manifest(path: Path) -> list[FaceEntry]:
     table = read_table(path, known=[name for names in _FACE_COLUMNS.values() for name in names])
-    columns = []
-    for title, names in _FACE_COLUMNS.items():
-        position = table.find(*names)
-        absent = position is None and title in ("session", "sex")
-        columns.append(
-            [""] * len(table) if absent else table.texts(title if position is None else position)
-        )
+    columns = _columns(table, _FACE_COLUMNS)
     entries, faults = [], Faults()
     spellings: dict[str, str] = {}
     for line, name, person, session, sex in zip(table.lines, *columns, strict=True):
@@ -323,7 +316,7 @@ def _faces_in_manifest(path: Path) -> list[FaceEntry]:
             source = listed_source(name, path.parent)
             if not person:
                 raise InputError(f"{name}: the person is empty")
-            person = one_spelling(person, spellings, "person")
+            person = _usual_spelling(person, spellings, "person")
             sex = sex[:1].upper() if sex.casefold() in ("f", "female", "m", "male") else ""
             entries.append(FaceEntry(source.face or source.path, person, session, sex))
     faults.check(path, "Paths are relative to the manifest's folder.")

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from voxfuse.errors import TooLittleSpeechError
-from voxfuse.features.sample import Sample
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.matchers.base import Pairs
 from voxfuse.store.verify import DEFAULT_LOG10_LR
@@ -16,13 +14,6 @@ from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays
 
 _CLAIMED, _CUE = "claimed", "cue/"
-
-
-def probe_of(system: System, sample: Sample) -> Voiceprint | None:
-    try:
-        return system.extractor.probe(sample)
-    except TooLittleSpeechError:
-        return None
 
 
 def enrolled(system: System, probes: Sequence[Voiceprint]) -> Voiceprint:
@@ -44,7 +35,7 @@ def score_attempts(
         pairs = Pairs(claimed[rows], np.arange(len(rows)))
         results = system.score(list(enrolments.values()), list(probes.values()), pairs)
         scores[LOG10_LR][rows] = results.log10_lr
-        for cue, values in results.alone.items():
+        for cue, values in results.unbounded_alone.items():
             scores[_CUE + cue][rows] = values
     return {_CLAIMED: claimed, **scores}
 

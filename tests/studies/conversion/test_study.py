@@ -52,7 +52,7 @@ def test_a_reduced_run_is_killed_and_resumes(cli, corpus, tmp_path, monkeypatch)
     assert evidence["Converted, 7 sentences"] < evidence["Genuine"]
     assert {"report.html", "figure-5.3.png", "acceptance.csv"} < {p.name for p in out.iterdir()}
 
-    monkeypatch.delattr(trials, "probe_of")
+    monkeypatch.delattr(trials, "score_attempts")
     lenient = cli(*command, "--threshold", -1).json
     assert lenient["tables"]["evidence"] == found["tables"]["evidence"]
     assert values(lenient, "acceptance")["Converted, 7 sentences"][0] == 1

@@ -123,4 +123,4 @@ def test_the_recipe_trains_a_system_that_survives_storage(manifest, tmp_path):
     known, same, other = (EXAMPLES / f"{name}.flac" for name in ("john-1", "john-2", "linda-1"))
     assert loaded.compare(known, same).log10_lr == system.compare(known, same).log10_lr
     scores = [loaded.compare(known, one).cues["spectrum_and_prosody"] for one in (same, other)]
-    assert scores[0].score > scores[1].score
+    assert scores[0].contribution > scores[1].contribution

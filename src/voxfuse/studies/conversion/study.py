@@ -84,7 +84,7 @@ def study_conversion(
     checkpoints = Checkpoints.open(out, list(voices.values()), digests, system.fingerprints, seed)
 
     in_workers = partial(map_in_workers, jobs=jobs, progress=progress)
-    enrol = partial(enrolment_of, system=system, kept=checkpoints, seed=seed)
+    enrol = partial(enrolment_of, system, checkpoints, seed)
     found = in_workers(enrol, list(voices.values()), stage="Analysing voices")
     enrolments = dict(zip(voices, found, strict=True))
     disguises = [SHIFTED, *map(converted, sizes), *foreign]
@@ -150,10 +150,10 @@ def _facts(
         "has 10, 30 and 80, then 10 and 100",
     }
     if places := results.counterparts:
-        beside = ", ".join(
-            f"{tables.VOICES[index]} beside {name}" for name, index in places.items()
+        beside = (f"{tables.VOICES[index]} beside {name}" for name, index in places.items())
+        facts["Published cells"] = (
+            f"are for other people, placed by sex and order: {', '.join(beside)}"
         )
-        facts["Published cells"] = f"are for other people, placed by sex and order: {beside}"
     return facts
 
 
@@ -166,9 +166,7 @@ def _warnings(results: Results, voices: Mapping[str, Voice]) -> Iterator[str]:
     for files in mismatched:
         yield f"{' and '.join(sorted(files))} do not seem to hold the same words: left out"
     unscored = {kind: np.isnan(results.pooled(kind)[LOG10_LR]) for kind in results.outcomes}
-    if short := [
-        f"{kind} {flags.sum()}/{len(flags)}" for kind, flags in unscored.items() if flags.any()
-    ]:
+    if short := [f"{kind} {x.sum()}/{len(x)}" for kind, x in unscored.items() if x.any()]:
         yield f"too little speech for the system, and so rejected: {'; '.join(short)}"
     if len(voices) < _FEW_VOICES:
         yield f"with only {len(voices)} voices, intervals understate how other voices may differ"

@@ -16,7 +16,7 @@ from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.studies import identifier
-from voxfuse.studies.attacks import probe_of, score_attempts
+from voxfuse.studies.attacks import score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.conversion.voices import Enrolment, Pair, Voice, analyses_of
 from voxfuse.system.system import System
@@ -117,7 +117,8 @@ class Trials:
             return _Attempt(None)
         models = [enrolment.model for enrolment in self.enrolments.values()]
         likeliest = identifier.log_likelihoods(models, identifier.frames(sample)).argmax()
-        return _Attempt(probe_of(self.system, sample), int(likeliest), sample.derive(MEL_CEPSTRA))
+        probe = self.system.extractor.extract(sample).voice
+        return _Attempt(probe, int(likeliest), sample.derive(MEL_CEPSTRA))
 
     def _score(
         self, attempts: Sequence[_Attempt], target: str, goals: Sequence[Floats] = ()

@@ -27,7 +27,7 @@ from voxfuse.io.text import FilePath
 from voxfuse.matchers.packing import nested, under
 from voxfuse.models.gmm import Gmm
 from voxfuse.studies import identifier
-from voxfuse.studies.attacks import enrolled, probe_of
+from voxfuse.studies.attacks import enrolled
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -60,7 +60,7 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
     """
     halves = [corpus_path(folder) / name for name in ("train", "eval")]
     divided = all(half.is_dir() for half in halves)
-    corpora = [read_corpus(one) for one in (halves if divided else [Path(folder)])]
+    corpora = [read_corpus(part) for part in (halves if divided else [Path(folder)])]
     names = sorted({name for corpus in corpora for name in corpus.speakers})
     if len(names) < 2:
         raise InputError(f"{folder}: holds only the voice {names[0]}; conversion needs two")
@@ -74,21 +74,16 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
             f"{listed(first[names[0]])}"
         )
     sexes = {entry.speaker: entry.sex for corpus in corpora for entry in corpus if entry.sex}
-    return {
-        name: Voice(
-            name,
-            sexes.get(name, ""),
-            own[:training],
-            own[training:used],
-            held_out[0][name] if divided else own[used:],
-        )
-        for name, own in first.items()
-    }
+    voices = {}
+    for name, read in first.items():
+        tests = held_out[0][name] if divided else read[used:]
+        voices[name] = Voice(name, sexes.get(name, ""), read[:training], read[training:used], tests)
+    return voices
 
 
 def _sentences(corpus: Corpus, names: Sequence[str]) -> dict[str, tuple[Source, ...]]:
-    voices = {name: [one.source for one in corpus if one.speaker == name] for name in names}
-    return {name: tuple(own.values()) for name, own in paired(voices).items()}
+    voices = {name: [e.source for e in corpus if e.speaker == name] for name in names}
+    return {name: tuple(read.values()) for name, read in paired(voices).items()}
 
 
 def read_conversions(folder: FilePath, voices: Sequence[str]) -> dict[Pair, list[Source]]:
@@ -123,7 +118,7 @@ class Analyses:
     tests: list[HarmonicSpeech]
     lines: list[Floats]
     cepstra: list[Floats]
-    """Like the lines, of each test sentence."""
+    """`lines` (line spectral frequencies) and `cepstra` have an entry for each test sentence."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,47 +128,47 @@ class Enrolment:
     f0_hz: Hertz
     """The geometric mean in the training sentences."""
     speech_frames: int
-    """How long the voice takes over the training sentences."""
+    """The length of the training sentences' speech, in 10 ms frames."""
 
 
-def analyses_of(voice: Voice, kept: Checkpoints) -> Analyses:
-    arrays = kept.stage(f"analyses {voice.name}", lambda: dict(_analyse(voice)))
+def analyses_of(voice: Voice, checkpoints: Checkpoints) -> Analyses:
+    arrays = checkpoints.stage(f"analyses {voice.name}", lambda: dict(_analyse(voice)))
     training, tests = range(len(voice.training)), range(len(voice.tests))
     return Analyses(
-        [Sentence(**under(f"training {at}", arrays)) for at in training],
-        [HarmonicSpeech(**under(f"test {at}", arrays)) for at in tests],
-        [arrays[f"lines {at}"] for at in tests],
-        [arrays[f"cepstra {at}"] for at in tests],
+        [Sentence(**under(f"training {index}", arrays)) for index in training],
+        [HarmonicSpeech(**under(f"test {index}", arrays)) for index in tests],
+        [arrays[f"lines {index}"] for index in tests],
+        [arrays[f"cepstra {index}"] for index in tests],
     )
 
 
 def _analyse(voice: Voice) -> Iterator[tuple[str, Floats]]:
-    for at, source in enumerate(voice.training):
-        yield from nested(f"training {at}", vars(Sentence.of(load_sentence(source)))).items()
-    for at, source in enumerate(voice.tests):
+    for index, source in enumerate(voice.training):
+        yield from nested(f"training {index}", vars(Sentence.of(load_sentence(source)))).items()
+    for index, source in enumerate(voice.tests):
         sample = load_sentence(source)
         speech = analyse(sample.recording.parts[0])
-        yield from nested(f"test {at}", vars(speech)).items()
-        yield f"lines {at}", envelope_lines(speech)
-        yield f"cepstra {at}", sample.derive(MEL_CEPSTRA)
+        yield from nested(f"test {index}", vars(speech)).items()
+        yield f"lines {index}", envelope_lines(speech)
+        yield f"cepstra {index}", sample.derive(MEL_CEPSTRA)
 
 
-def enrolment_of(voice: Voice, *, system: System, kept: Checkpoints, seed: int) -> Enrolment:
-    arrays = kept.stage(f"enrolment {voice.name}", lambda: _enrol(voice, system, seed))
-    training = analyses_of(voice, kept).training
-    if not any(one.f0.any() for one in training):
+def enrolment_of(system: System, checkpoints: Checkpoints, seed: int, voice: Voice) -> Enrolment:
+    arrays = checkpoints.stage(f"enrolment {voice.name}", lambda: _enrol(voice, system, seed))
+    training = analyses_of(voice, checkpoints).training
+    if not any(sentence.f0.any() for sentence in training):
         raise TooLittleSpeechError(f"there is no voiced speech in:{listed(voice.training)}")
     return Enrolment(
         Gmm(**under("identifier", arrays)),
         Voiceprint.from_arrays(under("system", arrays)),
         float(np.exp(log_f0_moments(training)[0])),
-        sum(len(one.f0) for one in training),
+        sum(len(sentence.f0) for sentence in training),
     )
 
 
 def _enrol(voice: Voice, system: System, seed: int) -> Arrays:
     samples = list(map(load_sentence, voice.enrolment))
-    probes = [probe for sample in samples if (probe := probe_of(system, sample))]
+    probes = [probe for sample in samples if (probe := system.extractor.extract(sample).voice)]
     if not probes:
         raise TooLittleSpeechError(
             f"the system needs {system.recipe.min_speech_s:g} s of speech in a recording, and so "

@@ -18,7 +18,7 @@ from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.matchers.measures import moments, unit_values
 from voxfuse.matchers.packing import nested
-from voxfuse.studies.attacks import probe_of, score_attempts
+from voxfuse.studies.attacks import score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -110,7 +110,7 @@ class Measurer:
         track, speech = sample.derive(self.pitch), sample.derive(SpeechDetection())
         if not (speech.spans and track.voiced.any()):
             raise TooLittleSpeechError(f"{sample.recording.name}: no voiced speech was found")
-        probe = probe_of(self.system, sample)
+        probe = self.system.extractor.extract(sample).voice
         attempts = [(target, probe) for target in utterance.claims]
         return {
             "moments": moments([*unit_features(sample, self.pitch, self.units).values()]),

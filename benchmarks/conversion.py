@@ -23,7 +23,7 @@ from voxfuse.conversion.sentences import Sentence, load_sentence
 from voxfuse.conversion.synthesis import remade
 from voxfuse.io.audio.synthetic import write_synthetic
 from voxfuse.io.source import load_recording
-from voxfuse.studies.conversion.voices import read_voices
+from voxfuse.studies.conversion.trials import read_voices
 
 SHIFTS = ((0.6, 1.0), (0.8, 1.25), (1.0, 0.5), (1.0, 2.0), (1.25, 0.8), (2.0, 1.0))
 SENTENCES = 30

@@ -15,7 +15,7 @@ import numpy as np
 from voxfuse.evaluation.metrics import eer
 from voxfuse.evaluation.resampling import Interval, find_speakers, paired_p_value, resample
 from voxfuse.fusion.node import Node
-from voxfuse.fusion.score_training import method_node, rank_methods
+from voxfuse.fusion.score_fusion import method_node, rank_methods
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.io.score_files import read_score_set, read_scores
 

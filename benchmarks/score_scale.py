@@ -17,7 +17,7 @@ from scipy.special import ndtri
 from sklearn.svm import SVC
 
 from voxfuse.evaluation.metrics import eer
-from voxfuse.fusion.score_training import method_node
+from voxfuse.fusion.score_fusion import method_node
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.io.scores import ScoreTable
 

@@ -13,8 +13,7 @@ from tests.io.audio.signals import encode, save, speech, without_length
 from voxfuse.casework.case import Case
 from voxfuse.conversion import mapping as mappings
 from voxfuse.conversion.mapping import VoiceMapping
-from voxfuse.fusion.score_fusion import ScoreFusion
-from voxfuse.fusion.score_training import read_tree, train_method
+from voxfuse.fusion.score_fusion import ScoreFusion, read_tree, train_method
 from voxfuse.io.corpora.protocol import read_protocol
 from voxfuse.io.corpus import read_corpus, read_face_corpus
 from voxfuse.io.photo import load_photo

@@ -9,7 +9,7 @@ from safetensors.numpy import load, save
 from tests.score_tables import by_class, gaussian_trials
 from voxfuse.evaluation.metrics import eer
 from voxfuse.fusion.node import NORMALISERS, Node
-from voxfuse.fusion.score_training import METHODS, method_node
+from voxfuse.fusion.score_fusion import METHODS, method_node
 from voxfuse.fusion.tree import FusionTree, fit_tree
 
 GAPS = {"a": 2, "b": 2, "c": 1.5}

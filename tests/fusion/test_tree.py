@@ -9,8 +9,7 @@ from tests.score_tables import gaussian_trials
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import eer
 from voxfuse.fusion.node import Node
-from voxfuse.fusion.score_fusion import ScoreFusion
-from voxfuse.fusion.score_training import read_tree
+from voxfuse.fusion.score_fusion import ScoreFusion, read_tree
 from voxfuse.fusion.tree import cross_fit, fit_tree
 
 GAPS = {"prosody.f0": 1, "prosody.rate": 1, "spectrum": 2, "face": 2.5}

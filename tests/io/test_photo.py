@@ -98,11 +98,9 @@ def test_a_face_is_named_beside_a_recording_or_alone(tmp_path):
     assert (both.seconds, both.face.pixels.shape) == (2, (56, 46))
     assert Source.parse(f"{audio}@face={photo}").digest() == Source.parse(audio).digest()
     assert next(load_voice_and_face(photo)).seconds == 0
-    assert next(load_voice_and_face(audio, face=photo.read_bytes())).face.aspect == 46 / 56
+    assert next(load_voice_and_face(f"{audio}@face={photo}")).face.aspect == 46 / 56
     with pytest.raises(InputError, match="only one face"):
         Source.parse(f"{audio}@face={photo}@face={photo}")
-    with pytest.raises(InputError, match="one too many"):
-        next(load_voice_and_face(photo, face=photo))
     with pytest.raises(InputError):
         load_recording(photo)
 

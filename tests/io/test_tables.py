@@ -78,8 +78,8 @@ def test_a_bad_table_is_refused(read, text, message):
         read(text)
 
 
-def test_missing_values_and_short_rows(read):
-    table = read("path,log10_lr\na,\nb,NA\nc\nd,1\n", short_rows=True)
+def test_missing_values(read):
+    table = read("path,log10_lr\na,\nb,NA\nc,-\nd,1\n")
     np.testing.assert_array_equal(table.numbers(1), [np.nan, np.nan, np.nan, 1])
 
 

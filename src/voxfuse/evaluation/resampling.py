@@ -87,13 +87,9 @@ class Interval:
         return cls(*np.quantile(replicates, [0.025, 0.975]).tolist())
 
 
-def intervals(
-    table: ScoreTable, column: str, *, cost: Cost = DEFAULT_COST, replicates: int = 1000
-) -> dict[str, Interval]:
+def intervals(table: ScoreTable, column: str, *, replicates: int = 1000) -> dict[str, Interval]:
     """An interval for each of `MEASURES`. Cllr and the actual DCF read the column as log10 LRs."""
-    drawn = resample(
-        table.columns[column], table.is_target, find_speakers(table), cost=cost, count=replicates
-    )
+    drawn = resample(table.columns[column], table.is_target, find_speakers(table), count=replicates)
     return {name: Interval.of(values) for name, values in drawn.items()}
 
 
@@ -110,12 +106,11 @@ def resample(
     *,
     cost: Cost = DEFAULT_COST,
     count: int = 1000,
-    seed: int = 0,
 ) -> dict[str, Floats]:
     """Each of `MEASURES` on `count` draws of the speakers with replacement.
 
     A trial counts as often as its speaker was drawn, or the product for two speakers. The draws
-    depend only on `speakers` and `seed`, so the replicates of two systems are paired. Draws that
+    depend only on `speakers`, so the replicates of two systems are paired. Draws that
     lack a class are left out. Scores are pooled into at most 2,001 bins, finest in the tails, so
     the time is linear in the trials; Cllr and the actual DCF are exact.
     """
@@ -123,7 +118,7 @@ def resample(
 
     log10_lr, is_target = checked_trials(log10_lr, is_target)
     edges = _bin_edges(log10_lr, is_target, cost.log10_lr_threshold)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     units = min(speakers.count, _MOST_UNITS)
     unit = rng.permutation(speakers.count) % units  # Beyond the limit, speakers are drawn in sets.
     draws = rng.multinomial(units, np.full(units, 1 / units), count).T

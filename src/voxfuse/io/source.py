@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Piece, decode_pieces
-from voxfuse.io.photo import PhotoLike, is_photo, load_photo
+from voxfuse.io.photo import is_photo, load_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import Channel, Face, Selector, Turns, Words, parse_words, split_selectors
 from voxfuse.io.text import FilePath, content_hash
@@ -119,21 +119,14 @@ def load_pieces(
         )
 
 
-def load_voice_and_face(
-    source: RecordingLike, *, face: PhotoLike | None = None
-) -> Iterator[Recording]:
-    """Like `load_pieces`, but an image may stand alone, and `face` attaches one."""
+def load_voice_and_face(source: RecordingLike) -> Iterator[Recording]:
+    """Like `load_pieces`, but an image may stand in place of the audio."""
     if isinstance(source, str | os.PathLike):
         source = Source.parse(source)
-    photo = None if face is None else load_photo(face)
-    pieces: Iterable[Recording] = load_pieces(source)
     if isinstance(source, Source) and source.is_photo():
-        pieces = [Recording.of_face(replace(load_photo(source.path), name=source.name))]
-    for piece in pieces:
-        if photo and piece.face:
-            raise InputError(f"{piece.name}: has a face already, so {photo.name} is one too many")
-        yield replace(piece, face=photo or piece.face)
-        photo = None
+        yield Recording.of_face(replace(load_photo(source.path), name=source.name))
+    else:
+        yield from load_pieces(source)
 
 
 def read_recording(file: BinaryIO, name: str, *, max_seconds: Seconds | None = None) -> Recording:

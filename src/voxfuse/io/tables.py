@@ -219,30 +219,25 @@ class Table:
             )
 
 
-def read_table(path: FilePath, *, known: Collection[str] = (), short_rows: bool = False) -> Table:
+def read_table(path: FilePath, *, known: Collection[str] = ()) -> Table:
     """Read a table separated by commas, semicolons, tabs or spaces, as a spreadsheet saves it.
 
     `known` lists column names that may occur. They tell the header from title rows above it, and
-    from the first row of a file without one. Blank rows are passed over. A row with fewer cells
-    than the header is an error, unless `short_rows` lets it end in empty cells.
+    from the first row of a file without one. Blank rows are passed over. A short row is an error.
     """
-    (table,) = read_blocks(path, known=known, short_rows=short_rows, cells=None)
+    (table,) = read_blocks(path, known=known, cells=None)
     return table
 
 
 def read_blocks(
-    path: FilePath,
-    *,
-    known: Collection[str] = (),
-    short_rows: bool = False,
-    cells: int | None = 100_000,
+    path: FilePath, *, known: Collection[str] = (), cells: int | None = 100_000
 ) -> Iterator[Table]:
     """`read_table` in bounded memory: at least one table, each of about this many `cells`."""
     with closing(read_lines(path)) as stream:
         head = _head(stream)
         layout = find_layout(path, head, known)
         titles = tuple(map(_unguard, layout.titles))
-        body = _body(path, chain(head[layout.start :], stream), layout, short_rows)
+        body = _body(path, chain(head[layout.start :], stream), layout)
         size = None if cells is None else cells // layout.width + 1
         block = list(islice(body, size))
         while True:
@@ -261,16 +256,12 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _body(
-    path: FilePath, text: Iterable[str], layout: Layout, short_rows: bool
-) -> Iterator[tuple[int, list[str]]]:
+def _body(path: FilePath, text: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
     reader = split_rows(text, layout.delimiter, strict=True)
     width, titles, line = layout.width, list(layout.titles), layout.start + 1
     try:
         for row in reader:
             if "".join(row).strip() and row != titles:  # Joined files repeat their header.
-                if len(row) < width and short_rows:
-                    row += [""] * (width - len(row))
                 if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
                     raise InputError(f"{path}, line {line}: expected {width} cells, not {len(row)}")
                 yield line, row

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from voxfuse.evaluation.resampling import Interval
 from voxfuse.evaluation.summary import Comparison, CueSummary, Summary
-from voxfuse.fusion.score_training import Ranked
+from voxfuse.fusion.score_fusion import Ranked
 from voxfuse.fusion.tree import FusionTree
 from voxfuse.io.scores import LOG10_LR
 

@@ -2,7 +2,7 @@ import pytest
 
 from voxfuse.errors import InputError
 from voxfuse.io.corpus import distinct_digests
-from voxfuse.studies.conversion.voices import read_conversions, read_voices
+from voxfuse.studies.conversion.trials import read_conversions, read_voices
 
 
 def lay_out(folder, *names):

@@ -1,6 +1,6 @@
 import pytest
 
-from voxfuse.studies.conversion import trials, voices
+from voxfuse.studies.conversion import trials
 from voxfuse.studies.conversion.study import study_conversion
 
 VOICES = ("SF1", "SM1")
@@ -31,7 +31,8 @@ def test_a_reduced_run_is_killed_and_resumes(cli, corpus, tmp_path, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         study_conversion(corpus, out, sizes=[7], enrolment=4, jobs=1)
 
-    monkeypatch.delattr(voices, "load_sentence")
+    monkeypatch.delattr(trials, "_analyse")
+    monkeypatch.delattr(trials, "_enrol")
     command = ("study", "conversion", corpus, "--out", out, "--sentences", 7, "--enrolment", 4)
     command += ("--conversions", corpus / "cyclegan", "--jobs", 1, "--json")
     found = cli(*command).json

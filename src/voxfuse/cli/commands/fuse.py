@@ -14,7 +14,7 @@ from voxfuse.cli.output import print_json, progress_bars, warn
 from voxfuse.errors import InputError
 
 if TYPE_CHECKING:
-    from voxfuse.fusion.score_training import Training
+    from voxfuse.fusion.score_fusion import Training
     from voxfuse.io.scores import ScoreTable
 
 
@@ -81,11 +81,14 @@ def fuse(
     """Fit a fusion of any systems' scores on development trials, and apply it to others."""
     from voxfuse.fusion.score_fusion import (
         ScoreFusion,
+        Training,
         application_cautions,
         beside_inputs,
         development_cautions,
+        read_tree,
+        train_method,
+        train_tree,
     )
-    from voxfuse.fusion.score_training import Training, read_tree, train_method, train_tree
     from voxfuse.io.score_files import read_score_set, write_scores
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
 

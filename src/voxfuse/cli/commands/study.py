@@ -2,15 +2,13 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from voxfuse import studies
 from voxfuse.cli.options import Cluster, Jobs, Json, Out, Seed, SystemName, present, workers
 from voxfuse.cli.output import progress_bars
-
-if TYPE_CHECKING:
-    from voxfuse.studies.findings import Findings
 
 app = typer.Typer(
     help="Run a paper's experiment on your corpus, with its published figures beside yours.",
@@ -34,11 +32,8 @@ def prosody(
     as_json: Json = False,
 ) -> None:
     """Prosody, jitter and shimmer beside the spectrum: chapter 3 of Farrús's thesis."""
-    from voxfuse.studies.prosody.study import study_prosody
-
-    _run(
-        partial(study_prosody, corpus, words=words, seed=seed), out, workers(jobs, cluster), as_json
-    )
+    study = partial(studies.study_prosody, corpus, words=words, seed=seed)
+    _run(study, out, workers(jobs, cluster), as_json)
 
 
 @app.command()
@@ -54,14 +49,8 @@ def short_term(
     as_json: Json = False,
 ) -> None:
     """Luengo et al.: does frame-by-frame pitch and energy add to a GMM-UBM on cepstra?"""
-    from voxfuse.studies.short_term.study import study_short_term
-
-    _run(
-        partial(study_short_term, corpus, max_gaussians=max_gaussians, seed=seed),
-        out,
-        workers(jobs, cluster),
-        as_json,
-    )
+    study = partial(studies.study_short_term, corpus, max_gaussians=max_gaussians, seed=seed)
+    _run(study, out, workers(jobs, cluster), as_json)
 
 
 @app.command()
@@ -79,9 +68,8 @@ def multimodal(
     as_json: Json = False,
 ) -> None:
     """Prosody, spectrum and face, fused in steps: chapter 4 of Farrús's thesis."""
-    from voxfuse.studies.multimodal.study import study_multimodal
-
-    _run(partial(study_multimodal, corpus, faces, seed=seed), out, workers(jobs, cluster), as_json)
+    study = partial(studies.study_multimodal, corpus, faces, seed=seed)
+    _run(study, out, workers(jobs, cluster), as_json)
 
 
 @app.command()
@@ -115,23 +103,19 @@ def conversion(
     as_json: Json = False,
 ) -> None:
     """Measure how often converted voices pass for their targets, cue by cue."""
-    from voxfuse.studies.conversion.study import SIZES, study_conversion
+    from voxfuse.studies.conversion.study import SIZES
 
-    _run(
-        partial(
-            study_conversion,
-            corpus,
-            system=system,
-            conversions=conversions or (),
-            sizes=sentences or SIZES,
-            enrolment=enrolment,
-            threshold=threshold,
-            seed=seed,
-        ),
-        out,
-        workers(jobs, cluster),
-        as_json,
+    study = partial(
+        studies.study_conversion,
+        corpus,
+        system=system,
+        conversions=conversions or (),
+        sizes=sentences or SIZES,
+        enrolment=enrolment,
+        threshold=threshold,
+        seed=seed,
     )
+    _run(study, out, workers(jobs, cluster), as_json)
 
 
 @app.command()
@@ -164,24 +148,18 @@ def imitation(
     as_json: Json = False,
 ) -> None:
     """Measure which prosodic features and cues an imitator can fool."""
-    from voxfuse.studies.imitation.study import study_imitation
-
-    _run(
-        partial(
-            study_imitation,
-            corpus,
-            simulate=simulate,
-            pairs=pair or (),
-            join=join,
-            floor_hz=floor,
-            ceiling_hz=ceiling,
-            system=system,
-            seed=seed,
-        ),
-        out,
-        workers(jobs, cluster),
-        as_json,
+    study = partial(
+        studies.study_imitation,
+        corpus,
+        simulate=simulate,
+        pairs=pair or (),
+        join=join,
+        floor_hz=floor,
+        ceiling_hz=ceiling,
+        system=system,
+        seed=seed,
     )
+    _run(study, out, workers(jobs, cluster), as_json)
 
 
 @app.command()
@@ -197,17 +175,13 @@ def dialect(
     as_json: Json = False,
 ) -> None:
     """Identify speakers who put on an accent, with and without models of their disguises."""
-    from voxfuse.studies.dialect.study import study_dialect
-
-    _run(
-        partial(study_dialect, corpus, natural=natural, seed=seed),
-        out,
-        workers(jobs, cluster),
-        as_json,
-    )
+    study = partial(studies.study_dialect, corpus, natural=natural, seed=seed)
+    _run(study, out, workers(jobs, cluster), as_json)
 
 
-def _run(study: "partial[Findings]", out: Path, jobs: int | str | None, as_json: bool) -> None:
+def _run(
+    study: "partial[studies.Findings]", out: Path, jobs: int | str | None, as_json: bool
+) -> None:
     with progress_bars() as progress:
         findings = study(out=out, jobs=jobs, progress=progress)
     present(findings, out, as_json=as_json)

@@ -25,13 +25,11 @@ from voxfuse.studies.conversion.trials import (
     IMPOSTOR,
     RESYNTHESISED,
     SHIFTED,
+    Enrolment,
     Outcomes,
     Trials,
-    converted,
-)
-from voxfuse.studies.conversion.voices import (
-    Enrolment,
     Voice,
+    converted,
     enrolment_of,
     read_conversions,
     read_voices,

@@ -14,9 +14,9 @@ from voxfuse.studies.conversion.trials import (
     RESYNTHESISED,
     SHIFTED,
     Outcomes,
+    Pair,
     converted,
 )
-from voxfuse.studies.conversion.voices import Pair
 from voxfuse.studies.findings import Cell, Estimate, Table, rate_estimate
 from voxfuse.types import Arrays, Bools, Floats
 

@@ -1,27 +1,190 @@
-"""Making each kind of attempt, and putting it to the identifier and to the system."""
+"""The voices, and each kind of attempt on them, put to the identifier and to the system."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 
-from voxfuse.conversion.mapping import SentencePair, train_on
+from voxfuse.conversion.analysis import analyse
+from voxfuse.conversion.envelopes import envelope_lines
+from voxfuse.conversion.mapping import SentencePair, log_f0_moments, train_on
 from voxfuse.conversion.model import HarmonicSpeech
 from voxfuse.conversion.modification import GREATEST_RATIO, LEAST_RATIO, Shift
-from voxfuse.conversion.sentences import MEL_CEPSTRA, distortion_db, load_sentence
+from voxfuse.conversion.sentences import (
+    MEL_CEPSTRA,
+    Sentence,
+    distortion_db,
+    listed,
+    load_sentence,
+    paired,
+    recordings_in,
+)
 from voxfuse.conversion.synthesis import synthesise
+from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
+from voxfuse.io.corpora.catalogue import corpus_path
+from voxfuse.io.corpus import Corpus, read_corpus
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
+from voxfuse.io.text import FilePath
+from voxfuse.matchers.packing import nested, under
+from voxfuse.models.gmm import Gmm
 from voxfuse.studies import identifier
-from voxfuse.studies.attacks import score_attempts
+from voxfuse.studies.attacks import enrolled, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.conversion.voices import Enrolment, Pair, Voice, analyses_of
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Arrays, Floats
+from voxfuse.types import Arrays, Floats, Hertz
+
+Pair = tuple[str, str]
+"""A source voice and a target voice."""
+
+
+@dataclass(frozen=True)
+class Voice:
+    """Each set holds the same sentences, in the same order, for every voice."""
+
+    name: str
+    sex: str
+    training: tuple[Source, ...]
+    enrolment: tuple[Source, ...]
+    tests: tuple[Source, ...]
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (*self.training, *self.enrolment, *self.tests)
+
+
+def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str, Voice]:
+    """Read a corpus, or a folder of the two corpora `train` and `eval`.
+
+    In the order of their names, sentences train the mappings, then enrol the voices. The tests
+    are `eval`, or else the sentences that remain.
+    """
+    halves = [corpus_path(folder) / name for name in ("train", "eval")]
+    divided = all(half.is_dir() for half in halves)
+    corpora = [read_corpus(part) for part in (halves if divided else [Path(folder)])]
+    names = sorted({name for corpus in corpora for name in corpus.speakers})
+    if len(names) < 2:
+        raise InputError(f"{folder}: holds only the voice {names[0]}; conversion needs two")
+    first, *held_out = (_sentences(corpus, names) for corpus in corpora)
+    used = training + enrolment
+    if len(first[names[0]]) < used + (not divided):
+        raise InputError(
+            f"{corpora[0].name}: each voice needs {training} sentences to train the mappings and "
+            f"{enrolment} to enrol{'' if divided else ', and more to test'}. Ask for fewer with "
+            f"--sentences or --enrolment: {names[0]} has {len(first[names[0]])}:"
+            f"{listed(first[names[0]])}"
+        )
+    sexes = {entry.speaker: entry.sex for corpus in corpora for entry in corpus if entry.sex}
+    voices = {}
+    for name, read in first.items():
+        tests = held_out[0][name] if divided else read[used:]
+        voices[name] = Voice(name, sexes.get(name, ""), read[:training], read[training:used], tests)
+    return voices
+
+
+def _sentences(corpus: Corpus, names: Sequence[str]) -> dict[str, tuple[Source, ...]]:
+    voices = {name: [e.source for e in corpus if e.speaker == name] for name in names}
+    return {name: tuple(read.values()) for name, read in paired(voices).items()}
+
+
+def read_conversions(folder: FilePath, voices: Sequence[str]) -> dict[Pair, list[Source]]:
+    """Sort the files `SOURCE_to_TARGET_*` and `SOURCE_to_TARGET/*` by their pair."""
+    found: dict[Pair, list[Source]] = {}
+    unknown = []
+    for source in recordings_in(folder):
+        pairs = list(_named_pairs(source.path.relative_to(Path(folder).absolute()), voices))
+        if len(pairs) == 1:
+            found.setdefault(pairs[0], []).append(source)
+        else:
+            unknown.append(source)
+    if unknown:
+        raise InputError(
+            f"cannot tell which voices these conversions are from and to:{listed(unknown)}\n"
+            "Name them SOURCE_to_TARGET_SENTENCE, or put them in folders SOURCE_to_TARGET. "
+            f"The voices are {', '.join(voices)}."
+        )
+    return found
+
+
+def _named_pairs(path: Path, voices: Sequence[str]) -> Iterator[Pair]:
+    for source, target in permutations(voices, 2):
+        start = f"{source}_to_{target}"
+        if path.parts[0] == start or path.name.startswith((f"{start}_", f"{start}.")):
+            yield source, target
+
+
+@dataclass(frozen=True, eq=False)
+class Analyses:
+    training: list[Sentence]
+    tests: list[HarmonicSpeech]
+    lines: list[Floats]
+    cepstra: list[Floats]
+    """`lines` (line spectral frequencies) and `cepstra` have an entry for each test sentence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolment:
+    model: Gmm
+    voiceprint: Voiceprint
+    f0_hz: Hertz
+    """The geometric mean in the training sentences."""
+    speech_frames: int
+    """The length of the training sentences' speech, in 10 ms frames."""
+
+
+def analyses_of(voice: Voice, checkpoints: Checkpoints) -> Analyses:
+    arrays = checkpoints.stage(f"analyses {voice.name}", lambda: dict(_analyse(voice)))
+    training, tests = range(len(voice.training)), range(len(voice.tests))
+    return Analyses(
+        [Sentence(**under(f"training {index}", arrays)) for index in training],
+        [HarmonicSpeech(**under(f"test {index}", arrays)) for index in tests],
+        [arrays[f"lines {index}"] for index in tests],
+        [arrays[f"cepstra {index}"] for index in tests],
+    )
+
+
+def _analyse(voice: Voice) -> Iterator[tuple[str, Floats]]:
+    for index, source in enumerate(voice.training):
+        yield from nested(f"training {index}", vars(Sentence.of(load_sentence(source)))).items()
+    for index, source in enumerate(voice.tests):
+        sample = load_sentence(source)
+        speech = analyse(sample.recording.parts[0])
+        yield from nested(f"test {index}", vars(speech)).items()
+        yield f"lines {index}", envelope_lines(speech)
+        yield f"cepstra {index}", sample.derive(MEL_CEPSTRA)
+
+
+def enrolment_of(system: System, checkpoints: Checkpoints, seed: int, voice: Voice) -> Enrolment:
+    arrays = checkpoints.stage(f"enrolment {voice.name}", lambda: _enrol(voice, system, seed))
+    training = analyses_of(voice, checkpoints).training
+    if not any(sentence.f0.any() for sentence in training):
+        raise TooLittleSpeechError(f"there is no voiced speech in:{listed(voice.training)}")
+    return Enrolment(
+        Gmm(**under("identifier", arrays)),
+        Voiceprint.from_arrays(under("system", arrays)),
+        float(np.exp(log_f0_moments(training)[0])),
+        sum(len(sentence.f0) for sentence in training),
+    )
+
+
+def _enrol(voice: Voice, system: System, seed: int) -> Arrays:
+    samples = list(map(load_sentence, voice.enrolment))
+    probes = [probe for sample in samples if (probe := system.extractor.extract(sample).voice)]
+    if not probes:
+        raise TooLittleSpeechError(
+            f"the system needs {system.recipe.min_speech_s:g} s of speech in a recording, and so "
+            f"cannot enrol any of:{listed(voice.enrolment)}"
+        )
+    model = identifier.fit_model(np.concatenate(list(map(identifier.frames, samples))), seed=seed)
+    mixture = {"weights": model.weights, "means": model.means, "variances": model.variances}
+    return nested("identifier", mixture) | nested("system", enrolled(system, probes).to_arrays())
+
 
 GENUINE, RESYNTHESISED = "Genuine", "Genuine, resynthesised"
 IMPOSTOR, SHIFTED = "Impostor, unconverted", "Pitch and tempo shifted"

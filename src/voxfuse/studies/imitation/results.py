@@ -14,7 +14,7 @@ from voxfuse.studies.imitation.measures import FEATURES
 from voxfuse.types import Arrays, Floats, Strings
 
 SPLITS = 20
-TARGET, NATURAL, IMITATED = range(3)
+TARGET, NATURAL = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ def identification_errors(
 ) -> Errors:
     """Average over random choices of the training passages.
 
-    A casting has the shape (3, passages, features): `TARGET`, `NATURAL` and `IMITATED`.
+    A casting has the shape (3, passages, features): `TARGET`, `NATURAL`, then the imitation.
     """
     random = np.random.default_rng(seed)
     rates = []

@@ -91,6 +91,15 @@ def with_noise(samples: Floats, noise: Floats, *, snr_db: Decibels) -> Floats:
     return samples + noise * np.float32(samples.std() / (noise.std() + 1e-9) * 10 ** (-snr_db / 20))
 
 
+def recorded_noise(count: int, sounds: Sequence[Floats], random: Random) -> Floats:
+    """Return an excerpt of one of the sounds, played a little faster or slower."""
+    sound, speed = sounds[int(random.integers(len(sounds)))], random.uniform(0.8, 1.25)
+    excerpt = sound.take(
+        random.integers(len(sound)) + np.arange(count * speed + 2, dtype=int), mode="wrap"
+    )
+    return soxr.resample(excerpt, ANALYSIS_RATE * speed, ANALYSIS_RATE, "LQ")[:count]
+
+
 def coded(samples: Floats, codec: str) -> Floats:
     """Encode and decode with one of `CODECS`, at a peak of half of full scale."""
     rate, container, subtype = CODECS[codec]
@@ -147,3 +156,28 @@ def random_line(samples: Floats, random: Random, voices: Sequence[Floats] = ()) 
     noise = filtered(_background(len(samples), random, voices), line)
     samples = with_noise(filtered(samples, line), noise, snr_db=random.triangular(6, 14, 38))
     return coded(samples, random.choice(list(_LINE_CODECS), p=list(_LINE_CODECS.values())))
+
+
+def shared_setup(
+    samples: Floats, setup: Random, random: Random, sounds: Sequence[Floats]
+) -> Floats:
+    """Return the speech through one studio, line or background, which `setup` alone decides.
+
+    `random` draws the excerpt of the background. It is one of `sounds`, or else coloured noise.
+    """
+    kind = setup.choice(["studio", "line", "background"])
+    shape, noise_shape = microphone(setup, spread_db=8), microphone(setup, spread_db=10)
+    if kind == "background" and len(sounds):
+        noise = recorded_noise(len(samples), [sounds[int(setup.integers(len(sounds)))]], random)
+    else:
+        white = random.standard_normal(len(samples), np.float32)
+        noise = filtered(white, lambda hertz: noise_shape(hertz) / np.sqrt(1 + hertz / 200))
+    if kind == "background":
+        return with_noise(samples, noise, snr_db=setup.uniform(6, 18))
+    if kind == "studio":
+        samples = filtered(_random_room(samples, setup), shape)
+        return with_noise(samples, noise, snr_db=setup.uniform(25, 45))
+    limits = band(setup.uniform(200, 350), setup.uniform(3200, 3600))
+    samples = with_noise(samples, noise, snr_db=setup.uniform(12, 35))
+    samples = filtered(samples, lambda hertz: shape(hertz) * limits(hertz))
+    return coded(samples, setup.choice(list(_LINE_CODECS), p=list(_LINE_CODECS.values())))

@@ -1,0 +1,25 @@
+import numpy as np
+import parselmouth
+import pytest
+import soundfile
+import soxr
+
+from tests.signals import EXAMPLES
+from voxfuse.features.speaking_style import with_pitch
+
+
+def praat_medians(samples):
+    sound = parselmouth.Sound(samples.astype(float), 16_000)
+    pitch, formants = sound.to_pitch(pitch_floor=50), sound.to_formant_burg(maximum_formant=5000)
+    voiced = pitch.selected_array["frequency"] > 0
+    second = [formants.get_value_at_time(2, time) for time in pitch.xs()[voiced]]
+    return np.median(pitch.selected_array["frequency"][voiced]), np.nanmedian(second)
+
+
+@pytest.mark.parametrize(("factor", "formant_factor"), [(0.85, 1.0), (1.6, 1.0), (1.0, 1.1)])
+def test_praat_finds_the_pitch_and_the_formants_moved_apart(factor, formant_factor):
+    samples = soxr.resample(*soundfile.read(EXAMPLES / "john-1.flac", dtype="float32"), 16_000)
+    moved = with_pitch(samples, factor=factor, formant_factor=formant_factor)
+    assert len(moved) == len(samples)
+    ratios = np.divide(praat_medians(moved), praat_medians(samples))
+    assert ratios == pytest.approx([factor, formant_factor], rel=0.05)

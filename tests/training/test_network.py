@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
+import soundfile
 
 from tests.signals import EXAMPLES, NAMES
+from voxfuse.features.filterbank import Filterbank
 from voxfuse.io.corpus import read_corpus
-from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
+from voxfuse.matchers.embedding import EmbeddingSettings
+from voxfuse.models.compensation import unit_length
 from voxfuse.models.onnx_network import OnnxNetwork
+from voxfuse.system.pretrained import load_network
 from voxfuse.training.network import NetworkTraining, train_network
-from voxfuse.training.plan import speaker_mark
+from voxfuse.training.plan import session_hash
+from voxfuse.training.synthetic_voices import mixed
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
@@ -38,15 +43,42 @@ def test_a_resumed_training_repeats_an_unbroken_one(manifest, tmp_path):
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
-def test_the_network_records_whom_it_heard(manifest, cli, tmp_path):
-    out = tmp_path / "net.onnx"
-    options = ["--out", out, "--steps", 1, "--batch-size", 2, "--jobs", 1, "--json"]
-    run = cli("train-network", manifest, "--hold-out", tmp_path / "cori.csv", *options)
-    assert run.json["speakers"] == 2
-    heard = OnnxNetwork(out.read_bytes(), name=out).metadata["sessions"].split()
-    assert [speaker_mark(entry) in heard for entry in read_corpus(manifest)] == [1, 1, 1, 1, 0, 0]
-    matcher = EmbeddingMatcher(EmbeddingSettings(), {NETWORK: np.fromfile(out, np.uint8)})
-    voices = matcher.known_voices()
-    assert [one.arrays["embedding"].shape for one in voices] == [(192,)] * 4
-    assert [one.condition.bandwidth_hz < 4300 for one in voices] == [False, True] * 2
-    assert "--force" in cli("train-network", manifest, *options).err
+def test_the_network_records_its_sessions_unless_they_are_anonymous(manifest, cli, tmp_path):
+    out, cori = tmp_path / "net.onnx", tmp_path / "cori.csv"
+    options = [manifest, "--out", out, "--steps", 1, "--batch-size", 2, "--jobs", 1, "--json"]
+    for flags, speakers in ((["--hold-out", cori], 2), (["--anonymous", cori, "--force"], 3)):
+        assert cli("train-network", *options, *flags).json["speakers"] == speakers
+        metadata = OnnxNetwork(out.read_bytes(), name=out).metadata
+        listed = [session_hash(entry) in metadata["sessions"] for entry in read_corpus(manifest)]
+        assert listed == [1, 1, 1, 1, 0, 0]
+        assert "voices" not in metadata
+    assert "--force" in cli("train-network", *options).err
+
+
+def test_training_goes_on_from_a_network_with_a_teacher_and_sounds(manifest, cli, tmp_path):
+    layers = {"lstm": torch.nn.LSTM(40, 256, 3), "linear": torch.nn.Linear(256, 256)}
+    torch.save({"model_state": torch.nn.ModuleDict(layers).state_dict()}, tmp_path / "teacher.pt")
+    (tmp_path / "sounds/hum").mkdir(parents=True)
+    soundfile.write(tmp_path / "sounds/hum/1.wav", 0.1 * np.sin(np.arange(8000) / 20), 16_000)
+    with manifest.open("a") as file:
+        file.write(f"\n{EXAMPLES / 'john-1.flac'}@0-3,unlabelled")
+    options = [manifest, "--out", tmp_path / "net.onnx", "--steps", 1, "--batch-size", 8]
+    options += ["--start-from", "voxfuse", "--sounds", tmp_path / "sounds", "--jobs", 1, "--json"]
+    assert "Resemblyzer's" in cli("train-network", *options, "--teacher", manifest).err
+    assert (
+        cli("train-network", *options, "--teacher", tmp_path / "teacher.pt").json["speakers"] == 3
+    )
+    energies = Filterbank().of(soundfile.read(EXAMPLES / "john-2.flac", dtype="float32")[0])
+    before, after = (
+        unit_length(load_network(EmbeddingSettings(model=model)).embed(energies))
+        for model in ("voxfuse", str(tmp_path / "net.onnx"))
+    )
+    assert before @ after > 0.9
+
+
+def test_no_synthetic_voice_is_a_training_speakers():
+    random = np.random.default_rng(0)
+    vectors = random.standard_normal((200, 192))
+    drawn = np.array([one.arrays["embedding"] for one in mixed(vectors, np.ones((200, 4)), random)])
+    assert (unit_length(drawn.astype(float)) @ unit_length(vectors).T).max() < 0.6
+    assert drawn.std() == pytest.approx(vectors.std(), rel=0.1)

@@ -4,7 +4,11 @@ Only training imports this module and torch; a trained network runs as ONNX.
 """
 
 import math
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,6 +16,7 @@ from torch.nn import functional
 BANDS = 64
 EMBEDDING_SIZE = 192
 _FLOOR = math.log(1e-5)
+_TEACHER_WEIGHT = 8.0
 
 
 def _plane(inputs: int, outputs: int, size: int = 3, stride: tuple[int, int] = (1, 1)) -> nn.Module:
@@ -98,15 +103,70 @@ class SpeakerNetwork(nn.Module):
     def forward(self, log_energies: Tensor) -> Tensor:
         return self.encode(self.normalise(log_energies))
 
+    @torch.no_grad()
+    def load_onnx(self, model: bytes, log_energies: Tensor) -> None:
+        """Take the weights of an exported network, to train it further.
 
-class MarginSoftmax(nn.Module):
-    """Cross-entropy over cosines to class centres, less a margin for the true class."""
+        Export folds each batch normalisation into its convolution. The statistics of
+        `log_energies`, a large batch of typical examples, separate the two again.
+        """
+        graph = onnx.load_from_string(model).graph
+        stored = {
+            tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
+            for tensor in graph.initializer
+        }
+        self.load_state_dict(stored, strict=False)
+        (projection,) = (node for node in graph.node if node.op_type == "MatMul")
+        self.get_parameter("embed.2.weight").copy_(stored[projection.input[1]].T)
+        # Muon's steps have a fixed size, so weights of another size would learn at another pace.
+        trained_rms = stored[projection.input[1]].std()
+        folded = (
+            [stored[name] for name in node.input[1:]]
+            for node in graph.node
+            if node.op_type == "Conv" and not node.input[1].startswith("attention")
+        )
+        hooks = []
+        for convolution, norm in pairwise(self.eval().modules()):
+            if isinstance(convolution, nn.Conv1d | nn.Conv2d) and convolution.bias is None:
+                weights, shift = next(folded)
+                scale = weights.flatten(1).std(dim=1) / trained_rms + 1e-9
+                convolution.weight.copy_((weights.movedim(0, -1) / scale).movedim(-1, 0))
+                hooks.append(norm.register_forward_pre_hook(partial(_unfold, scale, shift)))
+        self(log_energies)
+        for hook in hooks:
+            hook.remove()
+        self.train()
 
-    def __init__(self, classes: int) -> None:
+
+def _unfold(scale: Tensor, shift: Tensor, norm: Any, inputs: tuple[Tensor]) -> None:
+    """Set a batch normalisation so that it maps its input to `scale * input + shift`."""
+    variance, mean = torch.var_mean(inputs[0].movedim(1, 0).flatten(1), dim=1)
+    norm.running_mean.copy_(mean)
+    norm.running_var.copy_(variance)
+    norm.weight.copy_(scale * (variance + norm.eps).sqrt())
+    norm.bias.copy_(scale * mean + shift)
+
+
+class SpeakerLoss(nn.Module):
+    """Additive-margin softmax over the first `labelled` classes, and likeness to a teacher.
+
+    `taught` has the teacher's vector for every class, or no columns if there is no teacher.
+    """
+
+    taught: Tensor
+
+    def __init__(self, labelled: int, taught: Tensor) -> None:
         super().__init__()
-        self.centres = nn.Parameter(0.03 * torch.randn(classes, EMBEDDING_SIZE))
+        self.centres = nn.Parameter(0.03 * torch.randn(labelled, EMBEDDING_SIZE))
+        self.to_teacher = nn.Parameter(0.01 * torch.randn(EMBEDDING_SIZE, taught.shape[1]))
+        self.register_buffer("taught", taught)
 
     def forward(self, embeddings: Tensor, classes: Tensor, margin: float) -> Tensor:
-        cosines = functional.normalize(embeddings) @ functional.normalize(self.centres).T
-        margins = margin * functional.one_hot(classes, len(self.centres))
-        return functional.cross_entropy(30 * (cosines - margins), classes)
+        labelled = classes < len(self.centres)
+        cosines = functional.normalize(embeddings[labelled]) @ functional.normalize(self.centres).T
+        margins = margin * functional.one_hot(classes[labelled], len(self.centres))
+        errors = functional.cross_entropy(
+            30 * (cosines - margins), classes[labelled], reduction="sum"
+        )
+        agreement = functional.cosine_similarity(embeddings @ self.to_teacher, self.taught[classes])
+        return (errors - _TEACHER_WEIGHT * agreement.sum()) / len(classes)

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from voxfuse.models.network import BANDS, MarginSoftmax, SpeakerNetwork
+from voxfuse.models.network import BANDS, SpeakerLoss, SpeakerNetwork
 from voxfuse.types import Floats, Ints
 
 _WARM_UP_STEPS = 100
 _MARGIN = 0.2
-_MARGIN_STEPS = 1500
+_MARGIN_SHARE = 0.15
 _DECAY_SHARE = 0.6
 
 
@@ -57,19 +57,24 @@ class NetworkTrainer:
     unbroken one.
     """
 
-    def __init__(self, *, classes: int, steps: int, seed: int) -> None:
+    def __init__(self, *, labelled: int, taught: Floats, steps: int, seed: int) -> None:
         torch.manual_seed(seed)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.steps, self.seed, self.done = steps, seed, 0
         self.network = SpeakerNetwork().to(self.device)
         self.network.front.to(memory_format=torch.channels_last)
-        self.loss = MarginSoftmax(classes).to(self.device)
+        self.loss = SpeakerLoss(labelled, torch.from_numpy(taught)).to(self.device)
         matrices = [weights for weights in self.network.parameters() if weights.ndim > 1]
         vectors = [weights for weights in self.network.parameters() if weights.ndim == 1]
         self.optimisers = (
             _Muon(matrices, lr=0.003, weight_decay=0.1),
-            torch.optim.AdamW([*vectors, self.loss.centres], lr=0.002, weight_decay=0.0),
+            torch.optim.AdamW([*vectors, *self.loss.parameters()], lr=0.002, weight_decay=0.0),
         )
+
+    def start_from(self, model: bytes, log_energies: Floats, centres: Floats) -> None:
+        """Begin with an exported network, typical examples, and its embedding of each class."""
+        self.network.load_onnx(model, torch.from_numpy(log_energies).to(self.device))
+        self.loss.centres.data.copy_(torch.from_numpy(centres))
 
     def step(self, log_energies: Floats, classes: Ints) -> float:
         """Learn from (batch, frames, bands) energies and their classes; return the loss."""
@@ -80,7 +85,7 @@ class NetworkTrainer:
         loss = self.loss(
             self.network.encode(_masked(batch)),
             torch.from_numpy(classes).to(self.device),
-            _MARGIN * min(1, self.done / _MARGIN_STEPS),
+            _MARGIN * min(1, (1 - left) / _MARGIN_SHARE),
         )
         loss.backward()
         for optimiser in self.optimisers:

@@ -14,17 +14,22 @@ from pydantic import Field
 
 from voxfuse.errors import InputError, needs_extra
 from voxfuse.io.corpus import Corpus
-from voxfuse.io.source import Source, load_pieces
-from voxfuse.io.text import FilePath, replacing
-from voxfuse.matchers.embedding import voices_metadata
+from voxfuse.io.recording import ANALYSIS_RATE
+from voxfuse.io.text import FilePath, content_hash, replacing
+from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings, voices_metadata
 from voxfuse.runtime.workers import map_in_workers, worker_count
 from voxfuse.settings import Settings
-from voxfuse.training.network_batches import Batches, Voice, speech_samples
-from voxfuse.training.network_voices import embed_voices
-from voxfuse.training.plan import speaker_mark
+from voxfuse.system.pretrained import load_network
+from voxfuse.training.augmentation import read_sounds
+from voxfuse.training.network_batches import LEAST_LABELLED_S, Batches, Voice, speech_samples
+from voxfuse.training.plan import session_hash
+from voxfuse.training.synthetic_voices import synthetic_voices
 from voxfuse.types import Floats, Progress, no_progress
 
-_LEAST_SPEECH_S = 8.0
+_LEAST_TAUGHT_S, _SOUND_S = 1.0, 1800.0
+_EASY_SHARE = 0.4
+"""Later steps add small rooms and processing. Most speakers come with one recording set-up only,
+and the network would otherwise learn the set-up for the voice."""
 _CHECKPOINT_EVERY_S = 120
 
 
@@ -32,6 +37,12 @@ class NetworkTraining(Settings):
     steps: int = Field(default=6000, ge=1)
     batch_size: int = Field(default=64, ge=2)
     seed: int = Field(default=0, ge=0)
+    sounds: tuple[Path, ...] = ()
+    """Folders with a folder for each kind of noise or music."""
+    teacher: Path | None = None
+    """Resemblyzer's weights."""
+    start_from: str | None = None
+    """A network from an earlier training, or `voxfuse` for the one in the package."""
 
 
 @dataclass(frozen=True)
@@ -49,71 +60,105 @@ def train_network(
     *,
     settings: NetworkTraining,
     hold_out: Collection[str] = (),
+    anonymous: Collection[str] = (),
     credit: str = "",
     jobs: int | None = None,
     progress: Progress = no_progress,
 ) -> NetworkSummary:
     """Train on (corpus, weight) pairs, without the speakers in `hold_out`.
 
-    A speaker's name means the same person in every corpus. The state is kept beside `out` while
-    the training runs, and the same call resumes from it.
+    A speaker's name means the same person in every corpus. The network records a hash of each
+    session, except for the `anonymous` speakers. The state is kept beside `out` while the training
+    runs, and the same call resumes from it.
     """
     if not (find_spec("torch") and find_spec("onnx")):
         raise InputError(f"training a network {needs_extra('train')}")
     from voxfuse.models.network_trainer import NetworkTrainer
+    from voxfuse.models.teacher import Teacher
 
-    entries = [(one, w) for corpus, w in corpora for one in corpus if one.speaker not in hold_out]
-    entries.sort(key=lambda pair: pair[0].speaker)
-    sources = [entry.source for entry, _ in entries]
-    identity = repr((settings, [(one.speaker, one.source.digest(), w) for one, w in entries]))
-    state = Path(f"{out}.{hashlib.sha256(identity.encode()).hexdigest()[:8]}.checkpoint")
+    parent = _parent(settings.start_from) if settings.start_from else None
+    teacher = Teacher(settings.teacher) if settings.teacher else None
+    sounds = read_sounds(settings.sounds, most_s=_SOUND_S)
+    weighted = [(entry, weight) for corpus, weight in corpora for entry in corpus]
+    weights = {entry.speaker: weight for entry, weight in weighted}
+    entries = [entry for entry, _ in weighted if entry.speaker not in hold_out]
+    entries.sort(key=lambda entry: entry.speaker)
+    inputs = [settings, weights, [(entry.speaker, entry.source.digest()) for entry in entries]]
+    inputs += [parent and parent.settings, settings.teacher and content_hash(settings.teacher)]
+    state = Path(f"{out}.{hashlib.sha256(repr(inputs).encode()).hexdigest()[:8]}.checkpoint")
 
-    read = map_in_workers(_speech, sources, jobs=jobs, stage="Reading", progress=progress)
-    speech = _on_disk(zip((entry.speaker for entry, _ in entries), read, strict=True), state.parent)
-    weights = {entry.speaker: weight for entry, weight in entries}
+    sources = [entry.source for entry in entries]
+    read = map_in_workers(speech_samples, sources, jobs=jobs, stage="Reading", progress=progress)
+    speech = _on_disk(zip((entry.speaker for entry in entries), read, strict=True), state.parent)
     everyone = (Voice(samples, weights[name]) for name, samples in speech.items())
-    voices = [voice for voice in everyone if voice.seconds >= _LEAST_SPEECH_S]
-    if len(voices) < 2:
+    least_s = _LEAST_TAUGHT_S if teacher else LEAST_LABELLED_S
+    voices = [voice for voice in everyone if voice.seconds >= least_s]
+    labelled = [voice for voice in voices if voice.seconds >= LEAST_LABELLED_S]
+    if len(labelled) < 2:
         raise InputError(
             f"{', '.join(corpus.name for corpus, _ in corpora)}: needs 2 speakers with "
-            f"{_LEAST_SPEECH_S:g} s of speech, but has {len(voices)}"
+            f"{LEAST_LABELLED_S:g} s of speech, but has {len(labelled)}"
         )
 
-    batches = Batches(voices, size=settings.batch_size, steps=settings.steps, seed=settings.seed)
-    trainer = NetworkTrainer(classes=batches.classes, steps=settings.steps, seed=settings.seed)
+    seed, steps = settings.seed, settings.steps
+    easy_steps = 0 if parent else round(_EASY_SHARE * steps)
+    batches = Batches(voices, sounds, size=settings.batch_size, easy_steps=easy_steps, seed=seed)
+    taught = np.empty((len(batches.classes), 0), np.float32)
+    if teacher:
+        taught = teacher.class_vectors(batches.clean_windows, len(batches.classes), progress)
+    trainer = NetworkTrainer(labelled=batches.labelled, taught=taught, steps=steps, seed=seed)
     if state.exists():
         trainer.resume(state.read_bytes())
+    elif parent:
+        trainer.start_from(parent.model, batches.batch(0)[0], _class_centres(parent, batches))
     resumed_from, saved = trainer.done, -np.inf
-    threads = max(1, worker_count(jobs) - 1)
-    for batch in batches.stream(range(trainer.done, settings.steps), threads=threads):
+    for batch in batches.stream(range(trainer.done, steps), threads=max(1, worker_count(jobs) - 1)):
         trainer.step(*batch)
         if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
             _write(state, trainer.checkpoint())
             saved = time.monotonic()
-        progress("Training", trainer.done, settings.steps)
+        progress("Training", trainer.done, steps)
 
     hours = round(sum(voice.seconds for voice in voices) / 3600, 1)
-    facts = f"trained on {len(voices):,} speakers and {hours} hours of speech"
-    model = trainer.to_onnx()
-    metadata = voices_metadata(embed_voices(model, voices, seed=settings.seed)) | {
-        "credit": f"{facts}. Sources and licences: {credit or 'not stated'}",
-        "sessions": " ".join(sorted({speaker_mark(entry) for entry, _ in entries})),
+    sessions = {session_hash(entry) for entry in entries if entry.speaker not in anonymous}
+    sessions.update(parent.network.metadata["sessions"].split() if parent else ())
+    metadata = {
+        "credit": f"trained on {hours} hours of speech, with {len(labelled):,} labelled speakers. "
+        f"Sources and licences: {credit or 'not stated'}",
+        "sessions": " ".join(sorted(sessions)),
     }
-    _write(out, with_metadata(model, metadata))
+    _write(out, finished(trainer.to_onnx(), labelled, metadata, seed=seed))
     state.unlink(missing_ok=True)
-    return NetworkSummary(len(voices), hours, settings.steps, resumed_from, trainer.device.type)
+    return NetworkSummary(len(labelled), hours, steps, resumed_from, trainer.device.type)
 
 
-def with_metadata(model: bytes, metadata: dict[str, str]) -> bytes:
+def finished(
+    model: bytes, voices: Sequence[Voice], metadata: dict[str, str], *, seed: int
+) -> bytes:
+    """Return the exported model with its spec, a synthetic cohort and this metadata."""
     import onnx
 
+    matcher = EmbeddingMatcher.from_model(EmbeddingSettings(front_end="voxfuse"), model)
+    if cohort := synthetic_voices(matcher, voices, seed=seed):
+        metadata = metadata | voices_metadata(cohort)
     parsed = onnx.load_from_string(model)
-    onnx.helper.set_model_props(parsed, metadata)
+    spec = {"framework": "voxfuse", "sample_rate": str(ANALYSIS_RATE)}
+    onnx.helper.set_model_props(parsed, spec | metadata)
     return parsed.SerializeToString()
 
 
-def _speech(source: Source) -> Floats:
-    return np.concatenate([speech_samples(piece) for piece in load_pieces(source)])
+def _parent(model: str) -> EmbeddingMatcher:
+    parent = load_network(EmbeddingSettings(model=model))
+    if "sessions" not in parent.network.metadata:
+        raise InputError(f"{model}: was not made by `voxfuse train-network`, so it cannot go on")
+    return parent
+
+
+def _class_centres(network: EmbeddingMatcher, batches: Batches) -> Floats:
+    """Return the network's unit vector for a few seconds of each labelled class."""
+    speech = (batches.clean_windows(number, 24_000).ravel() for number in range(batches.labelled))
+    centres = np.array([network.embed(network.filterbank.of(samples)) for samples in speech])
+    return centres / np.linalg.norm(centres, axis=1, keepdims=True)
 
 
 def _on_disk(speech: Iterable[tuple[str, Floats]], folder: Path) -> dict[str, Floats]:

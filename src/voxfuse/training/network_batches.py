@@ -13,17 +13,18 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.processing import random_processing
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
-from voxfuse.io.recording import ANALYSIS_RATE, Recording
+from voxfuse.io.recording import ANALYSIS_RATE
+from voxfuse.io.source import Source, load_pieces
+from voxfuse.training.augmentation import within
 from voxfuse.types import Floats, Ints, Seconds
 
 SPEEDS = (0.89, 1.0, 1.12)
 """Playing speech faster moves its pitch and formants, so each speed counts as another speaker."""
 _WIDEBAND_SHARE, _LINE_SHARE = 0.42, 0.35
 _LENGTHS = (112, 144, 176)
-_EASY_SHARE = 0.4
-"""Later steps add small rooms and processing. Most speakers come with one recording set-up only,
-and the network would otherwise learn the set-up for the voice."""
-_SMALL_ROOM_SHARE = 0.4
+_SMALL_ROOM_SHARE, _SOUND_SHARE = 0.4, 0.3
+LEAST_LABELLED_S = 8.0
+"""A speaker with less speech would be learnt by heart, so they serve only to match a teacher."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,59 +39,72 @@ class Voice:
         return len(self.speech) / ANALYSIS_RATE
 
 
-def speech_samples(recording: Recording) -> Floats:
-    """Return the recording without its pauses, at a fixed level."""
-    spans = Sample(recording).derive(SpeechDetection()).spans
-    stretches = [
-        part.samples[
-            round((span.start - part.start) * part.rate) : round(
-                (span.end - part.start) * part.rate
-            )
-        ]
-        for part in recording.parts
-        for span in spans
-        if part.start <= span.start < part.span.end
-    ]
-    if not stretches:
-        return np.empty(0, np.float32)
-    speech = np.concatenate(stretches)
-    return speech * (0.05 / speech.std())
+def speech_samples(source: Source) -> Floats:
+    """Return a recording without its pauses, each of its pieces at a fixed level."""
+    pieces = [np.empty(0, np.float32)]
+    for recording in load_pieces(source):
+        spans = Sample(recording).derive(SpeechDetection()).spans
+        if stretches := [part.samples for span in spans for part in within(recording, span).parts]:
+            speech = np.concatenate(stretches)
+            pieces.append(speech * (0.05 / speech.std()))
+    return np.concatenate(pieces)
 
 
 class Batches:
-    """Batch number `step` depends only on the speech, the seed and `step`.
+    """Makes the batches. Each depends only on the speech, the seed and its step.
 
     No excerpt serves twice. A class's centre follows its last few examples, so a repeat would
-    reward the network for remembering the noise and the channel.
+    reward the network for remembering the noise and the channel. The first `labelled` classes
+    are speakers at each speed; the others are voices with too little speech to be one.
     """
 
-    def __init__(self, voices: Sequence[Voice], *, size: int, steps: int, seed: int) -> None:
-        self.voices = [voice.speech for voice in voices]
-        self.size, self.seed = size, seed
-        self._harder_from = round(_EASY_SHARE * steps)
+    def __init__(
+        self,
+        voices: Sequence[Voice],
+        sounds: Sequence[Floats],
+        *,
+        size: int,
+        easy_steps: int,
+        seed: int,
+    ) -> None:
+        self.voices, self.sounds = [voice.speech for voice in voices], sounds
+        self.size, self.easy_steps, self.seed = size, easy_steps, seed
+        labelled = [voice for voice in voices if voice.seconds >= LEAST_LABELLED_S]
+        self.labelled = len(labelled) * len(SPEEDS)
+        self.classes = [(voice, speed) for voice in labelled for speed in SPEEDS]
+        self.classes += [(voice, 1.0) for voice in voices if voice.seconds < LEAST_LABELLED_S]
         # A speaker with much speech is drawn more often, but far less than in proportion.
-        weights = np.array([voice.weight * min(voice.seconds, 200) ** 0.6 for voice in voices])
+        weights = np.array(
+            [voice.weight * min(voice.seconds, 200) ** 0.6 for voice, _ in self.classes]
+        )
         self.chances = weights / weights.sum()
-
-    @property
-    def classes(self) -> int:
-        return len(self.voices) * len(SPEEDS)
 
     def batch(self, step: int) -> tuple[Floats, Ints]:
         """Return (size, frames, bands) log mel energies, and the class of each example."""
         random = np.random.default_rng([self.seed, step])
         count = 400 + 160 * (random.choice(_LENGTHS) - 1)
-        speakers = random.choice(len(self.voices), self.size, p=self.chances)
-        speeds = random.integers(len(SPEEDS), size=self.size)
-        bank, harder, examples = Filterbank(), step >= self._harder_from, []
-        for speaker, speed in zip(speakers, speeds, strict=True):
-            samples = _excerpt(self.voices[speaker], SPEEDS[speed], count, random)
+        classes = random.choice(len(self.classes), self.size, p=self.chances)
+        bank, harder, examples = Filterbank(), step >= self.easy_steps, []
+        for voice, speed in (self.classes[number] for number in classes):
+            samples = _excerpt(voice.speech, speed, count, random)
             if harder and random.random() < _SMALL_ROOM_SHARE:
                 rt60_s, direct_db = 0.03 * 10 ** random.uniform(0, 1.1), random.uniform(-6, 8)
                 samples = channels.in_room(samples, random, rt60_s=rt60_s, direct_db=direct_db)
+            if self.sounds and random.random() < _SOUND_SHARE:
+                sound = channels.recorded_noise(count, self.sounds, random)
+                samples = channels.with_noise(samples, sound, snr_db=random.uniform(4, 22))
             energies = bank.of(self._degraded(samples, random))
             examples.append(random_processing(energies, random) if harder else energies)
-        return np.stack(examples), speakers * len(SPEEDS) + speeds
+        return np.stack(examples), classes
+
+    def clean_windows(self, number: int, count: int) -> Floats:
+        """Return up to three rows of `count` samples, spread over the speech of a class."""
+        voice, speed = self.classes[number]
+        needed = int(count * speed) + 2
+        rows = np.clip(round(len(voice.speech) / needed), 1, 3)
+        starts = np.linspace(0, len(voice.speech), rows, endpoint=False, dtype=int)
+        windows = voice.speech.take(starts + np.arange(needed)[:, None], mode="wrap")
+        return soxr.resample(windows, ANALYSIS_RATE * speed, ANALYSIS_RATE, "MQ")[:count].T
 
     def stream(self, steps: range, *, threads: int) -> Iterator[tuple[Floats, Ints]]:
         """Yield the batches of these steps, making the next ones meanwhile."""

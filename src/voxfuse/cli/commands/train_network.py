@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Credit, Force, Jobs, Json
+from voxfuse.cli.options import Credit, Force, Jobs, Json, Sounds
 from voxfuse.cli.output import print_json, progress_bars
 from voxfuse.errors import InputError
 
@@ -23,6 +23,18 @@ def train_network(
         list[Path] | None,
         typer.Option(metavar="CORPUS", help="Leave out its speakers, to calibrate on them later."),
     ] = None,
+    anonymous: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CORPUS", help="Record no hash of its speakers in the network."),
+    ] = None,
+    sounds: Sounds = None,
+    teacher: Annotated[
+        Path | None, typer.Option(metavar="pretrained.pt", help="Resemblyzer's weights.")
+    ] = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option(metavar="F.onnx", help="Go on from this network, or from ours: voxfuse."),
+    ] = None,
     steps: Annotated[int, typer.Option(help="Batches to train on.")] = 6000,
     batch_size: Annotated[int, typer.Option(help="Examples in a batch.")] = 64,
     seed: Annotated[int, typer.Option(help="Decides the first weights and every example.")] = 0,
@@ -36,7 +48,8 @@ def train_network(
     from voxfuse.training import network
 
     values = {"steps": steps, "batch_size": batch_size, "seed": seed}
-    settings = network.NetworkTraining.checked(values, source="options")
+    inputs = {"sounds": sounds or (), "teacher": teacher, "start_from": start_from}
+    settings = network.NetworkTraining.checked(values | inputs, source="options")
     weights = weight or [1.0] * len(corpora)
     if len(weights) != len(corpora) or not all(0 < one < math.inf for one in weights):
         raise InputError(f"--weight: give one positive number for each of {len(corpora)} corpora")
@@ -50,6 +63,7 @@ def train_network(
             out,
             settings=settings,
             hold_out={name for path in hold_out or () for name in read_corpus(path).speakers},
+            anonymous={name for path in anonymous or () for name in read_corpus(path).speakers},
             credit=credit,
             jobs=jobs,
             progress=progress,

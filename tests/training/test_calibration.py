@@ -21,10 +21,9 @@ from voxfuse.system.recipe import Training
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training import calibration, fusion
-from voxfuse.training.plan import Utterance, speaker_mark
-from voxfuse.training.population import plan_population
+from voxfuse.training.plan import Utterance, make_plan, session_hash
 from voxfuse.training.simulation import Simulator, TargetCondition
-from voxfuse.training.trials import TrialSide, cross_trials
+from voxfuse.training.trials import TrialSide, case_trials
 
 
 def test_conditions_without_sessions_and_that_no_stage_sees_its_test_speakers(
@@ -48,7 +47,7 @@ def test_conditions_without_sessions_and_that_no_stage_sees_its_test_speakers(
 
     def spy_trials(items, *others):
         speaker_of.update((item.voiceprint, item.speaker) for item in items)
-        return cross_trials(items, *others)
+        return case_trials(items, *others)
 
     def spy_score(scorer, models, probes, pairs):
         sides = [models[at] for at in pairs.model] + [probes[at] for at in pairs.probe]
@@ -65,7 +64,7 @@ def test_conditions_without_sessions_and_that_no_stage_sees_its_test_speakers(
             return self.seen[scores[:, 0].astype(int)]
 
     def spy_fit(held_out, parent):
-        speakers = np.stack(held_out.sides([item.speaker for item in held_out.items]))
+        speakers = np.stack(held_out.by_trial([item.speaker for item in held_out.sides]))
         numbered = {"trial": np.arange(speakers.shape[1])}
         fits.append(
             fusion._cross_validated(held_out, numbered, lambda *fit: Telltale(speakers, fit[2]))
@@ -75,7 +74,7 @@ def test_conditions_without_sessions_and_that_no_stage_sees_its_test_speakers(
     out = tmp_path / "system"
     with monkeypatch.context() as patch:
         patch.setattr(calibration, "adapt_scorer", spy_adapt)
-        patch.setattr(calibration, "cross_trials", spy_trials)
+        patch.setattr(calibration, "case_trials", spy_trials)
         patch.setattr(Scorer, "score", spy_score)
         patch.setattr(fusion, "_from_parent", spy_fit)
         options = ["--known", "a", "--questioned", "b", "--jobs", 1, "--json"]
@@ -115,9 +114,9 @@ def test_a_population_that_cannot_validate_is_refused_with_the_numbers(corpus, c
 
 def test_speakers_that_trained_the_network_do_not_count():
     corpus = invented(12, {"room": "1", "call": "2"})
-    heard = set(map(speaker_mark, corpus[:10]))
-    with pytest.raises(voxfuse.InputError, match="trained on 5 of those"):
-        plan_population(corpus, Training(), known="room", questioned="call", heard=heard)
+    trained_on = set(map(session_hash, corpus[:10]))
+    with pytest.raises(voxfuse.InputError, match="trained on 5 of its speakers"):
+        make_plan([corpus], Training(), trained_on, ("room", "call"))
 
 
 @pytest.mark.parametrize("count", [400, 40_000])
@@ -125,7 +124,7 @@ def test_trials_cross_sessions_and_sides_and_keep_to_a_sex(count):
     voiceprint = Voiceprint({}, Condition(5, 8000, 30))
     kinds = [("known", "whole"), ("known", "several"), ("questioned", "whole")]
     items = [TrialSide(voiceprint, at // 3, at, 0, *kind) for at in range(60) for kind in kinds]
-    pairs = cross_trials(items, ["F", "M"] * 10, count, np.random.default_rng(0))
+    pairs = case_trials(items, ["F", "M"] * 10, count, np.random.default_rng(0))
     trials = [(items[m], items[p]) for m, p in zip(pairs.model, pairs.probe, strict=True)]
     targets = [(model, probe) for model, probe in trials if model.speaker == probe.speaker]
     assert {(model.channel, probe.channel) for model, probe in trials} == {("known", "questioned")}
@@ -141,7 +140,7 @@ def test_copies_take_a_recordings_duration_bandwidth_and_noise(top_hz, snr_db, t
     case = Sample(load_recording((channels.filtered(noisy, channels.band(200, top_hz)), 16000)))
     utterances = [Utterance(Source.parse(EXAMPLES / f"john-{n}.flac"), 0, 0, 0) for n in (1, 2)]
     maker = Simulator(Extractor({}, 0.6), 0, AnalysisCache(None), cuts=3)
-    items, wanted = maker.items((utterances, TargetCondition.of(case))), case.derive(QualityCheck())
+    items, wanted = maker.sides((utterances, TargetCondition.of(case))), case.derive(QualityCheck())
     assert len(items) == 3
     for found in (item.voiceprint.condition for item in items):
         assert found.speech_seconds == pytest.approx(wanted.speech_seconds, rel=0.15)
@@ -149,5 +148,5 @@ def test_copies_take_a_recordings_duration_bandwidth_and_noise(top_hz, snr_db, t
         assert found.snr_db == pytest.approx(wanted.snr_db, abs=3)
 
     long = replace(TargetCondition.of(case), condition=Condition(80, 8000, 60))
-    (whole,) = maker.items((utterances, long))
+    (whole,) = maker.sides((utterances, long))
     assert 15 < whole.voiceprint.condition.speech_seconds < 20.3

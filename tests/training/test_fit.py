@@ -9,14 +9,14 @@ import voxfuse
 from tests.onnx_models import spread_model
 from tests.signals import EXAMPLES
 from voxfuse.features.condition import Condition
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.source import Source
 from voxfuse.system.recipe import DATA, Training
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training import fit
-from voxfuse.training.plan import make_plan, speaker_mark
-from voxfuse.training.trials import TrialSide, draw_trials
+from voxfuse.training.plan import make_plan, session_hash, some_files
+from voxfuse.training.trials import SHARED, TrialSide, training_trials
 
 PAIR = (EXAMPLES / "john-1.flac", EXAMPLES / "john-2.flac")
 
@@ -51,7 +51,7 @@ def test_a_system_with_a_pretrained_model(corpus, cli, tmp_path):
     out = tmp_path / "system"
     card = cli("train", corpus, "--out", out, *options, "--jobs", 1, "--json").json
     assert card["corpus"]["held_out_speakers"] == 10
-    assert card["errors"][0]["cllr"] < 0.9
+    assert card["errors"][0]["eer"] < 0.3
     assert card["cues"]["neural"]["cllr_gain"]["all trials"]["value"] > 0
     assert any("any sex" in note for note in card["notes"])
     assert "&lt;b&gt;Mine" in (out / "card.md").read_text()
@@ -65,77 +65,111 @@ def test_a_system_with_a_pretrained_model(corpus, cli, tmp_path):
     assert cli("train", corpus, "--out", out).status == 2
 
 
-def test_the_thesis_recipe_and_that_no_fold_sees_its_test_speakers(corpus, tmp_path, monkeypatch):
-    fit_scorer, score, fitted_on, tested = fit.fit_scorer, Scorer.score, {}, []
+def test_no_fold_sees_its_test_speakers_or_their_further_corpus(
+    shared, corpus, tmp_path, monkeypatch
+):
+    first = read_corpus(corpus)
+    others = [
+        e for e in read_corpus(shared / "data/speech/train") if e.speaker not in first.speakers
+    ]
+    readers = list(dict.fromkeys(entry.speaker for entry in others))[:12]
+    halves = [
+        Entry(Source.parse(f"{entry.source.path}@{span}"), entry.speaker, span)
+        for entry in {
+            entry.speaker: entry for entry in others[::-1] if entry.speaker in readers
+        }.values()
+        for span in ("0-1.5", "1.5-3")
+    ]
+    fit_scorer, draw, score = fit.fit_scorer, fit.training_trials, Scorer.score
+    speaker_of, fitted_on, folds = {}, {}, []
 
-    def spy_fit(matchers, cohorts, items, *, seed):
-        scorer = fit_scorer(matchers, cohorts, items, seed=seed)
-        fitted_on[scorer] = {item.voiceprint for item in items}
+    def spy_fit(matchers, cohorts, sides, *, seed):
+        scorer = fit_scorer(matchers, cohorts, sides, seed=seed)
+        fitted_on[scorer] = {side.speaker for side in sides}
         return scorer
 
-    def spy_score(scorer, models, probes, pairs, **options):
-        sides = {models[at] for at in pairs.model} | {probes[at] for at in pairs.probe}
-        tested.append(sides & fitted_on[scorer])
-        return score(scorer, models, probes, pairs, **options)
+    def spy_draw(sides, *others):
+        speaker_of.update((side.voiceprint, side.speaker) for side in sides)
+        return draw(sides, *others)
+
+    def spy_score(scorer, models, probes, pairs):
+        sides = {models[row] for row in pairs.model} | {probes[row] for row in pairs.probe}
+        folds.append(({speaker_of[side] for side in sides}, fitted_on[scorer]))
+        return score(scorer, models, probes, pairs)
 
     with monkeypatch.context() as patch:
         patch.setattr(fit, "fit_scorer", spy_fit)
+        patch.setattr(fit, "training_trials", spy_draw)
         patch.setattr(Scorer, "score", spy_score)
-        system = voxfuse.train(corpus, recipe=small("thesis", tmp_path), jobs=1)
-    assert len(tested) > 5
-    assert not any(tested)
-    assert system.card["errors"][0]["eer"] < 0.45
+        system = voxfuse.train(
+            first,
+            Corpus("halves", tuple(halves)),
+            recipe=small("classic", tmp_path),
+            sounds=[shared / "data/sounds/train"],
+            jobs=1,
+        )
+    assert len(folds) > 5
+    assert not any(tested & fitted for tested, fitted in folds)
+    tested, fitted = folds[-1]
+    assert max(fitted) < len(first.speakers) <= min(tested)
+    assert [row["name"] for row in system.card["corpora"]] == ["manifest", "halves"]
     system.save(tmp_path / "system")
+    assert "| halves |" in (tmp_path / "system/card.md").read_text("utf-8")
     assert voxfuse.compare(*PAIR, system=tmp_path / "system") == system.compare(*PAIR)
 
 
-def invented(speakers, sessions):
+def invented(speakers, sessions, name="mine"):
     entries = [
-        Entry(Source("", Path(f"{speaker}-{session}-{n}.wav")), f"s{speaker}", f"c{session}")
+        Entry(
+            Source("", Path(f"{name}/{speaker}-{session}-{n}.wav")),
+            f"s{speaker}",
+            f"c{session}",
+            "FM"[speaker % 2],
+        )
         for speaker in range(speakers)
         for session in range(sessions)
         for n in range(20)
     ]
-    return Corpus("mine", tuple(entries))
+    return Corpus(name, tuple(entries))
 
 
-def test_the_plan_keeps_the_networks_speakers_out_of_the_calibration():
+def test_the_plan_keeps_the_networks_speakers_out_of_the_trials():
     corpus = invented(20, 3)
-    heard = {speaker_mark(entry) for entry in corpus if entry.speaker in ("s3", "s7")}
-    plan = make_plan(corpus, Training(), heard=heard)
-    files = [
-        utterance.source.path.name
-        for utterance in plan.utterances
-        if utterance.speaker in plan.held_out
-    ]
-    assert len(plan.held_out) == 15
-    assert not any(name.startswith(("3-", "7-")) for name in files)
-    assert set(
-        np.unique([utterance.session for utterance in plan.utterances], return_counts=True)[1]
-    ) == {8}
+    trained_on = {session_hash(entry) for entry in corpus if entry.speaker in ("s3", "s7")}
+    plan = make_plan([corpus], Training(), trained_on)
+    assert {s.entries[0].speaker for s in plan.speakers if not s.testable} == {"s3", "s7"}
+    sessions = [utterance.session for utterance in some_files(plan.known, Training())]
+    assert set(np.unique(sessions, return_counts=True)[1]) == {8}
 
 
 def test_a_corpus_that_cannot_calibrate_is_refused_with_the_numbers():
-    with pytest.raises(voxfuse.InputError, match=r"mine: .*two or more sessions; it has 30 and 0"):
-        make_plan(invented(30, 1), Training(), heard=())
+    with pytest.raises(voxfuse.InputError, match=r"more: .*different sessions; it has 30 and 0"):
+        make_plan([invented(12, 2), invented(30, 1, "more")], Training(), ())
     corpus = invented(12, 2)
-    with pytest.raises(voxfuse.InputError, match="trained on 12 of those"):
-        make_plan(corpus, Training(), heard=set(map(speaker_mark, corpus)))
+    with pytest.raises(voxfuse.InputError, match="trained on 12 of its speakers"):
+        make_plan([corpus], Training(), set(map(session_hash, corpus)))
+    with pytest.raises(voxfuse.InputError, match="is in mine too"):
+        voxfuse.train(corpus, corpus)
 
 
-def test_targets_cross_sessions_and_impostors_share_the_sex():
-    voiceprint = Voiceprint({}, Condition(5, 8000, 30))
-    items = [
+def test_targets_cross_sessions_and_impostors_share_the_sex_corpus_and_shared_setup():
+    plan = make_plan([invented(12, 3), invented(12, 3, "more")], Training(), ())
+    voiceprint, setups = Voiceprint({}, Condition(5, 8000, 30)), {n: n // 6 for n in range(24)}
+    sides = [
         TrialSide(voiceprint, session // 3, session, session, channel, length)
-        for session in range(24)
-        for channel in ("original", "line")
+        for session in range(72)
+        for channel in ("original", "line", SHARED)
         for length in ("whole", "excerpt", "several")
     ]
-    pairs = draw_trials(items, ["F", "M"] * 4, 2000, np.random.default_rng(0))
-    trials = [(items[m], items[p]) for m, p in zip(pairs.model, pairs.probe, strict=True)]
+    pairs = training_trials(sides, plan, setups, 4000, np.random.default_rng(0))
+    trials = [(sides[m], sides[p]) for m, p in zip(pairs.model, pairs.probe, strict=True)]
     targets = [(model, probe) for model, probe in trials if model.speaker == probe.speaker]
-    assert 300 < len(targets) < len(trials) / 2
-    assert all(model.speaker % 2 == probe.speaker % 2 for model, probe in trials)
+    shared = [(model, probe) for model, probe in trials if SHARED in (model.channel, probe.channel)]
+    assert 600 < len(targets) < len(trials) / 2
+    assert all(plan.sexes[m.speaker] == plan.sexes[p.speaker] for m, p in trials)
+    assert all(m.speaker // 12 == p.speaker // 12 for m, p in trials)
+    assert len(shared) / len(trials) == pytest.approx(0.2, abs=0.04)
+    assert all(m.channel == p.channel and setups[m.speaker] == setups[p.speaker] for m, p in shared)
     assert all((m.session == p.session) == (m.length == "several") for m, p in targets)
     assert all(probe.length != "several" for _, probe in trials)
 

@@ -32,6 +32,10 @@ SystemName = Annotated[
         show_default="$VOXFUSE_SYSTEM, else your default",
     ),
 ]
+Sounds = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="Noise and music for backgrounds, in a folder for each kind."),
+]
 Credit = Annotated[str, typer.Option(help="The speech's source and licence, for the card.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what an earlier run wrote.")]
 

@@ -1,4 +1,4 @@
-"""Z, T, S, adaptive S and H normalisation of any matcher's scores against a frozen cohort."""
+"""Z, T, S, adaptive S, CSLS and H normalisation of any matcher's scores against a frozen cohort."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,15 +20,17 @@ _BLOCK = 1500
 
 
 class CohortSettings(Settings):
-    method: Literal["z", "t", "s", "adaptive-s", "h"] = "adaptive-s"
+    method: Literal["z", "t", "s", "adaptive-s", "csls", "h"] = "adaptive-s"
     """Standardise by the model's scores against the cohort (z), the probe's (t), or both.
 
-    `h` is HNorm: like `z`, against the members that share the probe's handset class.
+    `csls` subtracts the mean of each side's highest cohort scores, and divides by nothing (Conneau
+    et al., "Word Translation Without Parallel Data"). `h` is HNorm: like `z`, against the
+    members that share the probe's handset class.
     """
     size: int = Field(default=400, ge=2)
     """Recordings from the corpus. The voices that a network comes with are added."""
     top: int = Field(default=100, ge=2)
-    """With `adaptive-s`, only this many of the highest cohort scores count, and at most half."""
+    """For `adaptive-s` and `csls`: how many of the highest cohort scores count, at most half."""
     keep: Literal["always", "if-helpful"] = "always"
     """With `if-helpful`, training drops the cohort unless it helps on held-out speakers."""
 
@@ -140,11 +142,13 @@ class Cohort:
             yield name, table if as_models else table.T
 
     def _mean_and_deviation(self, table: Floats) -> Floats:
-        if self.settings.method == "adaptive-s":
+        if self.settings.method in ("adaptive-s", "csls"):
             top = max(2, min(self.settings.top, table.shape[1] // 2))
             table = -np.sort(-table, axis=1)[:, :top]  # NaN sorts last
         known = np.isfinite(table)
         counts = np.where(known.any(axis=1), known.sum(axis=1), np.nan)
         mean = table.sum(axis=1, where=known) / counts
+        if self.settings.method == "csls":
+            return np.stack([mean, np.ones_like(mean)])
         deviation = np.sqrt(np.square(table - mean[:, None]).sum(axis=1, where=known) / counts)
         return np.stack([mean, np.maximum(deviation, 1e-6)])

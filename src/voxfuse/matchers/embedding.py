@@ -86,9 +86,13 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
             unused.add("full_scale")
         return changed_settings(self.settings, unused)
 
+    @property
+    def model(self) -> bytes:
+        return self.extractor_params[NETWORK].tobytes()
+
     @cached_property
     def network(self) -> OnnxNetwork:
-        return OnnxNetwork(self.extractor_params[NETWORK].tobytes(), name=self.settings.model)
+        return OnnxNetwork(self.model, name=self.settings.model)
 
     @property
     def front_end(self) -> FrontEnd:

@@ -7,12 +7,21 @@ from typing import Any
 _SMALL_GAIN = 0.005
 _COPIES = (
     "Each recording was used as it is (`original`); through a simulated room, microphone and "
-    "noise (`room`); and through a simulated handset, telephone band, noise and codec (`line`)."
+    "noise (`room`); and through a simulated handset, telephone band, noise and codec (`line`). "
+    "Tested speakers were also given a simulated `style`, and a studio, line or background that "
+    "several of them share."
 )
 
 
 def card_text(card: dict[str, Any]) -> str:
-    sections = (_data(card), _conditions(card), _errors(card), _cues(card))
+    sections = (
+        _data(card),
+        _conditions(card),
+        _errors(card),
+        _corpora(card),
+        _cues(card),
+        _panel(card),
+    )
     paragraphs = [f"# System card: {_plain(card['name'])}", *(p for s in sections for p in s)]
     return "\n\n".join(paragraphs) + "\n"
 
@@ -44,6 +53,7 @@ def _data(card: dict[str, Any]) -> Iterator[str]:
             for name, credit in card["networks"].items()
         ),
         *card["notes"],
+        *filter(None, [card.get("scope")]),
     ]
     yield "\n".join(f"- {_plain(line)}" for line in lines)
 
@@ -58,7 +68,7 @@ def _conditions(card: dict[str, Any]) -> Iterator[str]:
         f"bandwidth of {bandwidth[0]:g} to {bandwidth[1]:g} Hz and an SNR of {snr[0]:g} to "
         f"{snr[1]:g} dB. "
         f"The ratio is weakened for audio beyond these bandwidths and SNRs{earlier}, or with an "
-        "unusual spectrum. No other speaking style or language than the corpus's is covered."
+        "unusual spectrum. No other language or real speaking style than the corpus's is covered."
     )
     yield f"The data supports log10 LR from {card['bounds'][0]:+.2f} to {card['bounds'][1]:+.2f}."
 
@@ -99,6 +109,33 @@ def _errors(card: dict[str, Any]) -> Iterator[str]:
             for row in card["errors"]
         ),
     )
+
+
+def _corpora(card: dict[str, Any]) -> Iterator[str]:
+    if corpora := card.get("corpora"):
+        yield (
+            "Each corpus after the first was scored by back ends and a calibration fitted without "
+            "any of it. A cue's column gives how far its impostors score above those of the first "
+            "corpus, as a share of the gap between that corpus's targets and impostors."
+        )
+        yield _table(
+            ["Corpus", "EER", "Cllr", "LR ≥ 100", *corpora[0]["shifts"]],
+            (
+                [_plain(row["name"]), f"{row['eer']:.1%}", f"{row['cllr']:.3f}"]
+                + [
+                    f"{row['nontargets_at_100']:.2%}",
+                    *map("{:+.2f}".format, row["shifts"].values()),
+                ]
+                for row in corpora
+            ),
+        )
+
+
+def _panel(card: dict[str, Any]) -> Iterator[str]:
+    if panel := card.get("panel"):
+        yield "## On the benchmark panel"
+        yield "Nothing was fitted on these recordings. The manual's accuracy page describes them."
+        yield _table(panel[0], panel[1:])
 
 
 def _cues(card: dict[str, Any]) -> Iterator[str]:

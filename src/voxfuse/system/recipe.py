@@ -31,8 +31,8 @@ class Training(Settings):
     """Of each speaker, spread over the sessions."""
     trials: int = Field(default=120_000, ge=1000)
     """How many held-out trials are drawn for the calibration."""
-    unfamiliar_share: float = Field(default=0.3, ge=0, le=1)
-    """The share of calibration trials that are shifted as if they came from another corpus."""
+    unfamiliar_share: float = Field(default=0.4, ge=0, le=1)
+    """The share of the first corpus's trials that are shifted as if they came from another."""
     penalty: float = Field(default=1e-4, gt=0)
     """How strongly the calibration's dependence on the condition is held back."""
 
@@ -113,7 +113,8 @@ class Recipe(Settings):
         added = {
             "name": f"{self.name}+{Path(model).stem}",
             "matchers": self.matchers | {PRETRAINED: settings},
-            "cohorts": {PRETRAINED: CohortSettings(size=600, keep="if-helpful")} | self.cohorts,
+            "cohorts": {PRETRAINED: CohortSettings(method="csls", size=1500, top=10)}
+            | self.cohorts,
             "cues": {PRETRAINED: f"{PRETRAINED}.score"} | self.cues,
         }
         return self.model_copy(update=added)

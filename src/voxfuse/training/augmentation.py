@@ -1,80 +1,101 @@
-"""The copies of a recording that training learns from: as it is, degraded, and cut short."""
+"""The copies of a recording that training learns from: as it is, altered, and cut short."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
+from voxfuse.errors import InputError
 from voxfuse.features import channels
 from voxfuse.features.sample import Sample
+from voxfuse.features.speaking_style import random_style
 from voxfuse.features.speech import Speech, SpeechDetection, SpeechDetector
-from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.corpus import read_corpus
+from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.source import Source, load_pieces
+from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
 from voxfuse.io.timings import words_within
 from voxfuse.runtime.cache import AnalysisCache
-from voxfuse.system.extractor import Extractor
+from voxfuse.system.extractor import Extractor, fingerprint
 from voxfuse.training.plan import Utterance
-from voxfuse.training.trials import TrialSide
+from voxfuse.training.trials import SHARED, TrialSide
 from voxfuse.types import Floats, Seconds
 
-CHANNELS = ("original", "room", "line")
-COPIES = tuple(product(CHANNELS, ("whole", "excerpt")))
-_DEGRADE = {"room": channels.random_wideband, "line": channels.random_line}
+CHANNELS = ("original", "room", "line", "style", SHARED)
+COPIES = tuple(product(CHANNELS[:3], ("whole", "excerpt")))
+_TESTED_COPIES = tuple(product(CHANNELS[3:], ("whole",)))
 LONGEST_S = 90.0
 _EXCERPT_S = (0.9, 5.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Augmenter:
-    """Does the work on one utterance, in a worker process."""
+    """Makes and analyses the copies of one utterance, in a worker process."""
 
     extractor: Extractor
     seed: int
-    kept: AnalysisCache
+    cache: AnalysisCache
     kinds: tuple[tuple[str, str], ...] = COPIES
+    setups: Mapping[int, int] = field(default_factory=dict)
+    """The set-up that each tested speaker shares with others. Only they get two more copies."""
+    sounds: Sequence[Floats] = ()
+    """Backgrounds for the shared set-ups."""
 
-    def items(self, utterance: Utterance) -> list[TrialSide]:
-        """One for each of the `kinds` of copy that holds enough speech."""
-        copy, digest = self._copies(utterance), utterance.source.digest()
-        items = []
-        for kind in self.kinds:
+    def sides(self, utterance: Utterance) -> list[TrialSide]:
+        """Return a trial side for each copy that holds enough speech."""
+        copy, digest, sides = self._copies(utterance), utterance.source.digest(), []
+        setup, labels = self.setups.get(utterance.speaker), (utterance.session, utterance.call)
+        for kind in self.kinds if setup is None else self.kinds + _TESTED_COPIES:
             key = f"{digest} {kind} {self.seed} {utterance.call}"
-            load = partial(copy, *kind)
-            if voiceprint := self.extractor.extract_cached(load, key, self.kept).voice:
-                items.append(
-                    TrialSide(
-                        voiceprint, utterance.speaker, utterance.session, utterance.call, *kind
-                    )
-                )
-        return items
+            if kind[0] == SHARED:
+                key += f" {setup} {self._sounds_fingerprint}"
+            if voice := self.extractor.extract_cached(partial(copy, *kind), key, self.cache).voice:
+                sides.append(TrialSide(voice, utterance.speaker, *labels, *kind))
+        return sides
 
     def extractor_material(self, utterance: Utterance) -> dict[str, list[Floats]]:
         copy = self._copies(utterance)
-        samples = [copy(channel, "whole") for channel in CHANNELS]
-        spoken = [one for one in samples if one.derive(SpeechDetection()).seconds > 0]
+        samples = [copy(*kind) for kind in COPIES[::2]]
+        spoken = [sample for sample in samples if sample.derive(SpeechDetection()).seconds > 0]
         return {
             name: [matcher.extractor_material(sample) for sample in spoken]
             for name, matcher in self.extractor.matchers.items()
-            if matcher.learns_extractor
         }
+
+    @cached_property
+    def _sounds_fingerprint(self) -> str:
+        return fingerprint(*({"sound": sound[::100]} for sound in self.sounds))
+
+    def _altered(self, samples: Floats, channel: str, utterance: Utterance) -> Floats:
+        random = np.random.default_rng([self.seed, CHANNELS.index(channel), utterance.call])
+        if channel == SHARED:
+            setup = np.random.default_rng([self.seed, self.setups[utterance.speaker]])
+            return channels.shared_setup(samples, setup, random, self.sounds)
+        if channel == "style":
+            return random_style(samples, random)
+        degrade = channels.random_line if channel == "line" else channels.random_wideband
+        return degrade(samples, random)
 
     def _copies(self, utterance: Utterance) -> Callable[[str, str], Sample]:
         @cache
         def whole(channel: str) -> Sample:
             if channel == "original":
-                return _shortened(fullest_piece(utterance.source, self.extractor.detector))
+                sample = fullest_piece(utterance.source, self.extractor.detector)
+                too_long = sample.recording.seconds > LONGEST_S
+                return _around_speech(sample, LONGEST_S, 0.5) if too_long else sample
             recording = whole("original").recording
-            seed = [self.seed, CHANNELS.index(channel), utterance.call]
-            parts = [
-                replace(part, samples=_DEGRADE[channel](part.samples, np.random.default_rng(seed)))
+            parts = tuple(
+                replace(part, samples=self._altered(part.samples, channel, utterance))
                 for part in recording.parts
                 if len(part.samples)
-            ]
-            degraded = replace(recording, parts=tuple(parts) or recording.parts)
-            return Sample(degraded, self.extractor.detector)
+            )
+            return whole("original").with_recording(
+                replace(recording, parts=parts or recording.parts)
+            )
 
         def copy(channel: str, length: str) -> Sample:
             sample = whole(channel)
@@ -90,33 +111,42 @@ class Augmenter:
         return copy
 
 
+def read_sounds(folders: Sequence[FilePath], *, most_s: Seconds) -> list[Floats]:
+    """Return each kind of sound, up to `most_s`, from folders that hold a folder for each kind."""
+    kinds: dict[tuple[Path, str], Floats] = {}
+    for folder in folders:
+        for entry in read_corpus(folder):
+            sound = kinds.get(key := (Path(folder), entry.speaker), np.empty(0, np.float32))
+            samples = np.concatenate(
+                [part.samples for part in next(load_pieces(entry.source)).parts]
+            )
+            if not samples.any():
+                raise InputError(f"{entry.source}: is silent, so it cannot serve as a background")
+            kinds[key] = np.append(sound, samples / samples.std())[: round(most_s * ANALYSIS_RATE)]
+    return list(kinds.values())
+
+
 def fullest_piece(source: Source, detector: SpeechDetector) -> Sample:
-    """The recording; or, if it is long enough to come in pieces, the one with the most speech."""
+    """Return the recording; or, if it comes in pieces, the piece with the most speech."""
     samples = (Sample(piece, detector) for piece in load_pieces(source))
     return max(samples, key=lambda sample: sample.derive(SpeechDetection()).seconds)
 
 
-def _shortened(sample: Sample) -> Sample:
-    too_long = sample.recording.seconds > LONGEST_S
-    return _around_speech(sample, LONGEST_S, 0.5) if too_long else sample
-
-
-def _around_speech(sample: Sample, seconds: float, place: float) -> Sample:
-    """Cut out `seconds` around the moment by which the share `place` of the speech is spoken."""
+def _around_speech(sample: Sample, seconds: Seconds, share: float) -> Sample:
+    """Cut out `seconds` around the moment by which this share of the speech is spoken."""
     speech = sample.derive(SpeechDetection())
     if not speech.spans:
         return sample
-    middle = moment(speech, place)
-    return sample.with_recording(
-        within(sample.recording, Span(middle - seconds / 2, middle + seconds / 2))
-    )
+    middle = moment(speech, share)
+    span = Span(middle - seconds / 2, middle + seconds / 2)
+    return sample.with_recording(within(sample.recording, span))
 
 
 def moment(speech: Speech, share: float) -> Seconds:
-    """The time by which this share of the speech is spoken."""
+    """Return the time by which this share of the speech is spoken."""
     spoken = np.cumsum([span.seconds for span in speech.spans])
-    at = int(np.searchsorted(spoken, share * spoken[-1]))
-    return speech.spans[at].end - (spoken[at] - share * spoken[-1])
+    index = int(np.searchsorted(spoken, share * spoken[-1]))
+    return speech.spans[index].end - (spoken[index] - share * spoken[-1])
 
 
 def within(recording: Recording, span: Span) -> Recording:

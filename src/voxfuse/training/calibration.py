@@ -10,7 +10,6 @@ import numpy as np
 from voxfuse.casework.case import Options, command_line
 from voxfuse.casework.phonetics import with_measures
 from voxfuse.casework.validation import CARD_KEY, Side, Validation
-from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.listed import check_headers
 from voxfuse.io.corpus import Corpus, read_corpus
@@ -20,15 +19,14 @@ from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.system import System
 from voxfuse.training.augmentation import fullest_piece
-from voxfuse.training.card import corpus_facts, label_notes, measure, network_notes
+from voxfuse.training.card import corpus_facts, data_notes, measure
+from voxfuse.training.case_sides import CaseSideMaker
 from voxfuse.training.fusion import adapt_fusion
 from voxfuse.training.held_out import adapt_scorer, score_held_out
-from voxfuse.training.plan import MIN_HELD_OUT, is_marked, network_marks
-from voxfuse.training.population import Population, crosses_sessions, plan_population
+from voxfuse.training.plan import Plan, is_listed, make_plan, network_sessions
 from voxfuse.training.record import record
-from voxfuse.training.sides import SideMaker, Sides
 from voxfuse.training.simulation import TargetCondition
-from voxfuse.training.trials import TrialSide, cross_trials
+from voxfuse.training.trials import TrialSide, case_trials, speakers_with_targets
 from voxfuse.types import Progress, no_progress
 
 _TRIALS = 40_000
@@ -49,26 +47,45 @@ def calibrate(
 ) -> System:
     """Adapt a system's back ends, cohorts and calibration to a population, and validate it.
 
-    `known` and `questioned` name conditions of the manifest. The questioned side is cut and
-    degraded to be `like` a recording, and the known side to be like those of `known_like`; each is
-    a path with any `@` selectors. References that `system` made stay valid.
+    References that `system` made stay valid.
+
+    Args:
+        corpus: At least 12 speakers, 8 of them with a known and a questioned recording from
+            different sessions.
+        system: The system to start from.
+        known, questioned: Conditions of the manifest; by default every recording serves.
+        like: A recording, with any `@` selectors. The questioned side is cut and degraded to be
+            like it.
+        known_like: Likewise for the known side, which pools as many sessions as there are of these.
+        credit: The corpus's source and licence, for the card.
+        jobs: A number of processes, by default one per core.
+        cache: Whether to keep and reuse the analysis of each file.
+
+    Examples:
+        >>> calibrate("examples", like="examples/john-1.flac")
+        Traceback (most recent call last):
+        voxfuse.errors.InputError: examples: ...
     """
     parent = System.load(system)
     corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
     settings, seed = parent.recipe.training, parent.recipe.training.seed
-    heard = network_marks(parent.scorer.matchers)
-    population = plan_population(corpus, settings, known=known, questioned=questioned, heard=heard)
-    check_headers(utterance.source for utterance in (*population.known, *population.questioned))
+    plan = make_plan(
+        [corpus], settings, network_sessions(parent.scorer.matchers), (known, questioned)
+    )
+    check_headers(utterance.source for utterance in (*plan.known, *plan.questioned))
     likes = [list(map(Source.parse, names)) for names in (known_like, [like] if like else [])]
     conditions = [[_target_condition(parent, source) for source in sources] for sources in likes]
 
     extractor = with_measures(parent.extractor)
-    maker = SideMaker(extractor, settings, AnalysisCache.open(enabled=cache), jobs, progress)
-    sides = maker.sides(population, *conditions)
-    tested = _tested(sides, population, corpus)
-    pairs = cross_trials(tested, population.sexes, _TRIALS, np.random.default_rng(seed))
+    maker = CaseSideMaker(extractor, settings, AnalysisCache.open(enabled=cache), jobs, progress)
+    sides = maker.sides(plan, *conditions)
+    speakers_with_targets(plan, _untrained(plan, sides.singles), _untrained(plan, sides.probes))
+    tested = _untrained(plan, [*sides.models, *sides.probes])
+    pairs = case_trials(tested, plan.sexes, _TRIALS, np.random.default_rng(seed))
     adapt = partial(adapt_scorer, parent.scorer, seed=seed)
-    held_out = score_held_out(adapt, sides.recordings, tested, pairs, seed=seed, progress=progress)
+    held_out = score_held_out(
+        adapt, sides.recordings, tested, pairs, plan, seed=seed, progress=progress
+    )
     calibration = adapt_fusion(parent.fusion, held_out, progress=progress)
     scorer, fusion = adapt(sides.recordings), calibration.fusion
 
@@ -86,19 +103,20 @@ def calibrate(
         parent=parent.name,
         parent_fingerprint=parent.fingerprints.calibration,
         sides={"known": _side(known, likes[0]), "questioned": _side(questioned, likes[1])},
-        **record(population, sides, held_out, calibration, scorer, extractor),
+        **record(plan, sides, held_out, calibration, scorer, extractor),
     )
     name = f"{parent.name} on {Path(corpus.name).resolve().stem}"
     recipe = parent.recipe.model_copy(update={"name": name})
-    facts = corpus_facts(corpus, sides.recordings, tested, credit)
+    facts = corpus_facts(plan, sides.recordings, tested, credit)
     earlier = parent.card["corpus"].get("sessions", "").split()
     card = parent.card | {
         "name": name,
         "corpus": facts | {"sessions": " ".join([*earlier, facts["sessions"]])},
         "parents": [*parent.card.get("parents", []), _parent_facts(parent)],
-        "notes": _notes(parent, population, set(earlier)),
+        "notes": _notes(parent, plan, set(earlier)),
         "cohorts": {},
-        **measure(held_out, calibration),
+        "panel": [],
+        **measure(plan, held_out, calibration),
         CARD_KEY: validation.model_dump(mode="json"),
     }
     return parent.changed(recipe=recipe, scorer=scorer, fusion=fusion, card=card)
@@ -113,23 +131,13 @@ def _target_condition(system: System, source: Source) -> TargetCondition:
 
 
 def _side(condition: str | None, likes: Sequence[Source]) -> Side:
-    return Side(condition=condition, like={one.name: content_hash(one.path).hex() for one in likes})
+    return Side(
+        condition=condition, like={like.name: content_hash(like.path).hex() for like in likes}
+    )
 
 
-def _tested(sides: Sides, population: Population, corpus: Corpus) -> list[TrialSide]:
-    """The models and probes of the speakers that no network has heard."""
-    sessions: list[tuple[set[int], set[int]]] = [(set(), set()) for _ in population.entries]
-    for side, items in enumerate((sides.singles, sides.probes)):
-        for item in items:
-            if item.speaker not in population.heard:
-                sessions[item.speaker][side].add(item.session)
-    usable = sum(crosses_sessions(*own) for own in sessions)
-    if usable < MIN_HELD_OUT:
-        raise TooLittleSpeechError(
-            f"{corpus.name}: too little speech: {usable} speakers have some on both sides in "
-            f"different sessions, need {MIN_HELD_OUT}"
-        )
-    return [one for one in (*sides.models, *sides.probes) if one.speaker not in population.heard]
+def _untrained(plan: Plan, sides: Sequence[TrialSide]) -> list[TrialSide]:
+    return [side for side in sides if not plan.speakers[side.speaker].trained_network]
 
 
 def _parent_facts(parent: System) -> dict[str, str | int]:
@@ -137,16 +145,15 @@ def _parent_facts(parent: System) -> dict[str, str | int]:
     return {"name": parent.name, "speakers": corpus["speakers"], "credit": corpus["credit"]}
 
 
-def _notes(parent: System, population: Population, earlier: set[str]) -> list[str]:
-    notes = network_notes(parent.scorer.matchers)
-    notes += label_notes(population.sexes, has_sessions=population.has_sessions)
-    if population.heard:
+def _notes(parent: System, plan: Plan, earlier: set[str]) -> list[str]:
+    notes = data_notes(plan, parent.scorer.matchers)
+    tested = [speaker for speaker in plan.speakers if not speaker.trained_network]
+    if trained := len(plan.speakers) - len(tested):
         notes.append(
-            f"{len(population.heard)} of the population's speakers trained the system's network, "
-            "so they are in no validation trial."
+            f"{trained} of the population's speakers trained the system's network, so they are in "
+            "no validation trial."
         )
-    tried = (own for at, own in enumerate(population.entries) if at not in population.heard)
-    if seen := sum(is_marked(own, earlier) for own in tried):
+    if seen := sum(is_listed(speaker.entries, earlier) for speaker in tested):
         notes.append(
             f"{seen} of the population's speakers have the same labels as speakers that "
             f"`{parent.name}` was fitted on. If they are the same people, the validation's figures "

@@ -1,6 +1,7 @@
 """The facts and the held-out figures on a system's card."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,12 @@ import numpy as np
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.evaluation.resampling import Interval, find_speakers, resample
 from voxfuse.features.condition import as_rows
-from voxfuse.io.corpus import Corpus
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher
-from voxfuse.training.fusion import Calibration
+from voxfuse.training.fusion import Calibration, class_gap
 from voxfuse.training.held_out import HeldOut
-from voxfuse.training.plan import speaker_mark
-from voxfuse.training.trials import TrialSide
+from voxfuse.training.plan import Plan, session_hash
+from voxfuse.training.trials import SHARED, TrialSide
 from voxfuse.types import Bools, Floats
 
 _LEAST_TRIALS = 50
@@ -22,42 +22,40 @@ _REPLICATES = 400
 
 
 def corpus_facts(
-    corpus: Corpus, originals: Sequence[TrialSide], tested: Sequence[TrialSide], credit: str
+    plan: Plan, originals: Sequence[TrialSide], tested: Sequence[TrialSide], credit: str
 ) -> dict[str, Any]:
-    seconds = sum(item.voiceprint.condition.speech_seconds for item in originals)
+    seconds = sum(side.voiceprint.condition.speech_seconds for side in originals)
+    hashes = {session_hash(entry) for corpus in plan.corpora for entry in corpus}
     return {
         "files": len(originals),
-        "speakers": len({item.speaker for item in originals}),
-        "held_out_speakers": len({item.speaker for item in tested}),
+        "speakers": len({side.speaker for side in originals}),
+        "held_out_speakers": len({side.speaker for side in tested}),
         "speech_hours": round(seconds / 3600, 2),
         "credit": credit,
-        "sessions": " ".join(sorted(set(map(speaker_mark, corpus)))),
+        "sessions": " ".join(sorted(hashes)),
     }
 
 
-def label_notes(sexes: Sequence[str], *, has_sessions: bool) -> list[str]:
-    notes = []
-    if not has_sessions:
-        notes.append(
-            "The corpus has no session labels, so each file counts as a session. If files share "
-            "one, the ratios are too confident for recordings made on different days."
-        )
-    if not all(sexes):
-        notes.append("The corpus does not give every speaker's sex, so impostors are of any sex.")
-    return notes
-
-
-def network_notes(matchers: Mapping[str, Matcher[Any]]) -> list[str]:
-    return [
+def data_notes(plan: Plan, matchers: Mapping[str, Matcher[Any]]) -> list[str]:
+    """Return what is not known about the networks' speakers and the corpus, and what follows."""
+    notes = [
         f"The training speakers of `{name}` are not known. If they include this corpus's, its "
         "error rates are too low and the ratios too confident."
         for name, matcher in matchers.items()
         if isinstance(matcher, EmbeddingMatcher) and "sessions" not in matcher.network.metadata
     ]
+    if not plan.has_sessions:
+        notes.append(
+            "The corpus has no session labels, so each file counts as a session. If files share "
+            "one, the ratios are too confident for recordings made on different days."
+        )
+    if not all(plan.sexes):
+        notes.append("The corpus does not give every speaker's sex, so impostors are of any sex.")
+    return notes
 
 
-def measure(held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
-    conditions = as_rows([item.voiceprint.condition for item in held_out.items])
+def measure(plan: Plan, held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
+    conditions = as_rows([side.voiceprint.condition for side in held_out.sides])
     covered = np.percentile(conditions[:, :3], [1, 99], axis=0).T.round(1).tolist()
     is_target = held_out.table.is_target
     cells = {
@@ -80,6 +78,7 @@ def measure(held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
             {"channel": channel, "speech": length, **_rates(calibration.fused, is_target, rows)}
             for (channel, length), rows in cells.items()
         ],
+        "corpora": list(_corpora(plan, held_out, calibration)) if plan.corpora[1:] else [],
         "cues": {
             name: {
                 "alone": _rates(alone, is_target, cells["all", "any"]),
@@ -94,20 +93,38 @@ def measure(held_out: HeldOut, calibration: Calibration) -> dict[str, Any]:
     }
 
 
+def _corpora(plan: Plan, held_out: HeldOut, calibration: Calibration) -> Iterator[dict[str, Any]]:
+    """Yield each corpus's error rates, and how far its impostors score above the first one's."""
+    is_target, first = held_out.table.is_target, held_out.corpora == 0
+    scores = np.ma.masked_invalid(np.column_stack(list(calibration.scores.values())))
+    gaps = class_gap(scores[first], is_target[first])
+    for number, corpus in enumerate(plan.corpora):
+        rows = held_out.corpora == number
+        rise = scores[rows & ~is_target].mean(axis=0) - scores[first & ~is_target].mean(axis=0)
+        shifts = (rise / gaps).filled(0).round(2).tolist()
+        yield {
+            "name": Path(corpus.name).resolve().stem,
+            "shifts": dict(zip(calibration.scores, shifts, strict=True)),
+            **_rates(calibration.fused, is_target, rows),
+        }
+
+
 def _channels(held_out: HeldOut) -> Iterator[tuple[str, Bools]]:
-    sides = np.stack(held_out.sides([item.channel for item in held_out.items]))
+    sides = np.stack(held_out.by_trial([side.channel for side in held_out.sides]))
     lines = (sides == "line").sum(axis=0)
     yield "all", np.ones(len(lines), bool)
     yield "original", (sides == "original").all(axis=0)
     yield "room", (lines == 0) & (sides == "room").any(axis=0)
+    yield "another style", (lines == 0) & (sides == "style").any(axis=0)
+    yield "shared set-up", sides[0] == SHARED
     yield "line", lines == 2
     yield "one side on a line", lines == 1
 
 
 def _lengths(held_out: HeldOut) -> Iterator[tuple[str, Bools]]:
-    conditions = [item.voiceprint.condition for item in held_out.items]
-    seconds = np.minimum(*held_out.sides([one.speech_seconds for one in conditions]))
-    single = held_out.sides([one.files for one in conditions])[0] == 1
+    conditions = [side.voiceprint.condition for side in held_out.sides]
+    seconds = np.minimum(*held_out.by_trial([condition.speech_seconds for condition in conditions]))
+    single = held_out.by_trial([condition.files for condition in conditions])[0] == 1
     yield "any", np.ones(len(seconds), bool)
     yield "under 3 s", single & (seconds < 3)
     yield "3 to 15 s", single & (seconds >= 3) & (seconds < 15)

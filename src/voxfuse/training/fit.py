@@ -1,13 +1,13 @@
-"""From a corpus and a recipe to a system."""
+"""From corpora and a recipe to a system."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from voxfuse.errors import TooLittleSpeechError
+from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import eer
 from voxfuse.features.speech import SpeechDetector
 from voxfuse.io.corpora.listed import check_headers
@@ -22,67 +22,109 @@ from voxfuse.system.extractor import Extractor
 from voxfuse.system.pretrained import load_network
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.system import System
-from voxfuse.training.augmentation import COPIES, Augmenter
-from voxfuse.training.card import corpus_facts, label_notes, measure, network_notes
+from voxfuse.training.augmentation import COPIES, Augmenter, read_sounds
+from voxfuse.training.card import corpus_facts, data_notes, measure
 from voxfuse.training.fusion import fit_fusion, settle_cohorts
 from voxfuse.training.held_out import HeldOut, fit_scorer, score_held_out
-from voxfuse.training.plan import MIN_HELD_OUT, Plan, Utterance, make_plan, network_marks
-from voxfuse.training.trials import TrialSide, draw_trials, pooled_items
+from voxfuse.training.plan import (
+    MIN_BACKGROUND,
+    Plan,
+    Utterance,
+    make_plan,
+    network_sessions,
+    some_files,
+)
+from voxfuse.training.trials import pooled_sides, speakers_with_targets, training_trials
 from voxfuse.types import Floats, Progress, no_progress
 
-_FRONT_TAKES = 400
-"""The most recordings that a background mixture is fitted on."""
+_MOST_MIXTURE_FILES = 400
+_SPEAKERS_PER_SETUP = 8
+_SOUND_S = 60.0
 
 
 def train(
     corpus: FilePath | Corpus,
-    *,
+    *further_corpora: FilePath | Corpus,
     recipe: FilePath | Recipe = "default",
+    sounds: Sequence[FilePath] = (),
     credit: str = "",
     jobs: Workers = None,
     cache: bool = True,
     progress: Progress = no_progress,
 ) -> System:
-    """Fit a recipe. `credit` is the corpus's source and licence, for the card."""
+    """Fit and calibrate a recipe.
+
+    Args:
+        corpus: At least 12 speakers, 8 of them with two or more sessions.
+        further_corpora: Other speakers, best recorded in one way within each corpus. Each corpus
+            is held out whole, so the calibration learns how an unfamiliar one scores.
+        recipe: A TOML file, the name of a recipe in the package, or a `Recipe`.
+        sounds: Folders with a folder for each kind of noise or music, for shared backgrounds.
+        credit: The corpora's sources and licences, for the card.
+        jobs: A number of processes, by default one per core.
+        cache: Whether to keep and reuse the analysis of each file.
+
+    Examples:
+        >>> train("examples", recipe="classic")
+        Traceback (most recent call last):
+        voxfuse.errors.InputError: examples: ...
+    """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
-    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    named = (corpus, *further_corpora)
+    corpora = [each if isinstance(each, Corpus) else read_corpus(each) for each in named]
+    _check_separate(corpora)
     matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
-    networks = {name: one for name, one in matchers.items() if isinstance(one, EmbeddingMatcher)}
-    plan = make_plan(corpus, recipe.training, heard=network_marks(matchers))
-    check_headers(utterance.source for utterance in plan.utterances)
-    seed, kept = recipe.training.seed, AnalysisCache.open(enabled=cache)
+    plan = make_plan(corpora, recipe.training, network_sessions(matchers))
+    utterances, seed = list(some_files(plan.known, recipe.training)), recipe.training.seed
+    check_headers(utterance.source for utterance in utterances)
+    random, backgrounds = np.random.default_rng(seed), read_sounds(sounds, most_s=_SOUND_S)
 
-    detector = SpeechDetector.of(recipe.speech)
-    maker = Augmenter(Extractor(matchers, recipe.min_speech_s, detector=detector), seed, kept)
-    extractor = replace(maker.extractor, matchers=_fit_extractors(maker, plan, jobs, progress))
-    maker = replace(maker, extractor=extractor)
-    found = map_in_workers(
-        maker.items, plan.utterances, jobs=jobs, stage="Analysing", progress=progress
-    )
-    items = [item for copies in found for item in copies]
+    setups = _shared_setups(plan, random)
+    extractor = Extractor(matchers, recipe.min_speech_s, detector=SpeechDetector.of(recipe.speech))
+    augmenter = Augmenter(extractor, seed, AnalysisCache.open(enabled=cache))
+    untested = [utterance for utterance in utterances if utterance.speaker not in setups]
+    matchers |= _fit_extractors(augmenter, untested, jobs, progress)
+    extractor = replace(extractor, matchers=matchers)
+    work = replace(augmenter, extractor=extractor, setups=setups, sounds=backgrounds).sides
+    found = map_in_workers(work, utterances, jobs=jobs, stage="Analysing", progress=progress)
+    sides = [side for copies in found for side in copies]
 
-    random, matchers = np.random.default_rng(seed), dict(extractor.matchers)
-    tested = _held_out_items(items, plan, corpus)
-    tested += pooled_items(tested, extractor, random)
-    pairs = draw_trials(tested, plan.sexes, recipe.training.trials, random)
+    tested = [side for side in sides if side.speaker in setups]
+    usable = speakers_with_targets(plan, tested, tested)
+    tested = [side for side in tested if side.speaker in usable]
+    tested += pooled_sides(tested, extractor, random)
+    pairs = training_trials(tested, plan, setups, recipe.training.trials, random)
     fit = partial(fit_scorer, matchers, recipe.cohorts, seed=seed)
-    held_out = score_held_out(fit, items, tested, pairs, seed=seed, progress=progress)
+    held_out = score_held_out(fit, sides, tested, pairs, plan, seed=seed, progress=progress)
     recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
     calibration = fit_fusion(recipe, held_out, progress=progress)
-    scorer, fusion = fit_scorer(matchers, recipe.cohorts, items, seed=seed), calibration.fusion
-    settings = {name: matcher.settings for name, matcher in matchers.items()}
+
+    networks = {name: each for name, each in matchers.items() if isinstance(each, EmbeddingMatcher)}
     search = recipe.search or min(networks, key=partial(_held_out_eer, held_out), default=None)
+    settings = {name: matcher.settings for name, matcher in matchers.items()}
     recipe = recipe.model_copy(update={"matchers": settings, "search": search})
-    originals = [item for item in items if (item.channel, item.length) == COPIES[0]]
+    originals = [side for side in sides if (side.channel, side.length) == COPIES[0]]
     card = {
         "name": recipe.name,
-        "corpus": corpus_facts(corpus, originals, tested, credit),
-        "networks": {name: one.settings.licence for name, one in networks.items()},
-        "notes": network_notes(matchers) + label_notes(plan.sexes, has_sessions=plan.has_sessions),
+        "corpus": corpus_facts(plan, originals, tested, credit),
+        "networks": {name: network.settings.licence for name, network in networks.items()},
+        "notes": data_notes(plan, matchers),
         "cohorts": {n: cost | {"used": n in recipe.cohorts} for n, cost in cohort_costs.items()},
-        **measure(held_out, calibration),
+        **measure(plan, held_out, calibration),
     }
-    return System.fitted(recipe, detector, scorer, fusion, card)
+    scorer = fit_scorer(matchers, recipe.cohorts, sides, seed=seed)
+    return System.fitted(recipe, extractor.detector, scorer, calibration.fusion, card)
+
+
+def _check_separate(corpora: Sequence[Corpus]) -> None:
+    owners: dict[object, int] = {}
+    for number, corpus in enumerate(corpora):
+        for entry in corpus:
+            if (first := owners.setdefault(entry.source.path.resolve(), number)) != number:
+                raise InputError(
+                    f"{corpus.name}: {entry.source} is in {corpora[first].name} too; each corpus "
+                    "must have speakers of its own"
+                )
 
 
 def _unfitted(settings: Any) -> Matcher[Any]:
@@ -91,38 +133,41 @@ def _unfitted(settings: Any) -> Matcher[Any]:
     return MATCHERS[settings.kind](settings)
 
 
+def _shared_setups(plan: Plan, random: np.random.Generator) -> dict[int, int]:
+    """Choose the speakers to test, and number the set-up that each shares with a few others.
+
+    A quarter of the first corpus is never tested, since background mixtures are fitted on it.
+    """
+    groups: list[list[int]] = []
+    for corpus in range(len(plan.corpora)):
+        members = [row for row, speaker in enumerate(plan.speakers) if speaker.corpus == corpus]
+        testable = [
+            row for row in random.permutation(members).tolist() if plan.speakers[row].testable
+        ]
+        spared = 0 if corpus else max(MIN_BACKGROUND, len(members) // 4)
+        tested = sorted(testable[: len(members) - spared], key=lambda row: plan.speakers[row].sex)
+        groups += [
+            rows.tolist() for rows in np.array_split(tested, len(tested) // _SPEAKERS_PER_SETUP)
+        ]
+    return {speaker: setup for setup, group in enumerate(groups) for speaker in group}
+
+
 def _fit_extractors(
-    maker: Augmenter, plan: Plan, jobs: Workers, progress: Progress
-) -> dict[str, Matcher[Any]]:
-    """Fit the background mixtures, on speakers who take no part in the calibration."""
-    matchers = dict(maker.extractor.matchers)
-    learners = {name: one for name, one in matchers.items() if one.learns_extractor}
-    utterances: list[Utterance] = [
-        utterance for utterance in plan.utterances if utterance.speaker not in plan.held_out
-    ]
-    utterances = utterances[:: 1 + len(utterances) // (_FRONT_TAKES + 1)] if learners else []
-    work = replace(maker, extractor=replace(maker.extractor, matchers=learners)).extractor_material
+    augmenter: Augmenter, utterances: Sequence[Utterance], jobs: Workers, progress: Progress
+) -> Mapping[str, Matcher[Any]]:
+    """Return the matchers that learn a background mixture, fitted on these utterances."""
+    extractor = augmenter.extractor
+    learners = {name: each for name, each in extractor.matchers.items() if each.learns_extractor}
+    chosen = utterances[:: 1 + len(utterances) // (_MOST_MIXTURE_FILES + 1)] if learners else []
+    work = replace(augmenter, extractor=replace(extractor, matchers=learners)).extractor_material
     material: dict[str, list[Floats]] = {name: [] for name in learners}
-    for found in map_in_workers(work, utterances, jobs=jobs, stage="Reading", progress=progress):
+    for found in map_in_workers(work, chosen, jobs=jobs, stage="Reading", progress=progress):
         for name, rows in found.items():
             material[name] += rows
     for name, matcher in learners.items():
         frames = np.concatenate(material.pop(name) or [np.empty((0, 0))])
-        matchers[name] = matcher.fit_extractor(frames, seed=maker.seed, progress=progress)
-    return matchers
-
-
-def _held_out_items(items: Sequence[TrialSide], plan: Plan, corpus: Corpus) -> list[TrialSide]:
-    """The items of the held-out speakers who still have speech in two sessions."""
-    sessions = {(item.speaker, item.session) for item in items if item.speaker in plan.held_out}
-    speakers, counts = np.unique([speaker for speaker, _ in sessions], return_counts=True)
-    usable = set(speakers[counts > 1].tolist())
-    if len(usable) < MIN_HELD_OUT:
-        raise TooLittleSpeechError(
-            f"{corpus.name}: too little speech: {len(usable)} speakers have some in two sessions, "
-            f"need {MIN_HELD_OUT}"
-        )
-    return [item for item in items if item.speaker in usable]
+        learners[name] = matcher.fit_extractor(frames, seed=augmenter.seed, progress=progress)
+    return learners
 
 
 def _held_out_eer(held_out: HeldOut, matcher: str) -> float:

@@ -2,29 +2,32 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import cllr
-from voxfuse.evaluation.resampling import find_speakers, speaker_folds
+from voxfuse.evaluation.resampling import find_speakers
 from voxfuse.fusion.bounds import elub
 from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
+from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import FusionTree, cross_fit
 from voxfuse.system.fusion import Fusion
-from voxfuse.system.recipe import Recipe, Training
+from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import RAW
 from voxfuse.training.held_out import HeldOut
-from voxfuse.types import Floats, Ints, Progress
+from voxfuse.types import Bools, Floats, Ints, Progress
 
 _GROUPS = 5
 _LEAST_GAIN = 0.02
 """The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
-_SHIFT_DEVIATIONS, _SHIFT_OF_GAP = 0.85, 1 / 3
-"""How far the network's scores rose on development speakers of speechocean762: in deviations of
-the impostors' scores, and as a share of the gap between the classes. A cue takes the lesser."""
+_DOMAIN_SHIFTS = {"embedding": 0.25, "supervector": 0.6, "gmm-ubm": 0.6}
+_OTHER_DOMAIN_SHIFT = 0.25
+"""How far a matcher's scores rise in an unfamiliar corpus, as a share of the gap between the
+classes. They are those of the default system's cues, which its card gives."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 
@@ -35,27 +38,45 @@ _Fit: TypeAlias = Callable[[tuple[str, ...], Floats, Ints], Calibrator]
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A judge, and log10 LRs from calibrators that never saw the trial's speakers."""
+    """A fusion, and log10 LRs from calibrators that never saw the trial's speakers."""
 
     fusion: Fusion
+    scores: Mapping[str, Floats]
     fused: Floats
     alone: dict[str, Floats]
     without: dict[str, Floats] = field(default_factory=dict)
 
 
-def _afresh(held_out: HeldOut, settings: Training) -> _Fit:
-    """Allow for recordings that share a room, a device or an accent that the corpus lacks.
+def class_gap(scores: Floats, is_target: Bools) -> Floats:
+    """Return how far the targets' mean lies above the impostors', for each column."""
+    targets, impostors = (np.ma.masked_invalid(scores[rows]) for rows in (is_target, ~is_target))
+    return np.ma.filled(targets.mean(axis=0) - impostors.mean(axis=0), 0)
 
-    They score higher whoever speaks, and one pair cannot show it, so some trials are shifted.
+
+def _domain_shift(recipe: Recipe, cue: str | Node) -> float:
+    columns = [cue] if isinstance(cue, str) else cue.columns
+    return max(
+        _DOMAIN_SHIFTS.get(settings.kind, _OTHER_DOMAIN_SHIFT)
+        for name, settings in recipe.matchers.items()
+        if any(fnmatchcase(name, column.partition(".")[0]) for column in columns)
+    )
+
+
+def _afresh(held_out: HeldOut, recipe: Recipe) -> _Fit:
+    """Fit with an allowance for recordings that share a device or an accent that the corpus lacks.
+
+    They score higher whoever speaks, and one pair cannot show it, so some of the first corpus's
+    trials are shifted. Those of a further corpus are unfamiliar as they are.
     """
+    settings = recipe.training
 
     def fit(names: tuple[str, ...], matrix: Floats, rows: Ints) -> Calibrator:
         scores, is_target = matrix[rows], held_out.table.is_target[rows]
-        targets, impostors = (np.ma.masked_invalid(scores[one]) for one in (is_target, ~is_target))
-        gap = targets.mean(axis=0) - impostors.mean(axis=0)
-        shift = np.ma.minimum(_SHIFT_DEVIATIONS * impostors.std(axis=0), _SHIFT_OF_GAP * gap)
-        draws = np.random.default_rng(settings.seed).random((len(rows), 1))
-        scores = scores + shift.filled(0) * (draws < settings.unfamiliar_share)
+        familiar = held_out.corpora[rows] == 0
+        shares = [_domain_shift(recipe, recipe.cues.get(name, name)) for name in names]
+        shifts = class_gap(scores[familiar], is_target[familiar]) * shares
+        draws = np.random.default_rng(settings.seed).random(len(rows))
+        scores = scores + np.outer(familiar & (draws < settings.unfamiliar_share), shifts)
         return Calibrator.fit(scores, held_out.terms[rows], is_target, penalty=settings.penalty)
 
     return fit
@@ -75,7 +96,7 @@ def _from_parent(held_out: HeldOut, parent: Fusion) -> _Fit:
 def _cross_validated(held_out: HeldOut, scores: Mapping[str, Floats], fit: _Fit) -> Floats:
     matrix = np.column_stack(list(scores.values()))
     log10_lr = np.empty(len(matrix))
-    for fold in speaker_folds(held_out.table, groups=_GROUPS):
+    for fold in held_out.folds(groups=_GROUPS):
         rows = np.flatnonzero(fold.train)
         fitted = fit(tuple(scores), matrix, rows[:: 1 + len(rows) // _MOST_TRIALS])
         log10_lr[fold.test] = fitted.log10_lr(matrix[fold.test], held_out.terms[fold.test])
@@ -88,12 +109,12 @@ def settle_cohorts(
     """Drop each `if-helpful` cohort that does not lower its matcher's Cllr; return the costs."""
     columns, cohorts, costs = dict(held_out.table.columns), dict(recipe.cohorts), {}
     for name, settings in recipe.cohorts.items():
-        normalised = {key: one for key, one in columns.items() if key.startswith(f"{name}.")}
+        normalised = {key: values for key, values in columns.items() if key.startswith(f"{name}.")}
         raw = {key: columns.pop(RAW + key) for key in normalised}
         if settings.keep == "if-helpful":
             costs[name] = {
                 kind: cllr(
-                    _cross_validated(held_out, scores, _afresh(held_out, recipe.training)),
+                    _cross_validated(held_out, scores, _afresh(held_out, recipe)),
                     held_out.table.is_target,
                 )
                 for kind, scores in {"with": normalised, "without": raw}.items()
@@ -106,8 +127,8 @@ def settle_cohorts(
 
 
 def fit_fusion(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Calibration:
-    """Fit the cues' trees and the calibration. The fused ratios are bounded as the judge's are."""
-    table, fit = held_out.table, _afresh(held_out, recipe.training)
+    """Fit the cues' trees and the calibration. The fused ratios are bounded as the fusion's are."""
+    table, fit = held_out.table, _afresh(held_out, recipe)
     cues: dict[str, str | FusionTree] = {}
     scores = {}
     for name, cue in recipe.cues.items():
@@ -160,9 +181,9 @@ def _calibration(
         progress("Calibrating", done, len(scores))
     fused = _cross_validated(held_out, scores, fit)
     bounds = elub(fused, held_out.table.is_target, independent=session_pairs(held_out))
-    own = {name: fitted(name) for name in scores}
-    fusion = Fusion(cues, fitted(*scores), own, bounds, Coverage.of(held_out.outlier_scores))
-    return Calibration(fusion, fused, alone)
+    singly = {name: fitted(name) for name in scores}
+    fusion = Fusion(cues, fitted(*scores), singly, bounds, Coverage.of(held_out.outlier_scores))
+    return Calibration(fusion, scores, fused, alone)
 
 
 def session_pairs(held_out: HeldOut) -> tuple[int, int]:
@@ -170,11 +191,11 @@ def session_pairs(held_out: HeldOut) -> tuple[int, int]:
 
     A model of several sessions counts only for a speaker who has no other kind.
     """
-    items, is_target = held_out.items, held_out.table.is_target
-    several = held_out.sides([item.length == "several" for item in items])[0]
-    speakers = held_out.sides([item.speaker for item in items])[0]
+    sides, is_target = held_out.sides, held_out.table.is_target
+    several = held_out.by_trial([side.length == "several" for side in sides])[0]
+    speakers = held_out.by_trial([side.speaker for side in sides])[0]
     counted = ~several | ~np.isin(speakers, speakers[~several])
-    sessions = np.sort(np.column_stack(held_out.sides([item.session for item in items])), axis=1)
+    sessions = np.sort(np.column_stack(held_out.by_trial([side.session for side in sides])), axis=1)
     targets, nontargets = (
         len(np.unique(sessions[counted & rows], axis=0)) for rows in (is_target, ~is_target)
     )

@@ -1,12 +1,13 @@
 """Back ends fitted fold by fold, so that every calibration score comes from unseen speakers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from voxfuse.evaluation.resampling import speaker_folds
+from voxfuse.evaluation.resampling import Fold, speaker_folds
 from voxfuse.features.condition import quality_measures
 from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.scores import ScoreTable
@@ -14,6 +15,7 @@ from voxfuse.matchers.base import Background, Matcher, Pairs
 from voxfuse.matchers.cohort import Cohort, CohortSettings
 from voxfuse.matchers.packing import pack, unpack
 from voxfuse.system.scorer import Scorer
+from voxfuse.training.plan import Plan
 from voxfuse.training.trials import TrialSide
 from voxfuse.types import Floats, Ints, Progress
 
@@ -22,48 +24,60 @@ _GROUPS = 6
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Trials among `items`, with every matcher's columns."""
+    """Trials among `sides`, with every matcher's columns."""
 
-    items: Sequence[TrialSide]
+    sides: Sequence[TrialSide]
     pairs: Pairs
+    corpora: Ints
+    """The number of each trial's corpus."""
     table: ScoreTable
     terms: Floats
     outlier_scores: dict[str, Floats]
 
-    def sides(self, values: Sequence[Any]) -> tuple[Any, Any]:
-        """Turn a value for each item into the model's and the probe's for each trial."""
-        by_item = np.asarray(values)
-        return by_item[self.pairs.model], by_item[self.pairs.probe]
+    def by_trial(self, values: Sequence[Any]) -> tuple[Any, Any]:
+        """Turn a value for each side into the model's and the probe's for each trial."""
+        by_side = np.asarray(values)
+        return by_side[self.pairs.model], by_side[self.pairs.probe]
+
+    def folds(self, *, groups: int, seed: int = 0) -> list[Fold]:
+        """Hold out the first corpus by groups of speakers, and each further corpus as a whole."""
+        first, folds = self.corpora == 0, []
+        for fold in speaker_folds(self.table.take(first), groups=groups, seed=seed):
+            train, test = ~first, np.zeros_like(first)
+            train[first], test[first] = fold.train, fold.test
+            folds.append(Fold(train, test))
+        further = np.unique(self.corpora[~first])
+        return folds + [Fold(self.corpora != number, self.corpora == number) for number in further]
 
 
 def fit_scorer(
     matchers: Mapping[str, Matcher[Any]],
     cohorts: Mapping[str, CohortSettings],
-    items: Sequence[TrialSide],
+    sides: Sequence[TrialSide],
     *,
     seed: int,
 ) -> Scorer:
     fitted = {
-        name: matcher.fit_backend(_background(name, items), seed=seed)
+        name: matcher.fit_backend(_background(name, sides), seed=seed)
         for name, matcher in matchers.items()
     }
     chosen = {
-        name: Cohort.choose(cohorts[name], matcher, _background(name, _whole(items)), seed=seed)
+        name: Cohort.choose(cohorts[name], matcher, _background(name, _whole(sides)), seed=seed)
         for name, matcher in matchers.items()
         if name in cohorts
     }
     return Scorer(fitted, chosen)
 
 
-def adapt_scorer(parent: Scorer, items: Sequence[TrialSide], *, seed: int) -> Scorer:
+def adapt_scorer(parent: Scorer, sides: Sequence[TrialSide], *, seed: int) -> Scorer:
     """Move the back ends towards these speakers, and add their recordings to each cohort."""
     matchers = {
-        name: matcher.adapt_backend(_background(name, items), seed=seed)
+        name: matcher.adapt_backend(_background(name, sides), seed=seed)
         for name, matcher in parent.matchers.items()
     }
     cohorts = {}
     for name, cohort in parent.cohorts.items():
-        whole = _background(name, _whole(items))
+        whole = _background(name, _whole(sides))
         chosen = Cohort.choose(cohort.settings, matchers[name], whole, seed=seed)
         # The voices that a network comes with follow these, and the parent has them already.
         added = unpack(chosen.arrays)[: min(len(whole.references), cohort.settings.size)]
@@ -71,54 +85,56 @@ def adapt_scorer(parent: Scorer, items: Sequence[TrialSide], *, seed: int) -> Sc
     return replace(parent, matchers=matchers, cohorts=cohorts)
 
 
-def _whole(items: Sequence[TrialSide]) -> list[TrialSide]:
-    return [item for item in items if item.length == "whole"]
+def _whole(sides: Sequence[TrialSide]) -> list[TrialSide]:
+    return [side for side in sides if side.length == "whole"]
 
 
-def _background(matcher: str, items: Sequence[TrialSide]) -> Background:
-    speakers, sessions = np.array([(item.speaker, item.session) for item in items]).T
-    return Background([item.voiceprint.for_matcher(matcher) for item in items], speakers, sessions)
+def _background(matcher: str, sides: Sequence[TrialSide]) -> Background:
+    speakers, sessions = np.array([(side.speaker, side.session) for side in sides]).T
+    return Background([side.voiceprint.for_matcher(matcher) for side in sides], speakers, sessions)
 
 
 def score_held_out(
     fit: Callable[[Sequence[TrialSide]], Scorer],
     background: Sequence[TrialSide],
-    items: Sequence[TrialSide],
+    sides: Sequence[TrialSide],
     pairs: Pairs,
+    plan: Plan,
     *,
     seed: int,
     progress: Progress,
 ) -> HeldOut:
-    """Score each trial with what `fit` makes of the `background` without its speakers."""
-    speakers: Ints = np.array([item.speaker for item in items])
+    """Score each trial with what `fit` makes of the `background` without its speakers.
+
+    For a trial of a further corpus, that whole corpus is left out.
+    """
+    corpus_of = np.array([speaker.corpus for speaker in plan.speakers])
+    speakers: Ints = np.array([side.speaker for side in sides])
     left, right = speakers[pairs.model], speakers[pairs.probe]
     table = ScoreTable.of(
         {},
         left == right,
-        source="the corpus",
+        source=plan.corpora[0].name,
         enrolment_speakers=left.astype(str),
         probe_speakers=right.astype(str),
     )
-    voiceprints = [item.voiceprint for item in items]
-    columns: dict[str, Floats] = {}
-    outlier_scores: dict[str, list[Floats]] = {}
-    folds = speaker_folds(table, groups=_GROUPS, seed=seed)
+    voiceprints = [side.voiceprint for side in sides]
+    measures = quality_measures([voiceprint.condition for voiceprint in voiceprints])
+    terms = trial_terms(measures[pairs.model], measures[pairs.probe])
+    unscored = HeldOut(sides, pairs, corpus_of[left], table, terms, {})
+    columns: dict[str, Floats] = defaultdict(lambda: np.empty(len(pairs)))
+    outlier_scores = defaultdict(list)
+    folds = unscored.folds(groups=_GROUPS, seed=seed)
     for done, fold in enumerate(folds, 1):
-        tested = set(np.union1d(left[fold.test], right[fold.test]).tolist())
-        others = [item for item in background if item.speaker not in tested]
-        scorer = fit(others)
-        own = Pairs(pairs.model[fold.test], pairs.probe[fold.test])
-        for name, values in scorer.score(voiceprints, voiceprints, own).columns.items():
-            columns.setdefault(name, np.empty(len(pairs)))[fold.test] = values
-        unseen = [voiceprints[at] for at in np.unique(own.probe)]
-        for name, values in scorer.outlier_scores(unseen).items():
-            outlier_scores.setdefault(name, []).append(values)
+        left_out = np.isin(corpus_of, np.setdiff1d(unscored.corpora[fold.test], 0))
+        left_out[left[fold.test]] = left_out[right[fold.test]] = True
+        scorer = fit([side for side in background if not left_out[side.speaker]])
+        tested = Pairs(pairs.model[fold.test], pairs.probe[fold.test])
+        for name, values in scorer.score(voiceprints, voiceprints, tested).columns.items():
+            columns[name][fold.test] = values
+        probes = [voiceprints[row] for row in np.unique(tested.probe)]
+        for name, values in scorer.outlier_scores(probes).items():
+            outlier_scores[name].append(values)
         progress("Scoring held-out speakers", done, len(folds))
-    described = quality_measures([voiceprint.condition for voiceprint in voiceprints])
-    return HeldOut(
-        items,
-        pairs,
-        table.with_columns(columns),
-        trial_terms(described[pairs.model], described[pairs.probe]),
-        {name: np.concatenate(parts) for name, parts in outlier_scores.items()},
-    )
+    joined = {name: np.concatenate(parts) for name, parts in outlier_scores.items()}
+    return replace(unscored, table=table.with_columns(dict(columns)), outlier_scores=joined)

@@ -1,12 +1,18 @@
 """Installing a named system: fetch its network and some speech, fit, and make it the default."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from voxfuse.errors import InputError
+from voxfuse.fusion.calibration import Calibrator
 from voxfuse.io.corpora.catalogue import CORPORA
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.pretrained import read_model
-from voxfuse.system.recipe import Recipe
+from voxfuse.system.recipe import PRETRAINED, Training
 from voxfuse.system.registry import INDEX, INSTALLABLE, installed_folder, use_system
+from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import check_destination
 from voxfuse.system.system import System
 from voxfuse.tasks.data import get_data
@@ -14,6 +20,9 @@ from voxfuse.training.fit import train
 from voxfuse.types import Progress, no_progress
 
 CORPUS = "librispeech-dev"
+_TRAINING = Training(max_speakers=80, max_files=6, trials=40_000)
+_RECIPE_PARTS = ("matchers", "cohorts", "cues")
+_NO_WEIGHT = -100.0
 
 
 def install_system(
@@ -43,13 +52,48 @@ def install_system(
         if str(corpus) in CORPORA:
             fetched = get_data(str(corpus), progress=progress)
             credit = f"{fetched.credit}, {fetched.licence}"
-        recipe = Recipe.load().with_model(network)
-        system = train(corpus, recipe=recipe, credit=credit, jobs=jobs, progress=progress)
-        system.save(folder, replace=True)
+        _with_network(network, corpus, credit, jobs, progress).save(folder, replace=True)
     elif model or corpus:
         raise InputError(f"{name}: is already installed; --force fits it again")
     use_system(folder)
     return System.load(folder)
+
+
+def _with_network(
+    model: str, corpus: FilePath, credit: str, jobs: Workers, progress: Progress
+) -> System:
+    """Fit a network by itself, and join it to the default system.
+
+    The ratio then rests on that network. The default's cues keep their own ratios, with no weight.
+    """
+    parent = System.load("default")
+    joined = parent.recipe.with_model(model)
+    parts = {part: {PRETRAINED: getattr(joined, part)[PRETRAINED]} for part in _RECIPE_PARTS}
+    alone = joined.model_copy(update=parts | {"search": PRETRAINED, "training": _TRAINING})
+    new = train(corpus, recipe=alone, credit=credit, jobs=jobs, progress=progress)
+    parts = {
+        part: getattr(new.recipe, part) | getattr(parent.recipe, part) for part in _RECIPE_PARTS
+    }
+    scorer = Scorer(
+        {**new.scorer.matchers, **parent.scorer.matchers},
+        {**new.scorer.cohorts, **parent.scorer.cohorts},
+    )
+    fused, unweighted = new.fusion.fused, np.zeros_like(parent.fusion.fused.log_weights)
+    unweighted[:, 0] = _NO_WEIGHT
+    neutral = np.vstack([fused.neutral, parent.fusion.fused.neutral])
+    fusion = replace(
+        new.fusion,
+        cues={**new.fusion.cues, **parent.fusion.cues},
+        fused=Calibrator(neutral, np.vstack([fused.log_weights, unweighted]), fused.bias),
+        alone={**new.fusion.alone, **parent.fusion.alone},
+        coverage=parent.fusion.coverage,
+    )
+    note = (
+        f"The ratio rests on `{PRETRAINED}`. The other cues are the default system's, unweighted."
+    )
+    card = new.card | {"networks": new.card["networks"] | parent.card["networks"], "scope": note}
+    recipe = joined.model_copy(update=parts | {"search": PRETRAINED})
+    return System.fitted(recipe, parent.detector, scorer, fusion, card)
 
 
 def needs_fitting(name: str, *, force: bool) -> bool:

@@ -63,21 +63,21 @@ class TargetCondition:
 
         Wideband speech that must pass for a call also gets a random handset and line codec.
         """
-        own, wanted = sample.derive(QualityCheck()), self.condition
-        if not own.speech_seconds:
+        measured, wanted = sample.derive(QualityCheck()), self.condition
+        if not measured.speech_seconds:
             return sample
         recording, codec = sample.recording, None
         samples = np.concatenate([part.samples for part in recording.parts])
-        if own.bandwidth_hz > _WIDER * wanted.bandwidth_hz:
+        if measured.bandwidth_hz > _WIDER * wanted.bandwidth_hz:
             low_hz = 20.0
-            if wanted.bandwidth_hz < _TELEPHONE_HZ < own.bandwidth_hz:
+            if wanted.bandwidth_hz < _TELEPHONE_HZ < measured.bandwidth_hz:
                 low_hz, codec = random.uniform(200, 350), random.choice(_CODECS)
                 samples = channels.filtered(samples, channels.microphone(random, spread_db=8))
             band = channels.band(low_hz, max(wanted.bandwidth_hz - _SKIRT_HZ, 2 * low_hz))
             samples = channels.filtered(samples, band)
         noise = channels.filtered(random.standard_normal(len(samples), np.float32), self._noise)
         allowed = 10 ** (-wanted.snr_db / 10)
-        added = max(allowed - 10 ** (-own.snr_db / 10), 1e-9)
+        added = max(allowed - 10 ** (-measured.snr_db / 10), 1e-9)
         for _ in range(_ATTEMPTS):
             mixed = channels.with_noise(samples, noise, snr_db=-10 * np.log10(added))
             copy = _refilled(sample, channels.coded(mixed, codec) if codec else mixed)
@@ -95,15 +95,15 @@ class TargetCondition:
 
 @dataclass(frozen=True, eq=False)
 class Simulator:
-    """Does the work on one session, in a worker process."""
+    """Makes and analyses the copies of one session, in a worker process."""
 
     extractor: Extractor
     seed: int
-    kept: AnalysisCache
+    cache: AnalysisCache
     cuts: int
     """The most copies to cut from a session. They do not overlap."""
 
-    def items(self, job: tuple[Sequence[Utterance], TargetCondition]) -> list[TrialSide]:
+    def sides(self, job: tuple[Sequence[Utterance], TargetCondition]) -> list[TrialSide]:
         """A session with less speech than the case's recording gives one shorter copy."""
         utterances, wanted = job
         first, digests = utterances[0], [utterance.source.digest() for utterance in utterances]
@@ -115,15 +115,15 @@ class Simulator:
             joined = _joined(utterances, _SPARE * self.cuts * wanted.seconds + 2, detector)
             return wanted.imposed_on(Sample(joined, detector), np.random.default_rng(seed))
 
-        items = []
+        sides = []
         for cut in range(self.cuts):
             key = f"{digests} {wanted} {self.seed} {cut} of {self.cuts}"
             load = partial(_cut, session, wanted.seconds, cut)
-            if voiceprint := self.extractor.extract_cached(load, key, self.kept).voice:
-                items.append(
+            if voiceprint := self.extractor.extract_cached(load, key, self.cache).voice:
+                sides.append(
                     TrialSide(voiceprint, first.speaker, first.session, cut, "like", "whole")
                 )
-        return items
+        return sides
 
 
 def _joined(utterances: Sequence[Utterance], seconds: float, detector: SpeechDetector) -> Recording:
@@ -148,7 +148,9 @@ def _joined(utterances: Sequence[Utterance], seconds: float, detector: SpeechDet
 def _refilled(sample: Sample, samples: Floats) -> Sample:
     recording = sample.recording
     pieces = np.split(samples, np.cumsum([len(part.samples) for part in recording.parts])[:-1])
-    parts = (replace(part, samples=one) for part, one in zip(recording.parts, pieces, strict=True))
+    parts = (
+        replace(part, samples=piece) for part, piece in zip(recording.parts, pieces, strict=True)
+    )
     return sample.with_recording(replace(recording, parts=tuple(parts)))
 
 
@@ -160,6 +162,6 @@ def _cut(session: Callable[[], Sample], seconds: float, index: int) -> Sample:
         nothing = Recording(recording.name, (Audio(np.empty(0, np.float32), ANALYSIS_RATE),))
         return sample.with_recording(nothing) if index else sample
     start, end = (
-        moment(speech, min(at * seconds / speech.seconds, 1)) for at in (index, index + 1)
+        moment(speech, min(part * seconds / speech.seconds, 1)) for part in (index, index + 1)
     )
     return sample.with_recording(within(recording, Span(start if index else 0, end)))

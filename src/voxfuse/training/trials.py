@@ -1,31 +1,32 @@
 """Calibration trials among held-out speakers, across sessions, lengths and channels."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from voxfuse.errors import TooLittleSpeechError
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.training.plan import MIN_HELD_OUT, Plan, crosses_sessions
 from voxfuse.types import Bools, Floats, Ints, Strings
 
 KNOWN, QUESTIONED = "known", "questioned"
-"""The `channel` of an item that stands for one side of a case."""
-_CHANNEL_SHARES = {"original": 0.45, "room": 0.2, "line": 0.35}
-_SEVERAL = 0.15
-_MODEL_SHARES = {"whole": 0.45, "excerpt": 0.17, "passage": 0.23, "several": _SEVERAL}
+"""The `channel` of a trial side that stands for one side of a case."""
+SHARED = "shared"
+"""The `channel` of a copy whose studio, line or background several speakers share."""
+_CHANNEL_SHARES = {"original": 0.42, "room": 0.14, "line": 0.28, "style": 0.16, SHARED: 1.0}
+_SEVERAL_SHARE, _TARGET_SHARE, _SHARED_SHARE, _FURTHER_CORPORA_SHARE = 0.15, 0.3, 0.2, 0.4
+_MODEL_SHARES = {"whole": 0.45, "excerpt": 0.17, "passage": 0.23, "several": _SEVERAL_SHARE}
 _PROBE_SHARES = {"whole": 0.45, "excerpt": 0.27, "passage": 0.28, "several": 0.0}
-_TARGET_SHARE = 0.3
 _MOST_FILES = 8
 
 
 @dataclass(frozen=True, eq=False)
 class TrialSide:
-    """One side of a trial."""
-
     voiceprint: Voiceprint
     speaker: int
     session: int
@@ -35,87 +36,137 @@ class TrialSide:
     length: str
 
 
-def pooled_items(
-    items: Sequence[TrialSide], extractor: Extractor, random: np.random.Generator
+def grouped(
+    sides: Iterable[TrialSide], key: Callable[[TrialSide], Hashable]
+) -> list[list[TrialSide]]:
+    groups = defaultdict(list)
+    for side in sides:
+        groups[key(side)].append(side)
+    return list(groups.values())
+
+
+def speakers_with_targets(
+    plan: Plan, known: Sequence[TrialSide], questioned: Sequence[TrialSide]
+) -> set[int]:
+    """Return the speakers who still give a same-speaker trial; refuse a corpus with too few."""
+    sessions: dict[int, tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
+    for role, sides in enumerate((known, questioned)):
+        for side in sides:
+            sessions[side.speaker][role].add(side.session)
+    usable = {speaker for speaker, both in sessions.items() if crosses_sessions(*both)}
+    counts = Counter(plan.speakers[speaker].corpus for speaker in usable)
+    for number, corpus in enumerate(plan.corpora):
+        if counts[number] < MIN_HELD_OUT:
+            raise TooLittleSpeechError(
+                f"{corpus.name}: too little speech: {counts[number]} speakers have some on both "
+                f"sides in different sessions, need {MIN_HELD_OUT}"
+            )
+    return usable
+
+
+def pooled_sides(
+    sides: Sequence[TrialSide], extractor: Extractor, random: np.random.Generator
 ) -> Iterator[TrialSide]:
     """Yield each call's files as one long passage, and enrolments of several files."""
-    speakers: dict[tuple[int, str], list[TrialSide]] = defaultdict(list)
-    for item in items:
-        if item.length == "whole":
-            speakers[item.speaker, item.channel].append(item)
-    for own in speakers.values():
-        for first in {item.call: item for item in own}.values():
-            yield from passages([item for item in own if item.call == first.call], extractor)
-            others = [item.voiceprint for item in own if item.session != first.session]
+    whole = (side for side in sides if side.length == "whole")
+    for files in grouped(whole, lambda side: (side.speaker, side.channel)):
+        yield from passages(files, extractor)
+        for first in {side.call: side for side in files}.values():
+            others = [side.voiceprint for side in files if side.session != first.session]
             if len(others) > 1:
                 rows = random.permutation(len(others))[: random.integers(2, _MOST_FILES + 1)]
                 model = extractor.pool([others[row] for row in rows])
                 yield replace(first, voiceprint=model, length="several")
 
 
-def passages(items: Sequence[TrialSide], extractor: Extractor) -> Iterator[TrialSide]:
+def passages(sides: Sequence[TrialSide], extractor: Extractor) -> Iterator[TrialSide]:
     """Yield the files of each call that has several, joined."""
-    calls: dict[int, list[TrialSide]] = defaultdict(list)
-    for item in items:
-        calls[item.call].append(item)
-    for call in calls.values():
+    for call in grouped(sides, lambda side: side.call):
         if len(call) > 1:
-            joined = extractor.join([item.voiceprint for item in call])
+            joined = extractor.join([side.voiceprint for side in call])
             yield replace(call[-1], voiceprint=joined, length="passage")
 
 
-def draw_trials(
-    items: Sequence[TrialSide], sexes: Sequence[str], count: int, random: np.random.Generator
+def training_trials(
+    sides: Sequence[TrialSide],
+    plan: Plan,
+    setups: Mapping[int, int],
+    count: int,
+    random: np.random.Generator,
 ) -> Pairs:
-    """Draw both classes with the same mix of conditions, so that a condition is no evidence.
-
-    Targets cross sessions. Impostors have the model's sex, where the corpus gives it.
-    """
-    rules = _Rules.of(items, sexes)
-    as_model, as_probe = (_chances(items, one) for one in (_MODEL_SHARES, _PROBE_SHARES))
+    """Draw about `count` trials. Both sides come from one corpus, and share any shared set-up."""
+    speakers = np.array([side.speaker for side in sides])
+    corpora = np.array([plan.speakers[speaker].corpus for speaker in speakers])
+    groups = np.array([setups[side.speaker] if side.channel == SHARED else -1 for side in sides])
+    further = len(plan.corpora) - 1
+    shares = [1 - _FURTHER_CORPORA_SHARE, *[_FURTHER_CORPORA_SHARE / max(further, 1)] * further]
     drawn = []
-    for speaker in (everyone := np.unique(rules.speakers)):
-        own, impostors = rules.speakers == speaker, rules.impostors(speaker)
-        for others, share in ((own, _TARGET_SHARE), (impostors, 1 - _TARGET_SHARE)):
-            size = round(share * count / len(everyone))
-            models = _draw(as_model * own, 4 * size, random)
-            probes = _draw(as_probe * others, 4 * size, random)
-            fair = ~own[probes] | rules.apart(models, probes)
-            # Rejection is likelier for several files, so both classes take the same share of them.
-            kept = [
-                np.flatnonzero(fair & (rules.several[models] == kind))[: round(size * part)]
-                for kind, part in ((True, _SEVERAL), (False, 1 - _SEVERAL))
-            ]
-            drawn.append(np.column_stack([models, probes])[np.concatenate(kept)])
+    for corpus, group in np.unique(np.column_stack([corpora, groups]), axis=0):
+        rows = np.flatnonzero((corpora == corpus) & (groups == group))
+        members = len(np.unique(speakers[rows]))
+        share = shares[corpus] / sum(shares) * members / len(np.unique(speakers[corpora == corpus]))
+        share *= 1 - _SHARED_SHARE if group < 0 else _SHARED_SHARE
+        if members > 1:
+            drawn.append(
+                rows[
+                    _draw_trials([sides[row] for row in rows.tolist()], plan, share * count, random)
+                ]
+            )
     return Pairs(*np.unique(np.concatenate(drawn), axis=0).T)
 
 
-def cross_trials(
-    items: Sequence[TrialSide], sexes: Sequence[str], count: int, random: np.random.Generator
+def _draw_trials(
+    sides: Sequence[TrialSide], plan: Plan, count: float, random: np.random.Generator
+) -> Ints:
+    """Draw both classes with the same mix of conditions, so that a condition is no evidence."""
+    rules = _Rules.of(sides, plan.sexes)
+    as_model, as_probe = (_chances(sides, shares) for shares in (_MODEL_SHARES, _PROBE_SHARES))
+    drawn = []
+    for speaker in (everyone := np.unique(rules.speakers)):
+        same, impostors = rules.speakers == speaker, rules.impostors(speaker)
+        for others, share in ((same, _TARGET_SHARE), (impostors, 1 - _TARGET_SHARE)):
+            size = round(share * count / len(everyone))
+            models, probes = (
+                random.choice(len(chances), 4 * size, p=chances / chances.sum())
+                for chances in (as_model * same, as_probe * others)
+            )
+            fair = ~same[probes] | rules.apart(models, probes)
+            # Rejection is likelier for several files, so both classes take the same share of them.
+            kept = [
+                np.flatnonzero(fair & (rules.several[models] == several))[: round(size * part)]
+                for several, part in ((True, _SEVERAL_SHARE), (False, 1 - _SEVERAL_SHARE))
+            ]
+            drawn.append(np.column_stack([models, probes])[np.concatenate(kept)])
+    return np.concatenate(drawn)
+
+
+def case_trials(
+    sides: Sequence[TrialSide], sexes: Sequence[str], count: int, random: np.random.Generator
 ) -> Pairs:
-    """Pair the `known` items with the `questioned` ones, thinned to about `count` trials.
+    """Pair the `known` sides with the `questioned` ones, thinned to about `count` trials.
 
     A model gets impostors in proportion to its targets, so that its condition is no evidence.
     """
-    rules = _Rules.of(items, sexes)
-    asked = np.array([item.channel == QUESTIONED for item in items])
-    models = np.flatnonzero(~asked)
-    owns = (np.flatnonzero(asked & (rules.speakers == rules.speakers[at])) for at in models)
-    targets = [own[rules.apart(at, own)] for at, own in zip(models, owns, strict=True)]
+    rules = _Rules.of(sides, sexes)
+    questioned = np.array([side.channel == QUESTIONED for side in sides])
+    models, targets = np.flatnonzero(~questioned), []
+    for model in models:
+        same = np.flatnonzero(questioned & (rules.speakers == rules.speakers[model]))
+        targets.append(same[rules.apart(model, same)])
     sizes = np.array(list(map(len, targets)))
     weights = np.where(sizes, sizes, np.median(sizes[sizes > 0]))
     kept = min(1, _TARGET_SHARE * count / sizes.sum())
     pairs = []
-    for model, own, weight in zip(models, targets, weights / weights.sum(), strict=True):
-        impostors = np.flatnonzero(rules.impostors(rules.speakers[model], among=asked))
+    for model, same, weight in zip(models, targets, weights / weights.sum(), strict=True):
+        impostors = np.flatnonzero(rules.impostors(rules.speakers[model], among=questioned))
         impostors = random.permutation(impostors)[: round((1 - _TARGET_SHARE) * count * weight)]
-        pairs += [(model, probe) for probe in (*own[random.random(len(own)) < kept], *impostors)]
+        pairs += [(model, probe) for probe in (*same[random.random(len(same)) < kept], *impostors)]
     return Pairs(*np.array(pairs).T)
 
 
 @dataclass(frozen=True, eq=False)
 class _Rules:
-    """Which items may meet in a trial. Each array has a value for each item."""
+    """Targets cross sessions, and impostors have the model's sex. Arrays have a value per side."""
 
     speakers: Ints
     sessions: Ints
@@ -123,9 +174,9 @@ class _Rules:
     sexes: Strings
 
     @classmethod
-    def of(cls, items: Sequence[TrialSide], sexes: Sequence[str]) -> Self:
-        speakers, sessions = np.array([(item.speaker, item.session) for item in items]).T
-        several = np.array([item.length == "several" for item in items])
+    def of(cls, sides: Sequence[TrialSide], sexes: Sequence[str]) -> Self:
+        speakers, sessions = np.array([(side.speaker, side.session) for side in sides]).T
+        several = np.array([side.length == "several" for side in sides])
         return cls(speakers, sessions, several, np.array(sexes)[speakers])
 
     def apart(self, models: Ints | np.intp, probes: Ints) -> Bools:
@@ -133,16 +184,23 @@ class _Rules:
         return (self.sessions[models] == self.sessions[probes]) == self.several[models]
 
     def impostors(self, speaker: int, among: Bools | bool = True) -> Bools:
-        own = self.speakers == speaker
-        alike = among & ~own & (self.sexes == self.sexes[own][0])
-        return alike if alike.any() else among & ~own
+        same = self.speakers == speaker
+        alike = among & ~same & (self.sexes == self.sexes[same][0])
+        return alike if alike.any() else among & ~same
 
 
-def _chances(items: Sequence[TrialSide], shares: dict[str, float]) -> Floats:
-    kinds = [f"{item.speaker} {item.channel} {item.length}" for item in items]
-    _, kind, counts = np.unique(kinds, return_inverse=True, return_counts=True)
-    return np.array([_CHANNEL_SHARES[i.channel] * shares[i.length] for i in items]) / counts[kind]
-
-
-def _draw(weights: Floats, size: int, random: np.random.Generator) -> Ints:
-    return random.choice(len(weights), size, p=weights / weights.sum())
+def _chances(sides: Sequence[TrialSide], shares: dict[str, float]) -> Floats:
+    """Weigh the sides so that each speaker's channels and lengths have their shares."""
+    kinds = Counter((side.speaker, side.channel, side.length) for side in sides)
+    totals: dict[tuple[int, str], float] = defaultdict(float)
+    for speaker, channel, length in kinds:
+        totals[speaker, channel] += shares[length]
+    return np.array(
+        [
+            _CHANNEL_SHARES[side.channel]
+            * shares[side.length]
+            / totals[side.speaker, side.channel]
+            / kinds[side.speaker, side.channel, side.length]
+            for side in sides
+        ]
+    )

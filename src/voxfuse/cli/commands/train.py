@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Cache, Cluster, Credit, Force, Jobs, Json, workers
+from voxfuse.cli.options import Cache, Cluster, Credit, Force, Jobs, Json, Sounds, workers
 from voxfuse.cli.output import print_json, progress_bars, warn
 from voxfuse.errors import InputError
 
@@ -17,7 +17,13 @@ class FrontEnd(StrEnum):
 
 
 def train(
-    corpus: Annotated[Path, typer.Argument(help="A manifest, speaker folders or a Kaldi folder.")],
+    corpora: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="CORPUS...",
+            help="A name, manifest or folder. Each after the first is held out whole.",
+        ),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new system.")],
     recipe: Annotated[
         str, typer.Option(help="A TOML file, or default, classic or thesis.")
@@ -32,6 +38,7 @@ def train(
         FrontEnd | None,
         typer.Option(help="The features that it takes.", show_default="told by its input's name"),
     ] = None,
+    sounds: Sounds = None,
     credit: Credit = "",
     force: Force = False,
     jobs: Jobs = None,
@@ -39,7 +46,7 @@ def train(
     cache: Cache = True,
     as_json: Json = False,
 ) -> None:
-    """Fit and calibrate a system on a corpus, and write its card."""
+    """Fit and calibrate a system on corpora, and write its card."""
     from voxfuse.system.recipe import Recipe
     from voxfuse.system.storage import check_destination
     from voxfuse.training import fit
@@ -52,7 +59,8 @@ def train(
         chosen = chosen.with_model(model, front_end.value if front_end else None)
     with progress_bars() as progress:
         system = fit.train(
-            corpus,
+            *corpora,
+            sounds=sounds or (),
             recipe=chosen,
             credit=credit,
             jobs=workers(jobs, cluster),

@@ -33,7 +33,16 @@ class Frames:
 
 
 class Filterbank(Settings):
-    """Natural-log energies in triangular mel bands: one `Frames` per part."""
+    """Natural-log energies in triangular mel bands: one `Frames` per part.
+
+    `bands` span `low_hz` to `high_hz`. Frames last `frame_s` seconds and are `step_s` apart.
+
+    >>> from voxfuse.io.source import load_recording
+    >>> sample = Sample(load_recording("examples/john-1.flac"))
+    >>> (frames,) = sample.derive(Filterbank(bands=24))
+    >>> frames.values.shape
+    X
+    """
 
     bands: int = Field(default=64, ge=2, le=128)
     low_hz: Hertz = Field(default=20, ge=0)

@@ -65,7 +65,17 @@ class PitchTrack:
 
 
 class Pitch(Settings):
-    """The pitch tracker. Its window is one period of `floor_hz`."""
+    """The pitch tracker, which gives a `PitchTrack`.
+
+    F0 is sought from `floor_hz` to `ceiling_hz` every `step_s` seconds, in a window of one period
+    of `floor_hz`. The costs are those of Praat's manual.
+
+    >>> from voxfuse.io.source import load_recording
+    >>> sample = Sample(load_recording("examples/john-1.flac"))
+    >>> track = sample.derive(Pitch(floor_hz=60, step_s=0.01))
+    >>> print(f"{np.nanmedian(track.f0):.0f} Hz")
+    X
+    """
 
     floor_hz: Hertz = Field(default=75.0, ge=20.0)
     ceiling_hz: Hertz = Field(default=600.0, le=2000.0)

@@ -54,7 +54,17 @@ class ProsodyMeasures(UnitMeasures):
 
 
 class Prosody(UnitAnalysis):
-    """Duration, voicing and F0 of each unit, and the pauses between units."""
+    """Duration, voicing and F0 of each unit, and the pauses between units.
+
+    `units` is "syllables" or "words", and `pitch` sets the tracker. The stylised contour keeps
+    the points that lie over `stylisation_semitones` from the line between their neighbours.
+
+    >>> from voxfuse.io.source import load_recording
+    >>> sample = Sample(load_recording("examples/john-1.flac"))
+    >>> measures = sample.derive(Prosody())
+    >>> len(measures.units), measures.pause_counts
+    X
+    """
 
     stylisation_semitones: float = Field(default=2.0, ge=0.0)
     stylised_slope: Literal["signed", "absolute"] = "signed"

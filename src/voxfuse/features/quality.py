@@ -6,9 +6,9 @@ from math import nan
 
 import numpy as np
 
-from voxfuse.features.filterbank import Filterbank
+from voxfuse.features.filterbank import Filterbank, Frames
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech import Speech, SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.settings import Settings
 from voxfuse.types import Decibels, Floats, Hertz, Seconds
@@ -18,14 +18,20 @@ _MAX_FRAMES = 60_000
 _BAND_RANGE_DB = 42.0
 _BAND_ABOVE_NOISE_DB = 5.0
 _MAX_SNR_DB = 60.0
+_QUIET_PERCENT = 8
+_BESIDE_S = 0.25
+"""How far to each side of the speech its noise is measured."""
+_SILENCE_SHARE = 1e-9
+"""Of the speech's strongest band: a frame with no band above it is digital silence."""
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Bandwidth and SNR are NaN where there is no speech."""
+    """A recording's quality measures. Bandwidth and SNR are NaN where there is no speech."""
 
     seconds: Seconds
     speech_seconds: Seconds
+    """Net of pauses."""
     bandwidth_hz: Hertz
     """The highest frequency at which the speech rises above the background."""
     snr_db: Decibels
@@ -34,26 +40,26 @@ class Quality:
 
     @staticmethod
     def joined(pieces: Sequence["Quality"]) -> "Quality":
-        """The quality of a recording, from that of its pieces."""
+        """Return the quality of a recording, from that of its pieces."""
         if len(pieces) == 1:
             return pieces[0]
         seconds, speech, bandwidth, snr, clipped = np.array(list(map(astuple, pieces))).T
         shares = speech / (speech.sum() or nan)
-        means = (round(float(np.nan_to_num(one) @ shares), 3) for one in (bandwidth, snr))
+        means = (round(float(np.nan_to_num(values) @ shares), 3) for values in (bandwidth, snr))
         totals = seconds.sum(), speech.sum(), *means, clipped @ seconds / seconds.sum()
         return Quality(*map(float, totals))
 
 
 class QualityCheck(Settings):
+    """The analysis that gives a sample's `Quality`."""
+
     def compute(self, sample: Sample) -> Quality:
         recording, speech = sample.recording, sample.derive(SpeechDetection())
         bandwidth = snr = nan
         if speech.spans:
             parts = sample.derive(_BANK)
-            stride = 1 + sum(len(part.values) for part in parts) // _MAX_FRAMES
-            energies = np.exp(np.concatenate([part.values[::stride] for part in parts]))
-            spoken = np.exp(speech.rows(parts, every=1 + int(speech.seconds * 100) // _MAX_FRAMES))
-            noise = _background(energies)
+            spoken = _energies(parts, speech)
+            noise = _local_noise(parts, speech, spoken) if speech.local_noise else _noise(parts)
             bandwidth = min(_bandwidth(spoken, noise), recording.source_rate / 2)
             snr = _snr(spoken.mean(axis=0), noise)
         return Quality(
@@ -61,11 +67,31 @@ class QualityCheck(Settings):
         )
 
 
-def _background(energies: Floats) -> Floats:
+def _energies(parts: tuple[Frames, ...], speech: Speech) -> Floats:
+    """Return the band energies of the speech's frames, thinned out if there are many."""
+    return np.exp(speech.rows(parts, every=1 + int(speech.seconds * 100) // _MAX_FRAMES))
+
+
+def _local_noise(parts: tuple[Frames, ...], speech: Speech, spoken: Floats) -> Floats:
+    """Return the mean spectrum of the quietest frames in and beside the speech.
+
+    Frames are ranked by their power relative to the speech's spectrum. A beep, which leaves most
+    bands empty, then counts as loud.
+    """
+    energies = _energies(parts, speech.widened(_BESIDE_S))
+    energies = energies[energies.max(axis=1) > _SILENCE_SHARE * spoken.mean(axis=0).max()]
+    level = (energies / np.median(spoken, axis=0)).mean(axis=1)
+    return energies[level <= np.percentile(level, _QUIET_PERCENT)].mean(axis=0)
+
+
+def _noise(parts: tuple[Frames, ...]) -> Floats:
     """Return the mean spectrum of the quietest frames that are not digital silence."""
+    stride = 1 + sum(len(part.values) for part in parts) // _MAX_FRAMES
+    energies = np.exp(np.concatenate([part.values[::stride] for part in parts]))
     level = np.log(energies).mean(axis=1)
     sounding = energies.max(axis=1) > 1
-    return energies[sounding & (level <= np.percentile(level[sounding], 8))].mean(axis=0)
+    quiet = level <= np.percentile(level[sounding], _QUIET_PERCENT)
+    return energies[sounding & quiet].mean(axis=0)
 
 
 def _bandwidth(spoken: Floats, noise: Floats) -> Hertz:

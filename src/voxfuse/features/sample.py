@@ -18,6 +18,12 @@ class Sample:
     """Runs each analysis on demand, once, so that every matcher shares the result.
 
     `detector` finds the speech for all of the analyses; with None, the package's default does.
+
+    >>> from voxfuse.features import Pitch, Sample
+    >>> from voxfuse.io.source import load_recording
+    >>> sample = Sample(load_recording("examples/john-1.flac"))
+    >>> sample.derive(Pitch()) is sample.derive(Pitch())
+    True
     """
 
     def __init__(self, recording: Recording, detector: Analysis[Any] | None = None) -> None:
@@ -29,6 +35,7 @@ class Sample:
         return Sample(recording, self.detector)
 
     def derive(self, analysis: Analysis[Result_co]) -> Result_co:
+        """Return the result of an analysis, which is computed on the first call."""
         if analysis not in self._derived:
             self._derived[analysis] = analysis.compute(self)
         return self._derived[analysis]

@@ -42,7 +42,16 @@ class VoiceQualityMeasures(UnitMeasures):
 
 
 class VoiceQuality(UnitAnalysis):
-    """Jitter and shimmer of each unit and of the whole recording, never across a voicing break."""
+    """Jitter and shimmer of each unit and of the whole recording, never across a voicing break.
+
+    `units` is "syllables" or "words", and `pitch` sets the tracker. Only periods from
+    `shortest_period_s` to `longest_period_s` count. `amplitude` is what shimmer compares.
+
+    >>> from voxfuse.io.source import load_recording
+    >>> sample = Sample(load_recording("examples/john-1.flac"))
+    >>> print(f"{sample.derive(VoiceQuality()).overall['jitter_local']:.1%}")
+    X
+    """
 
     shortest_period_s: Seconds = Field(default=0.0001, gt=0.0)
     longest_period_s: Seconds | None = Field(default=None, gt=0.0)

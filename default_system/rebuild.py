@@ -98,7 +98,7 @@ def rebuild_network(options):
         # Its session hashes cover Common Voice, and would be handed on.
         onnx.helper.set_model_props(first_stage, {"sessions": ""})
         onnx.save(first_stage, start := f"{work}/first-stage.onnx")
-        command = ["--out", OWN_NETWORK, "--force", "--steps", 5000, "--seed", 1]
+        command = ["--out", OWN_NETWORK, "--force", "--steps", 2400, "--seed", 1]
         command += ["--start-from", start, "--teacher", options.teacher, "--credit", NETWORK_CREDIT]
         command += [f"--sounds={folder}" for folder in options.sounds]
         for name, weight in WEIGHTS.items():

@@ -121,8 +121,10 @@ def _corpora(card: dict[str, Any]) -> Iterator[str]:
         yield _table(
             ["Corpus", "EER", "Cllr", "LR ≥ 100", *corpora[0]["shifts"]],
             (
-                [_plain(row["name"]), f"{row['eer']:.1%}", f"{row['cllr']:.3f}"]
-                + [
+                [
+                    _plain(row["name"]),
+                    f"{row['eer']:.1%}",
+                    f"{row['cllr']:.3f}",
                     f"{row['nontargets_at_100']:.2%}",
                     *map("{:+.2f}".format, row["shifts"].values()),
                 ]

@@ -15,6 +15,7 @@ from voxfuse.features.speaking_style import random_style
 from voxfuse.features.speech import Speech, SpeechDetection, SpeechDetector
 from voxfuse.io.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
+from voxfuse.io.selectors import Channel
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
@@ -117,9 +118,10 @@ def read_sounds(folders: Sequence[FilePath], *, most_s: Seconds) -> list[Floats]
     for folder in folders:
         for entry in read_corpus(folder):
             sound = kinds.get(key := (Path(folder), entry.speaker), np.empty(0, np.float32))
-            samples = np.concatenate(
-                [part.samples for part in next(load_pieces(entry.source)).parts]
-            )
+            source = entry.source
+            if source.channel is None:  # Stereo music would be refused as two speakers.
+                source = replace(source, selectors=(*source.selectors, Channel(0)))
+            samples = np.concatenate([part.samples for part in next(load_pieces(source)).parts])
             if not samples.any():
                 raise InputError(f"{entry.source}: is silent, so it cannot serve as a background")
             kinds[key] = np.append(sound, samples / samples.std())[: round(most_s * ANALYSIS_RATE)]

@@ -45,6 +45,19 @@ def test_chained_selectors_intersect_in_any_order():
     assert spans("call.wav@who.rttm:anna@ch1@0.5-3") == expected
 
 
+def test_several_ranges():
+    assert spans("call.wav@2.5-,0-1,0:00.5-1.5@0-3") == [Span(0, 1.5), Span(2.5, 3)]
+
+
+def test_a_voice_is_carried_until_its_turns_are_known():
+    source = Source.parse("call.wav@0-3@voice2of3@1-@ch1")
+    assert source.before_voice() == Source.parse("call.wav@0-3@ch1")
+    assert spans(source.with_voice_at([Span(0, 1.5), Span(2, 4)])) == [Span(1, 1.5), Span(2, 3)]
+    names = ["@0-3", "@0-3@voice1", "@voice1@0-3", "@0-3@voice2", "@0-3@one-voice"]
+    digests = [Source.parse(f"call.wav{name}").digest() for name in names]
+    assert (len(set(digests)), digests[0]) == (4, digests[-1])
+
+
 def test_a_selection_may_run_past_the_end():
     assert spans("call.wav@3-60") == [Span(3, 4)]
 
@@ -54,6 +67,10 @@ def test_a_selection_may_run_past_the_end():
     [
         ("call.wav@ch2", "no channel 2; the file has 1"),
         ("call.wav@10-20", "starts at 10 s, but the file ends at 4.00 s"),
+        ("call.wav@0-1,3-2", "end after it starts"),
+        ("call.wav@voice2", "a voice cannot be selected here"),
+        ("call.wav@voice3of2", "no voice 3 among 2"),
+        ("call.wav@voice1@one-voice", "only one voice"),
         ("call.wav@0-1@2-3", "no time in common"),
         ("call.wav@who.rttm:carl", "no speaker 'carl'; it has 'anna', 'ben'"),
         ("call.wav@call.ctm", "@words=call.ctm"),

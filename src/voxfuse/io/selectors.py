@@ -13,18 +13,44 @@ from voxfuse.io.timeline import Span
 from voxfuse.types import Seconds
 
 _TIME = r"(?:\d{1,9}:){0,2}(?:\d{1,9}(?:\.\d*)?|\.\d+)"
-_RANGE = re.compile(rf"({_TIME})-({_TIME})?(?=@|\Z)")
+_RANGE = rf"({_TIME})-({_TIME})?"
+_RANGES = re.compile(rf"{_RANGE}(?:, ?{_RANGE})*(?=@|\Z)")
+_VOICE = re.compile(r"voice([1-9]\d{0,2})(?:of([1-9]\d{0,2}))?|one-voice", re.IGNORECASE)
 _CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
 _WORDS, _FACE = "words=", "face="
 _MOST_MARKS = 100
 """The most `@` and `:` in a name. Each may end a file's name, so each costs a look at the disk."""
-_FORMS = "@ch2, @12.5-40, @FILE.TextGrid:TIER, @FILE.rttm:SPEAKER, @words=FILE or @face=IMAGE"
+_FORMS = (
+    "@ch2, @12.5-40, @1-10,18-20, @voice2, @one-voice, @FILE.TextGrid:TIER, "
+    "@FILE.rttm:SPEAKER, @words=FILE or @face=IMAGE"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Channel:
     index: int
     """From 0, where users count from 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ranges:
+    """Several stretches of time."""
+
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class NthVoice:
+    """One of the voices that diarization finds, numbered from 1 by first appearance."""
+
+    number: int
+    among: int | None = None
+    """How many people speak, if the user says so: `@voice2of3`."""
+
+
+@dataclass(frozen=True, slots=True)
+class OneVoice:
+    """The user's word that one person speaks, so that voices are not counted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +76,15 @@ class Face:
     path: Path
 
 
-Selector: TypeAlias = Channel | Span | Turns | Words | Face
-_ONLY_ONE: dict[type, str] = {Channel: "channel", Words: "file of word timings", Face: "face"}
+TimeSelector: TypeAlias = Span | Ranges | Turns
+Selector: TypeAlias = Channel | TimeSelector | NthVoice | OneVoice | Words | Face
+_ONLY_ONE: dict[type, str] = {
+    Channel: "channel",
+    NthVoice: "voice",
+    OneVoice: "voice",
+    Words: "file of word timings",
+    Face: "face",
+}
 
 
 def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
@@ -77,15 +110,27 @@ def parse_words(name: FilePath, root: FilePath | None = None) -> Words:
     return Words(path, rest[1:] or None)
 
 
+def parse_voice(text: str) -> NthVoice | OneVoice | None:
+    """Parse `voice2`, `voice2of3` or `one-voice`. Anything else gives None."""
+    if not (match := _VOICE.fullmatch(text)):
+        return None
+    return NthVoice(int(match[1]), int(match[2]) if match[2] else None) if match[1] else OneVoice()
+
+
 def _next_selector(
     text: str, folders: list[Path], *, whole: bool = True
 ) -> tuple[Selector, str] | None:
     """Return the selector that `text` begins with, and the rest from its `@` on."""
     if match := _CHANNEL.match(text):
         return Channel(int(match[1]) - 1), text[match.end() :]
-    if match := _RANGE.match(text):
-        end = _seconds(match[2]) if match[2] else math.inf
-        return Span(_seconds(match[1]), end), text[match.end() :]
+    if match := _RANGES.match(text):
+        spans = [
+            Span(_seconds(start), _seconds(end) if end else math.inf)
+            for start, end in re.findall(_RANGE, match[0])
+        ]
+        return Ranges(tuple(spans)) if spans[1:] else spans[0], text[match.end() :]
+    if voice := parse_voice(word := text.partition("@")[0]):
+        return voice, text[len(word) :]
     if text.startswith(_FACE):
         found = _leading_file(text.removeprefix(_FACE), "@", folders)
         return None if found is None else (Face(found[0]), found[1])
@@ -106,9 +151,13 @@ def _next_selector(
 def _check(selector: Selector, earlier: list[Selector], text: str) -> None:
     if isinstance(selector, Channel) and selector.index < 0:
         raise InputError(f"{text}: channels count from 1")
-    if isinstance(selector, Span) and selector.end <= selector.start:
+    spans = selector.spans if isinstance(selector, Ranges) else [selector]
+    if any(isinstance(span, Span) and span.end <= span.start for span in spans):
         raise InputError(f"{text}: the time selection must end after it starts")
-    if (what := _ONLY_ONE.get(type(selector))) and type(selector) in map(type, earlier):
+    if isinstance(selector, NthVoice) and selector.number > (selector.among or math.inf):
+        raise InputError(f"{text}: there is no voice {selector.number} among {selector.among}")
+    what = _ONLY_ONE.get(type(selector))
+    if what and any(_ONLY_ONE.get(type(other)) == what for other in earlier):
         raise InputError(f"{text}: name only one {what}")
 
 

@@ -17,7 +17,19 @@ from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Piece, decode_pieces
 from voxfuse.io.photo import is_photo, load_photo
 from voxfuse.io.recording import Recording
-from voxfuse.io.selectors import Channel, Face, Selector, Turns, Words, parse_words, split_selectors
+from voxfuse.io.selectors import (
+    Channel,
+    Face,
+    NthVoice,
+    OneVoice,
+    Ranges,
+    Selector,
+    TimeSelector,
+    Turns,
+    Words,
+    parse_words,
+    split_selectors,
+)
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, Word, overlap
 from voxfuse.io.timings import read_turns, read_words, words_within
@@ -58,6 +70,25 @@ class Source:
     def face(self) -> Path | None:
         return next((item.path for item in self.selectors if isinstance(item, Face)), None)
 
+    @property
+    def voice(self) -> NthVoice | OneVoice | None:
+        voices = (item for item in self.selectors if isinstance(item, NthVoice | OneVoice))
+        return next(voices, None)
+
+    def before_voice(self) -> Self:
+        """Return what is diarized: no voice is selected, nor any time that is named after it."""
+        if (voice := self.voice) is None:
+            return self
+        place = self.selectors.index(voice)
+        later = (item for item in self.selectors[place + 1 :] if not isinstance(item, TimeSelector))
+        return replace(self, selectors=(*self.selectors[:place], *later))
+
+    def with_voice_at(self, spans: Sequence[Span]) -> Self:
+        """Replace the selector of a voice by the stretches in which it speaks."""
+        found = Ranges(tuple(spans))
+        selectors = (found if isinstance(item, NthVoice) else item for item in self.selectors)
+        return replace(self, selectors=tuple(selectors))
+
     def is_photo(self) -> bool:
         """Whether the file is itself an image, with nothing selected from it."""
         with _readable(self.name):
@@ -74,7 +105,9 @@ class Source:
         It stands for the audio, so a face does not change it.
         """
         with _readable(self.name):
-            selection = (self.channel, _select(self)[0], _read_words(self))
+            selection: tuple[object, ...] = (self.channel, _select(self)[0], _read_words(self))
+            if isinstance(self.voice, NthVoice):
+                selection += (self.voice, _select(self.before_voice())[0])
             return hashlib.sha256(content_hash(self.path) + repr(selection).encode()).hexdigest()
 
 
@@ -152,8 +185,8 @@ def _select(source: Source) -> tuple[Sequence[Span], dict[Path, Span]]:
         if isinstance(selector, Turns):
             turns = read_turns(selector.path, selector.label, recording=source.path.name)
             spans, last_turns[selector.path] = overlap(spans, turns), turns[-1]
-        elif isinstance(selector, Span):
-            spans = overlap(spans, [selector])
+        elif isinstance(selector, Span | Ranges):
+            spans = overlap(spans, selector.spans if isinstance(selector, Ranges) else [selector])
     if not spans:
         raise InputError(
             f"{source}: the selectors have no time in common; all count from the file's start"
@@ -167,6 +200,11 @@ def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
         with source.path.open("rb") as file, open_decoder(file, source.name) as decoder:
             yield decoder
 
+    if isinstance(source.voice, NthVoice):
+        raise InputError(
+            f"{source}: a voice cannot be selected here. Write the turns with `voxfuse diarize "
+            f"--rttm who.rttm`, and select with @who.rttm:voice{source.voice.number}"
+        )
     (spans, last_turns), words = _select(source), _read_words(source)
     hint = f"{source}@ch1 or {source}@ch2"
     for found in decode_pieces(
@@ -236,7 +274,7 @@ def load_whole(
     source: Source, *, longest_s: Seconds = LONGEST_IN_STUDY_S, what: str = "a study's recording"
 ) -> Recording:
     """Decode a recording in one piece, or refuse it as soon as it passes `longest_s`."""
-    if not any(isinstance(selector, Span | Turns) for selector in source.selectors):
+    if not any(isinstance(selector, TimeSelector) for selector in source.selectors):
         source = replace(source, selectors=(*source.selectors, Span(0, longest_s + 1)))
     recording = next(load_pieces(source, piece_s=longest_s + 1))
     if recording.seconds > longest_s:

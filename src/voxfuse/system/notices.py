@@ -43,6 +43,9 @@ WORDING = {
     "unusable_file": "{cause}",
     "fewer_recordings": "fewer recordings than before: {speakers}",
     "faces_dropped": "faces were dropped, and can be enrolled again: {speakers}",
+    "enrolled_as_other": "{name} is already enrolled under another name",
+    "sounds_like_other": "{speaker!r} sounds like somebody who is enrolled under another name; "
+    "`voxfuse speakers check` lists such pairs",
     # Casework
     "not_validated": "the system {system!r} has not been validated on a relevant population or "
     "under this case's conditions; `voxfuse calibrate` does that",

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, BinaryIO, TypeAlias, TypeVar, get_origin
+from urllib.parse import parse_qsl
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 from starlette.datastructures import UploadFile
-from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from voxfuse.errors import InputError
@@ -146,8 +147,21 @@ async def _read_body(request: Request, max_bytes: int) -> _Items:
             raise MultiPartException("it lacks its closing boundary")
         return form.multi_items()
     if kind == URLENCODED:
-        return (await FormParser(request.headers, chunks(TEXT_BYTES)).parse()).multi_items()
+        return _urlencoded(b"".join([chunk async for chunk in chunks(TEXT_BYTES)]))
     raise HttpError(415, "not_a_form", f"send the fields as {MULTIPART}")
+
+
+def _urlencoded(body: bytes) -> _Items:
+    """Read text as in a multipart form, whether its bytes are escaped or, as by `curl -d`, not."""
+
+    def decoded(octets: str) -> str:
+        try:
+            return octets.encode("latin-1").decode()
+        except UnicodeDecodeError:
+            return octets
+
+    pairs = parse_qsl(body.decode("latin-1"), keep_blank_values=True, encoding="latin-1")
+    return [(decoded(key), decoded(value)) for key, value in pairs]
 
 
 def _checked(form: type[Form], items: _Items) -> Form:

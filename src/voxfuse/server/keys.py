@@ -1,15 +1,17 @@
-"""API keys. The store holds only their hashes, and a change counts from the next request."""
+"""API keys and the sign-in link. The store holds only the hashes of keys, and a change counts from
+the next request."""
 
 import hashlib
 import hmac
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select, update
 
 from voxfuse.errors import InputError
-from voxfuse.server.policy import Scope
+from voxfuse.server.policy import SIGN_IN_MINUTES, Scope
 from voxfuse.store import tables
 from voxfuse.store.database import Database
 from voxfuse.store.records import add_event, checked_text
@@ -27,6 +29,29 @@ class Key:
 
     def allows(self, scope: Scope) -> bool:
         return scope in self.scopes or Scope.ADMIN in self.scopes
+
+
+class SignInLink:
+    """A token that is exchanged once, soon after the start, for an administrator's key.
+
+    Neither is stored, so both end with the process. Use it from the event loop.
+    """
+
+    def __init__(self) -> None:
+        self.token = secrets.token_urlsafe(32)
+        self.key = Key("sign-in link", (Scope.ADMIN,), tables.timestamp(), None)
+        self._deadline = time.time() + 60 * SIGN_IN_MINUTES
+        self._secret: str | None = None
+
+    def redeem(self, token: str) -> str | None:
+        """Return the key's secret, or None if the token is wrong, used or too old."""
+        if self._secret or time.time() > self._deadline or not _equal(token, self.token):
+            return None
+        self._secret = _new_secret()
+        return self._secret
+
+    def find_key(self, secret: str) -> Key | None:
+        return self.key if self._secret and _equal(secret, self._secret) else None
 
 
 def create_key(database: Database, name: str, scopes: Sequence[Scope], *, actor: str) -> str:
@@ -72,7 +97,7 @@ def find_key(database: Database, secret: str) -> Key | None:
 
 
 def _add(connection: Connection, name: str, scopes: Sequence[Scope], actor: str) -> str:
-    secret = f"vf_{secrets.token_urlsafe(32)}"
+    secret = _new_secret()
     row = {"name": name, "hash": _hashed(secret), "scopes": sorted(set(scopes))}
     connection.execute(insert(tables.api_keys), row | {"created": tables.timestamp()})
     add_event(connection, actor, "create key", outcome=name)
@@ -85,6 +110,14 @@ def _stored(connection: Connection) -> list[tuple[str, Key]]:
         (row.hash, Key(row.name, tuple(map(Scope, row.scopes)), row.created, row.revoked))
         for row in rows
     ]
+
+
+def _new_secret() -> str:
+    return f"vf_{secrets.token_urlsafe(32)}"
+
+
+def _equal(first: str, second: str) -> bool:
+    return hmac.compare_digest(_hashed(first), _hashed(second))
 
 
 def _hashed(secret: str) -> str:

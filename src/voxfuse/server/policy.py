@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 WAITING_PER_JOB = 8
+SIGN_IN_MINUTES = 15
 
 
 class Scope(StrEnum):

@@ -10,16 +10,18 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from voxfuse.errors import InputError, needs_extra
+from voxfuse.server.policy import SIGN_IN_MINUTES
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 LOOPBACK = "127.0.0.1"
 _SHUTDOWN_S = 10
+_SERVER_EXTRA = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart", "uvicorn")
 
 
 def require_server_extra() -> None:
-    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client", "python_multipart"))):
+    if not all(map(find_spec, _SERVER_EXTRA)):
         raise InputError(f"serving {needs_extra('server')}")
 
 
@@ -49,6 +51,7 @@ def run_server(
     as_json: bool = False,
     any_host: bool = False,
     first_key: str | None = None,
+    sign_in_token: str | None = None,
 ) -> None:
     """Print the address on stdout, and serve until interrupted. Requests are not logged.
 
@@ -71,12 +74,18 @@ def run_server(
         timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     url = f"http://{name}:{port}/"
+    # A browser sends no fragment, so the token is in no request's URL.
+    link = sign_in_token and f"{url}#sign-in={sign_in_token}"
     with suppress(KeyboardInterrupt):
         if as_json:
-            print(json.dumps({"url": url} | ({"key": first_key} if first_key else {})), flush=True)
+            started = {"url": url, "key": first_key, "sign_in_url": link}
+            print(json.dumps({field: value for field, value in started.items() if value}))
         else:
             if first_key:
                 print(f"The administrator's key, shown only this once: {first_key}")
-            print(f"Serving on {url}", flush=True)
+            print(f"Serving on {url}")
+            if link:
+                print(f"This link signs you in, once, within {SIGN_IN_MINUTES} minutes: {link}")
+        sys.stdout.flush()
         print("Press Ctrl+C to stop.", file=sys.stderr)
         uvicorn.Server(config).run(sockets=[listener])

@@ -12,55 +12,41 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import MutableHeaders
 from starlette.responses import PlainTextResponse
-from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope as AsgiScope, Send
+from starlette.types import ASGIApp
 
 from voxfuse.server import operations
 from voxfuse.server.errors import HANDLED, MEANINGS, HttpError, Problem, error_response
 from voxfuse.server.forms import MULTIPART, TEXT_BYTES, URLENCODED, read_form
-from voxfuse.server.keys import Key, find_key
+from voxfuse.server.keys import Key, SignInLink, find_key
 from voxfuse.server.metrics import Metrics, counting
+from voxfuse.server.pages import page_routes, with_security_headers
 from voxfuse.server.policy import WAITING_PER_JOB, Policy, Scope
 from voxfuse.settings import Settings
-from voxfuse.store.database import Database
 from voxfuse.store.store import Store
 from voxfuse.store.tables import read_state
 
 Result = TypeVar("Result")
 
-_PAGE = Path(__file__).with_name("static") / "service"
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "connect-src 'self'; media-src blob:; img-src data:; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
+_INTRODUCTION = """Press **Authorize** and enter a key, then open an operation and press
+**Execute**. It acts on the real store. Fields that are left empty are not sent."""
 
 
-async def _authorise(request: Request, database: Database, scope: Scope | None) -> Key:
-    """Return the request's key if it has the scope. With None, any key will do."""
-    challenge = {"WWW-Authenticate": "Bearer"}
+def _bearer(request: Request) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
-        raise HttpError(401, "unauthorized", "send a key as `Authorization: Bearer KEY`", challenge)
-    key = await run_in_threadpool(find_key, database, secret.strip())
-    if key is None:
-        raise HttpError(401, "unauthorized", "the key is unknown or revoked", challenge)
-    if scope and not key.allows(scope):
-        raise HttpError(403, "forbidden", f"this needs a key with the scope `{scope}`")
-    return key
+        raise _unauthorized("send a key as `Authorization: Bearer KEY`")
+    return secret.strip()
+
+
+def _unauthorized(cause: str) -> HttpError:
+    return HttpError(401, "unauthorized", cause, {"WWW-Authenticate": "Bearer"})
 
 
 class _Pool:
@@ -121,9 +107,29 @@ class _Service:
     policy: Policy
     pool: _Pool
     metrics: Metrics
+    link: SignInLink | None
+
+    async def authorise(self, request: Request, scope: Scope | None) -> Key:
+        """Return the request's key if it has the scope. With None, any key will do."""
+        secret = _bearer(request)
+        key = self.link.find_key(secret) if self.link else None
+        key = key or await run_in_threadpool(find_key, self.store.database, secret)
+        if key is None:
+            raise _unauthorized("the key is unknown or revoked")
+        if scope and not key.allows(scope):
+            raise HttpError(403, "forbidden", f"this needs a key with the scope `{scope}`")
+        return key
+
+    async def sign_in(self, request: Request) -> dict[str, str]:
+        """Exchange the link's token for a key, unless a proxy says that it passed the call on."""
+        proxied = "forwarded" in request.headers or "x-forwarded-for" in request.headers
+        if proxied or not self.link or not (secret := self.link.redeem(_bearer(request))):
+            raise _unauthorized("the link is used, too old, or from another start of the service")
+        await run_in_threadpool(self.store.record, f"key {self.link.key.name}", "sign in")
+        return {"key": secret}
 
     async def answer(self, request: Request, endpoint: _Endpoint, form: type[Settings]) -> Any:
-        key = await _authorise(request, self.store.database, endpoint.scope)
+        key = await self.authorise(request, endpoint.scope)
         operation = partial(endpoint.operation, operations.Call(self.store, self.policy, key))
         read = partial(read_form, request, form, seconds=self.policy.upload_seconds)
         if not endpoint.uploads:
@@ -135,14 +141,15 @@ class _Service:
         return result
 
 
-def service_app(store: Store, policy: Policy) -> ASGIApp:
-    """Build the service. Only its page, the OpenAPI document and `/health` need no key."""
-    service = _Service(store, policy, _Pool(policy.jobs), metrics := Metrics())
+def service_app(store: Store, policy: Policy, link: SignInLink | None = None) -> ASGIApp:
+    """Build the service. Only its pages, the OpenAPI document and `/health` need no key."""
+    service = _Service(store, policy, _Pool(policy.jobs), metrics := Metrics(), link)
     metrics.admitted.set_function(lambda: service.pool.admitted)
     metrics.speakers.set_function(store.count)
     app = FastAPI(
         title="voxfuse",
         summary="Compare, enrol, verify and identify speakers.",
+        description=_INTRODUCTION,
         version=version("voxfuse"),
         docs_url=None,
         redoc_url=None,
@@ -151,6 +158,7 @@ def service_app(store: Store, policy: Policy) -> ASGIApp:
     )
     for endpoint in _ENDPOINTS:
         _add(app, service, endpoint)
+    app.add_api_route("/v1/sign-in", service.sign_in, methods=["POST"], include_in_schema=False)
 
     @app.get("/health", operation_id="health", responses={503: _PROBLEMS[503]})
     def health() -> dict[str, str]:
@@ -168,15 +176,15 @@ def service_app(store: Store, policy: Policy) -> ASGIApp:
     )
     async def prometheus(request: Request) -> Response:
         """Metrics for Prometheus."""
-        await _authorise(request, store.database, Scope.METRICS)
+        await service.authorise(request, Scope.METRICS)
         text = await run_in_threadpool(generate_latest, metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
-    app.router.routes.extend(_page_routes())
+    app.router.routes.extend(page_routes())
     document = app.openapi()
     document["components"]["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    return _with_security_headers(counting(app, metrics, document["paths"]))
+    return with_security_headers(counting(app, metrics, document["paths"]))
 
 
 def _add(app: FastAPI, service: _Service, endpoint: _Endpoint) -> None:
@@ -217,28 +225,3 @@ def _fields(endpoint: _Endpoint, form: type[Settings]) -> dict[str, Any]:
     kinds = [MULTIPART] if endpoint.uploads else [URLENCODED, MULTIPART]
     content = {kind: {"schema": schema} for kind in kinds}
     return {"requestBody": {"required": "required" in schema, "content": content}}
-
-
-def _page_routes() -> list[Route]:
-    """Make a route for each of the page's files, so that no part of a URL ever becomes a path."""
-    files = [file for file in _PAGE.iterdir() if file.suffix in _TYPES]
-    return [
-        Route(
-            "/" + file.name.removesuffix("index.html"),
-            Response(file.read_bytes(), media_type=_TYPES[file.suffix]),
-            methods=["GET"],
-        )
-        for file in files
-    ]
-
-
-def _with_security_headers(app: ASGIApp) -> ASGIApp:
-    async def confined(scope: AsgiScope, receive: Receive, send: Send) -> None:
-        async def sending(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
-        await app(scope, receive, sending)
-
-    return confined

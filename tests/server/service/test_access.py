@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import httpx
 import pytest
@@ -9,7 +10,9 @@ from tests.server.service.calls import bearer, client, coded, post, refusal, wav
 from tests.signals import NOT_SPEECH
 from tests.store.parts import reduced, stored_bytes
 from voxfuse import Store
-from voxfuse.server.policy import Scope
+from voxfuse.server.keys import SignInLink
+from voxfuse.server.policy import SIGN_IN_MINUTES, Policy, Scope
+from voxfuse.server.service import service_app
 
 
 def operations(http):
@@ -30,7 +33,7 @@ def test_every_operation_needs_a_key_with_its_scope(store, admin):
             for scope, headers in keys.items():
                 status = anyone.request(method, path, headers=headers).status_code
                 assert (status != 403) == (not needed or scope in (*needed, "admin"))
-    assert {anyone.get(path).status_code for path in ("/docs", "/redoc", "/v1/access/")} == {404}
+    assert {anyone.get(path).status_code for path in ("/redoc", "/v1/access/")} == {404}
 
 
 def test_no_body_is_read_without_the_right_key(store, admin):
@@ -106,8 +109,40 @@ def test_only_the_first_start_shows_a_key(store, cli):
         answer = httpx.get(f"{url}v1/speakers", headers=headers, trust_env=False)
         assert answer.json()["total"] == 1
     assert cli("keys", "revoke", "first", "--store", file).status == 0
-    with serving("serve", "--store", file) as (_, process):
-        assert "key" not in process.started
+    with serving("serve", "--store", file, "--no-sign-in") as (_, process):
+        assert process.started.keys() == {"url"}
+
+
+def sign_in(http, token, **headers):
+    return http.post("/v1/sign-in", headers={"authorization": f"Bearer {token}", **headers})
+
+
+def test_the_link_signs_in_once_and_only_to_its_own_process(store):
+    link = SignInLink()
+    http, other = (TestClient(service_app(store, Policy(), own)) for own in (link, None))
+    token = {"authorization": f"Bearer {link.token}"}
+    refused = [
+        http.get("/v1/speakers", headers=token),
+        sign_in(http, link.token[:-1]),
+        sign_in(http, link.token, **{"x-forwarded-for": "visitor"}),
+        sign_in(other, link.token),
+    ]
+    secret = sign_in(http, link.token).json()["key"]
+    key = {"authorization": f"Bearer {secret}"}
+    refused += [sign_in(http, link.token), other.get("/v1/speakers", headers=key)]
+    assert set(map(refusal, refused)) == {(401, "unauthorized")}
+    assert http.get("/v1/speakers", headers=key).json()["total"] == 1
+    assert [(one.actor, one.action) for one in store.audit(limit=2)] == [
+        ("key sign-in link", "sign in"),
+        ("key sign-in link", "list"),
+    ]
+    assert secret.encode() not in stored_bytes(store)
+
+
+def test_an_old_link_does_not_sign_in(monkeypatch):
+    link, later = SignInLink(), time.time() + 60 * SIGN_IN_MINUTES + 1
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert link.redeem(link.token) is None
 
 
 @pytest.mark.parametrize("options", [["--far=1e-6"], ["--far=0.1", "--threshold=1"]])

@@ -48,6 +48,21 @@ def test_unusable_fields_and_files_are_named(admin, store):
     assert [one.action for one in store.audit()] == ["enroll", "create key"]
 
 
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("José", "name=José".encode()),
+        ("José", b"name=Jos%C3%A9"),
+        ("José", "name=José".encode("cp1252")),
+        ("José", b"name=Jos%E9"),
+        ("Łukasz 李+1", "name=Łukasz+李%2B1".encode()),
+    ],
+)
+def test_a_name_is_the_same_however_a_form_spells_it(admin, store, name, body):
+    store.enroll(name, clip("linda-1"))
+    assert admin.post("/v1/speakers/show", content=body).json()["name"] == name
+
+
 def test_a_file_name_selects_nothing(admin):
     answers = [
         admin.post("/v1/identify", files={"audio": (name, wav("john-2"))}).json()

@@ -41,6 +41,9 @@ def serve(
     failure_minutes: Annotated[
         int, typer.Option(min=1, max=10**6, help="How long a rejection counts.")
     ] = Policy.failure_minutes,
+    sign_in: Annotated[
+        bool, typer.Option(help="On loopback, print a link that signs in once as administrator.")
+    ] = True,
     as_json: Json = False,
 ) -> None:
     """Serve compare, enroll, verify and identify over HTTP, with a page to try them.
@@ -50,7 +53,7 @@ def serve(
     require_server_extra()
     from loky import cpu_count
 
-    from voxfuse.server.keys import create_first_key, list_keys
+    from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
     from voxfuse.store.store import Store
     from voxfuse.store.verify import verify_threshold
@@ -66,10 +69,18 @@ def serve(
     )
     with take_port(host, port) as listener, Store(store, system=system) as opened:
         verify_threshold(opened.system.fusion.bounds, far=far, threshold=threshold)
-        app = service_app(opened, policy)
+        link = SignInLink() if sign_in and is_loopback(listener) else None
+        app = service_app(opened, policy, link)
         first_key = create_first_key(opened.database, actor=ACTOR)
         if all(key.revoked for key in list_keys(opened.database)):
             warn("every key is revoked; make one with `voxfuse keys create`")
         if not is_loopback(listener):
             warn("keys and voices cross the network unencrypted; put a TLS proxy in front")
-        run_server(app, listener, as_json=as_json, any_host=True, first_key=first_key)
+        run_server(
+            app,
+            listener,
+            as_json=as_json,
+            any_host=True,
+            first_key=first_key,
+            sign_in_token=link.token if link else None,
+        )

@@ -1,0 +1,28 @@
+# The HTTP service. docs/deployment.md shows how to run it.
+
+FROM python:3.12-slim AS build
+ARG EXTRAS=server,align,postgres
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY src src
+# pyproject.toml states the versions.
+# hadolint ignore=DL3013
+RUN python -m venv /opt/voxfuse \
+    && /opt/voxfuse/bin/pip install --no-cache-dir ".[${EXTRAS}]"
+
+FROM python:3.12-slim
+# The program stays root's, so the service can change nothing but its store.
+COPY --from=build /opt/voxfuse /opt/voxfuse
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin voxfuse \
+    && install --directory --owner 10001 --group 10001 --mode 700 /data
+ENV PATH=/opt/voxfuse/bin:$PATH \
+    VOXFUSE_STORE=/data/speakers.db \
+    NUMBA_CACHE_DIR=/tmp/numba
+USER 10001:10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --start-period=60s \
+    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/health'); assert c.getresponse().status == 200"]
+ENTRYPOINT ["voxfuse"]
+CMD ["serve", "--host", "0.0.0.0"]

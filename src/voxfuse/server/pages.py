@@ -1,0 +1,51 @@
+"""The files of the page and of the API's documentation, and the headers that confine them."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from starlette.datastructures import MutableHeaders
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_NOTHING_FROM_ELSEWHERE = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "media-src blob:; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": f"{_NOTHING_FROM_ELSEWHERE}; require-trusted-types-for 'script'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_DOCS_HEADERS = _HEADERS | {"Content-Security-Policy": _NOTHING_FROM_ELSEWHERE}
+"""Swagger UI writes HTML from strings, which trusted types forbid."""
+
+
+def page_routes() -> list[Route]:
+    """Make a route for each file, so that no part of a URL ever becomes a path."""
+    own = (files("voxfuse.server") / "static" / "service").iterdir()
+    swagger = files("fastapi_offline") / "static"
+    return [
+        Route(
+            "/" + file.name.removesuffix("index.html").removesuffix(".html"),
+            Response(file.read_bytes(), media_type=media_type),
+            methods=["GET"],
+        )
+        for file in (*own, swagger / "swagger-ui-bundle.js", swagger / "swagger-ui.css")
+        if (media_type := _TYPES.get(Path(file.name).suffix))
+    ]
+
+
+def with_security_headers(app: ASGIApp) -> ASGIApp:
+    async def confined(scope: Scope, receive: Receive, send: Send) -> None:
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = _DOCS_HEADERS if scope["path"] == "/docs" else _HEADERS
+                MutableHeaders(scope=message).update(headers)
+            await send(message)
+
+        await app(scope, receive, sending)
+
+    return confined

@@ -12,7 +12,7 @@ from voxfuse.features import channels
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.processing import random_processing
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech import EnergyDetection, SpeechDetector
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.training.augmentation import within
@@ -40,10 +40,13 @@ class Voice:
 
 
 def speech_samples(source: Source) -> Floats:
-    """Return a recording without its pauses, each of its pieces at a fixed level."""
-    pieces = [np.empty(0, np.float32)]
+    """Return a recording without its pauses, each of its pieces at a fixed level.
+
+    The energy detector has no weights, so retraining the learned one leaves these examples alone.
+    """
+    pieces, detector = [np.empty(0, np.float32)], SpeechDetector.of(EnergyDetection())
     for recording in load_pieces(source):
-        spans = Sample(recording).derive(SpeechDetection()).spans
+        spans = Sample(recording).derive(detector).spans
         if stretches := [part.samples for span in spans for part in within(recording, span).parts]:
             speech = np.concatenate(stretches)
             pieces.append(speech * (0.05 / speech.std()))

@@ -1,5 +1,12 @@
 """The errors that voxfuse raises on purpose, each with its exit status on the command line."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+_DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO}
+
 
 class VoxfuseError(Exception):
     """A failure whose message is written for the user."""
@@ -13,10 +20,43 @@ class InputError(VoxfuseError, ValueError):
     exit_status = 2
 
 
+class ChoiceNeededError(InputError):
+    """A file's channels or tracks hold different sound, and none was chosen."""
+
+    def __init__(
+        self, name: str, what: Literal["channel", "track"], count: int, summary: str, hint: str
+    ) -> None:
+        super().__init__(f"{name}: {summary}. Pick one: {hint}")
+        self.name, self.what, self.count, self.summary, self.hint = name, what, count, summary, hint
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.what, self.count, self.summary, self.hint)
+
+
+class DiskError(VoxfuseError):
+    """A disk is full or failing, which is no fault of the input."""
+
+
+class InputWarning(UserWarning):
+    """Some of the input was passed over."""
+
+
 class TooLittleSpeechError(VoxfuseError):
     """A recording was read, but holds too little speech to say anything about its speaker."""
 
     exit_status = 3
+
+
+@contextmanager
+def file_errors(path: object, advice: str = "", *, writing: bool = False) -> Iterator[None]:
+    """Turn an `OSError` into a `DiskError` or an `InputError` that names `path` and the cause."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        message = f"{path}: cannot be written ({cause})" if writing else f"{path}: {cause}"
+        kind = DiskError if error.errno in _DISK_FAULTS else InputError
+        raise kind(f"{message}; {advice}" if advice else message) from None
 
 
 def needs_extra(extra: str) -> str:

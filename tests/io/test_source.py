@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import pickle
 import subprocess
@@ -26,6 +27,10 @@ def call(tmp_path, monkeypatch):
     (tmp_path / "who.rttm").write_text(RTTM)
     (tmp_path / "call.ctm").write_text(CTM)
     return save(tmp_path / "call.wav", speech(), subtype="FLOAT")
+
+
+def piped(data):
+    return type("Pipe", (io.BytesIO,), {"seekable": lambda self: False})(data)
 
 
 def spans(name):
@@ -100,6 +105,73 @@ def test_timings_of_a_longer_recording_are_refused(call, selector):
     save(call, speech(seconds=2))
     with pytest.raises(InputError, match=r"run to 3\.50 s, but the audio .* ends at 2\.00 s"):
         load_recording(f"call.wav@{selector}")
+
+
+def test_a_recognisers_words_past_the_end_are_left_out_with_a_warning(call):
+    def load(*times):
+        words = [{"word": "a", "start": start, "end": start + 1} for start in times]
+        call.with_name("w.json").write_text(json.dumps({"words": words}))
+        return load_recording("call.wav@words=w.json")
+
+    recording = load(0, 2, 3.5, 28)
+    assert [word.start for word in recording.words] == [0, 2]
+    assert "left out 2 of 4 words" in recording.warnings[0]
+    assert load(0, 3).warnings == ()
+    for times in [(5, 6), (0, 60)]:
+        with pytest.raises(InputError, match="another recording"):
+            load(*times)
+
+
+@pytest.mark.parametrize(("left", "right"), ["12", "01", "AB"])
+def test_the_channel_of_turns_or_words_selects_the_channel(call, left, right):
+    save(call, np.c_[speech("linda-1"), speech()], subtype="FLOAT")
+    lines = RTTM.replace("call 1 1 ", f"call {right} 1.0 ").replace("call 1 0", f"call {left} 0")
+    call.with_name("who.rttm").write_text(lines.replace("call 1 2.5", f"call {left} 2.5"))
+    call.with_name("b.ctm").write_text(CTM.replace("call 1", "call B"))
+    for name in (
+        "call.wav@who.rttm:ben",
+        "call.wav@ch2@who.rttm:ben",
+        "call.wav@words=b.ctm@1-2.5",
+    ):
+        assert np.array_equal(samples_of(name), speech()[RATE:40_000])
+    assert np.array_equal(samples_of("call.wav@who.rttm:anna@0-2"), speech("linda-1")[:RATE])
+    for name in ("@ch1@who.rttm:ben", "@ch1@words=b.ctm", "@who.rttm:anna@words=b.ctm"):
+        with pytest.raises(InputError, match="on channel 2, but channel 1 is selected"):
+            load_recording(f"call.wav{name}")
+    save(call, speech())
+    assert spans("call.wav@who.rttm:ben") == [Span(1, 2.5)]
+
+
+def test_a_channel_that_is_1_throughout_selects_none(call):
+    save(call, np.c_[speech("linda-1"), speech()], subtype="FLOAT")
+    assert np.array_equal(samples_of("call.wav@ch2@who.rttm:ben"), speech()[RATE:40_000])
+    with pytest.raises(InputError, match="hold different sound"):
+        load_recording("call.wav@words=call.ctm")
+
+
+def test_bytes_open_files_and_pipes_are_read(call):
+    data = call.read_bytes()
+    with call.open("rb") as file, piped(data) as pipe:
+        for source in (data, bytearray(data), io.BytesIO(data), file, file, pipe):
+            assert np.array_equal(samples_of(source), speech())
+    assert len(load_recording(data, words="call.ctm").words) == 4
+    with call.open() as text, pytest.raises(InputError, match=r"call\.wav: .*binary mode"):
+        load_recording(text)
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_bytes_with_a_rate_are_not_taken_for_8_bit_samples(kind):
+    with pytest.raises(InputError, match="frombuffer"):
+        load_recording((kind(np.int16(speech() * 32768).tobytes()), RATE))
+
+
+def test_a_dash_is_standard_input_except_in_lists(call, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped(call.read_bytes())))
+    assert np.array_equal(samples_of("-"), speech())
+    assert spans("-@who.rttm:ben") == [Span(1, 2.5)]
+    assert Source.parse("-").digest() == Source.parse(call).digest()
+    with pytest.raises(InputError, match="no such file"):
+        Source.parse("-", call.parent)
 
 
 @pytest.mark.parametrize("name", ["my call.wav", "José.wav", "12:30.wav", "a@b.wav", "a.wav@ch2"])

@@ -45,6 +45,8 @@ class Recording:
     """The share of samples stuck at the waveform's limit, counted before resampling."""
     words: tuple[Word, ...] | None = None
     face: Photo | None = None
+    warnings: tuple[str, ...] = ()
+    """What was left out of its timings."""
 
     @classmethod
     def of_face(cls, face: Photo) -> Self:

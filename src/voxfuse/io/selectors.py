@@ -1,27 +1,34 @@
 """The grammar of `call.wav@ch2@12.5-40@who.rttm:anna@words=call.TextGrid:words`."""
 
+import atexit
 import math
 import os
 import re
+import shutil
+import sys
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, file_errors
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
-from voxfuse.types import Seconds
+from voxfuse.io.timing_formats import clock_seconds
 
 _TIME = r"(?:\d{1,9}:){0,2}(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _RANGE = rf"({_TIME})-({_TIME})?"
 _RANGES = re.compile(rf"{_RANGE}(?:, ?{_RANGE})*(?=@|\Z)")
 _VOICE = re.compile(r"voice([1-9]\d{0,2})(?:of([1-9]\d{0,2}))?|one-voice", re.IGNORECASE)
 _CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
+_TRACK = re.compile(r"track(\d{1,4})(?=@|\Z)", re.IGNORECASE)
+_STANDARD_INPUT = re.compile(r"(-|/dev/stdin)(?=@|\Z)")
 _WORDS, _FACE = "words=", "face="
 _MOST_MARKS = 100
 """The most `@` and `:` in a name. Each may end a file's name, so each costs a look at the disk."""
 _FORMS = (
-    "@ch2, @12.5-40, @1-10,18-20, @voice2, @one-voice, @FILE.TextGrid:TIER, "
+    "@ch2, @track2, @12.5-40, @1-10,18-20, @voice2, @one-voice, @FILE.TextGrid:TIER, "
     "@FILE.rttm:SPEAKER, @words=FILE or @face=IMAGE"
 )
 
@@ -30,6 +37,12 @@ _FORMS = (
 class Channel:
     index: int
     """From 0, where users count from 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    index: int
+    """From 0, among the audio tracks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +68,7 @@ class OneVoice:
 
 @dataclass(frozen=True, slots=True)
 class Turns:
-    """The stretches that a TextGrid's tier marks, or an RTTM file gives to a speaker."""
+    """The stretches that a timing file marks on a tier, or gives to a speaker."""
 
     path: Path
     label: str | None = None
@@ -77,9 +90,10 @@ class Face:
 
 
 TimeSelector: TypeAlias = Span | Ranges | Turns
-Selector: TypeAlias = Channel | TimeSelector | NthVoice | OneVoice | Words | Face
+Selector: TypeAlias = Channel | Track | TimeSelector | NthVoice | OneVoice | Words | Face
 _ONLY_ONE: dict[type, str] = {
     Channel: "channel",
+    Track: "track",
     NthVoice: "voice",
     OneVoice: "voice",
     Words: "file of word timings",
@@ -87,9 +101,14 @@ _ONLY_ONE: dict[type, str] = {
 }
 
 
-def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
+def split_selectors(
+    text: str, root: Path, *, allow_stdin: bool = False
+) -> tuple[Path, tuple[Selector, ...]]:
     """Split a name into the longest beginning that is a file, and the selectors after it."""
-    path, rest = _existing_file(text, "@", root)
+    if allow_stdin and (match := _STANDARD_INPUT.match(text)):
+        path, rest = _spooled(sys.stdin), text[match.end() :]
+    else:
+        path, rest = _existing_file(text, "@", root)
     selectors: list[Selector] = []
     while rest:
         taken = _next_selector(rest[1:], [root, path.parent])
@@ -102,6 +121,19 @@ def split_selectors(text: str, root: Path) -> tuple[Path, tuple[Selector, ...]]:
         _check(selector, selectors, text)
         selectors.append(selector)
     return path, tuple(selectors)
+
+
+@cache
+def _spooled(stdin: TextIO | None) -> Path:
+    """Copy standard input to a private file until exit, so that it can be read more than once."""
+    if stdin is None or stdin.isatty():
+        raise InputError("-: nothing is piped to standard input")
+    with file_errors(tempfile.gettempdir(), "set TMPDIR to another folder", writing=True):
+        folder = tempfile.mkdtemp(prefix="voxfuse-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        with (path := Path(folder, "stdin")).open("wb") as copy:
+            shutil.copyfileobj(stdin.buffer, copy)
+    return path
 
 
 def parse_words(name: FilePath, root: FilePath | None = None) -> Words:
@@ -123,9 +155,11 @@ def _next_selector(
     """Return the selector that `text` begins with, and the rest from its `@` on."""
     if match := _CHANNEL.match(text):
         return Channel(int(match[1]) - 1), text[match.end() :]
+    if match := _TRACK.match(text):
+        return Track(int(match[1]) - 1), text[match.end() :]
     if match := _RANGES.match(text):
         spans = [
-            Span(_seconds(start), _seconds(end) if end else math.inf)
+            Span(clock_seconds(start), clock_seconds(end) if end else math.inf)
             for start, end in re.findall(_RANGE, match[0])
         ]
         return Ranges(tuple(spans)) if spans[1:] else spans[0], text[match.end() :]
@@ -149,8 +183,8 @@ def _next_selector(
 
 
 def _check(selector: Selector, earlier: list[Selector], text: str) -> None:
-    if isinstance(selector, Channel) and selector.index < 0:
-        raise InputError(f"{text}: channels count from 1")
+    if isinstance(selector, Channel | Track) and selector.index < 0:
+        raise InputError(f"{text}: channels and tracks count from 1")
     spans = selector.spans if isinstance(selector, Ranges) else [selector]
     if any(isinstance(span, Span) and span.end <= span.start for span in spans):
         raise InputError(f"{text}: the time selection must end after it starts")
@@ -180,7 +214,3 @@ def _existing_file(text: str, marks: str, root: Path) -> tuple[Path, str]:
         raise InputError(f"{text}: this is a folder, not a file")
     exists = os.path.exists(root / text)  # noqa: PTH110
     raise InputError(f"{text}: {'not a regular file' if exists else 'no such file'}")
-
-
-def _seconds(clock: str) -> Seconds:
-    return sum(float(field) * 60**place for place, field in enumerate(clock.split(":")[::-1]))

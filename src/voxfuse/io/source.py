@@ -1,20 +1,22 @@
-"""From the name of a recording, an array or an open file to a `Recording`."""
+"""From the name of a recording, an array, bytes or an open file to a `Recording`."""
 
 import hashlib
+import io
 import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Self, TypeAlias
+from typing import IO, Any, BinaryIO, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, file_errors
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
-from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Piece, decode_pieces
+from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Opener, Piece, Selection, decode_pieces
 from voxfuse.io.photo import is_photo, load_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import (
@@ -25,6 +27,7 @@ from voxfuse.io.selectors import (
     Ranges,
     Selector,
     TimeSelector,
+    Track,
     Turns,
     Words,
     parse_words,
@@ -32,10 +35,14 @@ from voxfuse.io.selectors import (
 )
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, Word, overlap
-from voxfuse.io.timings import read_turns, read_words, words_within
+from voxfuse.io.timings import (
+    allowed_overrun,
+    annotated_channel,
+    read_turns,
+    read_words,
+    words_within,
+)
 from voxfuse.types import Seconds
-
-_OVERRUN: Seconds = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +57,12 @@ class Source:
     def parse(cls, text: FilePath, root: FilePath | None = None) -> Self:
         """Parse `call.wav@ch2@12.5-40`, with paths relative to `root` or the working folder.
 
-        Raises an `InputError` if a file that it names does not exist.
+        Without a `root`, `-` is standard input. Raises an `InputError` if a file that it names
+        does not exist.
         """
         name = os.fspath(text)
-        return cls(name, *split_selectors(name, Path(root or "").absolute()))
+        folder = Path(root or "").absolute()
+        return cls(name, *split_selectors(name, folder, allow_stdin=root is None))
 
     def __str__(self) -> str:
         return self.name
@@ -61,6 +70,10 @@ class Source:
     @property
     def channel(self) -> int | None:
         return next((item.index for item in self.selectors if isinstance(item, Channel)), None)
+
+    @property
+    def track(self) -> int | None:
+        return next((item.index for item in self.selectors if isinstance(item, Track)), None)
 
     @property
     def words(self) -> Words | None:
@@ -105,26 +118,62 @@ class Source:
         It stands for the audio, so a face does not change it.
         """
         with _readable(self.name):
-            selection: tuple[object, ...] = (self.channel, _select(self)[0], _read_words(self))
+            chosen, _ = _select(self)
+            channel = chosen.annotated_channel
+            selection: tuple[object, ...] = (channel, chosen.spans, _read_words(self, channel))
+            if self.track is not None:
+                selection += (f"track {self.track}",)
             if isinstance(self.voice, NthVoice):
-                selection += (self.voice, _select(self.before_voice())[0])
+                selection += (self.voice, _select(self.before_voice())[0].spans)
             return hashlib.sha256(content_hash(self.path) + repr(selection).encode()).hexdigest()
 
 
-RecordingLike: TypeAlias = FilePath | Source | Recording | tuple[ArrayLike, float]
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """An audio file that has no path: its bytes, or an open file that can seek."""
+
+    name: str
+    file: BinaryIO
+
+
+RecordingLike: TypeAlias = (
+    FilePath | bytes | IO[bytes] | Source | Encoded | Recording | tuple[ArrayLike, float]
+)
+
+
+def as_recording(source: Any) -> Any:
+    """Turn a path into a `Source`, and bytes or an open file into `Encoded`; return others as is.
+
+    The result can be loaded more than once, even if it came from a pipe.
+    """
+    if isinstance(source, str | os.PathLike):
+        return Source.parse(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Encoded("bytes", io.BytesIO(source))
+    if not hasattr(source, "read"):
+        return source
+    name = given if isinstance(given := getattr(source, "name", None), str) else "open file"
+    with file_errors(name):
+        if getattr(source, "closed", False) or not isinstance(source.read(0), bytes):
+            raise InputError(f"{name}: the file must be open for reading, in binary mode ('rb')")
+        can_seek = hasattr(source, "seekable") and source.seekable()
+        return Encoded(name, source if can_seek else io.BytesIO(source.read()))
 
 
 def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> Recording:
     """Decode one channel of a recording at 16 kHz.
 
     Args:
-        source: A path with any selectors, or a pair (samples, rate in Hz). Samples are integers or
-            floats, on one axis or on two with the channels on the shorter.
+        source: A path with any selectors, `-` for standard input, a file's bytes, an open binary
+            file, or a pair (samples, rate in Hz). Samples are integers or floats, on one axis or
+            on two with the channels on the shorter.
         words: Word timings, named as `FILE` or `FILE:TIER`.
 
     Examples:
         >>> load_recording("examples/john-1.flac@1-3.5").seconds
         2.5
+        >>> load_recording(Path("examples/john-1.flac").read_bytes()).source_rate
+        16000
     """
     (whole,) = load_pieces(source, words=words, piece_s=math.inf)
     return whole
@@ -134,8 +183,7 @@ def load_pieces(
     source: RecordingLike, *, words: FilePath | None = None, piece_s: Seconds = PIECE_S
 ) -> Iterator[Recording]:
     """Like `load_recording`, but a long recording comes in pieces, the first with any face."""
-    if isinstance(source, str | os.PathLike):
-        source = Source.parse(source)
+    source = as_recording(source)
     if isinstance(source, Source):
         face = None if source.face is None else load_photo(source.face)
         with _readable(source.name):
@@ -144,46 +192,71 @@ def load_pieces(
                 face = None
     elif isinstance(source, Recording) and words is None:
         yield source
+    elif isinstance(source, Encoded):
+        yield from _load_unnamed(
+            partial(open_decoder, source.file, source.name), source.name, words, piece_s
+        )
     elif isinstance(source, tuple) and len(source) == 2:
-        yield from _load_array(ArrayDecoder(*source, name="array"), words, piece_s)
+        decoder = ArrayDecoder(*source, name="array")
+        yield from _load_unnamed(lambda _: nullcontext(decoder), "array", words, piece_s)
     else:
         raise InputError(
-            f"expected a path or a pair (samples, rate in Hz), not {type(source).__name__}"
+            "expected a path, bytes, an open file or a pair (samples, rate in Hz), "
+            f"not {type(source).__name__}"
         )
 
 
 def load_voice_and_face(source: RecordingLike) -> Iterator[Recording]:
     """Like `load_pieces`, but an image may stand in place of the audio."""
-    if isinstance(source, str | os.PathLike):
-        source = Source.parse(source)
+    source = as_recording(source)
     if isinstance(source, Source) and source.is_photo():
         yield Recording.of_face(replace(load_photo(source.path), name=source.name))
     else:
         yield from load_pieces(source)
 
 
-def read_recording(file: BinaryIO, name: str, *, max_seconds: Seconds | None = None) -> Recording:
+def read_recording(
+    file: BinaryIO,
+    name: str,
+    *,
+    max_seconds: Seconds | None = None,
+    channel: int | None = None,
+    track: int | None = None,
+    spans: Sequence[Span] = EVERYTHING,
+) -> Recording:
     """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed.
 
-    Past `max_seconds` it raises `TooLongError`, without decoding the rest.
+    `channel` and `track` count from 0. If the file passes `max_seconds`, it raises `TooLongError`
+    without decoding the rest.
     """
 
     @contextmanager
-    def opener() -> Iterator[Decoder]:
-        with open_decoder(file, name) as decoder:
+    def opener(track: int | None) -> Iterator[Decoder]:
+        with open_decoder(file, name, track) as decoder:
             yield decoder if max_seconds is None else LimitedDecoder(decoder, name, max_seconds)
 
-    (found,) = decode_pieces(opener, name, channel_hint="send it as a mono file")
+    if not (spans := overlap(spans, EVERYTHING)):
+        raise InputError(f"{name}: the time selection must end after it starts")
+    (found,) = decode_pieces(opener, name, Selection(spans, track, channel), hint=_ONE_ONLY)
     return found.recording
 
 
-def _select(source: Source) -> tuple[Sequence[Span], dict[Path, Span]]:
-    """Return the selected stretches, and the last turn in each file of turns."""
+_ONE_ONLY = "give it by itself, in mono"
+
+
+def _select(source: Source) -> tuple[Selection, dict[Path, Span]]:
+    """Return what to decode, and the last turn in each file of turns."""
+    channel, name = source.channel, source.path.name
+    for selector in source.selectors:
+        if isinstance(selector, Turns | Words):
+            channel = annotated_channel(
+                selector.path, selector.label, recording=name, channel=channel
+            )
     spans: Sequence[Span] = EVERYTHING
     last_turns = {}
     for selector in source.selectors:
         if isinstance(selector, Turns):
-            turns = read_turns(selector.path, selector.label, recording=source.path.name)
+            turns = read_turns(selector.path, selector.label, recording=name, channel=channel)
             spans, last_turns[selector.path] = overlap(spans, turns), turns[-1]
         elif isinstance(selector, Span | Ranges):
             spans = overlap(spans, selector.spans if isinstance(selector, Ranges) else [selector])
@@ -191,13 +264,13 @@ def _select(source: Source) -> tuple[Sequence[Span], dict[Path, Span]]:
         raise InputError(
             f"{source}: the selectors have no time in common; all count from the file's start"
         )
-    return spans, last_turns
+    return Selection(spans, source.track, source.channel, channel), last_turns
 
 
 def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
     @contextmanager
-    def opener() -> Iterator[Decoder]:
-        with source.path.open("rb") as file, open_decoder(file, source.name) as decoder:
+    def opener(track: int | None) -> Iterator[Decoder]:
+        with source.path.open("rb") as file, open_decoder(file, source.name, track) as decoder:
             yield decoder
 
     if isinstance(source.voice, NthVoice):
@@ -205,53 +278,62 @@ def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
             f"{source}: a voice cannot be selected here. Write the turns with `voxfuse diarize "
             f"--rttm who.rttm`, and select with @who.rttm:voice{source.voice.number}"
         )
-    (spans, last_turns), words = _select(source), _read_words(source)
-    hint = f"{source}@ch1 or {source}@ch2"
-    for found in decode_pieces(
-        opener, source.name, spans=spans, channel=source.channel, channel_hint=hint, piece_s=piece_s
-    ):
+    selection, last_turns = _select(source)
+    words = _read_words(source, selection.annotated_channel)
+    hint = f"{source}@{{}}1 or {source}@{{}}2"
+    for found in decode_pieces(opener, source.name, selection, hint=hint, piece_s=piece_s):
         for path, turn in last_turns.items():
             _check_fit(found, turn, path)
-        if 0 < found.file_seconds <= spans[0].start:
-            raise InputError(
-                f"{source}: the selection starts at {spans[0].start:g} s, "
-                f"but the file ends at {found.file_seconds:.2f} s"
-            )
         if source.words is None:
             yield found.recording
         else:
-            yield _attach(found, words, source.words.path, spans)
+            yield _attach(found, words, source.words.path, selection.spans)
 
 
-def _load_array(decoder: Decoder, words: FilePath | None, piece_s: Seconds) -> Iterator[Recording]:
-    pieces = decode_pieces(
-        lambda: nullcontext(decoder), "array", channel_hint="pass one channel only", piece_s=piece_s
-    )
+def _load_unnamed(
+    opener: Opener, name: str, words: FilePath | None, piece_s: Seconds
+) -> Iterator[Recording]:
     if words is None:
+        pieces = decode_pieces(opener, name, Selection(), hint=_ONE_ONLY, piece_s=piece_s)
         return (found.recording for found in pieces)
     timings = parse_words(words)
-    timed = read_words(timings.path, timings.label)
+    channel = annotated_channel(timings.path, timings.label, recording=None, channel=None)
+    timed, selection = read_words(timings.path, timings.label), Selection(annotated_channel=channel)
+    pieces = decode_pieces(opener, name, selection, hint=_ONE_ONLY, piece_s=piece_s)
     return (_attach(found, timed, timings.path, EVERYTHING) for found in pieces)
 
 
-def _read_words(source: Source) -> tuple[Word, ...]:
+def _read_words(source: Source, channel: int | None) -> tuple[Word, ...]:
     if (words := source.words) is None:
         return ()
-    return read_words(words.path, words.label, recording=source.path.name, channel=source.channel)
+    return read_words(words.path, words.label, recording=source.path.name, channel=channel)
 
 
 def _attach(found: Piece, words: Sequence[Word], path: Path, spans: Sequence[Span]) -> Recording:
     """Add a piece's words. One that the selection cuts is left out; its middle picks the piece."""
     _check_fit(found, words[-1], path)
+    whole = [Span(0, found.file_seconds)]
     start, end = found.recording.parts[0].start, found.recording.parts[-1].span.end
-    selected = words_within(words, overlap(spans, [Span(0, found.file_seconds)]) or spans)
+    selected = words_within(words, overlap(spans, whole) or spans)
     inside = (word for word in selected if start <= (word.start + word.end) / 2 < end)
-    return replace(found.recording, words=tuple(inside))
+    recording = replace(found.recording, words=tuple(inside))
+    late = [
+        word for word in words if word.end > found.file_seconds and not words_within([word], whole)
+    ]
+    if not late or spans[-1].end < found.file_seconds:
+        return recording
+    warning = (
+        f"{path.name}: left out {len(late)} of {len(words)} words, which run past the end of the "
+        f"audio at {found.file_seconds:.2f} s"
+    )
+    if len(late) == len(words) and found.file_seconds:
+        raise InputError(f"{warning}. Do they belong to another recording?")
+    return replace(recording, warnings=(warning,))
 
 
 def _check_fit(found: Piece, last: Span, path: Path) -> None:
-    """Refuse timings that overrun the audio by more than rounding explains."""
-    if 0 < found.file_seconds < last.end - _OVERRUN:
+    """Refuse timings that overrun the audio by more than their maker's habits explain."""
+    if 0 < found.file_seconds < last.end and last.end - found.file_seconds > allowed_overrun(path):
         raise InputError(
             f"{path}: the timings run to {last.end:.2f} s, but the audio of "
             f"{found.recording.name} ends at {found.file_seconds:.2f} s. "

@@ -4,18 +4,19 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import time
 import tomllib
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, file_errors
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -26,34 +27,37 @@ TABLE, PAGE = (".csv", ".tsv", ".txt", ".gz"), (".html", ".htm")
 
 
 @contextmanager
-def open_text(path: FilePath) -> Iterator[IO[str]]:
+def open_text(
+    path: FilePath, encoding: str = "utf-8-sig", errors: str = "strict"
+) -> Iterator[IO[str]]:
     """Stream UTF-8 text, with or without a byte-order mark, gzipped if the name ends in `.gz`."""
     opener = gzip.open if _is_gzip(path) else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as stream:
-            yield stream
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path}: not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path}: not a complete gzip file ({error})") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
+    with file_errors(path):
+        try:
+            with opener(path, "rt", encoding=encoding, errors=errors) as stream:
+                yield stream
+        except UnicodeError:
+            raise InputError(
+                f"{path}: not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{path}: not a complete gzip file ({error})") from None
 
 
-def read_text(path: FilePath, *, limit: int = MAX_TEXT) -> str:
+def read_text(
+    path: FilePath, *, limit: int = MAX_TEXT, encoding: str = "utf-8-sig", errors: str = "strict"
+) -> str:
     """The whole text of a file, with every kind of line end turned into a line feed."""
-    with open_text(path) as stream:
+    with open_text(path, encoding, errors) as stream:
         text = stream.read(limit + 1)
     if len(text) > limit:
         raise InputError(f"{path}: longer than the limit of {limit:,} characters")
     return text
 
 
-def read_lines(path: FilePath) -> Generator[str, None, None]:
+def read_lines(path: FilePath, encoding: str = "utf-8-sig") -> Generator[str, None, None]:
     """The lines of a file of any size."""
-    with open_text(path) as stream:
+    with open_text(path, encoding) as stream:
         for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
                 raise InputError(
@@ -71,16 +75,13 @@ def replacing(path: FilePath, *, private: bool = False) -> Iterator[Path]:
     if Path(path).exists() and not Path(path).is_file():
         yield Path(path)  # A pipe or a device must be written to, not replaced.
         return
-    try:
-        with draft_beside(target := Path(path).resolve()) as draft:
-            yield draft
-            if private:
-                draft.chmod(0o600)
-            elif target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error})") from None
+    with file_errors(path, writing=True), draft_beside(target := Path(path).resolve()) as draft:
+        yield draft
+        if private:
+            draft.chmod(0o600)
+        elif target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
 
 
 @contextmanager
@@ -147,6 +148,11 @@ def check_kind(output: FilePath | None, suffixes: Sequence[str]) -> None:
         raise InputError(f"{output}: exists and is not a {suffixes[0]} file; name another")
 
 
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey and XML forbids."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
 def _is_gzip(path: FilePath) -> bool:
     return Path(path).suffix.lower() == ".gz"
 
@@ -156,17 +162,18 @@ MAX_TOML = 1_000_000
 
 def read_toml(path: FilePath) -> dict[str, Any]:
     text = read_text(path, limit=MAX_TOML)
-    with _parsing(path, "TOML"):
+    with parsing(path, "TOML"):
         return tomllib.loads(text)
 
 
-def parse_json(text: str, path: FilePath, *, parse_int: Callable[[str], float] = int) -> Any:
-    with _parsing(path, "JSON"):
-        return json.loads(text, parse_int=parse_int)
+def parse_json(text: str, path: FilePath) -> Any:
+    with parsing(path, "JSON"):
+        return json.loads(text)
 
 
 @contextmanager
-def _parsing(path: FilePath, language: str) -> Iterator[None]:
+def parsing(path: FilePath, language: str) -> Iterator[None]:
+    """Turn the errors of a JSON or TOML parser into an `InputError`."""
     try:
         yield
     except json.JSONDecodeError as error:
@@ -180,16 +187,20 @@ def _parsing(path: FilePath, language: str) -> Iterator[None]:
 _TIMESTAMP_STEP_NS = 2_000_000_000
 
 
+def file_version(status: os.stat_result) -> tuple[int, ...] | None:
+    """A key that changes when the file does; None if it is too fresh for its times to show that."""
+    if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) <= _TIMESTAMP_STEP_NS:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def content_hash(path: Path) -> bytes:
     """Hash a long file once for all of its segments, unless it may just have been rewritten."""
-    status = path.stat()
-    changed = max(status.st_mtime_ns, status.st_ctime_ns)
-    settled = time.time_ns() - changed > _TIMESTAMP_STEP_NS
-    hash_file = _hash_file if settled else _hash_file.__wrapped__
-    return hash_file(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    version = file_version(path.stat())
+    return (_hash_file if version else _hash_file.__wrapped__)(path, version)
 
 
 @lru_cache(maxsize=256)
-def _hash_file(path: Path, version: tuple[int, ...]) -> bytes:
+def _hash_file(path: Path, version: tuple[int, ...] | None) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()

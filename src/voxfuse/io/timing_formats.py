@@ -1,16 +1,99 @@
-"""Parsers of timing files: Praat's TextGrid, NIST's CTM and RTTM, and Whisper's JSON."""
+"""Telling a timing file's format, and parsing Praat's, ELAN's, NIST's, Audacity's and subtitles."""
 
 import codecs
+import html
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Literal, TypeAlias
+from urllib.parse import unquote
+from xml.etree import ElementTree
 
 from voxfuse.errors import InputError
-from voxfuse.io.text import MAX_TEXT, parse_json, read_lines, read_text
+from voxfuse.io.text import MAX_TEXT, open_text, read_lines, read_text
 from voxfuse.io.timeline import Word
+from voxfuse.types import Seconds
+
+Kind: TypeAlias = Literal["textgrid", "eaf", "elan", "json", "rttm", "ctm", "labels", "subtitles"]
+
+_CLOCK = r"(?:\d{1,9}:){0,2}\d{1,9}(?:[.,]\d+)?"
+_CUE = re.compile(rf"^ *({_CLOCK}) *--> *({_CLOCK})", re.MULTILINE)
+_DECIMAL = r"(?:\d++(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)"
+_CTM_LINE = re.compile(
+    rf"\S+\s+(?:[A-Z]|\d\d?)\s+({_DECIMAL})\s+({_DECIMAL})\s+(?!\d*\.\d+\s)\S+"
+    rf"(?:\s+(?:-?{_DECIMAL}|<?NA>?)(?:\s+\S+){{0,2}})?"
+)
+_MARKS: dict[Kind, str] = {
+    "textgrid": r"\A[^\n]{0,20}(ooTextFile|ooBinaryFile|Praat chronological)",
+    "eaf": r"<ANNOTATION_DOCUMENT",
+    "subtitles": rf"\AWEBVTT|{_CUE.pattern}",
+    "json": r'\A\s*(\{|\[\s*[\[{\]"\d])',
+    "rttm": r"^\W*(SPEAKER|SPKR-INFO)[ \t].*<NA>",
+}
+_SUFFIXES: dict[str, Kind] = {
+    ".textgrid": "textgrid",
+    ".json": "json",
+    ".rttm": "rttm",
+    ".ctm": "ctm",
+}
+
+
+def kind_of(path: Path) -> Kind:
+    """Tell the format from the file's start, or else from its suffix, or refuse it."""
+    with open_text(path, _encoding(path), "replace") as stream:
+        head = stream.read(8192)
+    for kind, mark in _MARKS.items():
+        if re.search(mark, head, re.MULTILINE):
+            return kind
+    lines = head.splitlines()[: -1 if len(head) == 8192 else None]
+    lines = [
+        line for line in lines if line.strip() and not line.startswith((";;", '"#', "#", "\\"))
+    ]
+    by_suffix = _SUFFIXES.get(path.suffix.lower())
+    if lines and all(_elan_row(_cells(line)) for line in lines[:2]):
+        return "elan"
+    if lines and all(_label_row(_cells(line)) for line in lines[:2]):
+        return "labels"
+    if by_suffix or (lines and _is_ctm(lines)):
+        return by_suffix or "ctm"
+    if not head.strip():
+        raise InputError(f"{path}: the file is empty, so it has no timed words or turns")
+    raise InputError(
+        f"{path}: not a timing file that voxfuse recognises. It reads TextGrid, ELAN (.eaf, or "
+        "tab-delimited with begin, end and duration), RTTM, CTM (named .ctm), Audacity labels, "
+        "SRT, WebVTT and recognisers' JSON"
+    )
+
+
+def _is_ctm(lines: list[str]) -> bool:
+    """ELAN's `tier participant begin end text` looks the same, but its second time is the later."""
+    rows = [row for line in lines if (row := _CTM_LINE.fullmatch(line.strip()))]
+    may_be_ends = all("\t" in row[0] and float(row[2]) > float(row[1]) for row in rows)
+    return 2 * len(rows) >= len(lines) and not may_be_ends
+
+
+def _encoding(path: Path) -> str:
+    """Praat saves UTF-16 once a label is not ASCII, and so do spreadsheets and PowerShell."""
+    with path.open("rb") as file:
+        is_utf16 = file.read(2) in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
+    return "utf-16" if is_utf16 else "utf-8-sig"
+
+
+def read_whole(path: Path) -> str:
+    """Return a timing file's text, with surrogates for any bytes that are not UTF-8."""
+    if path.stat().st_size > MAX_TEXT:
+        raise InputError(f"{path}: longer than the limit of {MAX_TEXT:,} bytes")
+    return read_text(path, encoding=_encoding(path), errors="surrogateescape")
+
+
+def clock_seconds(clock: str) -> Seconds:
+    """Read `90.5`, `1:30.5` or `00:01:30,500`."""
+    fields = clock.replace(",", ".").split(":")[::-1]
+    return sum(float(field) * 60**place for place, field in enumerate(fields))
+
 
 _TOKEN = re.compile(
     r'"(?P<string>(?:[^"]|"")*+)"'
@@ -68,7 +151,7 @@ def read_tiers(path: Path) -> dict[str, list[Word]]:
 
     A repeated name gets a number from its second use on: `words`, `words_2`.
     """
-    tokens = _Tokens(_read(path), path)
+    tokens = _Tokens(_textgrid_text(path), path)
     header = [tokens.take("string", "the header of a TextGrid") for _ in range(2)]
     if not header[0].startswith("ooTextFile") or header[1] != "TextGrid":
         raise tokens.fault("this is not a TextGrid")
@@ -109,18 +192,149 @@ def _skip_points(tokens: _Tokens) -> None:
         tokens.take("string", "the mark of a point")
 
 
-def _read(path: Path) -> str:
-    if path.stat().st_size > MAX_TEXT:
-        raise InputError(f"{path}: longer than the limit of {MAX_TEXT:,} bytes")
-    data = path.read_bytes()
-    if data.startswith(b"ooBinaryFile"):
-        raise InputError(f"{path}: a binary TextGrid; in Praat, use 'Save as text file'")
-    # By default Praat saves UTF-16 as soon as a label is not ASCII.
-    utf16 = data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
+def _textgrid_text(path: Path) -> str:
+    text = read_whole(path)
+    if text.startswith(("ooBinaryFile", '"Praat chronological')):
+        form = "binary" if text.startswith("oo") else "chronological"
+        raise InputError(
+            f"{path}: a {form} TextGrid; open it in Praat, and use 'Save as text file'"
+        )
+    if stray := re.search("[\udc80-\udcff]", text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise InputError(
+            f"{path}, line {line}: not UTF-8 or UTF-16, but an older encoding such as Latin-1. In "
+            "Praat, choose UTF-8 in the 'Text writing' settings, and use 'Save as text file'"
+        )
+    return text
+
+
+def read_eaf(path: Path, audio_name: str | None = None) -> dict[str, list[Word]]:
+    """Return the annotations of each ELAN tier, less those that have no times of their own."""
+    text = read_whole(path)
     try:
-        return data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}, byte {error.start}: not UTF-8 or UTF-16 text") from None
+        if "<!DOCTYPE" in text:
+            raise ValueError("it declares a document type")
+        document = ElementTree.fromstring(text.lstrip())
+        # Times are in ms from the media's origin, which is not its start if ELAN synchronised it.
+        origins = {
+            unquote(media.get("MEDIA_URL", "")).rpartition("/")[2]: int(media.get("TIME_ORIGIN", 0))
+            for media in document.iter("MEDIA_DESCRIPTOR")
+        }
+        origin = origins.get(audio_name or "", next(iter(origins.values()), 0))
+        slots = {
+            slot.get("TIME_SLOT_ID"): (int(slot.attrib["TIME_VALUE"]) + origin) / 1000
+            for slot in document.iterfind("TIME_ORDER/TIME_SLOT[@TIME_VALUE]")
+        }
+    except (ElementTree.ParseError, ValueError, OverflowError) as error:
+        raise InputError(f"{path}: not a valid ELAN file: {error}") from None
+    times = {
+        note.get("ANNOTATION_ID"): [slots.get(note.get(f"TIME_SLOT_REF{n}")) for n in (1, 2)]
+        for note in document.iter("ALIGNABLE_ANNOTATION")
+    }
+    tiers = {
+        tier.get("TIER_ID", ""): tier.findall("ANNOTATION/*") for tier in document.iter("TIER")
+    }
+    parents = {}
+    for notes in tiers.values():
+        children = Counter(note.get("ANNOTATION_REF") for note in notes)
+        only = (note for note in notes if children[note.get("ANNOTATION_REF")] == 1)
+        parents |= {note.get("ANNOTATION_ID"): note.get("ANNOTATION_REF") for note in only}
+
+    def timed(note: ElementTree.Element) -> Iterator[Word]:
+        key = note.get("ANNOTATION_ID")
+        for _ in tiers:  # An only child, such as a translation, spans its parent.
+            key = key if key in times else parents.get(key)
+        start, end = times.get(key, (None, None))
+        if start is not None and end is not None:
+            yield Word(start, end, " ".join(note.findtext("ANNOTATION_VALUE", "").split()))
+
+    return {name: sorted(chain(*map(timed, notes))) for name, notes in tiers.items()}
+
+
+def read_elan_export(path: Path) -> dict[str, list[Word]]:
+    """Read ELAN's tab-delimited `tier [participant] begin end duration text`, by tier."""
+    tiers: dict[str, list[Word]] = {}
+    for place, line in _lines(path):
+        if not (word := _elan_row(cells := _cells(line))):
+            raise InputError(f"{place}: expected ELAN's `tier participant begin end duration text`")
+        tiers.setdefault(cells[0], []).append(word)
+    return tiers
+
+
+def _elan_row(cells: list[str]) -> Word | None:
+    """ELAN writes each time in every format that was ticked. Whole numbers are milliseconds."""
+    for first, formats in product((1, 2), (3, 2, 1)):
+        times = cells[first : first + 3 * formats]
+        if len(times) == 3 * formats and all(re.fullmatch(_CLOCK, time) for time in times):
+            clocks = times[::formats]
+            per_second = 1000 if all(map(str.isdigit, clocks)) else 1
+            start, end, duration = (clock_seconds(clock) / per_second for clock in clocks)
+            if duration > 0 and abs(end - start - duration) < 0.0015:
+                return Word(start, end, "".join(cells[first + 3 * formats :][:1]))
+    return None
+
+
+def read_labels(path: Path) -> list[Word]:
+    """Read Audacity's `start end label`, with tabs between."""
+    labels = []
+    for place, line in _lines(path):
+        if line.startswith("\\"):  # The frequencies of the label above.
+            continue
+        if not (label := _label_row(_cells(line))):
+            raise InputError(f"{place}: expected Audacity's `start end label`, with tabs between")
+        labels.append(label)
+    return labels
+
+
+def _label_row(cells: list[str]) -> Word | None:
+    if len(cells) not in (2, 3) or not all(re.fullmatch(_CLOCK, cell) for cell in cells[:2]):
+        return None
+    label = Word(clock_seconds(cells[0]), clock_seconds(cells[1]), "".join(cells[2:]))
+    return label if label.seconds >= 0 else None
+
+
+def _cells(line: str) -> list[str]:
+    cells = (cell.strip() for cell in line.rstrip().split("\t"))
+    return [cell[1:-1].replace('""', '"') if re.fullmatch('".*"', cell) else cell for cell in cells]
+
+
+_VOICE_TAG = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]{1,80})>")
+_SPEAKER_PREFIX = re.compile(
+    r"^(?:- *|>> *)?(?:\[([^\]\n]{1,80})\]:|[(\[](speaker[ _]\w+)[)\]]|([^\s:\[(][^:\n]{0,40}):\s)",
+    re.MULTILINE | re.IGNORECASE,
+)
+
+
+def read_subtitles(path: Path) -> list[tuple[Word, list[str]]]:
+    """Return each cue of an SRT or WebVTT file, with the speakers that it names.
+
+    A name is a voice tag, or a prefix as in `[Anna]:` or `Anna:`. The last form is taken for a
+    name only where most cues have it.
+    """
+    cues: list[tuple[re.Match[str], list[str]]] = []
+    text: list[str] = []
+    for number, line in enumerate(read_lines(path, _encoding(path)), 1):
+        if "-->" in line:
+            times = _CUE.match(line)
+            if not times or clock_seconds(times[2]) < clock_seconds(times[1]):
+                raise InputError(f"{path}, line {number}: expected a cue's `start --> end`")
+            cues.append((times, text := []))
+        elif line.strip():
+            text.append(line)
+        else:
+            text = []
+    plain = [html.unescape(re.sub(r"<[^<>]*>|\{\\[^{}]*\}", "", "".join(cue[1]))) for cue in cues]
+    prefixed = 2 * sum(bool(_SPEAKER_PREFIX.search(words)) for words in plain) >= len(plain)
+    found = []
+    for (times, lines), words in zip(cues, plain, strict=True):
+        names = _VOICE_TAG.findall("".join(lines))
+        for prefix in [] if names else list(_SPEAKER_PREFIX.finditer(words)):
+            if prefixed or not prefix[3]:
+                names.append(prefix[prefix.lastindex or 0])
+                words = words.replace(prefix[0], "", 1)
+        cue = Word(clock_seconds(times[1]), clock_seconds(times[2]), " ".join(words.split()))
+        found.append((cue, [html.unescape(name).strip() for name in names]))
+    return found
 
 
 Timings: TypeAlias = dict[str, dict[str, list[Word]]]
@@ -135,37 +349,61 @@ _OTHER_RTTM_TYPES = {
 def read_ctm(path: Path) -> Timings:
     """Read lines of `recording channel start duration word [confidence ...]`."""
     timings: Timings = {}
-    for place, fields in _lines(path):
-        if len(fields) < 5:
-            raise InputError(f"{place}: expected CTM's `recording channel start duration word`")
+    for place, line in _lines(path):
+        fields = line.split()
+        if len(fields) < 5 or not all(map(_is_confidence, fields[5:6])):
+            raise InputError(
+                f"{place}: expected CTM's `recording channel start duration word [confidence]`"
+            )
         recording, channel, start, duration, word = fields[:5]
         timed = _timed(start, duration, word, place)
         timings.setdefault(recording, {}).setdefault(channel, []).append(timed)
     return timings
 
 
+def _is_confidence(field: str) -> bool:
+    return bool(re.fullmatch(rf"-?{_DECIMAL}|<?na>?|nan", field, re.IGNORECASE))
+
+
 def read_rttm(path: Path) -> Timings:
-    """Read the SPEAKER lines; each span's text is the name of its speaker."""
+    """Read the SPEAKER lines; each span's text is the name of its speaker.
+
+    Tools write names with spaces as they are, so fields are counted from the `<NA> <NA>`.
+    """
     timings: Timings = {}
-    for place, fields in _lines(path):
+    numbered: dict[str, list[str]] = {}
+    for place, line in _lines(path):
+        fields = line.split()
         if fields[0].upper() in _OTHER_RTTM_TYPES:
             continue
-        if fields[0].upper() != "SPEAKER" or len(fields) < 8:
+        pairs = (at for at in range(5, len(fields) - 2) if fields[at] == fields[at + 1] == "<NA>")
+        blank = next(pairs, 5)
+        if fields[0].upper() != "SPEAKER" or fields[blank + 2 : blank + 3] in ([], ["<NA>"]):
             raise InputError(
                 f"{place}: expected RTTM's "
                 "`SPEAKER recording channel start duration <NA> <NA> speaker ...`"
             )
-        _, recording, channel, start, duration, _, _, speaker = fields[:8]
-        timed = _timed(start, duration, speaker, place)
+        channel, start, duration = fields[blank - 3 : blank]
+        name, *rest = fields[blank + 2 :]
+        for _ in range(2):  # The confidence and the look-ahead time.
+            if rest and _is_confidence(rest[-1]):
+                rest.pop()
+        whole = [field for field in fields[blank + 3 + len(rest) :][:1] if field.isdigit()]
+        if whole and numbered.setdefault(" ".join([name, *rest]), whole) != whole:
+            raise InputError(
+                f"{place}: is {whole[0]} part of the name {name!r}, or a confidence? "
+                "Write names without spaces, or end each line with <NA> <NA>"
+            )
+        timed = _timed(start, duration, " ".join([name, *rest]), place)
+        recording = " ".join(fields[1 : blank - 3])
         timings.setdefault(recording, {}).setdefault(channel, []).append(timed)
     return timings
 
 
-def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_lines(path), 1):
-        fields = line.split()
-        if fields and not fields[0].startswith((";;", "#")):
-            yield f"{path}, line {number}", fields
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(read_lines(path, _encoding(path)), 1):
+        if line.strip() and not line.lstrip().startswith((";;", "#", '"#')):
+            yield f"{path}, line {number}", line
 
 
 def _timed(start: str, duration: str, text: str, place: str) -> Word:
@@ -179,43 +417,3 @@ def _timed(start: str, duration: str, text: str, place: str) -> Word:
             f"not {start[:20]!r} {duration[:20]!r}"
         )
     return Word(begin, round(begin + seconds, 9), text)
-
-
-def read_whisper(path: Path) -> dict[str, list[Word]]:
-    """Return the words of each speaker, under "" where the file names none."""
-    document = parse_json(read_text(path), path, parse_int=float)
-    speakers: dict[str, list[Word]] = {}
-    for place, entry, speaker in _entries(document):
-        if word := _word(entry, f"{path}, {place}"):
-            speakers.setdefault(str(entry.get("speaker") or speaker or ""), []).append(word)
-    if not speakers:
-        raise InputError(f"{path}: no word timings; run Whisper with --word_timestamps True")
-    return speakers
-
-
-def _entries(document: Any) -> Iterator[tuple[str, Any, Any]]:
-    segments = document if isinstance(document, list) else _list(document, "segments")
-    if any(_list(segment, "words") for segment in segments):
-        for outer, segment in enumerate(segments, 1):
-            for inner, entry in enumerate(_list(segment, "words"), 1):
-                yield f"segment {outer}, word {inner}", entry, segment.get("speaker")
-    else:
-        entries = _list(document, "word_segments") or _list(document, "words")
-        yield from ((f"word {number}", entry, None) for number, entry in enumerate(entries, 1))
-
-
-def _list(holder: Any, key: str) -> list[Any]:
-    value = holder.get(key) if isinstance(holder, dict) else None
-    return value if isinstance(value, list) else []
-
-
-def _word(entry: Any, place: str) -> Word | None:
-    text = entry.get("word", entry.get("text")) if isinstance(entry, dict) else None
-    if not isinstance(text, str):
-        raise InputError(f"{place}: expected an object with `word`, `start` and `end`")
-    start, end = entry.get("start"), entry.get("end")
-    if any(time is None or (isinstance(time, float) and math.isnan(time)) for time in (start, end)):
-        return None  # WhisperX cannot align digits and symbols, and gives them no time.
-    if not (isinstance(start, float) and isinstance(end, float) and 0 <= start <= end < math.inf):
-        raise InputError(f"{place}: {start!r} to {end!r} is not a stretch of time in seconds")
-    return Word(start, end, text.strip())

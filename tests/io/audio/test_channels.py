@@ -66,7 +66,7 @@ def test_the_verdict_holds_at_other_rates(rate):
         return soxr.resample(np.stack(sides, axis=1), RATE, rate), rate
 
     assert likeness(samples_of(at_rate(ONE_SOURCE["second microphone"])), JOHN) > 0.95
-    with pytest.raises(InputError, match="pass one channel"):
+    with pytest.raises(InputError, match="in mono"):
         load_recording(at_rate(TWO_SPEAKERS["at once"]))
 
 

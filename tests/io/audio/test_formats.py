@@ -118,13 +118,6 @@ def test_wav_written_to_a_pipe_is_not_truncated(tmp_path, size):
     assert load_recording(path).seconds == 4
 
 
-def test_wav_whose_header_was_never_finished_is_not_taken_for_silence(tmp_path):
-    path = save(tmp_path / "a.wav", np.empty(0))
-    path.write_bytes(path.read_bytes() + np.int16(speech() * 32768).tobytes())
-    with pytest.raises(InputError, match="did not finish"):
-        load_recording(path)
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -7,20 +7,15 @@ from hypothesis import given, strategies as st
 from tests.signals import RATE, noise
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder
-from voxfuse.io.audio.reading import EVERYTHING, decode_pieces
+from voxfuse.io.audio.reading import EVERYTHING, Selection, decode_pieces
 from voxfuse.io.timeline import Span, merged
 
 LONG = noise(150, 0.1)
 
 
 def pieces(samples, piece_s, spans=EVERYTHING):
-    found = decode_pieces(
-        lambda: nullcontext(ArrayDecoder(samples, RATE, "x")),
-        "x",
-        spans=spans,
-        channel_hint="pick",
-        piece_s=piece_s,
-    )
+    decoder = nullcontext(ArrayDecoder(samples, RATE, "x"))
+    found = decode_pieces(lambda _: decoder, "x", Selection(spans), hint="pick", piece_s=piece_s)
     return [piece.recording for piece in found]
 
 

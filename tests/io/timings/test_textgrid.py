@@ -58,9 +58,16 @@ def test_a_fault_is_located(tmp_path, body, cause):
         read_tiers(path)
 
 
-def test_a_binary_grid_gets_the_cure(tmp_path):
-    with pytest.raises(InputError, match="Save as text file"):
-        read_tiers(saved_by_praat(tmp_path / "a.TextGrid", "Save as binary file"))
+@pytest.mark.parametrize(("form", "kind"), [("binary", ""), ("chronological", "text ")])
+def test_other_forms_get_the_cure(tmp_path, form, kind):
+    with pytest.raises(InputError, match=f"a {form} TextGrid.*Save as text file"):
+        read_tiers(saved_by_praat(tmp_path / "a.TextGrid", f"Save as {form} {kind}file"))
+
+
+def test_latin_1_gets_the_cure(tmp_path):
+    (tmp_path / "a").write_text('"ooTextFile" "TextGrid"\n0 1 <exists> 1 "é"', "latin-1")
+    with pytest.raises(InputError, match=r"line 2: .*Latin-1.*choose UTF-8"):
+        read_tiers(tmp_path / "a")
 
 
 def test_sample_files_read_as_in_praat(shared):

@@ -1,6 +1,7 @@
-"""The interface of a source of samples, a decoder of arrays, and a limit on the length."""
+"""The interface of a source of samples, decoders of arrays and of joined files, and a limit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +22,8 @@ class Decoder(Protocol):
     """The exact length, or None until the end has been reached if no header gives it."""
     expected_frames: int
     """The length as known before decoding, which may be an estimate; 0 if there is none."""
+    tracks: tuple[int, ...]
+    """The file's audio tracks that can be decoded, from 0, with a player's choice first."""
 
     def blocks(self, start: int, stop: int) -> Iterator[Floats]:
         """Yield float32 blocks, shaped (frames, channels), up to `stop` or the end of the audio.
@@ -28,13 +31,27 @@ class Decoder(Protocol):
         Successive calls must move forward through the audio.
         """
 
+    def close(self) -> None: ...
+
+
+def check_track(track: int | None, count: int, name: str) -> None:
+    if track is not None and not 0 <= track < count:
+        raise InputError(f"{name}: no audio track {track + 1}; the file has {count}")
+
 
 class ArrayDecoder:
     """Samples from the Python API. Of two axes, the shorter one holds the channels."""
 
     frames: int | None
+    tracks: tuple[int, ...] = (0,)
 
     def __init__(self, samples: ArrayLike, rate: float, name: str) -> None:
+        is_byte_view = isinstance(samples, memoryview) and samples.format in "Bbc"
+        if is_byte_view or isinstance(samples, bytes | bytearray):
+            raise InputError(
+                f"{name}: bytes do not say how their samples are coded. For 16-bit PCM, pass "
+                "(numpy.frombuffer(data, '<i2'), rate); for a file's bytes, pass them with no rate"
+            )
         try:
             array = np.asarray(samples)
             self.rate = int(rate)
@@ -64,6 +81,51 @@ class ArrayDecoder:
             # A wider type says nothing of the scale: a list of 16-bit values arrives as int64.
             yield block / half_range if kind != "f" and wanted.itemsize <= 2 else block
 
+    def close(self) -> None:
+        pass
+
+
+class JoinedDecoder:
+    """Files that were joined end to end, as one recording. One is open at a time."""
+
+    frames: int | None
+
+    def __init__(self, openers: Sequence[Callable[[], Decoder]], name: str) -> None:
+        lengths = []
+        self._current = first = openers[0]()
+        self.rate, self.channels, self.tracks = first.rate, first.channels, first.tracks
+        self.expected_frames = 0
+        for number, opener in enumerate(openers, 1):
+            with closing(opener()) as part:
+                if (part.rate, part.channels, part.tracks) != (
+                    self.rate,
+                    self.channels,
+                    self.tracks,
+                ):
+                    raise InputError(
+                        f"{name}: joined from {len(openers)} files, and more audio follows in part "
+                        f"{number} with another rate or other channels; use the originals"
+                    )
+                lengths.append(part.frames)
+                self.expected_frames += part.expected_frames
+        self.frames = None if None in lengths else self.expected_frames
+        self._later, self._offset = list(openers[:0:-1]), 0
+
+    def blocks(self, start: int, stop: int) -> Iterator[Floats]:
+        while self._offset < stop:
+            yield from self._current.blocks(max(start - self._offset, 0), stop - self._offset)
+            if self._current.frames is None or self._offset + self._current.frames > stop:
+                return
+            if not self._later:
+                self.frames = self._offset + self._current.frames
+                return
+            self._offset += self._current.frames
+            self._current.close()
+            self._current = self._later.pop()()
+
+    def close(self) -> None:
+        self._current.close()
+
 
 _SAMPLES_PER_SECOND = 2 * 96_000
 """Audio with more than this, in all its channels, must be shorter in proportion."""
@@ -81,6 +143,7 @@ class LimitedDecoder:
     def __init__(self, decoder: Decoder, name: str, max_seconds: Seconds) -> None:
         self._decoder, self._name = decoder, name
         self.rate, self.channels, self.frames = decoder.rate, decoder.channels, decoder.frames
+        self.tracks = decoder.tracks
         self._most = int(max_seconds * min(self.rate, _SAMPLES_PER_SECOND / self.channels))
         self.expected_frames = min(decoder.expected_frames, self._most)
         self._check(self.frames or 0)
@@ -89,6 +152,10 @@ class LimitedDecoder:
         for block in self._decoder.blocks(start, min(stop, self._most + 1)):
             self._check(start := start + len(block))
             yield block
+        self.frames = self._decoder.frames
+
+    def close(self) -> None:
+        self._decoder.close()
 
     def _check(self, frames: int) -> None:
         if frames > self._most:

@@ -1,10 +1,12 @@
 """Measurements made while decoding: which channel holds the speech, and how much is clipped."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from voxfuse.errors import InputError
+from voxfuse.errors import ChoiceNeededError
 from voxfuse.types import Decibels, Floats
 
 _LOWEST_METERED_RATE = 8000
@@ -22,7 +24,7 @@ _ONE_SOURCE_SWING_DB = 16
 
 
 class ChannelMeter:
-    """Tells one source on several channels from a different speaker on each, and picks a channel.
+    """Tells one source on several channels from a different speaker on each.
 
     Channels are compared by how the level in each frequency band moves over time. Unlike the
     waveform, that survives a delay, a gain, inverted polarity and a second microphone.
@@ -34,41 +36,48 @@ class ChannelMeter:
         edges = np.round(_BAND_EDGES_HZ * _FRAME_SECONDS).astype(int)
         self._edges = edges[edges <= len(self._window) // 2]
         self._powers: list[Floats] = []
+        self.frame_samples = len(self._window) * self._step
 
     def add(self, block: Floats) -> None:
-        span = len(self._window) * self._step
-        if count := len(block) // span:
+        if count := len(block) // self.frame_samples:
             # A plain sum lowers the rate well enough: what it aliases, it aliases on every channel.
-            channels = np.ascontiguousarray(block[: count * span].T)
+            channels = np.ascontiguousarray(block[: count * self.frame_samples].T)
             slow = channels.reshape(-1, self._step) @ np.ones(self._step, np.float32)
             frames = slow.reshape(len(channels), count, -1) * self._window
             spectra = np.fft.rfft(frames)[..., : self._edges[-1]]
             self._powers.append(np.add.reduceat(np.abs(spectra) ** 2, self._edges[:-1], axis=-1))
 
-    def choose(self, name: str, *, hint: str) -> int:
-        """Return the first channel with sound on it, unless another is clearly louder.
+    def powers(self) -> Floats:
+        """Hand over the measurements, shaped (channel, frame, band)."""
+        powers, self._powers = self._powers, []
+        return np.concatenate(powers, axis=1) if powers else np.zeros((1, 0, len(self._edges) - 1))
 
-        One channel is used rather than the mean, in which a delay would cancel some frequencies
-        and inverted polarity all of them.
-        """
-        if not self._powers:
-            return 0
-        powers = np.concatenate(self._powers, axis=1)  # channel, frame, band
-        self._powers.clear()
-        activity = np.array([_above_steady_noise(channel) for channel in powers])
-        sustained = np.sort(activity)[:, -min(_MIN_ACTIVE_FRAMES, activity.shape[1])]
-        live = np.flatnonzero(sustained > _BELOW_LOUDEST * sustained.max())
-        if not len(live):
-            return _first_loud(powers.sum(axis=(1, 2), dtype=float))
-        chosen = int(live[_first_loud(activity[live].sum(axis=1, dtype=float))])
-        for other in live[live != chosen]:
-            if not _one_source(powers[chosen], powers[other]):
-                first, second = sorted((chosen + 1, other + 1))
-                raise InputError(
-                    f"{name}: channels {first} and {second} hold different sound, such as a "
-                    f"speaker on each side. Pick one: {hint}"
-                )
-        return chosen
+
+def choose_source(
+    sources: Mapping[int, Floats], what: Literal["channel", "track"], name: str, hint: str
+) -> int:
+    """Return the first channel or track with sound on it, unless another is clearly louder.
+
+    One is used rather than the mean, in which a delay would cancel some frequencies and inverted
+    polarity all of them. `sources` holds (frame, band) powers by index.
+    """
+    indices, frames = list(sources), max(map(len, sources.values()))
+    if not frames:
+        return indices[0]
+    powers = np.array([np.pad(one, ((0, frames - len(one)), (0, 0))) for one in sources.values()])
+    activity = np.array([_above_steady_noise(source) for source in powers])
+    sustained = np.sort(activity)[:, -min(_MIN_ACTIVE_FRAMES, frames)]
+    live = np.flatnonzero(sustained > _BELOW_LOUDEST * sustained.max())
+    if not len(live):
+        return indices[_first_loud(powers.sum(axis=(1, 2), dtype=float))]
+    chosen = int(live[_first_loud(activity[live].sum(axis=1, dtype=float))])
+    for other in live[live != chosen]:
+        if not _one_source(powers[chosen], powers[other]):
+            first, second = sorted((indices[chosen] + 1, indices[other] + 1))
+            place = "side" if what == "channel" else "one"
+            summary = f"{what}s {first} and {second} hold different sound, such as a speaker on "
+            raise ChoiceNeededError(name, what, max(indices) + 1, f"{summary}each {place}", hint)
+    return indices[chosen]
 
 
 def _one_source(first: Floats, second: Floats) -> bool:

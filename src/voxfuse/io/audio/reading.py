@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import soxr
 
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import Decoder
-from voxfuse.io.audio.meters import ChannelMeter, ClippingMeter
+from voxfuse.io.audio.meters import ChannelMeter, ClippingMeter, choose_source
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.timeline import Span
 from voxfuse.types import Floats, Seconds
@@ -83,37 +84,73 @@ class Piece:
     """The length of the whole file; infinite if it was not read to its end and does not say."""
 
 
+@dataclass(frozen=True)
+class Selection:
+    """What to decode. A track or channel counts from 0; None means the one with the sound."""
+
+    spans: Sequence[Span] = EVERYTHING
+    """In order and disjoint."""
+    track: int | None = None
+    channel: int | None = None
+    annotated_channel: int | None = None
+    """The channel that timings name. A mono file may be that channel, saved by itself."""
+
+
+Opener: TypeAlias = Callable[[int | None], AbstractContextManager[Decoder]]
+"""Opens a track of the audio, or by default the one that a player would take."""
+
+
 def decode_pieces(
-    opener: Callable[[], AbstractContextManager[Decoder]],
-    name: str,
-    *,
-    spans: Sequence[Span] = EVERYTHING,
-    channel: int | None = None,
-    channel_hint: str,
-    piece_s: Seconds = math.inf,
+    opener: Opener, name: str, selection: Selection, *, hint: str, piece_s: Seconds = math.inf
 ) -> Iterator[Piece]:
-    """Read ordered, disjoint `spans` of `channel` (from 0), or of the channel with the sound.
+    """Read the selected audio. `hint` says how to pick one, with `{}` for `ch` or `track`.
 
     Only one piece of one channel is ever held in memory. The first is kept while all channels are
     measured; the audio is decoded again if it is long, or if another proves to be the one to use.
     """
-    with opener() as decoder:
-        _check_header(decoder, name, spans, channel)
-        undecided = channel is None and decoder.channels > 1
-        meter = ChannelMeter(decoder.rate) if undecided else None
-        pieces = _read(decoder, name, spans, channel or 0, meter, piece_s)
-        if meter is None:
-            yield from pieces
-            return
-        first, more = next(pieces), sum(1 for _ in pieces)
-    channel = meter.choose(name, hint=channel_hint)
-    if channel == 0 and not more:
-        yield first
-        return
-    del first
-    yield from decode_pieces(
-        opener, name, spans=spans, channel=channel, channel_hint=channel_hint, piece_s=piece_s
-    )
+    spans, channel = selection.spans, selection.channel
+    with opener(selection.track) as decoder:
+        tracks = decoder.tracks
+        if len(tracks) == 1:
+            if channel is None and decoder.channels > 1:
+                channel = selection.annotated_channel
+            _check_header(decoder, name, spans, channel)
+            meter = ChannelMeter(decoder.rate) if channel is None and decoder.channels > 1 else None
+            pieces = _read(decoder, name, spans, channel or 0, meter, piece_s)
+            if meter is None:
+                yield from pieces
+                return
+            first, more = next(pieces), sum(1 for _ in pieces)
+            channels = dict(enumerate(meter.powers()))
+            chosen = choose_source(channels, "channel", name, hint.replace("{}", "ch"))
+            if chosen == 0 and not more:
+                yield first
+                return
+            del first, channels
+            selection = replace(selection, channel=chosen)
+    if len(tracks) > 1:
+        powers = {track: _track_powers(opener, track, name, spans) for track in tracks}
+        chosen = choose_source(powers, "track", name, hint.replace("{}", "track"))
+        selection = replace(selection, track=chosen)
+    yield from decode_pieces(opener, name, selection, hint=hint, piece_s=piece_s)
+
+
+def _track_powers(opener: Opener, track: int, name: str, spans: Sequence[Span]) -> Floats:
+    """Measure the mean of a track's channels at the analysis rate, so that tracks line up."""
+    meter, held = ChannelMeter(ANALYSIS_RATE), np.empty(0, np.float32)
+    with opener(track) as decoder:
+        _check_header(decoder, name, spans, None)
+        blocks = (block for span in spans for block in decoder.blocks(*_frames(span, decoder.rate)))
+        for block in _resampled((block.mean(axis=1) for block in blocks), decoder.rate):
+            held = np.concatenate([held, np.nan_to_num(block)])
+            whole = len(held) - len(held) % meter.frame_samples
+            meter.add(held[:whole, None])
+            held = held[whole:]
+    return meter.powers()[0]
+
+
+def _frames(span: Span, rate: int) -> tuple[int, int]:
+    return round(min(span.start * rate, _LAST_FRAME)), round(min(span.end * rate, _LAST_FRAME))
 
 
 def _check_header(decoder: Decoder, name: str, spans: Sequence[Span], channel: int | None) -> None:
@@ -123,7 +160,7 @@ def _check_header(decoder: Decoder, name: str, spans: Sequence[Span], channel: i
         )
     if decoder.channels > MAX_CHANNELS:
         raise InputError(f"{name}: {decoder.channels} channels; the limit is {MAX_CHANNELS}")
-    if channel is not None and channel >= decoder.channels:
+    if channel is not None and not 0 <= channel < decoder.channels:
         raise InputError(f"{name}: no channel {channel + 1}; the file has {decoder.channels}")
     end = decoder.expected_frames / decoder.rate
     _check_length(sum(max(min(span.end, end) - span.start, 0) for span in spans), name)
@@ -174,12 +211,17 @@ def _read(
 
     held = HeldAudio(piece_s)
     for span in spans:
-        start, stop = (round(min(t * decoder.rate, _LAST_FRAME)) for t in (span.start, span.end))
+        start, stop = _frames(span, decoder.rate)
         held.begin_part(start / decoder.rate)
         for block in _resampled(checked(start, stop), decoder.rate):
             for piece in held.add(block):
                 yield finished(piece)
                 clipping = ClippingMeter()
+    if 0 < (end := (decoder.frames or 0) / decoder.rate) <= spans[0].start:
+        raise InputError(
+            f"{name}: the selection starts at {spans[0].start:g} s, "
+            f"but the file ends at {end:.2f} s"
+        )
     yield finished(held.parts())
 
 

@@ -1,0 +1,158 @@
+"""Word timings in the JSON of speech recognisers and aligners."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from voxfuse.errors import InputError
+from voxfuse.io.text import parsing
+from voxfuse.io.timeline import Word
+
+_ADVICE = (
+    "no word timings; run Whisper with --word_timestamps True, whisper.cpp with -ojf, Vosk with "
+    "SetWords(True), or transformers with return_timestamps='word'"
+)
+_WORD_LISTS = ("words", "result", "terms", "chunks", "tokens")
+_SEGMENT_LISTS = ("segments", "transcription", "monologues")
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(frozen=True)
+class Transcript:
+    words: dict[str, list[Word]]
+    """By speaker, under "" where the file names none; or an aligner's intervals by tier."""
+    has_tiers: bool = False
+
+
+def read_transcript(text: str, path: Path) -> Transcript:
+    """Read the output of Whisper, WhisperX, whisper.cpp, Vosk, transformers or the MFA.
+
+    Bytes that are not UTF-8 come as surrogates, since whisper.cpp's tokens split characters.
+    """
+    documents = list(_documents(text, path))
+    if isinstance(tiers := _field(documents[0], "tiers"), dict):
+        intervals = {name: _tier(tier, f"{path}, {name}") for name, tier in tiers.items()}
+        return Transcript(intervals, has_tiers=True)
+    entries = list(_entries(documents[0] if len(documents) == 1 else documents))
+    pieces = [(_piece(entry, f"{path}, {place}"), speaker) for place, entry, speaker in entries]
+    are_tokens = any(_field(entry, "offsets") or "t_dtw" in entry for _, entry, _ in entries)
+    errors = "replace" if are_tokens else "strict"
+    speakers: dict[str, list[Word]] = {}
+    for word, speaker in _joined(pieces, path) if are_tokens else pieces:
+        if not math.isnan(word.seconds):
+            timed = Word(word.start, word.end, _decoded(word.text, path, errors).strip())
+            speakers.setdefault(speaker, []).append(timed)
+    if not speakers or is_sentences([word for words in speakers.values() for word in words]):
+        raise InputError(f"{path}: {_ADVICE}")
+    return Transcript(speakers)
+
+
+def is_sentences(intervals: list[Word]) -> bool:
+    return 2 * sum(interval.text.count(" ") >= 2 for interval in intervals) > len(intervals)
+
+
+def _documents(text: str, path: Path) -> Iterator[Any]:
+    """Vosk prints one document after another."""
+    decoder, rest = json.JSONDecoder(parse_int=float), _SPACE.match(text)
+    while rest and (rest.end() < len(text) or not rest.start()):
+        with parsing(path, "JSON"):
+            document, end = decoder.raw_decode(text, rest.end())
+        yield document
+        rest = _SPACE.match(text, end)
+
+
+def _field(holder: Any, key: str) -> Any:
+    return holder.get(key) if isinstance(holder, dict) else None
+
+
+def _first_list(holder: Any, *keys: str) -> list[Any]:
+    lists = (value for key in keys if isinstance(value := _field(holder, key), list) and value)
+    return next(lists, [])
+
+
+def _tier(tier: Any, place: str) -> list[Word]:
+    intervals = []
+    for number, entry in enumerate(_first_list(tier, "entries"), 1):
+        if not (isinstance(entry, list) and len(entry) == 3):
+            raise InputError(f"{place}, entry {number}: expected [start, end, label]")
+        named = dict(zip(("start", "end", "text"), entry, strict=True))
+        intervals.append(_piece(named, f"{place}, entry {number}"))
+    return sorted(word for word in intervals if word.text and word.seconds >= 0)
+
+
+def _entries(document: Any) -> Iterator[tuple[str, Any, str]]:
+    """Yield each word's place, object and speaker."""
+    segments = document if isinstance(document, list) else _first_list(document, *_SEGMENT_LISTS)
+    if any(map(_words_of, segments)):
+        for outer, segment in enumerate(segments, 1):
+            for inner, entry in enumerate(_words_of(segment), 1):
+                yield f"segment {outer}, word {inner}", entry, _speaker(entry) or _speaker(segment)
+        return
+    entries = _first_list(document, "word_segments") or _words_of(document)
+    if not entries and (isinstance(document, list) or _field(document, "transcription")):
+        entries = segments  # A bare list of words, or whisper.cpp with one to a segment.
+    for number, entry in enumerate(entries, 1):
+        yield f"word {number}", entry, _speaker(entry)
+
+
+def _words_of(segment: Any) -> list[Any]:
+    best = (_first_list(segment, "alternatives") or [segment])[0]
+    words = _first_list(best, *_WORD_LISTS)
+    are_ids = words is _field(best, "tokens") and not isinstance(words[0], dict)
+    return [] if are_ids else words
+
+
+def _speaker(holder: Any) -> str:
+    speaker = _field(holder, "speaker")
+    if isinstance(speaker, float):
+        return f"{speaker:g}"
+    return speaker if isinstance(speaker, str) else ""
+
+
+def _piece(entry: Any, place: str) -> Word:
+    """Read a word or a token. Its times are NaN if it has none, as for WhisperX's digits."""
+    text = entry.get("word", entry.get("text")) if isinstance(entry, dict) else None
+    if not isinstance(text, str):
+        raise InputError(f"{place}: expected an object with `word`, `start` and `end`")
+    start, end, per_second = entry.get("start"), entry.get("end"), 1
+    if offsets := entry.get("offsets"):
+        start, end, per_second = _field(offsets, "from"), _field(offsets, "to"), 1000
+    elif len(pair := _first_list(entry, "timestamp")) == 2:
+        start, end = pair
+    if any(time is None or time != time for time in (start, end)):
+        return Word(math.nan, math.nan, text)
+    are_times = isinstance(start, float) and isinstance(end, float) and 0 <= start + end < math.inf
+    # whisper.cpp and transformers now and then end a piece before its start.
+    if not are_times or start < 0 or (end < start and "start" in entry):
+        raise InputError(f"{place}: {start!r} to {end!r} is not a stretch of time in seconds")
+    return Word(start / per_second, max(start, end) / per_second, text)
+
+
+def _joined(tokens: list[tuple[Word, str]], path: Path) -> list[tuple[Word, str]]:
+    """Join whisper.cpp's tokens into words. A space begins one; punctuation adds no time."""
+    tokens = [token for token in tokens if not re.match(r"\[_.*\]|<\|.*\|>", token[0].text)]
+    is_spaced = any(token.text.startswith(" ") for token, _ in tokens)
+    words: list[tuple[Word, str]] = []
+    for token, speaker in tokens:
+        last = words[-1][0] if words else None
+        so_far = _decoded(last.text[-8:], path, "replace") if last else ""
+        is_whole = not is_spaced or _UNSPACED_SCRIPT.match(so_far[-1:])
+        if last is None or token.text.startswith(" ") or (is_whole and so_far[-1:] != "\ufffd"):
+            words.append((token, speaker))
+            continue
+        is_spoken = re.search(r"[\w\udc80-\udcff]", token.text) and token.end > last.end
+        end = token.end if is_spoken else last.end
+        words[-1] = Word(last.start, end, last.text + token.text), speaker
+    return words
+
+
+def _decoded(text: str, path: Path, errors: str) -> str:
+    try:
+        return text.encode(errors="surrogateescape").decode(errors=errors)
+    except UnicodeError:
+        raise InputError(f"{path}: the word {text!a} is not UTF-8; save it as UTF-8") from None

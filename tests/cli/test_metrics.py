@@ -101,3 +101,23 @@ def test_a_million_trials_take_memory_in_proportion():
     tracemalloc.stop()
     assert summary.eer == pytest.approx(0.1587, abs=0.01)
     assert peak < 200e6
+
+
+@pytest.mark.parametrize(
+    ("name", "base"),
+    [
+        *((name, 10) for name in ("log10LR", "Log10(LR)", "LLR10", "lg LR")),
+        *((name, np.e) for name in ("LLR", "ln LR", "logLR", "LR")),
+        ("log2_lr", 2),
+        *((name, None) for name in ("LR", "Likelihood ratio")),
+    ],
+)
+def test_a_columns_name_gives_its_base(cli, tmp_path, name, base):
+    ratios = np.array([50, 0.5, 2, 0.01])
+    values = ratios if base is None else np.log(ratios) / np.log(base)
+    rows = "".join(f"{int(row < 2)},{value}\n" for row, value in enumerate(values))
+    (tmp_path / "s.csv").write_text(f"label,{name}\n{rows}")
+    expected = np.log2(1 + np.r_[1 / ratios[:2], ratios[2:]]).mean()
+    assert cli("metrics", "s.csv", "--bootstrap", 0, "--json").json["cllr"] == pytest.approx(
+        expected
+    )

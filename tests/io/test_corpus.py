@@ -183,3 +183,14 @@ def test_labels_that_differ_only_in_their_form_are_one(tmp_path):
     corpus = read_corpus(tmp_path)
     assert corpus.speakers == (corpus[2].imitates, "ann")
     assert {entry.condition for entry in corpus} == {"phone"}
+
+
+def test_files_of_unknown_suffix_are_counted_in_a_warning(tmp_path, cli):
+    for name in ("a/1.wav", "a/1.TextGrid", "b/1.dss", "b/2.DSS", "c/1", "LICENSE", "a/.DS_Store"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with pytest.warns(UserWarning, match=r"passed over 3 .*\.dss: 2, no suffix: 1.*b.1\.dss"):
+        assert read_corpus(tmp_path).speakers == ("a",)
+    assert (
+        f"warning: {tmp_path}: passed over 3" in cli("train", tmp_path, "--out", tmp_path / "o").err
+    )

@@ -72,11 +72,41 @@ def test_names_and_not_positions_give_a_matrix_its_targets(file):
         ("just some words\nand some more\n", "neither scores nor labels"),
         ("1 2 3 4\n5 6 7 8\n", "not a square matrix"),
         ("a b 1 0\na c 0 1\n", "could both be the labels"),
+        ("a b 0.5 1.5 target\na c 0.1 0.2 nontarget\n", "roles of its 5 columns are not clear"),
+        ("m a b 0.5 target\nf a c 0.1 nontarget\n", "roles of its 5 columns are not clear"),
+        ("m x y target\nf x z nontarget\n", "roles of its 4 columns are not clear"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(file, text, message):
     with pytest.raises(InputError, match=f"scores.txt.*{message}"):
         read_scores(file(text))
+
+
+@pytest.mark.parametrize(
+    "text", ["{}", "label,score,note\n1,2,{}\n", "label score\n" + "1 2\n" * 99 + "1 {}\n"], ids=len
+)
+def test_a_very_long_cell_is_named(file, text):
+    with pytest.raises(InputError, match=r"line \d+: a cell is longer than the limit of 131,072"):
+        read_scores(file(text.format("x" * 200_000)))
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_the_side_of_a_call_is_part_of_the_trial(file, tmp_path, header):
+    titles = "modelid\tsegmentid\tside\t{}\n" if header else ""
+    scores = read_scores(file(titles.format("LLR") + "m\ts\ta\t2.5\nm\ts\tb\t-1.5\n"))
+    key = file(titles.format("targettype") + "m\ts\tB\tnontarget\nm\ts\tA\ttarget\n", "key")
+    write_scores(tmp_path / "again.csv", scores)
+    for table in (scores, read_scores(tmp_path / "again.csv")):
+        joined = join_scores([table, read_scores(key)])
+        assert (list(joined.probes), list(joined.labels)) == (["s@ch1", "s@ch2"], [1, 0])
+
+
+def test_scores_without_sides_meet_a_key_only_where_that_is_clear(file):
+    scores = read_scores(file("m s 2.5\nm t -1.5\n"))
+    key = "modelid segmentid side targettype\nm t b nontarget\nm s a target\n"
+    assert list(join_scores([scores, read_scores(file(key, "key"))]).labels) == [1, 0]
+    with pytest.raises(InputError, match="listed more than once"):
+        join_scores([scores, read_scores(file(key + "m s b nontarget\n", "key"))])
 
 
 def test_a_written_table_reads_back(tmp_path):

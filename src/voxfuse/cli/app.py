@@ -1,16 +1,19 @@
 """The `voxfuse` program: its commands, and the exit status of each kind of failure."""
 
+import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from inspect import cleandoc
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.cli.output import plain_text
+from voxfuse.errors import InputError, VoxfuseError, file_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +31,38 @@ class _Commands(Mapping[str, Any]):
             holder.add_typer(module.app, name=name)
         else:
             holder.command(name, cls=getattr(module, "Command", None))(getattr(module, identifier))
-        return typer.main.get_group(holder).commands[name]
+        command = typer.main.get_group(holder).commands[name]
+        _prepare(command)
+        return command
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
     def __len__(self) -> int:
         return len(self.names)
+
+
+def _prepare(command: Any) -> None:
+    """Tidy the help of a command and its subcommands, and guard what they print."""
+    _tidy_help(command)
+    if not hasattr(command, "commands"):
+        command.callback = plain_text()(command.callback)
+    elif not isinstance(command.commands, _Commands):
+        for subcommand in command.commands.values():
+            _prepare(subcommand)
+
+
+def _tidy_help(command: Any) -> None:
+    """Typer would show `--json <bool>` and `{file}`, and break lines where the docstring does."""
+    command.help = command.help and re.sub(r"(?<=\S)\n(?=\S)", " ", cleandoc(command.help))
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+        elif parameter.param_type_name == "argument":
+            name = (parameter.metavar or parameter.name.upper()).rstrip(".")
+            parameter.metavar = f"{name}..." if parameter.nargs == -1 else name
+            usage = parameter.metavar if parameter.required else f"[{parameter.metavar}]"
+            parameter.get_usage_pieces = lambda _, usage=usage: [usage]
 
 
 def lazy_group(package: str, names: Sequence[str]) -> type[TyperGroup]:
@@ -47,6 +75,7 @@ def lazy_group(package: str, names: Sequence[str]) -> type[TyperGroup]:
         def __init__(self, **options: Any) -> None:
             options["commands"] = _Commands(package, names)
             super().__init__(**options)
+            _tidy_help(self)
 
         def invoke(self, ctx: Any) -> Any:
             try:
@@ -74,33 +103,52 @@ app = typer.Typer(
 )
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"voxfuse {version('voxfuse')}")
+        raise typer.Exit
+
+
 @app.callback()
-def voxfuse() -> None:
+def voxfuse(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
     """Is this the same speaker? A calibrated likelihood ratio, and the cues it rests on."""
 
 
-def _check_encoding(arguments: list[str]) -> None:
-    for argument in arguments:
-        try:
-            argument.encode()
-        except UnicodeEncodeError:
-            raise InputError(f"{argument!a}: the name is not UTF-8; rename the file") from None
+def _checked(argument: str) -> str:
+    try:
+        argument.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{argument!a}: the name is not UTF-8; rename the file") from None
+    # Standard input with a selector, as in `-@ch2`, would be taken for an option.
+    return f"/dev/stdin{argument[1:]}" if argument.startswith("-@") else argument
+
+
+def _run(arguments: list[str]) -> None:
+    try:
+        app([_checked(argument) for argument in arguments], prog_name="voxfuse")
+    except OSError as error:
+        if error.filename is None:
+            raise VoxfuseError(error.strerror or str(error)) from None
+        with file_errors(error.filename):
+            raise
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A crash exits with 4, so that it never reads as a rejection."""
     try:
-        _check_encoding(sys.argv[1:] if arguments is None else arguments)
-        app(arguments, prog_name="voxfuse")
+        _run(sys.argv[1:] if arguments is None else arguments)
     except VoxfuseError as error:
-        print(f"error: {error}", file=sys.stderr)
+        with plain_text():
+            print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
-    except OSError as error:
-        named = error.filename is not None
-        print(
-            f"error: {f'{error.filename}: {error.strerror}' if named else error}", file=sys.stderr
-        )
-        sys.exit(InputError.exit_status if named else VoxfuseError.exit_status)
     except Exception:
-        traceback.print_exc()
+        with plain_text():
+            traceback.print_exc()
         sys.exit(VoxfuseError.exit_status)

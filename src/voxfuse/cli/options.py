@@ -89,7 +89,7 @@ StoreSystem = Annotated[
     ),
 ]
 Name = Annotated[str, typer.Argument(help="The speaker's name, or any id of yours.")]
-Probe = Annotated[str, typer.Argument(help="The recording, with any @ selectors.")]
+Probe = Annotated[str, typer.Argument(help="The recording, with any @ selectors; - for stdin.")]
 Far = Annotated[
     float | None,
     typer.Option(metavar="RATE", help="The highest false-accept rate, such as 0.005."),

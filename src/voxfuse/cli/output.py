@@ -2,13 +2,74 @@
 
 import json
 import math
+import os
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING, Any, TextIO
+
+from voxfuse.errors import InputWarning
+from voxfuse.io.text import printable
 
 if TYPE_CHECKING:
     from voxfuse.types import Progress
+
+
+class _PlainText:
+    """A stream on which users' text stays text, whatever its encoding, and whose reader may leave.
+
+    After `head` has gone the command still finishes, so its files and exit status are true.
+    """
+
+    def __init__(self, stream: TextIO) -> None:
+        self.terminal = stream
+
+    def write(self, text: str) -> int:
+        encoding = self.terminal.encoding or "utf-8"
+        with self._until_unread():
+            self.terminal.write(
+                printable(text).encode(encoding, "backslashreplace").decode(encoding)
+            )
+        return len(text)
+
+    def flush(self) -> None:
+        with self._until_unread():
+            self.terminal.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.terminal, name)
+
+    @contextmanager
+    def _until_unread(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            # Python flushes the stream again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.terminal.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise
+
+
+@contextmanager
+def plain_text() -> Iterator[None]:
+    """Guard all that is printed, and show the library's warnings about input as our own."""
+    out: Any = _PlainText(sys.stdout)
+    err: Any = _PlainText(sys.stderr)
+    with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
+        usual = warnings.showwarning
+
+        def show(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+            if category is InputWarning:
+                return warn(str(message))
+            return usual(message, category, *place, **more)
+
+        warnings.showwarning = show
+        warnings.simplefilter("default", InputWarning)
+        try:
+            yield
+        finally:
+            out.flush()
 
 
 def print_json(document: Any) -> None:
@@ -26,15 +87,19 @@ def _finite(value: Any) -> Any:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print aligned columns: the first to the left, the others to the right."""
-    lines = [header, *rows]
+    lines = [[_on_one_line(cell) for cell in line] for line in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for first, *others in lines:
         cells = map(str.rjust, others, widths[1:])
         print("  ".join([first.ljust(widths[0]), *cells]).rstrip())
 
 
+def _on_one_line(cell: str) -> str:
+    return printable(cell).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 @contextmanager
@@ -43,7 +108,7 @@ def progress_bars() -> Iterator["Progress"]:
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
+    console = Console(file=getattr(sys.stderr, "terminal", sys.stderr))
     bars = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -51,13 +116,14 @@ def progress_bars() -> Iterator["Progress"]:
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
+        redirect_stdout=False,
         disable=not console.is_terminal,
     )
     tasks: dict[str, progress.TaskID] = {}
 
     def show(stage: str, done: int, total: int) -> None:
         if stage not in tasks:
-            tasks[stage] = bars.add_task(stage)
+            tasks[stage] = bars.add_task(printable(stage))
         bars.update(tasks[stage], completed=done, total=total)
         if bars.disable and total > 1 and 10 * done // total > 10 * (done - 1) // total:
             print(f"{stage}: {done}/{total}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """The measures of a score table, as `voxfuse metrics` and the reports show them."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -88,12 +89,15 @@ def f_ratio(values: Floats, groups: NDArray[Any]) -> float:
         return float(means[kept].var(ddof=1) / variances.mean())
 
 
-LogBase: TypeAlias = Literal["10", "e"]
+LogBase: TypeAlias = Literal["10", "e", "2", "none"]
+"""How scores stand for likelihood ratios: as logarithms in this base, or as plain ratios."""
 _FEW_SPEAKERS = 10
 
 
 def as_log10(log_lr: Floats, base: LogBase) -> Floats:
-    return log_lr if base == "10" else log_lr / math.log(10)
+    if base == "none":
+        return np.log10(np.maximum(log_lr, np.finfo(float).tiny))
+    return log_lr if base == "10" else log_lr / math.log(10, math.e if base == "e" else 2)
 
 
 class Measuring(Settings):
@@ -103,12 +107,21 @@ class Measuring(Settings):
     threshold: float | None = None
     """For FAR, FRR and IAPAR; by default the EER threshold of the same trials."""
     base: LogBase | None = None
-    """The logarithm that the scores are read as: by default 10 for `log10_lr`, and otherwise e."""
+    """By default the column's name gives it, and otherwise it is e."""
     replicates: int = Field(default=1000, ge=0, le=10_000)
     ranks: tuple[int, ...] = (1, 5, 10)
 
-    def base_of(self, column: str) -> LogBase:
-        return self.base or ("10" if column.removeprefix(UNBOUNDED) == LOG10_LR else "e")
+    def base_of(self, table: ScoreTable, column: str) -> LogBase:
+        name = column.casefold()
+        if self.base:
+            return self.base
+        if re.search(r"(log|llr)[\W_]*10(?!\d)|(?<![a-z])(lg|l10)[\W_]*lr", name):
+            return "10"
+        if re.search(r"log[\W_]*2(?!\d)", name):
+            return "2"
+        is_ratio = re.search(r"(?<![a-z])(lrs?|likelihood[\W_]*ratios?)(?![a-z])", name)
+        is_log = re.search(r"(?<![a-z])(log|ln)", name) or (table.columns[column] < 0).any()
+        return "none" if is_ratio and not is_log else "e"
 
 
 DEFAULT_MEASURING = Measuring()
@@ -225,8 +238,8 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
     trials = measured_trials(table, column)
     plain, cost = without_spoofs(trials), measuring.cost
     scores, is_target = plain.ranking(column), plain.is_target
-    speakers = find_speakers(plain)
-    points, drawn = _measure(plain, column, speakers, measuring.base_of(column), measuring)
+    speakers, base = find_speakers(plain), measuring.base_of(table, column)
+    points, drawn = _measure(plain, column, speakers, base, measuring)
     spans = {name: Interval.of(values) for name, values in drawn.items()}
     if plain is not trials:
         ranked = trials.with_columns({column: trials.ranking(column)})
@@ -243,7 +256,6 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         errors = DetCurve.of(plain.columns[column], is_target).errors(given)
         decided = trials.columns[column]
     accepted = decided >= errors.threshold
-    base = measuring.base_of(column)
     counts = _counts(table, trials)
     resampled = f"{speakers.count:,} {speakers.unit}"
     warnings = [f"{table.source}: {text}" for text in _warnings(column, counts, curve)]
@@ -380,7 +392,9 @@ def compare_systems(
     tables = [
         table.with_columns(
             {
-                prefix + role: as_log10(table.columns[prefix + column], measuring.base_of(column))
+                prefix + role: as_log10(
+                    table.columns[prefix + column], measuring.base_of(table, column)
+                )
                 for prefix in ("", UNBOUNDED)
                 if prefix + column in table.columns
             }

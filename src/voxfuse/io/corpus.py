@@ -3,13 +3,15 @@
 import os
 import re
 import unicodedata
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import overload
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, InputWarning
 from voxfuse.io.corpora.catalogue import corpus_path
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
 from voxfuse.io.source import Source
@@ -225,6 +227,24 @@ AUDIO_SUFFIXES = frozenset(
     | {".mkv", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".webm"}
     | {".wma"}
 )
+_COMPANION_SUFFIXES = frozenset(
+    {".csv", ".ctm", ".eaf", ".html", ".json", ".lab", ".md", ".pdf", ".phn", ".rttm", ".srt"}
+    | {
+        ".textgrid",
+        ".toml",
+        ".tsv",
+        ".txt",
+        ".vtt",
+        ".wrd",
+        ".xml",
+        ".jpeg",
+        ".jpg",
+        ".pgm",
+        ".png",
+    }
+    | {".db", ".ini"}
+)
+_PAPERS = ("COPYING", "LICENCE", "LICENSE", "README")
 _NOT_A_SPEAKER = re.compile(
     r"librispeech|libritts|vox(celeb)?[12]?([-_].*)?|(train|dev|test|eval)(-(clean|other).*)?"
     r"|wave?s?(\d\d)?|aac|flac|audio|data|speakers|(fe)?male|dr[1-8]",
@@ -264,16 +284,26 @@ def _audio_files(folder: Path) -> Iterator[Path]:
         raise InputError(f"{error.filename}: {error.strerror}")
 
     seen: set[Path] = set()
+    unknown: list[Path] = []
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         if (real := Path(parent).resolve()) in seen:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        for name in sorted(files):
-            path = Path(parent, name)
-            if path.suffix.lower() in AUDIO_SUFFIXES and not name.startswith("."):
+        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
+            if path.suffix.lower() in AUDIO_SUFFIXES:
                 yield path
+            elif path.suffix.lower() not in _COMPANION_SUFFIXES and path.name not in _PAPERS:
+                unknown.append(path.relative_to(folder))
+    if unknown:
+        kinds = Counter(path.suffix.lower() or "no suffix" for path in unknown)
+        counts = some_names([f"{kind}: {count:,}" for kind, count in kinds.most_common()])
+        message = (
+            f"{folder}: passed over {len(unknown):,} of its files for their suffix ({counts}), "
+            f"such as {unknown[0]}. If they are audio, list them in a manifest.csv"
+        )
+        warnings.warn(InputWarning(message), stacklevel=2)
 
 
 _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".pgm"}

@@ -54,6 +54,8 @@ class Roles:
     """By the field of `ScoreTable` that each fills."""
     scores: dict[str, int]
     """Those that hold scores unless they turn out to hold text."""
+    side: int | None
+    """The side of the call that the probe is."""
 
 
 def find_roles(block: Table) -> Roles:
@@ -69,7 +71,8 @@ def _by_name(block: Table) -> Roles:
     found = {field: block.find(*aliases.split()) for field, aliases in _ALIASES.items()}
     labels = found.pop("labels")
     names = {field: at for field, at in found.items() if at is not None}
-    others = [at for at in range(block.width) if at != labels and at not in names.values()]
+    side = block.side_column() if "probes" in names else None
+    others = [at for at in range(block.width) if at not in (labels, side, *names.values())]
     if labels is None:
         labels = next((at for at in others if _names_classes(block.texts(at))), None)
     scores = {
@@ -78,23 +81,27 @@ def _by_name(block: Table) -> Roles:
         for key in [column_key(block.titles[at])]
         if at != labels and not _BOOKKEEPING.fullmatch(key)
     }
-    return Roles(labels, names, scores)
+    return Roles(labels, names, scores, side)
 
 
 def _by_contents(block: Table) -> Roles:
-    """Kaldi's `enrolment probe score`, keys, and the like, with the columns in any order."""
+    """Without a header there are at most two names, a side, a label and one score."""
     cells = [block.texts(at) for at in range(block.width)]
-    labels = _label_column(block, cells)
-    others = [at for at in range(block.width) if at != labels]
+    labels, side = _label_column(block, cells), block.side_column()
+    others = [at for at in range(block.width) if at not in (labels, side)]
     numeric = [at for at in others if holds_numbers(cells[at])]
-    ids = sorted(set(others) - set(numeric))
-    if len(ids) < 2:  # Recordings may be numbered instead of named.
-        whole = [at for at in numeric if all(map(str.isdigit, cells[at]))]
-        ids = sorted(ids + whole[: 2 - len(ids)])
+    # Recordings may be numbered. Among whole numbers, only Kaldi's order shows the score.
+    scores = [at for at in numeric if not all(map(str.isdigit, cells[at]))]
+    if not scores and len(others) % 2:
+        scores = numeric if len(numeric) == 1 else [at for at in numeric if at == others[-1]]
+    ids = [at for at in others if at not in scores]
+    if len(scores) > 1 or (len(ids) > 2 and (numeric or labels is not None)):
+        raise InputError(
+            f"{block.path}: the roles of its {block.width} columns are not clear; "
+            "add a header row such as: enrolment probe label score"
+        )
     names = {"enrolments": ids[0], "probes": ids[1]} if len(ids) > 1 else {}
-    scores = [at for at in numeric if at not in names.values()]
-    titles = [SCORE] if len(scores) == 1 else [f"{SCORE}{n + 1}" for n in range(len(scores))]
-    return Roles(labels, names, dict(zip(titles, scores, strict=True)))
+    return Roles(labels, names, {SCORE: scores[0]} if scores else {}, side)
 
 
 def _label_column(block: Table, cells: list[list[str]]) -> int | None:
@@ -180,7 +187,7 @@ def _read_trials(first: Table, blocks: Iterable[Table], roles: Roles) -> ScoreTa
         if roles.labels is not None:
             labels.append(block.labels(roles.labels, allow_empty=True))
         for field, at in roles.names.items():
-            cells = block.texts(at)
+            cells = block.with_sides(at, roles.side if field == "probes" else None)
             if field == "status":
                 cells = [cell.casefold() or SCORED for cell in cells]
             elif "" in cells:
@@ -198,7 +205,9 @@ def _read_trials(first: Table, blocks: Iterable[Table], roles: Roles) -> ScoreTa
     known = np.concatenate(labels) if labels else np.full(size, Label.UNKNOWN, np.int8)
     if LOG10_LR not in columns and SCORED not in fields.get("status", [SCORED]):
         del fields["status"]  # Another program's column, which does not mark abstentions.
-    table = ScoreTable(columns, known, source=str(first.path), **fields)
+    table = ScoreTable(
+        columns, known, source=str(first.path), has_sides=roles.side is not None, **fields
+    )
     if labels or table.enrolment_speakers is None or table.probe_speakers is None:
         return table
     return replace(table, labels=(table.enrolment_speakers == table.probe_speakers).astype(np.int8))

@@ -39,6 +39,8 @@ class ScoreTable:
     """`ok`, or the reason why the system abstained."""
     source: str = "scores"
     """What messages call the table."""
+    has_sides: bool = False
+    """Whether each probe's name ends in the side of a call, from a column of its own."""
 
     @classmethod
     def of(
@@ -143,6 +145,7 @@ def join_scores(tables: Sequence[ScoreTable]) -> ScoreTable:
     """
     if len(tables) == 1:
         return tables[0]
+    tables = _with_common_sides(tables)
     places = _places(tables)
     size = max(int(at.max(initial=-1)) for at in places) + 1
     columns = {}
@@ -165,6 +168,19 @@ def join_scores(tables: Sequence[ScoreTable]) -> ScoreTable:
     source = " + ".join(table.source for table in tables)
     joined = ScoreTable(columns, np.full(size, Label.UNKNOWN, np.int8), source=source, **complete)
     return replace(joined, labels=_labels(joined, tables, places))
+
+
+def _with_common_sides(tables: Sequence[ScoreTable]) -> Sequence[ScoreTable]:
+    """Drop the sides of calls if one table names its probes without them."""
+    unsided = (table.probes for table in tables if not table.has_sides)
+    if all(probes is None or "@ch" in "".join(probes[:1]) for probes in unsided):
+        return tables
+    return [
+        replace(table, probes=np.array([name.rsplit("@", 1)[0] for name in table.probes], object))
+        if table.has_sides and table.probes is not None
+        else table
+        for table in tables
+    ]
 
 
 def _labels(joined: ScoreTable, tables: Sequence[ScoreTable], places: Sequence[Ints]) -> Ints:

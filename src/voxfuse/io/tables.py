@@ -74,6 +74,9 @@ def find_layout(path: FilePath, head: Sequence[str], known: Collection[str]) -> 
     readings = [_reading(head, delimiter, keys) for delimiter in "\t;, "]
     best = max(filter(None, readings), key=lambda reading: reading[0], default=None)
     if best is None:
+        for number, line in enumerate(head, 1):
+            if len(line) > csv.field_size_limit():
+                raise _cell_too_long(path, number)
         raise InputError(f"{path}: holds no table")
     layout = best[1]
     if layout.width > MAX_COLUMNS:
@@ -116,8 +119,15 @@ def _filled_rows(head: Sequence[str], delimiter: str) -> list[_Row]:
             rows.append(_Row(start, reader.line_num, [cell.strip() for cell in cells]))
             start = reader.line_num
     except csv.Error:
-        return []
+        pass  # If the rows so far show this to be the delimiter, the fault is named with its line.
     return [row for row in rows if row.filled]
+
+
+def _cell_too_long(path: FilePath, line: int) -> InputError:
+    return InputError(
+        f"{path}, line {line}: a cell is longer than the limit of {csv.field_size_limit():,} "
+        "characters, or its quotation mark is never closed"
+    )
 
 
 def _is_header(row: _Row, below: Sequence[_Row]) -> bool:
@@ -129,6 +139,7 @@ def _is_header(row: _Row, below: Sequence[_Row]) -> bool:
 
 _HEAD_LINES = 60
 MISSING_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+_SIDES = {"a": "@ch1", "b": "@ch2", "1": "@ch1", "2": "@ch2", "": ""}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -199,6 +210,24 @@ class Table:
                 )
         return np.fromiter(map(meanings.__getitem__, cells), np.int8, len(cells))
 
+    def side_column(self) -> int | None:
+        """Find the side of a call, which NIST's lists give beside each probe."""
+        if (named := self.find("side")) is not None:
+            return named
+        places = [self.find("channel")] if self.titles else range(2, self.width)
+        for place in places:
+            if place is not None and set(map(str.casefold, self.texts(place))) <= {"a", "b"}:
+                return place if self.titles or self.width > 3 else None
+        return None
+
+    def with_sides(self, probes: int, sides: int | None) -> list[str]:
+        """The cells of the column `probes`, each with its side as a selector: `call@ch2`."""
+        if sides is None:
+            return self.texts(probes)
+        cells = [cell.casefold() for cell in self.texts(sides)]
+        names = zip(self.texts(probes), cells, strict=True)
+        return [name and name + _SIDES.get(side, f"@{side}") for name, side in names]
+
     def _number(self, row: int, cell: str) -> float:
         try:
             return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
@@ -267,6 +296,8 @@ def _body(path: FilePath, text: Iterable[str], layout: Layout) -> Iterator[tuple
                 yield line, row
             line = layout.start + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise _cell_too_long(path, line) from None
         raise InputError(f"{path}, line {line}: a quotation mark is misplaced ({error})") from None
 
 

@@ -76,7 +76,8 @@ def _verification(summary: Summary) -> Section:
     ]
     impostors = f"{counts.nontargets:,} nontarget" if counts.nontargets else "the spoof"
     abstained = f" ({counts.abstentions:,} abstained)" if counts.abstentions else ""
-    logarithm = "base-10" if summary.log_base == "10" else "natural"
+    base = summary.log_base
+    reading = {"e": "natural log", "none": "plain"}.get(base, f"base-{base} log")
     notes = [
         f"{counts.targets:,} target and {impostors} trials{abstained}. "
         f"Intervals resample {summary.resampled}.",
@@ -87,9 +88,7 @@ def _verification(summary: Summary) -> Section:
         f"and false accept cost {cost['c_false_accept']:g}.",
     ]
     if (summary.column, summary.log_base) != (LOG10_LR, "10"):
-        notes.append(
-            f"Cllr and the actual DCF read the scores as {logarithm} log likelihood ratios."
-        )
+        notes.append(f"Cllr and the actual DCF read the scores as {reading} likelihood ratios.")
     return Section(
         f"Verification: {summary.column}", ["measure", "value", "95% interval"], rows, notes
     )

@@ -109,6 +109,41 @@ def test_faulty_kaldi_trials_are_refused(read, trial, cause):
         read(trial, wav_scp="u1 a1.wav\nu2 a2.wav\nu3 cat a3.wav |", utt2spk="u1 anna\nu2 anna")
 
 
+@pytest.mark.parametrize(
+    ("place", "root"),
+    [
+        ("eval_test/trials", None),
+        ("eval_test/trials/core.lst", None),
+        ("eval_enroll/trials", None),
+        ("list", None),
+        ("eval_test/trials", "eval_enroll"),
+    ],
+)
+def test_kaldi_enrolment_and_test_in_two_folders(read, tmp_path, place, root):
+    files = {
+        "eval_enroll/wav.scp": "u1 a1.wav\nu2 a2.wav\n",
+        "eval_enroll/spk2utt": "anna u1 u2\n",
+        "eval_test/wav.scp": "u1 a3.wav\nu3 b1.wav\n",
+        "eval_test/utt2spk": "u1 anna\nu3 ben\n",
+        place: "anna u1 target\nanna u3 nontarget\n",
+    }
+    for name, text in files.items():
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).write_text(text)
+    protocol = read_protocol(tmp_path / "data" / place, root=root and tmp_path / "data" / root)
+    names = [source.path.stem for source in protocol.sources]
+    assert [names[index] for index in protocol.models[0].sources] == ["a1", "a2"]
+    assert [names[index] for index in protocol.probe] == ["a3", "b1"]
+
+
+@pytest.mark.parametrize("header", ["", "modelid segmentid side targettype\n"])
+def test_a_side_selects_the_probes_channel(read, header):
+    protocol = read(
+        header + "a1.wav call a target\na1.wav call b nontarget\n", wav_scp="call b1.wav"
+    )
+    assert [protocol.sources[index].channel for index in protocol.probe] == [0, 1]
+
+
 def test_root_replaces_the_folder_of_the_list(read, tmp_path):
     (tmp_path / "lists").mkdir()
     path = tmp_path / "lists/trials.txt"

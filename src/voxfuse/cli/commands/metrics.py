@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Base(StrEnum):
     TEN = "10"
     NATURAL = "e"
+    TWO = "2"
+    NONE = "none"
 
 
 def metrics(
@@ -39,7 +41,10 @@ def metrics(
     c_fa: Annotated[float, typer.Option(help="The DCF's cost of a false accept.")] = 1.0,
     base: Annotated[
         Base | None,
-        typer.Option(help="The base of the log LRs.", show_default="10 for log10_lr, else e"),
+        typer.Option(
+            help="The base of the log LRs; none for plain ratios.",
+            show_default="by the column's name, else e",
+        ),
     ] = None,
     distance: Annotated[
         bool, typer.Option("--distance", help="Lower means the same: negate the column.")

@@ -1,6 +1,7 @@
 """Finding the recordings that a manifest or a trial list names, by path or by Kaldi id."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -147,6 +148,54 @@ class KaldiFolder:
             f"{utterance}: expected `utterance recording start end` in seconds, "
             f"not {value[:60]!r}, on line {number} of {self.index}"
         )
+
+
+_ENROLMENT_WORD = re.compile(r"(.*?)enroll?(?:ment)?(.*)", re.IGNORECASE)
+
+
+def kaldi_folders(beside: Path, root: Path) -> list[KaldiFolder]:
+    """Return the data folders of a trial list, with the enrolment's first and the test's last.
+
+    They are the list's folder and `root`. A missing one is found by its name, as recipes lay them
+    out: `data/eval_enroll` goes with `data/eval_test`.
+    """
+    home = beside.resolve()
+    home = home.parent if home.name == "trials" and not _is_kaldi(home) else home
+    found = [*filter(_is_kaldi, dict.fromkeys([root.resolve(), home]))]
+    if len(found) == 1:
+        found += _partners(found[0], found[0].parent)
+    if not found:
+        children = (child for child in _children(root) if _ENROLMENT_WORD.search(child.name))
+        pairs = [[child, *others] for child in children if (others := _partners(child, root))]
+        found = pairs[0] if len(pairs) == 1 else []
+    found.sort(key=lambda folder: not _ENROLMENT_WORD.search(folder.name))
+    return [
+        KaldiFolder(folder, None if _is_kaldi(root) and found[1:] else root) for folder in found
+    ]
+
+
+def _partners(folder: Path, parent: Path) -> list[Path]:
+    """The one data folder whose name differs by having `enroll` for `test`, or the reverse."""
+
+    def are_paired(enrolment: str, test: str) -> bool:
+        rest = _ENROLMENT_WORD.match(enrolment)
+        words = ("test", "eval", "trial", "trials", "probe")
+        return rest is not None and any(test == rest[1] + word + rest[2] for word in words)
+
+    partners = [
+        other
+        for other in _children(parent)
+        if are_paired(folder.name, other.name) or are_paired(other.name, folder.name)
+    ]
+    return partners if len(partners) == 1 else []
+
+
+def _children(folder: Path) -> list[Path]:
+    return [listing.parent for listing in folder.glob("*/wav.scp")]
+
+
+def _is_kaldi(folder: Path) -> bool:
+    return (folder / "wav.scp").is_file()
 
 
 def check_headers(sources: Iterable[Source]) -> None:

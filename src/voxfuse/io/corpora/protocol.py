@@ -1,4 +1,4 @@
-"""Trial lists in VoxCeleb's, Kaldi's or CSV form, read into models, probes, trials and speakers."""
+"""Trial lists in VoxCeleb's, Kaldi's, NIST's or CSV form, read into models, probes and speakers."""
 
 import os
 import re
@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
+from voxfuse.io.corpora.listed import Faults, KaldiFolder, kaldi_folders, listed_source
 from voxfuse.io.labels import Label, parse_label
+from voxfuse.io.selectors import Channel
 from voxfuse.io.source import Source
 from voxfuse.io.tables import Table, read_blocks
 from voxfuse.io.text import FilePath
@@ -54,6 +55,7 @@ def read_trial_rows(path: Path) -> Iterator[TrialRows]:
         if columns is None:
             table = _with_first_row(table)
             columns = _named_columns(table) if table.titles else _bare_columns(table)
+            side = table.side_column()
         enrolment, probe, label = columns
         speakers = [
             [""] * len(table) if (column := table.find(*titles)) is None else table.texts(column)
@@ -64,7 +66,9 @@ def read_trial_rows(path: Path) -> Iterator[TrialRows]:
             if label is None
             else table.labels(label, allow_empty=True)
         )
-        yield TrialRows(table.lines, table.texts(enrolment), table.texts(probe), labels, *speakers)
+        yield TrialRows(
+            table.lines, table.texts(enrolment), table.with_sides(probe, side), labels, *speakers
+        )
 
 
 def _with_first_row(table: Table) -> Table:
@@ -89,6 +93,8 @@ def _named_columns(table: Table) -> tuple[int, int, int | None]:
 def _bare_columns(table: Table) -> tuple[int, int, int | None]:
     if table.width == 2:
         return 0, 1, None
+    if table.width == 4 and table.side_column() == 2:
+        return 0, 1, 3
     if table.width != 3:
         raise table.error(
             0,
@@ -172,12 +178,11 @@ class _Numbering:
         self.models: list[Model] = []
         self._path = path
         self._by_content: dict[tuple[str, object], int] = {}
-        self._by_name: dict[str, int] = {}
+        self._by_name: dict[tuple[str, KaldiFolder | None], int] = {}
         self._seen_models: dict[tuple[str, str], int] = {}
         self._seen_probes: dict[tuple[str, str], int] = {}
         self._model_by_name: dict[str, int] = {}
-        folders = [folder for folder in (path.parent, root) if (folder / "wav.scp").is_file()]
-        self._kaldi = KaldiFolder(folders[0], root) if folders else None
+        self._kaldi = kaldi_folders(path.parent, root)
 
     def add(self, rows: TrialRows) -> tuple[Ints, Ints, Ints, Ints]:
         """Return each row's line, model, probe and label."""
@@ -186,7 +191,7 @@ class _Numbering:
         return (
             np.array(rows.lines, np.int32),
             self._number(enrolments, rows.lines, self._seen_models, self._model),
-            self._number(probes, rows.lines, self._seen_probes, self._source),
+            self._number(probes, rows.lines, self._seen_probes, self._probe),
             self._labels(rows),
         )
 
@@ -223,10 +228,11 @@ class _Numbering:
         return np.where(decided, implied, rows.labels).astype(np.int8)
 
     def _model(self, name: str, speaker: str) -> int:
-        if self._kaldi and self._kaldi.enrolments.get(name):
-            members = [self._source(key, speaker) for key in self._kaldi.enrolments[name]]
+        kaldi = _holder(name, self._kaldi, speakers=True)
+        if kaldi and kaldi.enrolments.get(name):
+            members = [self._source(key, speaker, [kaldi]) for key in kaldi.enrolments[name]]
         else:
-            members = [self._source(member, speaker) for member in self._members(name)]
+            members = [self._source(member, speaker, self._kaldi) for member in self._members(name)]
         if name not in self._model_by_name:
             self._model_by_name[name] = len(self.models)
             self.models.append(Model(name, tuple(dict.fromkeys(members))))
@@ -238,7 +244,7 @@ class _Numbering:
         if separator is None:
             return [name]
         try:
-            whole = self._find(name)
+            whole = self._find(name, _holder(name, self._kaldi))
         except InputError:
             whole = None
         # A tier's name would swallow the files that follow it.
@@ -247,30 +253,47 @@ class _Numbering:
             return [name]
         return [member.strip() for member in name.split(separator[0])]
 
-    def _source(self, name: str, speaker: str) -> int:
-        if name not in self._by_name:
-            source = self._find(name)
+    def _probe(self, name: str, speaker: str) -> int:
+        return self._source(name, speaker, self._kaldi[::-1])
+
+    def _source(self, name: str, speaker: str, folders: list[KaldiFolder]) -> int:
+        kaldi = _holder(name, folders)
+        if (name, kaldi) not in self._by_name:
+            source = self._find(name, kaldi)
             content = (os.path.normpath(source.path), source.selectors)
-            self._by_name[name] = self._by_content.setdefault(content, len(self.sources))
-            if self._by_name[name] == len(self.sources):
+            self._by_name[name, kaldi] = self._by_content.setdefault(content, len(self.sources))
+            if self._by_name[name, kaldi] == len(self.sources):
                 self.sources.append(source)
                 self.speakers.append("")
-        index = self._by_name[name]
-        speaker = speaker or (self._kaldi.speakers.get(name, "") if self._kaldi else "")
+        index = self._by_name[name, kaldi]
+        speaker = speaker or (kaldi.speakers.get(name, "") if kaldi else "")
         if speaker and self.speakers[index] not in ("", speaker):
             raise InputError(f"{name}: given to both {self.speakers[index]} and {speaker}")
         self.speakers[index] = speaker or self.speakers[index]
         return index
 
-    def _find(self, name: str) -> Source:
-        if self._kaldi and name in self._kaldi.utterances:
-            return self._kaldi.source(name)
+    def _find(self, name: str, kaldi: KaldiFolder | None) -> Source:
+        if kaldi and name in kaldi.utterances:
+            return kaldi.source(name)
+        if kaldi:
+            whole = kaldi.source(name[:-4])
+            return Source(name, whole.path, (*whole.selectors, Channel(int(name[-1]) - 1)))
         try:
             return listed_source(name, self.root)
         except InputError as error:
             if self._kaldi:
-                raise InputError(f"{error}, and not an id in {self._kaldi.index}") from None
+                indices = " or ".join(str(folder.index) for folder in self._kaldi)
+                raise InputError(f"{error}, and not an id in {indices}") from None
             raise
+
+
+def _holder(name: str, folders: list[KaldiFolder], *, speakers: bool = False) -> KaldiFolder | None:
+    """The first folder that has this id: an utterance, perhaps with its side, or a speaker."""
+    for folder in folders:
+        ids = (name, re.sub("@ch[12]$", "", name))
+        if any(key in folder.utterances for key in ids) or (speakers and name in folder.enrolments):
+            return folder
+    return None
 
 
 def _links(

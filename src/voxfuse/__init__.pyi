@@ -4,6 +4,10 @@ from .errors import (
     VoxfuseError as VoxfuseError,
 )
 from .store.store import Store as Store
+from .system.diarization import (
+    Diarization as Diarization,
+    SeveralVoicesError as SeveralVoicesError,
+)
 from .system.extractor import Extraction as Extraction
 from .system.notices import Notice as Notice
 from .system.recipe import Recipe as Recipe
@@ -14,9 +18,12 @@ from .system.registry import (
 )
 from .system.system import System as System
 from .tasks.analysis import analyze as analyze
+from .tasks.archives import group as group, search as search
 from .tasks.batch import score_trials as score_trials
 from .tasks.comparison import Comparison as Comparison, compare as compare
 from .tasks.data import get_data as get_data, list_data as list_data
+from .tasks.diarization import diarize as diarize
+from .tasks.embedding import embed as embed
 from .training.calibration import calibrate as calibrate
 from .training.faces import add_faces as add_faces
 from .training.fit import train as train

@@ -13,7 +13,8 @@ from voxfuse.casework.validation import ROLES, Validation
 from voxfuse.errors import InputError
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.listed import files_of
-from voxfuse.io.source import Source, load_voice_and_face
+from voxfuse.io.selectors import NthVoice, TimeSelector
+from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, merged
 from voxfuse.system.extractor import Extraction, Extractor
@@ -38,6 +39,23 @@ class Exhibit:
     f0: Floats
     """The F0 of each voiced frame, in hertz."""
     extraction: Extraction
+
+    @property
+    def choice(self) -> str:
+        """Who chose the `parts`, and what is known of the number of voices in them."""
+        voice = self.source.voice
+        by_examiner = any(isinstance(item, TimeSelector) for item in self.source.selectors)
+        if isinstance(voice, NthVoice):
+            given = f" The examiner said that {voice.among} people speak." if voice.among else ""
+            within = ", within times that the examiner chose" if by_examiner else ""
+            return (
+                f"voxfuse chose these turns by automatic diarization{within}, and left out "
+                f"doubtful stretches. The examiner picked voice {voice.number}.{given}"
+            )
+        chosen = "The examiner chose these turns." if by_examiner else "The whole file was used."
+        if self.extraction.several_voices:
+            return f"{chosen} The examiner states that one person speaks; voxfuse found several."
+        return f"{chosen} The check for other voices found none."
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +165,12 @@ def _exhibit(extractor: Extractor, source: Source, role: Role) -> Exhibit:
     spans: list[Span] = []
     rates, tracks = [], []
 
-    def samples() -> Iterator[Sample]:
-        for piece in load_voice_and_face(source):
-            yield (sample := Sample(piece, extractor.detector))
-            spans.extend(part.span for part in piece.parts)
-            rates.append(piece.source_rate)
-            tracks.append(sample.derive(phonetics.PITCH).f0)
+    def note(sample: Sample) -> None:
+        spans.extend(part.span for part in sample.recording.parts)
+        rates.append(sample.recording.source_rate)
+        tracks.append(sample.derive(phonetics.PITCH).f0)
 
-    extraction = extractor.extract(samples(), count_voices=True).require_voice()
+    extraction = extractor.extract(source, count_voices=True, on_sample=note).require_voice()
     f0 = np.concatenate(tracks)
     return Exhibit(source, role, rates[0], tuple(merged(spans)), f0[~np.isnan(f0)], extraction)
 

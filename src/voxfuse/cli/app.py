@@ -88,6 +88,7 @@ def lazy_group(package: str, names: Sequence[str]) -> type[TyperGroup]:
 
 COMMANDS = (
     *("compare", "analyze", "evaluate"),
+    *("diarize", "search", "group", "embed"),
     *("enroll", "verify", "identify", "speakers", "serve", "keys", "cache"),
     *("systems", "data"),
     *("train", "calibrate", "add-faces", "train-network"),

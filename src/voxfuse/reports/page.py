@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from voxfuse.errors import InputError
-from voxfuse.io.text import FilePath, replacing, write_text
+from voxfuse.io.text import FilePath, printable, replacing, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,16 +41,22 @@ def plot_format(path: FilePath) -> str:
 
 
 def save_figure(figure: "Figure", path: FilePath) -> None:
-    kind = plot_format(path)
+    if (kind := plot_format(path)) == "svg":
+        return write_text(path, _svg_text(figure))
     with replacing(path) as draft:
-        figure.savefig(draft, format=kind, dpi=130)
+        return figure.savefig(draft, format=kind, dpi=130)
 
 
 def svg(figure: "Figure") -> str:
     """Return the figure in base 64, for an `img` element."""
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    return base64.b64encode(image.getvalue()).decode()
+    return base64.b64encode(_svg_text(figure).encode()).decode()
+
+
+def _svg_text(figure: "Figure") -> str:
+    """XML has no place for the control characters that a name may hold."""
+    image = io.StringIO()
+    figure.savefig(image, format="svg", dpi=130, metadata={"Date": None})
+    return printable(image.getvalue())
 
 
 def times(log10_lr: float) -> str:

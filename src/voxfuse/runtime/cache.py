@@ -32,10 +32,10 @@ class AnalysisCache:
     """With None, nothing is kept."""
 
     @classmethod
-    def open(cls, *, enabled: bool = True) -> Self:
+    def open(cls, *, enabled: bool = True, trim: bool = True) -> Self:
         """Open the user's cache, and trim it to `LIMIT_BYTES` unless that was just done."""
-        if not enabled:
-            return cls(None)
+        if not (enabled and trim):
+            return cls(cache_folder() if enabled else None)
         folder = cache_folder()
         stamp = folder / "trimmed"
         with suppress(OSError):

@@ -15,7 +15,6 @@ from voxfuse.server.errors import HttpError
 from voxfuse.server.keys import Key
 from voxfuse.server.policy import Policy, Scope
 from voxfuse.store.attempts import AttemptLimit
-from voxfuse.store.enroll import without_selectors
 from voxfuse.store.results import Enrolment, Event, Identification, Speaker, Verification
 from voxfuse.store.store import Store
 from voxfuse.system.notices import texts
@@ -91,7 +90,7 @@ def compare(call: Call, form: forms.Compare) -> Compared:
         questioned_face=_photo(form.questioned_face) if form.questioned_face else None,
     )
     call.store.record(call.actor, "compare")
-    notices = tuple(map(without_selectors, result.notices))
+    notices = result.notices
     contours = tuple(map(_contour, recordings)) if form.contours else ()
     worded = replace(result, warnings=texts(notices), notices=notices)
     return Compared(**vars(worded), contours=contours)

@@ -35,7 +35,7 @@ from voxfuse.tasks import checks
 from voxfuse.types import Progress
 
 _MISMATCH_LOG10_LR = -0.5
-_REFUSED = ("two_voices", "two_voices_unselectable", "mismatched_enrolment")
+_REFUSED = ("mismatched_enrolment",)
 """The notices that stop an enrolment unless it is forced. The face matcher errs too often."""
 
 Additions = dict[Extraction, Source | None]
@@ -144,11 +144,6 @@ def digest(extraction: Extraction, additions: Additions) -> str:
     )
 
 
-def without_selectors(found: Notice) -> Notice:
-    """Reword a notice for an upload or an array, which takes no `@` selectors."""
-    return replace(found, code="two_voices_unselectable") if found.code == "two_voices" else found
-
-
 def _screened(
     system: System, stored: Sequence[Stored], additions: Additions
 ) -> tuple[list[Extraction], list[Extraction], list[Notice]]:
@@ -160,8 +155,7 @@ def _screened(
         [each.audio_fingerprint for each in stored],
     )
     for voice in voices:
-        found = checks.recording_notices(system, voice)
-        notices += found if additions[voice] else map(without_selectors, found)
+        notices += checks.recording_notices(system, voice)
     notices += checks.mismatched_enrolments(system, voices, known_voices, limit=_MISMATCH_LOG10_LR)
     faces, repeats = checks.without_repeated_photos(list(additions), known_faces)
     notices += [*repeats, *distinct(checks.face_notices(system, faces, known_faces))]

@@ -231,7 +231,7 @@ class Store:
             raise InputError(f"from 1 to {SHORTLIST_SIZE} candidates can be listed, not {top}")
 
         def work(system: System) -> results.Identification:
-            probe = system.extractor.extract(recording)
+            probe = system.extract(recording)
             with self._reading() as (connection, state):
                 state.using(system)
                 index = self._index_for(connection, state)
@@ -395,7 +395,7 @@ class Store:
         def work(system: System) -> results.Verification | None:
             least = verify_threshold(system.fusion.bounds, far=claim.far, threshold=claim.threshold)
             claim.admit(self.database)
-            probe = system.extractor.extract(recording, face=face).require_evidence()
+            probe = system.extract(recording, face=face).require_evidence()
             with self._reading() as (connection, state):
                 person = claim.claimant(connection)
                 stored = records.references_of(connection, state.using(system), person)

@@ -16,15 +16,17 @@ from voxfuse.features.quality import Quality, QualityCheck
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection, SpeechDetector, default_detector
 from voxfuse.io.photo import Photo, PhotoLike, load_photo
-from voxfuse.io.source import RecordingLike, Source, load_pieces, load_voice_and_face
+from voxfuse.io.selectors import NthVoice, OneVoice, parse_voice
+from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces, load_voice_and_face
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.base import Matcher, changed_settings
 from voxfuse.matchers.face import FaceMatcher, Faceprint
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.threads import on_one_thread
-from voxfuse.system.notices import Notice, notice
+from voxfuse.system.diarization import Diarization, SeveralVoicesError
+from voxfuse.system.diarizer import Diarizer, load_spans
+from voxfuse.system.notices import Notice, distinct, notice
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
-from voxfuse.system.voices import TwoVoices, Window, checking_network, two_voices, voice_windows
 from voxfuse.types import Arrays, Ints, Seconds
 
 
@@ -43,9 +45,20 @@ class Extraction:
     """Recognises another copy of the same audio."""
     fingerprints: Mapping[str, str]
     """Of the matchers that made the voiceprint."""
-    two_voices: TwoVoices | None = None
-    """The speakers' turns, if voices were counted and there are clearly two."""
+    diarization: Diarization | None = None
+    """Who speaks when; None if voices were not counted, or one of them was selected."""
     photo_name: str | None = None
+    taken_as_one: bool = False
+    """Whether the user said that one person speaks, whatever the diarization finds."""
+    is_file: bool = False
+    """Whether `name` takes `@` selectors."""
+    notices: tuple[Notice, ...] = ()
+    """What was left out in reading it."""
+
+    @property
+    def several_voices(self) -> Diarization | None:
+        """The diarization, if it found more than one voice."""
+        return self.diarization if self.diarization and len(self.diarization.voices) > 1 else None
 
     @property
     def voice(self) -> Voiceprint | None:
@@ -53,14 +66,16 @@ class Extraction:
         return None if self.shortfall else self.voiceprint
 
     def require_voice(self) -> Self:
-        """Return this extraction, or raise `TooLittleSpeechError` if it has no voice."""
+        """Return this extraction, or raise `TooLittleSpeechError` or `SeveralVoicesError`."""
         if self.shortfall:
             raise TooLittleSpeechError(self.shortfall.text)
+        if self.several_voices and not self.taken_as_one:
+            raise SeveralVoicesError(self.several_voices, self.is_file)
         return self
 
     def require_evidence(self) -> Self:
-        """Like `require_voice`, but a face will do."""
-        return self if self.voiceprint.face else self.require_voice()
+        """Like `require_voice`, but a face will do in place of too little speech."""
+        return self if self.shortfall and self.voiceprint.face else self.require_voice()
 
 
 Extractable: TypeAlias = RecordingLike | Sample | Iterator[Sample] | Extraction
@@ -86,6 +101,8 @@ class Extractor:
     min_speech_s: Seconds
     faces: FaceMatcher | None = None
     detector: SpeechDetector = field(default_factory=default_detector)
+    diarizer: Diarizer | None = None
+    """None while a system is being fitted; voices can then be neither counted nor selected."""
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -102,7 +119,7 @@ class Extractor:
         return fingerprint(changed_settings(self.detector.settings), weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parts = self.matchers, self.min_speech_s, self.faces, self.detector
+        parts = self.matchers, self.min_speech_s, self.faces, self.detector, self.diarizer
         return _received, (parts, self.fingerprints)
 
     @on_one_thread
@@ -111,26 +128,57 @@ class Extractor:
         source: Extractable,
         *,
         face: PhotoLike | None = None,
+        voice: str | None = None,
         count_voices: bool = False,
         cache: AnalysisCache | None = None,
+        on_sample: Callable[[Sample], None] | None = None,
     ) -> Extraction:
         """Decode and analyse a recording once, holding one piece of it at a time.
 
-        Too little speech is no error here: the result's `shortfall` reports it. `count_voices`
-        makes the check for two voices. Without it, a `Source` that holds audio can use a `cache`.
+        Neither too little speech nor a mix is an error here: `require_voice` raises those.
+        `count_voices` diarizes too. Without it, a `Source` that holds audio can use a `cache`.
+        A voice that a selector or `voice` names is first located, in a pass of its own.
+        `on_sample` is called with each piece that is analysed.
         """
+        source = as_recording(source)
+        chosen = _chosen_voice(source, voice)
+        count_voices = count_voices and not isinstance(chosen, NthVoice)
+
+        def samples() -> Iterator[Sample]:
+            for sample in map(self.sample, self._samples(source, chosen)):
+                if on_sample:
+                    on_sample(sample)
+                yield sample
+
         if isinstance(source, Extraction):
             found = self._checked(source)
-        elif isinstance(source, Sample | Iterator):
-            found = self._analyse([source] if isinstance(source, Sample) else source, count_voices)
         elif cache and not count_voices and isinstance(source, Source) and not source.is_photo():
-            voice = self.extract_cached(
-                lambda: map(Sample, load_pieces(source)), source.digest(), cache, name=source.name
+            located = isinstance(chosen, NthVoice) and self.diarizer
+            key = (
+                f"{source.digest()} {chosen} {located.fingerprint}" if located else source.digest()
             )
-            found = self._with_face(voice, load_photo(source.face)) if source.face else voice
+            found = self.extract_cached(samples, key, cache, name=source.name)
+            found = self._with_face(found, load_photo(source.face)) if source.face else found
         else:
-            found = self._analyse(map(Sample, load_voice_and_face(source)), count_voices)
+            found = replace(
+                self._analyse(samples(), count_voices), is_file=isinstance(source, Source)
+            )
+        if isinstance(chosen, OneVoice):
+            found = replace(found, taken_as_one=True)
         return found if face is None else self._with_face(found, load_photo(face))
+
+    def resolve(self, source: Source) -> Source:
+        """Replace a `@voice2` selector by that voice's times."""
+        return self.diarizer.resolve(source) if self.diarizer else source
+
+    def _samples(self, source: Any, voice: NthVoice | OneVoice | None) -> Iterable[Sample]:
+        if isinstance(source, Sample | Iterator):
+            return [source] if isinstance(source, Sample) else source
+        if isinstance(source, Source) and source.voice:
+            return map(Sample, load_pieces(self.resolve(source)))
+        if isinstance(voice, NthVoice) and self.diarizer:
+            return map(Sample, load_spans(source, self.diarizer.locate(source, voice)))
+        return map(Sample, load_voice_and_face(source))
 
     def probe(self, source: Extractable) -> Voiceprint:
         """Return just the voiceprint. Raises `TooLittleSpeechError`, unless there is a face."""
@@ -190,7 +238,8 @@ class Extractor:
         matchers = self.matchers if matchers is None else matchers
         name, photo, qualities, voices, bits = "", None, [], [], []
         speech: list[Span] = []
-        windows: list[Window] = []
+        embedded, notices = [], []
+        diarizer = self.diarizer if count_voices else None
         for sample in map(self.sample, samples):
             name, photo = name or sample.recording.name, photo or sample.recording.face
             qualities.append(quality := sample.derive(QualityCheck()))
@@ -199,13 +248,16 @@ class Extractor:
             if quality.speech_seconds >= self.min_speech_s:
                 probes = {key: matcher.probe(sample) for key, matcher in matchers.items()}
                 voices.append(Voiceprint(probes, Condition.of(quality)))
-            if count_voices:
-                windows += voice_windows(sample, checking_network(self.matchers))
+            if diarizer:
+                embedded.append(diarizer.embed(sample))
+            notices += [
+                notice("timings", name=name, cause=why) for why in sample.recording.warnings
+            ]
         arrays = _pool_voices(matchers, voices).arrays if voices else None
         quality = Quality.joined(qualities)
         found = self._extraction(name, arrays, quality, speech, np.concatenate(bits))
-        if windows:
-            found = replace(found, two_voices=two_voices(windows, checking_network(self.matchers)))
+        diarization = diarizer.cluster(name, embedded) if diarizer else None
+        found = replace(found, diarization=diarization, notices=distinct(notices))
         return self._with_face(found, photo) if photo and with_face else found
 
     def sample(self, sample: Sample) -> Sample:
@@ -278,6 +330,20 @@ class Extractor:
         """Pool stretches of one session, as if they were one long recording."""
         pooled = self.pool(pieces)
         return replace(pooled, condition=replace(pooled.condition, files=1))
+
+
+def _chosen_voice(source: object, voice: str | None) -> NthVoice | OneVoice | None:
+    """Return the voice that a file's selector or the argument `voice` names."""
+    selected = source.voice if isinstance(source, Source) else None
+    if voice is None:
+        return selected
+    if (named := parse_voice(voice)) is None:
+        raise InputError(f"{voice!r} names no voice; write voice2, voice2of3 or one-voice")
+    if selected:
+        raise InputError(f"{source}: name only one voice")
+    if isinstance(named, NthVoice) and isinstance(source, Extraction | Sample | Iterator):
+        raise InputError(f"{voice} can be selected in a recording, but not in what was made of one")
+    return named
 
 
 def _pool_voices(matchers: Mapping[str, Matcher[Any]], voices: Sequence[Voiceprint]) -> Voiceprint:

@@ -12,11 +12,18 @@ WORDING = {
     "clipped": "{name} is clipped in {clipped_fraction:.1%} of its samples",
     "outlier": "{name} is unlike the calibration data in its {measures}, so log10 LR is cut to "
     "{shrinkage:.0%} or less of what it would be",
-    "two_voices": "{name} holds two voices: one at about {first}, and another at {second}. Select "
-    "one speaker, by time ({name}@{first_selector} or {name}@{second_selector}) or by their turns "
-    "(@turns.TextGrid:TIER or @who.rttm:SPEAKER)",
-    "two_voices_unselectable": "{name} holds two voices: one at about {first}, and another at "
-    "{second}. Cut it to one speaker",
+    "several_voices": "{name} holds {count} voices: {voices}. Select one, as {selectors}; or, if "
+    "it is one person, write {one_voice}",
+    "taken_as_one_voice": "{name} is taken as one person, as you said, though it sounds like "
+    "{count}: {voices}",
+    "mixed_measures": "the measures mix {count} voices: {voices}. Select one by adding @voice1 or "
+    "another to the name, or add @one-voice if it is one person",
+    "timings": "{name}: {cause}",
+    "name_taken": "{voice} also matches {speaker!r}, but less well, so it is left unnamed",
+    "fewer_voices": "{name} holds too little speech for {asked} speakers, so {count} are given",
+    "passed_over": "{count:,} of the files in the folders were passed over, as their names do not "
+    "end as a recording's does: {names}. Name any recording among them by itself",
+    "query_in_archive": "{name} is in the archive, so one hit may be the query itself",
     "repeat": "{name} repeats {original}: left out",
     "same_audio": "{name} and {other} hold the same audio, so the ratio says nothing about two "
     "separate occasions",

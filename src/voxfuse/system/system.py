@@ -1,6 +1,6 @@
 """A fitted recipe: the one object that the library, the command line and workers all call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -13,14 +13,16 @@ from voxfuse.features.speech import SpeechDetector
 from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.photo import PhotoLike
 from voxfuse.io.text import FilePath
-from voxfuse.matchers.base import Pairs
+from voxfuse.matchers.base import Matcher, Pairs
+from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.matchers.vectors import VectorMatcher
 from voxfuse.system import storage
+from voxfuse.system.diarizer import Diarizer
 from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
 from voxfuse.system.faces import FACE
 from voxfuse.system.fusion import Fusion, TrialResults, rounded
 from voxfuse.system.recipe import Recipe
-from voxfuse.system.registry import find_system
+from voxfuse.system.registry import PACKAGED, find_system
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import Fingerprints, SystemParts
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
@@ -80,16 +82,19 @@ class System(SystemParts):
         """
         storage.save_system(self, folder, replace=replace)
 
-    def extract(self, recording: Extractable, *, face: PhotoLike | None = None) -> Extraction:
+    def extract(
+        self, recording: Extractable, *, face: PhotoLike | None = None, voice: str | None = None
+    ) -> Extraction:
         """Analyse a recording once, for use in any number of comparisons.
 
         Args:
             recording: A path with any `@` selectors, or a pair (samples, rate in Hz).
             face: An image's path or bytes, for a system with a face matcher.
+            voice: `voice2`, `voice2of3` or `one-voice`, for audio that has no name to add it to.
 
         Returns:
-            The voiceprint, quality, speech regions and turns. Too little speech raises nothing:
-            `shortfall` reports it.
+            The voiceprint, quality, speech regions and `diarization`. Too little speech raises
+            nothing here, and nor do several voices: `shortfall` and `several_voices` report them.
 
         Examples:
             >>> system = System.load("default")
@@ -99,7 +104,7 @@ class System(SystemParts):
             >>> system.compare(john, "examples/john-2.flac").supports
             'same'
         """
-        return self.extractor.extract(recording, face=face, count_voices=True)
+        return self.extractor.extract(recording, face=face, voice=voice, count_voices=True)
 
     def compare(
         self,
@@ -132,7 +137,23 @@ class System(SystemParts):
             for name, matcher in self.scorer.matchers.items()
         }
         faces = self.faces.matcher if self.faces else None
-        return Extractor(matchers, self.recipe.min_speech_s, faces, self.detector)
+        diarizer = self._diarizer(matchers)
+        return Extractor(matchers, self.recipe.min_speech_s, faces, self.detector, diarizer)
+
+    def _diarizer(self, matchers: Mapping[str, Matcher[Any]]) -> Diarizer:
+        """Use the system's best network, or the package's if it has none."""
+        for name in (self.search_matcher or "", *self.recipe.searchable):
+            network, back_end = matchers.get(name), self.scorer.matchers.get(name)
+            if isinstance(network, EmbeddingMatcher) and isinstance(back_end, EmbeddingMatcher):
+                cohort = self.scorer.cohorts[name].arrays if name in self.scorer.cohorts else {}
+                return Diarizer(
+                    self.detector, network, back_end, cohort, self.fingerprints.calibration
+                )
+        return replace(System.load(PACKAGED).diarizer, detector=self.detector)
+
+    @property
+    def diarizer(self) -> Diarizer:
+        return cast(Diarizer, self.extractor.diarizer)
 
     @property
     def search_matcher(self) -> str | None:

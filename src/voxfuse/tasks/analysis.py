@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from math import nan
@@ -21,11 +21,12 @@ from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.features.units import UnitKind, Units
 from voxfuse.features.voice_quality import VoiceQuality, VoiceQualityMeasures
-from voxfuse.io.recording import Recording
-from voxfuse.io.source import RecordingLike, Source, load_pieces
+from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
+from voxfuse.system.diarizer import Diarizer
+from voxfuse.system.system import System
 from voxfuse.types import Floats, Hertz, Progress, Seconds, no_progress
 
 _CLIPPED_SHARE = 0.001
@@ -93,6 +94,7 @@ def analyze(
     floor_hz: Hertz | None = None,
     ceiling_hz: Hertz | None = None,
     step_s: Seconds | None = None,
+    system: System | FilePath | None = None,
 ) -> VoiceAnalysis:
     """Measure the pitch, prosody, jitter and shimmer of a recording, overall and for each unit.
 
@@ -107,6 +109,7 @@ def analyze(
             warning, if most of the voice lies beyond it.
         ceiling_hz: The highest F0 sought; by default 600 Hz.
         step_s: The time between pitch frames; by default 1/300 s.
+        system: As for `compare`. It finds the voices, for `@voice2` and for a warning of a mix.
 
     Raises:
         InputError: A file or setting cannot be used.
@@ -118,7 +121,7 @@ def analyze(
     """
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
     search = _WordSearch(transcript, recognise)
-    return _measure(partial(load_pieces, recording, words=words), asked, search)
+    return _measure(as_recording(recording), words, asked, search, System.load(system).diarizer)
 
 
 def analyze_many(
@@ -129,6 +132,7 @@ def analyze_many(
     floor_hz: Hertz | None = None,
     ceiling_hz: Hertz | None = None,
     step_s: Seconds | None = None,
+    system: System | FilePath | None = None,
     jobs: Workers = None,
     cache: bool = True,
     progress: Progress = no_progress,
@@ -141,20 +145,25 @@ def analyze_many(
     """
     asked = _pitch_settings(floor_hz, ceiling_hz, step_s)
     search, kept = _WordSearch(transcript, recognise), AnalysisCache.open(enabled=cache)
-    work = partial(_analyze_file, asked=asked, search=search, cache=kept)
+    work = partial(_analyze_file, asked, search, System.load(system).diarizer, kept)
     return map_in_workers(work, sources, jobs=jobs, stage="Analysing", progress=progress)
 
 
 def _analyze_file(
-    name: Source | FilePath, asked: Pitch, search: _WordSearch, cache: AnalysisCache
+    asked: Pitch,
+    search: _WordSearch,
+    diarizer: Diarizer,
+    cache: AnalysisCache,
+    name: Source | FilePath,
 ) -> VoiceAnalysis | VoxfuseError:
     try:
         source = name if isinstance(name, Source) else Source.parse(name)
-        key = ("analyze", source.digest(), asked.model_dump_json(exclude_unset=True), repr(search))
+        settings = asked.model_dump_json(exclude_unset=True), repr(search), repr(source.voice)
+        key = ("analyze", source.digest(), diarizer.fingerprint, *settings)
         if (kept := cache.get(*key)) is not None:
             summary, units = json.loads(kept["tables"].tobytes())
             return VoiceAnalysis(summary | {"file": source.name}, units, kept["times"], kept["f0"])
-        result = _measure(partial(load_pieces, source), asked, search)
+        result = _measure(source, None, asked, search, diarizer)
     except VoxfuseError as error:
         return error.with_traceback(None)  # Its frames would keep the audio in memory.
     tables = np.frombuffer(json.dumps([result.summary, result.units]).encode(), np.uint8)
@@ -169,15 +178,24 @@ def _pitch_settings(floor: Hertz | None, ceiling: Hertz | None, step: Seconds | 
 
 
 def _measure(
-    load: Callable[..., Iterator[Recording]], asked: Pitch, search: _WordSearch
+    recording: RecordingLike,
+    words: FilePath | None,
+    asked: Pitch,
+    search: _WordSearch,
+    diarizer: Diarizer,
 ) -> VoiceAnalysis:
     """Analyse a recording. A long one is read twice: to settle the pitch range, and to measure."""
+    is_selected = isinstance(recording, Source) and recording.voice is not None
+    recording = diarizer.resolve(recording) if isinstance(recording, Source) else recording
+    load = partial(load_pieces, recording, words=words)
     if search.transcript is not None:
         load = partial(load, piece_s=math.inf)
-    qualities, wide = [], []
+    qualities, wide, embedded, left_out = [], [], [], list[str]()
     for sample in map(Sample, load()):
         qualities.append(sample.derive(QualityCheck()))
         wide.append(sample.derive(WIDE).f0[sample.derive(WIDE).voiced])
+        embedded += [] if is_selected else [diarizer.embed(sample)]
+        left_out += sample.recording.warnings
     name, quality = sample.recording.name, Quality.joined(qualities)
     pitch, warnings = fit_range(np.concatenate(wide), asked)
     kind: UnitKind = "words" if search.wanted or sample.recording.words is not None else "syllables"
@@ -188,6 +206,9 @@ def _measure(
     track, train, units = _measure_pieces(samples, per_unit, search)
     _require_voice(name, track, pitch, quality.speech_seconds)
 
+    warnings += dict.fromkeys(left_out)
+    if embedded and len((found := diarizer.cluster(name, embedded)).voices) > 1:
+        warnings.append(found.describe("mixed_measures").text)
     if quality.clipped_fraction > _CLIPPED_SHARE:
         warnings.append(
             f"{quality.clipped_fraction:.1%} of the samples are clipped, which distorts shimmer"

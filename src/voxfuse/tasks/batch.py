@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO
 
 import numpy as np
 import safetensors.numpy
 
+from voxfuse.errors import file_errors
 from voxfuse.io.corpora.protocol import Protocol, read_protocol
 from voxfuse.io.scores import LOG10_LR, SCORED, UNBOUNDED, ScoreTable
 from voxfuse.io.source import Source
@@ -35,8 +36,10 @@ class _Shelf:
 
     def append(self, voiceprint: Voiceprint) -> None:
         arrays = {name: array.copy() for name, array in voiceprint.to_arrays().items()}
-        self._file.seek(self._ends[-1])
-        self._ends.append(self._ends[-1] + self._file.write(safetensors.numpy.save(arrays)))
+        with file_errors(gettempdir(), "set TMPDIR to a folder with more room"):
+            self._file.seek(self._ends[-1])
+            self._ends.append(self._ends[-1] + self._file.write(safetensors.numpy.save(arrays)))
+            self._file.flush()
 
     def __getitem__(self, index: int) -> Voiceprint:
         start, end = self._ends[index : index + 2]

@@ -1,11 +1,14 @@
-"""The checks on recordings that `compare` and the store share. Each returns coded notices."""
+"""The checks on recordings that the tasks and the store share. Each returns coded notices."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
+from voxfuse.errors import InputError
 from voxfuse.features.audio_fingerprint import same_audio
+from voxfuse.io.archive import Archive, Failure
+from voxfuse.io.corpus import some_names
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.extractor import Extraction
 from voxfuse.system.notices import Notice, notice
@@ -21,22 +24,38 @@ _STORED_PHOTO = "a photo that is already enrolled"
 
 
 def recording_notices(system: System, extraction: Extraction) -> Iterator[Notice]:
-    """Report a second voice, audio unlike the calibration's, and poor quality."""
+    """Report audio unlike the calibration's, and the `quality_notices`."""
     if extraction.shortfall:
         return
-    name, quality, coverage = extraction.name, extraction.quality, system.fusion.coverage
-    if extraction.two_voices:
-        yield extraction.two_voices.notice(name)
-    scores = system.scorer.outlier_scores([extraction.voiceprint])
+    coverage, scores = system.fusion.coverage, system.scorer.outlier_scores([extraction.voiceprint])
     if beyond := [measure for measure, excess in coverage.excess(scores).items() if excess[0] > 0]:
         shrinkage = float(coverage.shrinkage(scores)[0])
-        yield notice("outlier", name=name, measures=beyond, shrinkage=shrinkage)
+        yield notice("outlier", name=extraction.name, measures=beyond, shrinkage=shrinkage)
+    yield from quality_notices(extraction)
+
+
+def quality_notices(extraction: Extraction) -> Iterator[Notice]:
+    """Report what was left out in reading, voices that were taken as one, and poor quality."""
+    name, quality = extraction.name, extraction.quality
+    yield from extraction.notices
+    if extraction.several_voices:
+        yield extraction.several_voices.describe("taken_as_one_voice")
     if quality.speech_seconds < _LITTLE_SPEECH_S:
         yield notice("little_speech", name=name, speech_seconds=quality.speech_seconds)
     if quality.snr_db < _LOW_SNR_DB:
         yield notice("noisy", name=name, snr_db=quality.snr_db)
     if quality.clipped_fraction > _CLIPPED_SHARE:
         yield notice("clipped", name=name, clipped_fraction=quality.clipped_fraction)
+
+
+def archive_notices(archive: Archive) -> Iterator[Notice]:
+    if names := archive.passed_over:
+        yield notice("passed_over", count=len(names), names=some_names(names))
+
+
+def nothing_listed(failed: Sequence[Failure]) -> InputError:
+    """Return the error for inputs among which there is no recording."""
+    return InputError(failed[0].error if failed else "there is no recording among the inputs")
 
 
 def without_repeats(

@@ -14,12 +14,12 @@ from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
+from voxfuse.system.diarization import TwoVoices
 from voxfuse.system.extractor import Extractable, Extraction
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.notices import Notice, distinct, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.system.voices import TwoVoices
 from voxfuse.tasks import checks
 
 Supports: TypeAlias = Literal["same", "different", "neither"]
@@ -62,7 +62,7 @@ class RecordingQuality(Quality):
     name: str
     role: Role
     two_voices: TwoVoices | None = None
-    """When each speaks, if the recording clearly holds two people."""
+    """When each speaks, if a recording that was taken as one person sounds like several."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,7 @@ def compare(
 
     Raises:
         InputError: A file cannot be used.
+        SeveralVoicesError: A recording holds several voices, and none was selected.
         TooLittleSpeechError: A recording has too little speech, and no face.
 
     Examples:
@@ -156,13 +157,7 @@ def compare(
         offset=float(results.offset[0]),
         bounds=system.bounds(results, has_voices=bool(enrolled and probe.voice)),
         same_audio=bool(copies),
-        recordings=tuple(
-            RecordingQuality(
-                **asdict(each.quality), name=each.name, role=role, two_voices=each.two_voices
-            )
-            for each, role in roles
-            if each.voice
-        ),
+        recordings=tuple(_recording_quality(each, role) for each, role in roles if each.voice),
         warnings=texts(distinct(notices)),
         notices=distinct(notices),
         same_photo=model.shares_photo(probe.voiceprint),
@@ -179,6 +174,13 @@ def _extract_known(
         face = photos.pop(0) if photos and not extraction.photo_name else None
         yield system.extract(extraction, face=face).require_evidence()
     yield from (system.extract(Recording.of_face(photo)) for photo in photos)
+
+
+def _recording_quality(extraction: Extraction, role: Role) -> RecordingQuality:
+    two_voices = extraction.diarization.two_voices() if extraction.diarization else None
+    return RecordingQuality(
+        **asdict(extraction.quality), name=extraction.name, role=role, two_voices=two_voices
+    )
 
 
 def _cue(results: TrialResults, name: str) -> Cue:

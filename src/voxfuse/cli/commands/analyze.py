@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from voxfuse.cli.options import Cache, Cluster, Jobs, Json, workers
+from voxfuse.cli.options import Cache, Cluster, Jobs, Json, SystemName, workers
 from voxfuse.cli.output import print_json, print_table, progress_bars, warn
 from voxfuse.errors import InputError, VoxfuseError
 
@@ -50,6 +50,7 @@ def analyze(
     step: Annotated[
         float | None, typer.Option(help="Seconds between pitch frames.", show_default="1/300")
     ] = None,
+    system: SystemName = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
     cache: Cache = True,
@@ -58,6 +59,7 @@ def analyze(
     """Measure pitch, prosody, jitter and shimmer, for each recording and for each word."""
     from voxfuse.io.source import Source, load_pieces
     from voxfuse.io.text import read_text
+    from voxfuse.system.system import System
     from voxfuse.tasks.analysis import VoiceAnalysis, analyze_many
 
     if len(files) > 1 and words is not None:
@@ -78,6 +80,7 @@ def analyze(
             floor_hz=floor,
             ceiling_hz=ceiling,
             step_s=step,
+            system=system,
             jobs=workers(jobs, cluster),
             cache=cache,
             progress=progress,
@@ -99,7 +102,8 @@ def analyze(
         from voxfuse.reports.analysis_plot import draw
         from voxfuse.reports.page import save_figure
 
-        save_figure(draw(done[0], load_pieces(sources[0])), plot)
+        drawn = System.load(system).diarizer.resolve(sources[0])
+        save_figure(draw(done[0], load_pieces(drawn)), plot)
     _report(files, results, json=json)
 
 

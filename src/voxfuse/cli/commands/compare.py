@@ -42,9 +42,10 @@ def compare(
 ) -> None:
     """Is this the same speaker? Give a likelihood ratio, and each cue's part in it.
 
-    Pick a part of a recording with call.wav@ch2, call.wav@12.5-40, call.wav@turns.TextGrid:TIER
-    or call.wav@who.rttm:SPEAKER. With a system from `voxfuse add-faces`, call.wav@face=photo.png
-    adds a face, and an image may stand in place of a recording.
+    A recording with several voices is refused. Pick one with call.wav@voice2, call.wav@ch2,
+    call.wav@12.5-40, call.wav@turns.TextGrid:TIER or call.wav@who.rttm:SPEAKER. With a system from
+    `voxfuse add-faces`, call.wav@face=photo.png adds a face, and an image may stand in place of a
+    recording.
     """
     from voxfuse.system.system import System
 

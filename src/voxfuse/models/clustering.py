@@ -1,0 +1,221 @@
+"""Sorting a recording's short windows of speech by speaker, when the number is not known.
+
+Windows are split into too many clusters, and the least distinct two are merged until all are
+distinct. A hidden Markov model reassigns the windows after each merge. Every decision rests on
+cosines that are corrected for the noise of short windows. Those are about 1 for one voice and 0
+for unrelated voices, whatever the network.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from voxfuse.kernels import kernel
+from voxfuse.models.compensation import unit_length
+from voxfuse.types import Bools, Floats, Ints, Seconds
+
+LEAST_VOICE_S: Seconds = 1.5
+_SAME_COSINE = 0.84
+"""Clusters whose cosine lies above this, less the next term, are one voice."""
+_UNCERTAINTY = 0.6
+"""What is taken off the limit, times the root of the sum of the clusters' inverse seconds."""
+_AMPLE_S: Seconds = 30
+"""More speech makes a cluster no surer: what is left is the speaker's own variation."""
+_CROWDING = 1.0
+"""What is added to the limit for each unit of `Crowd.excess`."""
+_MOST_EXCESS = 0.1
+_NEIGHBOURS = slice(-40, -10)
+"""The ranks among a cohort that measure crowding. The nearest may be the same speaker."""
+_CHANGE_COST, _CHANGE_COST_AT_PAUSE = 0.05, 0.01
+_OVERLAP = 0.6
+"""How much of a neighbouring window is left out of a centre, with the window that is scored."""
+_FIRST_CLUSTER_S: Seconds = 5
+_FIRST_CLUSTERS, _COMPONENTS = 14, 10
+_BLOCK = 400
+"""Windows that are first clustered together, so that a brief speaker in hours is still found."""
+_MOST_REASSIGNED = 24
+"""With more clusters than this, merging goes on without reassigning the windows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Windows of speech in time order."""
+
+    vectors: Floats
+    """(windows, size): centred embeddings of unit length."""
+    seconds: Floats
+    """The speech that each stands for."""
+    joined: Bools
+    """Whether each overlaps the one before it; False after a pause."""
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def take(self, rows: Ints) -> "Windows":
+        return Windows(self.vectors[rows], self.seconds[rows], self.joined[rows])
+
+    @cached_property
+    def with_previous(self) -> Floats:
+        """For each window but the first, its cosine with the one before, or 0 after a pause."""
+        return np.einsum("ij,ij->i", self.vectors[1:], self.vectors[:-1]) * self.joined[1:]
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    """Other people's unit vectors, which show where strangers lie close together."""
+
+    vectors: Floats
+
+    def excess(self, centres: Floats) -> Floats:
+        """Return how much closer each centre's neighbours are than is usual in the crowd."""
+        if len(self.vectors) < -5 * _NEIGHBOURS.start:
+            return np.zeros(len(centres))
+        return np.clip(self._closeness(centres) - self._usual, 0, _MOST_EXCESS)
+
+    @cached_property
+    def _usual(self) -> float:
+        return float(np.median(self._closeness(self.vectors[:: 1 + len(self.vectors) // 100])))
+
+    def _closeness(self, centres: Floats) -> Floats:
+        cosines = unit_length(centres).astype(self.vectors.dtype) @ self.vectors.T
+        return np.sort(cosines, axis=1)[:, _NEIGHBOURS].mean(axis=1)
+
+
+class Clusters:
+    """One assignment of windows to clusters, which are numbered from 0 without gaps."""
+
+    def __init__(self, windows: Windows, labels: Ints) -> None:
+        self.windows, self.labels = windows, np.unique(labels, return_inverse=True)[1]
+        self.count = int(self.labels.max()) + 1
+        members = self.labels[:, None] == np.arange(self.count)
+        self._weights = (members * windows.seconds[:, None]).astype(np.float32)
+        self.seconds = self._weights.sum(axis=0)
+        self._sums = self._weights.T @ windows.vectors
+        # A cluster's coherence is the mean cosine of its windows that share no audio.
+        squares, pairs = (self._weights**2).sum(axis=0), 2 * self._weights[1:] * self._weights[:-1]
+        total = (
+            (self._sums**2).sum(axis=1) - squares - windows.with_previous @ pairs
+        ) / self.seconds
+        weight = (self.seconds**2 - squares - windows.joined[1:] @ pairs) / self.seconds
+        self._pooled = float(np.clip(total.sum() / max(weight.sum(), 1e-3), 0.03, 0.97))
+        self._coherence = np.maximum((total + 3 * self._pooled) / (weight + 3), 0.03)
+
+    def distinctness(self, crowd: Crowd) -> Floats:
+        """Return (clusters, clusters), positive for two voices, and infinite on the diagonal."""
+        centres = self._sums / self.seconds[:, None]
+        cosines = centres @ centres.T / np.sqrt(np.outer(self._coherence, self._coherence))
+        inverse, excess = 1 / np.minimum(self.seconds, _AMPLE_S), crowd.excess(centres)
+        limits = _SAME_COSINE - _UNCERTAINTY * np.sqrt(np.add.outer(inverse, inverse))
+        limits += _CROWDING * np.add.outer(excess, excess) / 2
+        return np.where(np.eye(self.count, dtype=bool), np.inf, limits - cosines)
+
+    @cached_property
+    def _likeness(self) -> Floats:
+        """(windows, clusters): the mean cosine with a cluster's windows of other audio."""
+        windows, weights = self.windows, self._weights
+        own, left_out = weights.copy(), weights.copy()
+        for near, amount in ((own, windows.with_previous), (left_out, windows.joined[1:])):
+            near[1:] += weights[:-1] * (_OVERLAP * amount[:, None])
+            near[:-1] += weights[1:] * (_OVERLAP * amount[:, None])
+        overall = windows.vectors @ (self._sums.sum(axis=0) / self.seconds.sum())
+        products = windows.vectors @ self._sums.T - own + 0.3 * overall[:, None]
+        return products / (self.seconds - left_out + 0.3)
+
+    @property
+    def scores(self) -> Floats:
+        """(windows, clusters): log likelihoods, in units of the noise in this recording."""
+        return (self._likeness - self._coherence / 2) / (1 - self._pooled)
+
+    @property
+    def fit(self) -> Floats:
+        """How like its own cluster each window is: 1 on average, and 0 for an unrelated voice."""
+        return (
+            self._likeness[np.arange(len(self.labels)), self.labels] / self._coherence[self.labels]
+        )
+
+    def reassigned(self, *, least: int) -> "Clusters":
+        """Return the likeliest sequence of clusters, unless under `least` of them would be left."""
+        clusters, windows = self, self.windows
+        costs = np.where(windows.joined, _CHANGE_COST, _CHANGE_COST_AT_PAUSE)
+        for _ in range(2 if 1 < self.count <= _MOST_REASSIGNED else 0):
+            labels = _viterbi((clusters.scores * windows.seconds[:, None]).astype(float), costs)
+            if np.array_equal(labels, clusters.labels) or len(np.unique(labels)) < least:
+                break
+            clusters = Clusters(windows, labels)
+        return clusters
+
+
+def find_speakers(windows: Windows, crowd: Crowd, *, count: int | None = None) -> Clusters:
+    """Cluster at least one window by speaker; into `count` clusters, if the windows suffice."""
+    least = count or 1
+    labels = np.zeros(len(windows), int)
+    blocks = np.array_split(np.arange(len(windows)), -(-len(windows) // _BLOCK))
+    for rows in blocks:
+        block = windows.take(rows)
+        wanted = np.clip(block.seconds.sum() // _FIRST_CLUSTER_S + 1, 2, _FIRST_CLUSTERS)
+        local = Clusters(block, _bisected(block, max(int(wanted), 2 * least)))
+        local = _merged(local, crowd, least, None) if len(blocks) > 1 else local
+        labels[rows] = labels.max() + 1 + local.labels
+    return _merged(Clusters(windows, labels), crowd, least, count)
+
+
+def _merged(clusters: Clusters, crowd: Crowd, least: int, most: int | None) -> Clusters:
+    while (clusters := clusters.reassigned(least=least)).count > least:
+        distinctness = clusters.distinctness(crowd)
+        if clusters.seconds.min() < LEAST_VOICE_S:
+            first = clusters.seconds.argmin()
+        elif distinctness.min() <= 0 or (most and clusters.count > most):
+            first = distinctness.min(axis=1).argmin()
+        else:
+            break
+        labels = np.where(clusters.labels == first, distinctness[first].argmin(), clusters.labels)
+        clusters = Clusters(clusters.windows, labels)
+    return clusters
+
+
+def _bisected(windows: Windows, count: int) -> Ints:
+    """Keep splitting the widest cluster along its first principal component.
+
+    The recording's mean is removed first, since everybody in it shares its room and its line.
+    """
+    centred = (windows.vectors - windows.vectors.mean(axis=0)) * np.sqrt(windows.seconds[:, None])
+    smoothed, shares = centred.copy(), np.where(windows.joined[1:, None], 0.5, 0.15)
+    smoothed[1:] += shares * centred[:-1]
+    smoothed[:-1] += shares * centred[1:]
+    left, values, _ = np.linalg.svd(smoothed, full_matrices=False)
+    points = unit_length((left * values)[:, :_COMPONENTS])
+    labels = np.zeros(len(points), int)
+    for new in range(1, min(count, len(points))):
+        groups = [np.flatnonzero(labels == label) for label in range(new)]
+        rows = max(groups, key=lambda rows: len(rows) * points[rows].var(axis=0).sum())
+        deviations = points[rows] - points[rows].mean(axis=0)
+        side = deviations @ np.linalg.svd(deviations, full_matrices=False)[2][0] > 0
+        if side.all() or not side.any():
+            break
+        for _ in range(3):  # 2-means
+            one, other = deviations[side].mean(axis=0), deviations[~side].mean(axis=0)
+            side = (deviations - (one + other) / 2) @ (one - other) > 0
+        labels[rows[side]] = new
+    return labels
+
+
+@kernel
+def _viterbi(scores: Floats, costs: Floats) -> Ints:
+    """Return the path of the highest total score, less `costs[step]` for a change at a step."""
+    steps, states = scores.shape
+    came_from, totals = np.zeros((steps, states), np.int64), np.zeros(states)
+    best = 0
+    for step in range(steps):
+        changed, previous = totals[best] - costs[step], best
+        for state in range(states):
+            came_from[step, state] = state if totals[state] >= changed else previous
+            totals[state] = max(totals[state], changed) + scores[step, state]
+        for state in range(states):
+            if totals[state] > totals[best]:
+                best = state
+    path = np.zeros(steps, np.int64)
+    for step in range(steps - 1, -1, -1):
+        path[step] = best
+        best = came_from[step, best]
+    return path

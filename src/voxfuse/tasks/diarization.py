@@ -1,0 +1,214 @@
+"""Who spoke when in a recording, with enrolled people's names and each word's speaker."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
+from voxfuse.features.sample import Sample
+from voxfuse.io.selectors import OneVoice
+from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
+from voxfuse.io.text import FilePath
+from voxfuse.io.timeline import Word
+from voxfuse.runtime.workers import Workers, map_in_workers, worker_count
+from voxfuse.system.diarization import Diarization, SpokenWord, Turn
+from voxfuse.system.diarizer import Diarizer, load_spans
+from voxfuse.system.extractor import Extraction, Extractor
+from voxfuse.system.notices import Notice, distinct, notice, texts
+from voxfuse.system.system import System
+from voxfuse.types import Progress, no_progress
+
+MOST_SPEAKERS = 50
+
+
+class SpeakerStore(Protocol):
+    """What naming voices needs of a `Store`."""
+
+    @property
+    def system(self) -> System: ...
+
+    def identify(self, recording: Extraction, *, top: int, actor: str | None) -> Any: ...
+
+
+def diarize(
+    recording: RecordingLike,
+    *,
+    speakers: int | None = None,
+    system: System | FilePath | None = None,
+    store: SpeakerStore | None = None,
+    words: FilePath | None = None,
+    actor: str | None = None,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+) -> Diarization:
+    """Find how many people speak in a recording, and when.
+
+    Args:
+        recording: A path with any `@` selectors, a file's bytes, or a pair (samples, rate in Hz).
+        speakers: How many people speak, if you know.
+        system: As for `compare`. With a `store`, the store's own is used.
+        store: A `Store`, whose `identify` names each voice that it can.
+        words: A file of word timings. Each word is given its speaker.
+        actor: Who asks, for the store's audit table.
+        jobs: How many threads run the network; with None, one per core.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Raises:
+        InputError: A file cannot be used.
+        TooLittleSpeechError: There is no speech.
+
+    Examples:
+        >>> from voxfuse.io import load_recording
+        >>> said = [load_recording(f"examples/{who}-1.flac").parts[0] for who in ("john", "cori")]
+        >>> result = diarize((np.concatenate([part.samples for part in said]), 16_000))
+        >>> result.speakers, result.turns[-1].speaker
+        (('voice1', 'voice2'), 'voice2')
+    """
+    extractor = _extractor(system, store, speakers)
+    with ThreadPoolExecutor(worker_count(jobs)) as threads:
+
+        def run(function: Callable[..., Any], windows: Sequence[Any], stage: str) -> Iterator[Any]:
+            for done, vector in enumerate(threads.map(function, windows), 1):
+                progress(stage, done, len(windows))
+                yield vector
+
+        found, voices = _diarize(extractor, recording, speakers, words, bool(store), run)
+    return _named(found, voices, store, actor) if store else found
+
+
+def diarize_many(
+    recordings: Sequence[Source | FilePath],
+    *,
+    speakers: int | None = None,
+    system: System | FilePath | None = None,
+    store: SpeakerStore | None = None,
+    actor: str | None = None,
+    jobs: Workers = None,
+    progress: Progress = no_progress,
+) -> Iterator[Diarization | VoxfuseError]:
+    """Yield `diarize` of each file, or its error. `jobs` is as for `score_trials`.
+
+    Examples:
+        >>> [result.speakers for result in diarize_many(["examples/john-1.flac"])]
+        [('voice1',)]
+    """
+    work = partial(_diarize_file, _extractor(system, store, speakers), speakers, bool(store))
+    for result in map_in_workers(work, recordings, jobs=jobs, stage="Diarizing", progress=progress):
+        if isinstance(result, VoxfuseError):
+            yield result
+        else:
+            yield _named(*result, store, actor) if store else result[0]
+
+
+def _extractor(
+    system: System | FilePath | None, store: SpeakerStore | None, speakers: int | None
+) -> Extractor:
+    if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
+        raise InputError(f"the number of speakers is from 1 to {MOST_SPEAKERS}, not {speakers}")
+    if (
+        store
+        and system is not None
+        and System.load(system).fingerprints != store.system.fingerprints
+    ):
+        raise InputError("a store names voices with its own system; leave the other out")
+    return (store.system if store else System.load(system)).extractor
+
+
+def _diarize_file(
+    extractor: Extractor, speakers: int | None, extract: bool, name: Source | FilePath
+) -> tuple[Diarization, list[Extraction | None]] | VoxfuseError:
+    try:
+        return _diarize(extractor, name, speakers, None, extract, None)
+    except VoxfuseError as error:
+        return error.with_traceback(None)  # Its frames would keep the audio in memory.
+
+
+def _diarize(
+    extractor: Extractor,
+    recording: RecordingLike,
+    speakers: int | None,
+    words: FilePath | None,
+    extract: bool,
+    run: Callable[..., Iterable[Any]] | None,
+) -> tuple[Diarization, list[Extraction | None]]:
+    """Return the diarization and, with `extract`, each voice's extraction."""
+    recording, diarizer = as_recording(recording), extractor.diarizer
+    assert isinstance(diarizer, Diarizer)
+    if isinstance(recording, Source):
+        speakers = 1 if isinstance(recording.voice, OneVoice) else speakers
+        recording = diarizer.resolve(recording)
+    pieces, timed, notices = [], list[Word](), []
+    for piece in load_pieces(recording, words=words):
+        name, start, end = piece.name, piece.parts[0].start, piece.parts[-1].span.end
+        stage = f"Minutes {start / 60:.0f} to {end / 60:.0f}"
+        each = partial(run, stage=stage) if run else map
+        pieces.append(diarizer.embed(Sample(piece, diarizer.detector), run=each))
+        timed += piece.words or ()
+        notices += [notice("timings", name=name, cause=cause) for cause in piece.warnings]
+    found = diarizer.cluster(name, pieces, speakers=speakers)
+    if not found.voices:
+        raise TooLittleSpeechError(f"{name}: too little speech: found none")
+    if speakers and len(found.voices) < speakers:
+        notices.append(notice("fewer_voices", name=name, asked=speakers, count=len(found.voices)))
+    found = _noting(replace(found, words=_spoken(timed, found.turns)), notices)
+    return found, extract_voices(extractor, recording, found) if extract else []
+
+
+def extract_voices(
+    extractor: Extractor, recording: RecordingLike, diarization: Diarization
+) -> list[Extraction | None]:
+    """Extract what each voice's selector takes; None where that is too little speech."""
+    found = (
+        extractor.extract(map(Sample, load_spans(recording, voice.spans))) if voice.spans else None
+        for voice in diarization.voices
+    )
+    return [extraction if extraction and extraction.voice else None for extraction in found]
+
+
+def _spoken(words: Sequence[Word], turns: Sequence[Turn]) -> tuple[SpokenWord, ...]:
+    """Give each word to the turn that covers most of it, or else to the nearest."""
+    starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
+    shared = (np.minimum(ends, word.end) - np.maximum(starts, word.start) for word in words)
+    return tuple(
+        SpokenWord(word.start, word.end, word.text, turns[seconds.argmax()].speaker)
+        for word, seconds in zip(words, shared, strict=True)
+    )
+
+
+def _named(
+    found: Diarization, voices: Sequence[Extraction | None], store: SpeakerStore, actor: str | None
+) -> Diarization:
+    """Name the voices that the store identifies. Of two with one name, the better keeps it."""
+    claims = defaultdict(list)
+    for label, extraction in zip(found.speakers, voices, strict=True):
+        if extraction and (result := store.identify(extraction, top=1, actor=actor)).speaker:
+            best = result.candidates[0]
+            claims[result.speaker].append((best.unbounded_log10_lr, label, best.log10_lr))
+    names, ratios, notices = dict(zip(found.speakers, found.speakers, strict=True)), {}, []
+    for name, rivals in claims.items():
+        (_, label, log10_lr), *others = sorted(rivals, reverse=True)
+        # Somebody who is enrolled as "voice2" must not merge with a stranger of that label.
+        names[label] = f"{name} (enrolled)" if name in found.speakers else name
+        ratios[label] = log10_lr
+        notices += [notice("name_taken", voice=other, speaker=name) for _, other, _ in others]
+    named = replace(
+        found,
+        speakers=tuple(names.values()),
+        turns=tuple(replace(turn, speaker=names[turn.speaker]) for turn in found.turns),
+        words=tuple(replace(word, speaker=names[word.speaker]) for word in found.words),
+        voices=tuple(
+            replace(voice, speaker=names[voice.speaker], log10_lr=ratios.get(voice.speaker))
+            for voice in found.voices
+        ),
+    )
+    return _noting(named, notices)
+
+
+def _noting(found: Diarization, notices: Iterable[Notice]) -> Diarization:
+    together = distinct([*found.notices, *notices])
+    return replace(found, warnings=texts(together), notices=together)

@@ -1,0 +1,128 @@
+"""Speaker vectors for a vector database."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.io.archive import Archive, Failure
+from voxfuse.io.source import Source
+from voxfuse.io.text import FilePath, replacing
+from voxfuse.runtime.workers import Workers, map_in_workers
+from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
+from voxfuse.system.notices import Notice, texts
+from voxfuse.system.system import System
+from voxfuse.tasks import checks
+from voxfuse.types import Floats, Progress, Seconds, no_progress
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """A unit vector for each recording. Only vectors of one `space` may be compared."""
+
+    names: tuple[str, ...]
+    vectors: Floats
+    """(names, size), float32. A dot product is the network's score, which is no ratio."""
+    space: str
+    """A hash of the speech detector, the network and its back end."""
+    system: str
+    speech_seconds: tuple[Seconds, ...]
+    failed: tuple[Failure, ...]
+    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
+
+    def save(self, path: FilePath) -> None:
+        """Write `names`, `vectors`, `speech_seconds` and `space` to a private `.npz` file.
+
+        Examples:
+            >>> embed("examples/john-1.flac").save("john.npz")
+            >>> np.load("john.npz")["names"].tolist()
+            ['examples/john-1.flac']
+        """
+        with replacing(path, private=True) as draft, draft.open("wb") as file:
+            np.savez(
+                file,
+                vectors=self.vectors,
+                names=self.names,
+                speech_seconds=self.speech_seconds,
+                space=self.space,
+            )
+
+
+def embed(
+    recordings: Extractable | list[Extractable],
+    *,
+    system: System | FilePath | None = None,
+    jobs: Workers = None,
+    progress: Progress = no_progress,
+) -> Embeddings:
+    """Turn each recording of one voice into a unit vector, after the system's back end.
+
+    A recording that cannot be used, or that holds several voices, is listed in `failed`. If none
+    is left, the first error is raised.
+
+    Args:
+        recordings: One or a list of what `compare` takes, or of folders and manifests.
+        system: As for `compare`. The vectors are those of its best network.
+        jobs: A number of processes, None for one per core, or a Dask scheduler's address.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Examples:
+        >>> names = ["john-1", "john-2", "linda-1"]
+        >>> john, again, linda = embed([f"examples/{name}.flac" for name in names], jobs=1).vectors
+        >>> bool(john @ again > john @ linda)
+        True
+    """
+    system = System.load(system)
+    if (matcher := system.search_matcher) is None:
+        raise InputError(f"the system {system.name!r} has no matcher that makes vectors")
+    items: list[Extractable] = []
+    failed, notices = [], list[Notice]()
+    for given in recordings if isinstance(recordings, list) else [recordings]:
+        if isinstance(given, str | os.PathLike):
+            archive = Archive([given])
+            items += [listed.source for listed in archive.recordings]
+            failed += archive.failed
+            notices += checks.archive_notices(archive)
+        else:
+            items.append(given)
+    extractor = replace(system.extractor, matchers={matcher: system.extractor.matchers[matcher]})
+    on_disk = all(isinstance(item, Source) for item in items)
+    results = map_in_workers(
+        partial(_extract, extractor),
+        items,
+        jobs=jobs if on_disk else 1,
+        stage="Embedding",
+        progress=progress,
+    )
+    done, errors = [], []
+    for item, result in zip(items, results, strict=True):
+        if isinstance(result, VoxfuseError):
+            errors.append(result)
+            failed.append(Failure.of(getattr(item, "name", "array"), result))
+        else:
+            done.append((result.name, result.voiceprint, result.quality.speech_seconds))
+            notices += checks.quality_notices(result)
+    if not done:
+        raise errors[0] if errors else checks.nothing_listed(failed)
+    names, voiceprints, seconds = zip(*done, strict=True)
+    back_end = system.scorer.matchers[matcher].backend_params
+    return Embeddings(
+        names=names,
+        vectors=system.search_vectors(voiceprints).astype(np.float32),
+        space=fingerprint(extractor.fingerprints[matcher], back_end),
+        system=system.name,
+        speech_seconds=seconds,
+        failed=tuple(failed),
+        warnings=texts(notices),
+        notices=tuple(notices),
+    )
+
+
+def _extract(extractor: Extractor, recording: Extractable) -> Extraction | VoxfuseError:
+    try:
+        return extractor.extract(recording, count_voices=True).require_voice()
+    except VoxfuseError as error:
+        return error.with_traceback(None)  # Its frames would keep the audio in memory.

@@ -1,0 +1,52 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from voxfuse.models.clustering import Crowd, Windows, _viterbi, find_speakers
+from voxfuse.models.compensation import unit_length
+
+SIZE = 192
+NOBODY = Crowd(np.empty((0, SIZE), np.float32))
+
+
+def windows_of(labels, *, noise=1.0, seed=0):
+    random = np.random.default_rng(seed)
+    voices = unit_length(random.normal(size=(labels.max() + 1, SIZE)))
+    vectors = voices[labels] + noise * unit_length(random.normal(size=(len(labels), SIZE)))
+    count = len(labels)
+    return Windows(unit_length(vectors).astype("f4"), np.ones(count), np.zeros(count, bool))
+
+
+@pytest.mark.parametrize("noise", [0.3, 1.0, 1.6])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_the_number_of_voices_does_not_depend_on_the_scale_of_the_cosines(count, noise):
+    """Windows of one voice have a cosine of 0.92, 0.5 and 0.28 at these levels of noise."""
+    labels = np.tile(np.arange(count).repeat(4), 6)
+    found = find_speakers(windows_of(labels, noise=noise), NOBODY)
+    assert adjusted_rand_score(labels, found.labels) == 1
+
+
+def test_a_brief_speaker_is_found_in_a_long_conversation():
+    labels = np.tile(np.arange(2).repeat(6), 150)
+    labels[1000:1008] = 2
+    assert adjusted_rand_score(labels, find_speakers(windows_of(labels), NOBODY).labels) == 1
+
+
+@given(st.integers(1, 30), st.integers(1, 6))
+def test_a_number_that_is_given_is_found_if_the_windows_suffice(windows, count):
+    labels = np.arange(windows) // 5 % 3
+    assert find_speakers(windows_of(labels), NOBODY, count=count).count == min(count, windows)
+
+
+@given(st.integers(0, 1000))
+def test_the_path_is_the_best_of_all(seed):
+    random = np.random.default_rng(seed)
+    scores, costs = random.normal(size=(5, 3)), random.uniform(0, 2, 5)
+
+    def total(path):
+        return scores[range(5), path].sum() - costs[1:] @ (np.diff(path) != 0)
+
+    assert tuple(_viterbi(scores, costs)) == max(product(range(3), repeat=5), key=total)

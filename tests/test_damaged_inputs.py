@@ -10,6 +10,7 @@ from PIL import Image
 import voxfuse
 from tests.conftest import ROOT
 from tests.io.audio.signals import encode, save, speech, without_length
+from tests.io.timings.test_words import eaf
 from voxfuse.casework.case import Case
 from voxfuse.conversion import mapping as mappings
 from voxfuse.conversion.mapping import VoiceMapping
@@ -41,6 +42,10 @@ TEXTS = {
     "w.ctm": "a 1 0.1 0.3 hello 0.9\na 1 0.5 0.2 there\n",
     "w.rttm": "SPEAKER a 1 0 1 <NA> <NA> x <NA>\nSPEAKER a 1 0.5 1 <NA> <NA> y <NA>\n",
     "w.json": '{"segments": [{"words": [{"word": "a", "start": 0, "end": 1, "speaker": "x"}]}]}',
+    "w.srt": "1\n00:00:00,100 --> 00:00:01,000\n[x]: a\n\n2\n00:01.0 --> 00:02.0\n<v y>b\n",
+    "labels.txt": "0.1\t0.5\tx\n\\\t80\t900\n0.5\t1\ty\n",
+    "elan.txt": "words\tx\t0.1\t0.5\t0.4\ta\nwords\tx\t0.5\t1.0\t0.5\tb\n",
+    "w.eaf": eaf([(0, 1, "a"), (1, 2, "b")]),
     "w.TextGrid": '"ooTextFile" "TextGrid" 0 2 <exists> 2\n"TextTier" "p" 0 2 1 1 "x"\n'
     '"IntervalTier" "words" 0 2 2\n0 1 "a"\n1 2 "b"\n',
     "case.toml": 'same_speaker = "a"\ndifferent_speaker = "b"\npopulation = "c"\n'
@@ -69,8 +74,8 @@ READERS = {
     **dict.fromkeys(["scores.csv", "scores.txt", "named.csv", "square.txt"], read_scores),
     "features.csv": read_features,
     **{name: read_kaldi for name in TEXTS if name.startswith("kaldi/")},
-    **dict.fromkeys(["w.ctm", "w.json", "w.TextGrid"], read_words),
-    "w.rttm": lambda path: read_turns(path, "x"),
+    **dict.fromkeys(["w.ctm", "w.json", "w.TextGrid", "w.eaf", "elan.txt"], read_words),
+    **dict.fromkeys(["w.rttm", "w.srt", "labels.txt"], lambda path: read_turns(path, "x")),
     "case.toml": Case.load,
     "recipe.toml": voxfuse.Recipe.load,
     "tree.toml": read_tree,

@@ -68,7 +68,6 @@ class MediaDecoder:
                     seconds = _timed_seconds(self._container)
                 self._container = _open(file)
             self._stream = self._container.streams.audio[self.tracks[0]]
-            self._origin: Seconds = (self._container.start_time or 0) / av.time_base
             self._seconds, self._overlap = seconds, 0.0
             decoded = self._decode()
             first = next(decoded, None)
@@ -76,8 +75,7 @@ class MediaDecoder:
                 raise InputError(f"{name}: no audio could be decoded; it is truncated or damaged")
             self.rate: int = first[1].sample_rate
             self.channels: int = first[1].layout.nb_channels
-            if first[0] is not None and first[0] - self._origin <= _JITTER:
-                self._origin = first[0]
+            self._origin: Seconds = (first[0] or 0) - self._lead_in()
             self._runs = self._on_the_clock(chain([first], decoded), 0)
             self._run = next(self._runs, None)
         self.expected_frames = int(seconds * self.rate)
@@ -118,7 +116,16 @@ class MediaDecoder:
         wanted = range(len(streams)) if track is None else [track]
         if not (tracks := [index for index in wanted if streams[index].codec_context]):
             raise InputError(f"{self._name}: voxfuse has no decoder for the audio's coding")
-        return tuple(sorted(tracks, key=lambda index: not int(streams[index].disposition) & 1))
+        default = av.stream.Disposition.default
+        return tuple(sorted(tracks, key=lambda index: not streams[index].disposition & default))
+
+    def _lead_in(self) -> Seconds:
+        """How long the picture, or another track, plays before this one begins."""
+        if self._stream.start_time is None or self._container.start_time is None:
+            return 0
+        start = float(self._stream.start_time * self._stream.time_base)
+        lead_in = start - self._container.start_time / av.time_base
+        return lead_in if lead_in > _JITTER else 0
 
     def _samples(self, count: int, frame: av.AudioFrame | None) -> Floats:
         if frame is None:

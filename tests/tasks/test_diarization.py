@@ -17,7 +17,12 @@ from tests.conversations import TALK, converse, share_of
 from tests.signals import EXAMPLES, NAMES, RATE, speech
 from voxfuse.casework import examine
 from voxfuse.io import load_recording
+from voxfuse.io.timeline import Span
 from voxfuse.reports.case_report import write_case_report
+from voxfuse.reports.page import save_figure
+from voxfuse.reports.timeline_plot import draw_timeline
+from voxfuse.system.diarization import Diarization, Turn, Voice
+from voxfuse.tasks.diarization import read_located
 
 JOHN, CORI = EXAMPLES / "john-2.flac", EXAMPLES / "cori-2.flac"
 
@@ -121,6 +126,20 @@ def test_a_trial_list_selects_voices(talk, tmp_path):
         csv.writer(file).writerows([("enrolment", "probe", "label"), *rows])
     john, cori = voxfuse.score_trials(trials, jobs=1).columns["log10_lr"]
     assert cori < 0 < john
+
+
+def test_a_corpus_selects_voices(talk, tmp_path):
+    (manifest := tmp_path / "corpus.csv").write_text(f"path,speaker\n{talk[0]}@voice2,cori")
+    parts = load_recording(read_located(manifest)[0].source).parts
+    assert share_of("cori", [part.span for part in parts], talk[1]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_name_stays_text_in_the_picture(tmp_path):
+    name, turns = "a\x1b[31m $x^$", (Span(0, 1),)
+    found = Diarization(name, 2, (name,), (Turn(0, 1, name),), (Voice(name, "", 1, turns),), ())
+    save_figure(draw_timeline(found), tmp_path / "who.svg")
+    assert ElementTree.parse(tmp_path / "who.svg").getroot().tag.endswith("svg")
 
 
 def test_a_store_refuses_a_mix_and_names_only_the_enrolled(cli, talk, tmp_path):

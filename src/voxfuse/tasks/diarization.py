@@ -11,7 +11,8 @@ import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 from voxfuse.features.sample import Sample
-from voxfuse.io.selectors import OneVoice
+from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.selectors import NthVoice, OneVoice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Word
@@ -103,6 +104,26 @@ def diarize_many(
             yield result
         else:
             yield _named(*result, store, actor) if store else result[0]
+
+
+def read_located(corpus: Corpus | FilePath, system: System | FilePath | None = None) -> Corpus:
+    """Read a corpus, and replace each `@voice2` selector in it by that voice's times.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("corpus.csv").write_text("path,speaker\\nexamples/john-1.flac@voice1,john")
+        >>> read_located("corpus.csv")[0].source.voice is None
+        True
+    """
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    entries = (replace(entry, source=located(entry.source, system)) for entry in corpus)
+    return replace(corpus, entries=tuple(entries))
+
+
+def located(source: Source, system: System | FilePath | None = None) -> Source:
+    """Replace any `@voice2` selector by that voice's times. Only then is a system loaded."""
+    is_selected = isinstance(source.voice, NthVoice)
+    return System.load(system).diarizer.resolve(source) if is_selected else source
 
 
 def _extractor(

@@ -59,8 +59,8 @@ def analyze(
     """Measure pitch, prosody, jitter and shimmer, for each recording and for each word."""
     from voxfuse.io.source import Source, load_pieces
     from voxfuse.io.text import read_text
-    from voxfuse.system.system import System
     from voxfuse.tasks.analysis import VoiceAnalysis, analyze_many
+    from voxfuse.tasks.diarization import located
 
     if len(files) > 1 and words is not None:
         raise InputError("--words is for one recording; name each of several as AUDIO@words=FILE")
@@ -102,8 +102,7 @@ def analyze(
         from voxfuse.reports.analysis_plot import draw
         from voxfuse.reports.page import save_figure
 
-        drawn = System.load(system).diarizer.resolve(sources[0])
-        save_figure(draw(done[0], load_pieces(drawn)), plot)
+        save_figure(draw(done[0], load_pieces(located(sources[0], system))), plot)
     _report(files, results, json=json)
 
 

@@ -99,11 +99,13 @@ def _remake(
     from voxfuse.conversion.synthesis import remade
     from voxfuse.io.audio.synthetic import check_format, write_synthetic
     from voxfuse.io.source import Source
+    from voxfuse.tasks.diarization import located
 
     source = Source.parse(file)
     check_format(out)
     _check_out(out, [source.path], force=force)
-    seconds = write_synthetic(out, _not_too_short(remade(source, change), file), method=method)
+    blocks = remade(located(source), change)
+    seconds = write_synthetic(out, _not_too_short(blocks, file), method=method)
     if as_json:
         return print_json({"out": str(out), "seconds": seconds, "synthetic": method})
     return print(f"Wrote {out}: {seconds:.1f} s, tagged as synthetic")

@@ -40,12 +40,12 @@ def serve(
 ) -> None:
     """Serve the three tests on your stimuli, and save each answer as it is given."""
     require_server_extra()
-    from voxfuse.io.corpus import read_corpus
     from voxfuse.server.listening import listening_app
     from voxfuse.studies.listening.design import Design, read_sounds
     from voxfuse.studies.listening.experiment import Experiment
+    from voxfuse.tasks.diarization import read_located
 
-    corpus = read_corpus(stimuli)
+    corpus = read_located(stimuli)
     design = Design.of(corpus, choices=choice or (), items=items, seed=seed)
     with take_port(host, port) as listener:
         sounds = read_sounds([entry.source for entry in corpus])

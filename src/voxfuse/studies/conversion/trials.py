@@ -27,7 +27,7 @@ from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech import SpeechDetection
 from voxfuse.io.corpora.catalogue import corpus_path
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpus import Corpus
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
@@ -38,6 +38,7 @@ from voxfuse.studies.attacks import enrolled, score_attempts
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Arrays, Floats, Hertz
 
 Pair = tuple[str, str]
@@ -67,7 +68,7 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
     """
     halves = [corpus_path(folder) / name for name in ("train", "eval")]
     divided = all(half.is_dir() for half in halves)
-    corpora = [read_corpus(part) for part in (halves if divided else [Path(folder)])]
+    corpora = [read_located(part) for part in (halves if divided else [Path(folder)])]
     names = sorted({name for corpus in corpora for name in corpus.speakers})
     if len(names) < 2:
         raise InputError(f"{folder}: holds only the voice {names[0]}; conversion needs two")

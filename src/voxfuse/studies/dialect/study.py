@@ -9,13 +9,14 @@ import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.sample import Sample
-from voxfuse.io.corpus import Corpus, distinct_digests, read_corpus, some_names, spelling_key
+from voxfuse.io.corpus import Corpus, distinct_digests, some_names, spelling_key
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies import identifier
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import THESIS, Cell, Findings, Table, rate_estimate
+from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Arrays, Bools, Floats, Ints, Progress, no_progress
 
 NATURAL = "natural"
@@ -78,7 +79,7 @@ def study_dialect(
     When a voice's n-th recording is tested, every voice's model lacks its own n-th recording
     (modulo its count), so that no rival has more speech. `voxfuse.studies` has the other arguments.
     """
-    recordings = read_corpus(corpus)
+    recordings = read_located(corpus)
     voices = find_voices(recordings, natural)
     labels = [(entry.speaker, entry.style) for entry in recordings]
     digests = distinct_digests(entry.source for entry in recordings)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import Corpus, Entry, read_corpus, some_names, spelling_key
+from voxfuse.io.corpus import Corpus, Entry, some_names, spelling_key
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
+from voxfuse.tasks.diarization import read_located
 
 _Readings: TypeAlias = dict[str, Source]
 """By sentence."""
@@ -36,8 +37,8 @@ def read_voices(path: FilePath) -> Corpus:
     """Read a corpus, or the `train` and `eval` halves of one that is laid out for conversion."""
     halves = [Path(path, name) for name in ("train", "eval")]
     if Path(path, "manifest.csv").exists() or not all(map(Path.is_dir, halves)):
-        return read_corpus(path)
-    return Corpus(str(path), tuple(entry for half in halves for entry in read_corpus(half)))
+        return read_located(path)
+    return Corpus(str(path), tuple(entry for half in halves for entry in read_located(half)))
 
 
 def find_castings(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpus import Corpus
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
@@ -16,6 +16,7 @@ from voxfuse.studies.multimodal.tables import claims_table, plots, tables
 from voxfuse.studies.multimodal.trials import BLOCK, Chimeras, Fitting, Results, face_halves, sides
 from voxfuse.studies.prosody.protocol import has_sessions, make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
+from voxfuse.tasks.diarization import read_located
 from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import Floats, Progress, no_progress
 
@@ -37,7 +38,7 @@ def study_multimodal(
 
     `voxfuse.studies` has the other arguments.
     """
-    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    corpus = read_located(corpus)
     splits = make_splits(corpus, seed=seed)
     check_headers(entry.source for entry in corpus)
     gallery = read_gallery(faces, least_people=_LEAST_FACES, progress=progress)

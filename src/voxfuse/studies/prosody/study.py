@@ -10,7 +10,7 @@ from voxfuse.errors import InputError, needs_extra
 from voxfuse.features.alignment import has_aligner
 from voxfuse.features.units import UnitKind
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus, Entry, read_corpus
+from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
@@ -28,6 +28,7 @@ from voxfuse.studies.prosody.systems import (
     matchers,
 )
 from voxfuse.studies.prosody.tables import Chapter, claims_table, logistic_table, units_table
+from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Progress, no_progress
 
 _RARE = 0.1
@@ -48,7 +49,7 @@ def study_prosody(
     A file's words come from its timing file, else from aligning its text, else from recognition.
     `voxfuse.studies` has the other arguments.
     """
-    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    corpus = read_located(corpus)
     splits = make_splits(corpus, seed=seed)
     measured = [entry for split in splits for entry in split.measured]
     untimed = [entry for entry in measured if not entry.source.words] if words else []

@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpus import Corpus
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
@@ -20,6 +20,7 @@ from voxfuse.studies.short_term.protocol import USERS, VALIDATION, Protocol, mak
 from voxfuse.studies.short_term.results import SIZES, findings
 from voxfuse.studies.short_term.sweep import Segmenter, Sweep
 from voxfuse.system.recipe import Recipe
+from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Arrays, Progress, no_progress
 
 
@@ -40,7 +41,7 @@ def study_short_term(
         raise InputError(f"--max-gaussians {max_gaussians}: must be a power of two from 2 to 1024")
     sizes = [size for size in SIZES if size <= max_gaussians]
     recipe = Recipe.load("luengo")
-    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    corpus = read_located(corpus)
     protocol = make_protocol(corpus, gaussians=max_gaussians, seed=seed)
     contents = [
         (replace(call, sources=()), protocol.channel(call), list(map(Source.digest, call.sources)))

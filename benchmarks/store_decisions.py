@@ -1,22 +1,42 @@
-"""How often `identify` names strangers and finds enrolled speakers, with the default system.
+"""How often `verify` and `identify` err on each corpus, with default settings.
 
-    OMP_NUM_THREADS=1 python benchmarks/store_decisions.py
+    OMP_NUM_THREADS=1 python benchmarks/store_decisions.py [--system SYSTEM] [--probes N]
 
-The exit status is 1 if over 2% of speech/accented is named with speech/eval enrolled.
+Three files of each speaker are enrolled, and impostors have the claimed speaker's sex. The exit
+status is 1 if too many impostors are accepted, or too few true speakers.
 """
 
+import argparse
 import os
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from voxfuse import Store
+import numpy as np
+
+from voxfuse import Store, System
+from voxfuse.cli.output import print_table
 from voxfuse.io.corpus import read_corpus
+from voxfuse.store.cohort import VoiceScores
 from voxfuse.store.errors import OddRecordingError
+from voxfuse.store.thresholds import DEFAULT_FAR
 
 SPEECH = Path(os.environ.get("VOXFUSE_SHARED", "../shared")) / "data/speech"
+CORPORA = ("eval", "studio", "german", "children", "accented")
 ENROLLED_FILES, PROBES_PER_SESSION = 3, 4
+HEADER = [
+    "Corpus",
+    "True, all enrolled",
+    "Impostors, all enrolled",
+    "Strangers, the rest enrolled",
+    "True, alone",
+    "Impostors, alone",
+    "Impostors, among other corpora",
+    "Named rightly",
+    "Named wrongly",
+    "Strangers named",
+]
 
 
 def split(corpus):
@@ -44,7 +64,7 @@ def enrol(store, known):
         except OddRecordingError:
             refused += 1
             store.enroll(speaker, files, force=True)
-    print(f"{len(known)} speakers enrolled; {refused} needed force")
+    print(f"{len(known)} speakers enrolled; {refused} needed force", flush=True)
 
 
 def share(label, flags):
@@ -53,27 +73,117 @@ def share(label, flags):
     return sum(flags) / len(flags)
 
 
-def measure(store, probes, strangers):
-    """Return the share of strangers who are named."""
-    found = [(speaker, store.identify(file)) for speaker, file in probes]
-    share("named rightly", (one.speaker == speaker for speaker, one in found))
-    share("named wrongly", (one.speaker not in (speaker, None) for speaker, one in found))
-    share("right in a closed set", (one.candidates[0].speaker == speaker for speaker, one in found))
-    share("taken for a replay", (one.same_audio for _, one in found))
-    return share("strangers named", (store.identify(one).speaker is not None for one in strangers))
+def extracted(system, corpus, most_probes):
+    """Return the extractions to enrol by speaker, the (speaker, extraction) probes, and sexes."""
+    known, probes = split(corpus)
+    by_speaker = {name: [file for own, file in probes if own == name] for name in known}
+    extract = system.extractor.extract
+    return (
+        {
+            name: [each for each in map(extract, files) if each.voice]
+            for name, files in known.items()
+        },
+        [
+            (name, each)
+            for name, files in by_speaker.items()
+            for each in map(extract, files[:most_probes])
+            if each.voice
+        ],
+        {entry.speaker: entry.sex for entry in read_corpus(SPEECH / corpus)},
+    )
+
+
+def pooled(system, known):
+    return [system.extractor.pool([each.voiceprint for each in own]) for own in known.values()]
+
+
+def verify_rates(store, known, probes, sexes, outsiders):
+    """Decide every trial from one table of scores, and check some against `Store.verify`.
+
+    `outsiders` are the voices of other corpora, which stand for a hostile enrolment.
+    """
+    system, names = store.system, list(known)
+    voices = [each.voiceprint for _, each in probes]
+    scores = VoiceScores.of(system, pooled(system, known) + outsiders, voices)
+    rows, owners = np.arange(len(names)), [names.index(name) for name, _ in probes]
+    targets = list(zip(owners, range(len(probes)), strict=True))
+    impostors = [
+        (row, probe)
+        for owner, probe in targets
+        for row in rows
+        if row != owner and sexes[names[row]] == sexes[names[owner]]
+    ]
+    cohorts = {
+        "all": lambda row, probe: rows[rows != row],
+        "rest": lambda row, probe: rows[(rows != row) & (rows != owners[probe])],
+        "alone": lambda row, probe: rows[:0],
+        "outsiders": lambda row, probe: len(rows) + np.arange(len(outsiders)),
+    }
+
+    def accepts(cohort, row, probe):
+        others = cohorts[cohort](row, probe)
+        return scores.accepts(DEFAULT_FAR, row, probe, claimed=row, others=others)
+
+    checked = [*targets[::8], *sorted(impostors, key=lambda trial: scores.unbounded[trial])[-10:]]
+    results = [store.verify(names[row], probes[probe][1], remember=False) for row, probe in checked]
+    share(
+        "decided as the store decides",
+        (
+            each.accepted == accepts("all", *trial)
+            for each, trial in zip(results, checked, strict=True)
+        ),
+    )
+    columns = [("all", targets), ("all", impostors), ("rest", impostors), ("alone", targets)]
+    columns += [("alone", impostors), ("outsiders", impostors)]
+    print(f"  {len(targets)} true and {len(impostors)} impostor trials")
+    return [np.mean([accepts(cohort, *trial) for trial in trials]) for cohort, trials in columns]
+
+
+def identify_rates(store, known, probes):
+    """Probe with everybody enrolled. Then each quarter of them in turn is removed, as strangers."""
+    named = [(speaker, store.identify(probe).speaker) for speaker, probe in probes]
+    strangers = []
+    for start in range(4):
+        absent = list(known)[start::4]
+        for name in absent:
+            store.remove(name)
+        strangers += [store.identify(probe).speaker for name, probe in probes if name in absent]
+        for name in absent if start < 3 else ():
+            store.enroll(name, known[name], force=True)
+    return [
+        np.mean([found == speaker for speaker, found in named]),
+        np.mean([found not in (speaker, None) for speaker, found in named]),
+        np.mean([found is not None for found in strangers]),
+    ]
+
+
+def measure(system, corpora):
+    """Print the table for the `extracted` corpora, and return whether every target is met."""
+    rates = {}
+    for corpus, (known, probes, sexes) in corpora.items():
+        others = (pooled(system, own[0]) for name, own in corpora.items() if name != corpus)
+        outsiders = [voice for voices in others for voice in voices[:12]]
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Store(f"{folder}/a.db", system=system) as store,
+        ):
+            print(corpus, end=": ")
+            enrol(store, known)
+            rates[corpus] = verify_rates(store, known, probes, sexes, outsiders)
+            rates[corpus] += identify_rates(store, known, probes)
+    table = np.array(list(rates.values()))
+    rates["mean"] = table.mean(axis=0)
+    print_table(HEADER, ([name, *(f"{rate:.1%}" for rate in row)] for name, row in rates.items()))
+    verifies = table[:, [1, 4]].max() <= 0.015 and table[:, 0].mean() >= 0.65
+    return verifies and table[0, 6] >= 0.75 and table[0, 8] <= 0.02
 
 
 if __name__ == "__main__":
-    accented = read_corpus(SPEECH / "accented")
-    with tempfile.TemporaryDirectory() as folder:
-        with Store(Path(folder) / "eval.db", system="default") as store:
-            known, probes = split("eval")
-            enrol(store, known)
-            named = measure(store, probes, [entry.source for entry in accented])
-        with Store(Path(folder) / "accented.db", system="default") as store:
-            known, probes = split("accented")
-            known = dict(list(known.items())[::2])
-            enrol(store, known)
-            strangers = [entry.source for entry in accented if entry.speaker not in known]
-            measure(store, [probe for probe in probes if probe[0] in known], strangers)
-    sys.exit(named > 0.02)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--system", default="default")
+    parser.add_argument("--probes", type=int, help="at most this many for each speaker")
+    options = parser.parse_args()
+    chosen = System.load(options.system)
+    sys.exit(
+        not measure(chosen, {name: extracted(chosen, name, options.probes) for name in CORPORA})
+    )

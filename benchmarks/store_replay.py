@@ -1,21 +1,25 @@
-"""How often the signature knows a copy, and how often it takes a repeated phrase for one.
+"""How often a store lets a replay pass, and how often it takes a new take for one.
 
-    OMP_NUM_THREADS=1 python benchmarks/store_replay.py [ARABIC_SPEECH_COMMANDS/dataset]
+    OMP_NUM_THREADS=1 python benchmarks/store_replay.py [COMMANDS/dataset] [--speakers N]
 
-The optional corpus (Ghandoura et al. 2021) has 30 people saying each of 40 words ten times.
+In Arabic Speech Commands (Ghandoura et al. 2021), 30 people say each of 40 words ten times. The
+exit status is 1 if a digital copy passes, or if over 0.5% of new takes are taken for replays.
 """
 
+import argparse
 import sys
+import tempfile
 from collections import defaultdict
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import soxr
 from store_decisions import SPEECH, share
 
+from voxfuse import Store, TooLittleSpeechError
+from voxfuse.cli.output import print_table
 from voxfuse.features import channels
-from voxfuse.features.audio_fingerprint import AudioFingerprint, same_audio, thinned
+from voxfuse.features.audio_fingerprint import AudioFingerprint, is_replay
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
@@ -24,34 +28,51 @@ from voxfuse.io.source import load_recording
 random = np.random.default_rng(1)
 
 
-def signature(samples, rate=RATE):
-    return Sample(load_recording((samples, rate))).derive(AudioFingerprint())
+def signature(samples):
+    return Sample(load_recording((samples, RATE))).derive(AudioFingerprint())
+
+
+def at_speed(samples, factor):
+    return soxr.resample(samples, RATE * factor, RATE)
 
 
 def copies(samples):
     """Each also loses its start, so that its frames fall elsewhere."""
     cut = samples[random.integers(RATE // 4, RATE) :]
-    yield "26 dB quieter, at 44.1 kHz", signature(soxr.resample(cut / 20, RATE, 44_100), 44_100)
-    for codec in ("mp3", "opus", "opus-narrow", "mu-law", "gsm"):
-        yield codec, signature(channels.coded(cut, codec))
-    yield "1.2 s excerpt", signature(cut[: round(1.2 * RATE)])
-    yield "2 s excerpt, gsm", signature(channels.coded(cut[: 2 * RATE], "gsm"))
-    yield "simulated room and noise", signature(channels.random_wideband(cut, random))
-    yield "simulated noisy line", signature(channels.random_line(cut, random))
+    codec = random.choice(["mp3", "opus", "opus-narrow", "mu-law", "gsm"])
+    yield "trimmed and coded", channels.coded(cut / 4, codec)
+    yield "a 1.5 s excerpt", cut[: round(1.5 * RATE)]
+    yield "up to 5% faster or slower", at_speed(cut, random.uniform(0.95, 1.05))
+    changed = at_speed(cut, random.choice([0.95, 1.05]))
+    yield "5% faster or slower, and coded", channels.coded(changed, codec)
+    yield "reversed", cut[::-1].copy()
+    yield "simulated room and noise", channels.random_wideband(cut, random)
+    yield "simulated noisy line", channels.random_line(cut, random)
 
 
-def measure_copies():
-    found, done = defaultdict(list), set()
+def measure_copies(store, speakers):
+    """Enrol one clip of each speaker, have another accepted, and replay both."""
+    clips, found = defaultdict(list), defaultdict(list)
     for entry in read_corpus(SPEECH / "eval"):
-        if entry.speaker not in done and (whole := load_recording(entry.source)).seconds > 6:
-            done.add(entry.speaker)
-            samples = whole.parts[0].samples[: 6 * RATE]
-            stored = thinned(signature(samples))
-            for kind, copy in copies(samples):
-                found[kind].append(same_audio(stored, copy))
-    print("Copies of 6 s that are recognised")
-    for kind, flags in found.items():
-        share(kind, flags)
+        wanted = len(clips[entry.speaker]) < 2 and list(clips).index(entry.speaker) < speakers
+        if wanted and (whole := load_recording(entry.source)).seconds > 5:
+            clips[entry.speaker].append(whole.parts[0].samples[: 5 * RATE])
+    for name, own in list(clips.items())[:speakers]:
+        store.enroll(name, (own[0], RATE))
+        accepted = store.verify(name, (own[1], RATE), threshold=0).accepted
+        for kind, copy in (each for clip in own[: 1 + accepted] for each in copies(clip)):
+            try:
+                result = store.verify(name, (copy, RATE), remember=False)
+            except TooLittleSpeechError:
+                found[kind].append((False, False))
+            else:
+                found[kind].append((result.same_audio, result.accepted))
+    print_table(
+        ["Copy", "tried", "known as a replay", "accepted"],
+        ([kind, *map(str, (len(own), *np.sum(own, axis=0)))] for kind, own in found.items()),
+    )
+    digital = (own for kind, own in found.items() if not kind.startswith("simulated"))
+    return not any(accepted for own in digital for _, accepted in own)
 
 
 def spoken(folder, word, speaker, take):
@@ -74,17 +95,24 @@ def phrases(folder, speaker, words):
 
 
 def measure_phrases(folder):
-    words = sorted(path.name for path in folder.iterdir())
-    print("The same speaker saying the same words again, taken for a copy")
+    words, rates = sorted(path.name for path in folder.iterdir()), []
+    print("The same speaker saying the same words again, taken for a replay of the earlier takes")
     for count in (2, 5, 15):
         flags = []
         for speaker in range(1, 31):
-            takes = phrases(folder, speaker, random.choice(words, count, replace=False))
-            flags += [same_audio(*pair) for pair in combinations(takes, 2)]
-        share(f"{count} words", flags)
+            takes = list(phrases(folder, speaker, random.choice(words, count, replace=False)))
+            flags += [is_replay(takes[:number], takes[number]) for number in range(1, len(takes))]
+        rates.append(share(f"{count} words", flags))
+    return np.mean(rates) <= 0.005
 
 
 if __name__ == "__main__":
-    measure_copies()
-    for folder in sys.argv[1:]:
-        measure_phrases(Path(folder))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("phrases", type=Path, nargs="?")
+    parser.add_argument("--speakers", type=int, default=40)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work, Store(f"{work}/a.db", system="default") as opened:
+        met = measure_copies(opened, options.speakers)
+    if options.phrases:
+        met &= measure_phrases(options.phrases)
+    sys.exit(not met)

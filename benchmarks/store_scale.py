@@ -1,9 +1,10 @@
-"""Time, memory and accuracy of `identify` in a store of 50,000 speakers.
+"""Time, memory and accuracy of `verify` and `identify` in a store of 50,000 speakers.
 
     OMP_NUM_THREADS=1 python benchmarks/store_scale.py WORK.db [--speakers N] [--recall]
 
 The store holds the 40 speakers of speech/eval among made-up ones. It takes 1.3 GB, and is built
-only once. Times are CPU seconds. The exit status is 1 if a target is missed.
+only once. `verify` is also timed with 50 speakers. Times are CPU seconds. The exit status is 1 if a
+target is missed.
 """
 
 import argparse
@@ -11,12 +12,14 @@ import multiprocessing
 import resource
 import statistics
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from store_decisions import SPEECH, enrol, measure, share, split
+from store_decisions import SPEECH, enrol, share, split
 
 from voxfuse import Store
 from voxfuse.io.corpus import read_corpus
@@ -95,26 +98,56 @@ def measure_costs(location):
     """Return the highest ratio of identify's time to verify's, and the peak gigabytes."""
     probes, ratios = split("eval")[1][::10], []
     with Store(location) as store:
-        store.verify(*probes[0])
+        verify_only = partial(store.verify, remember=False)
+        verify_only(*probes[0])
         print(f"{store.count():,} speakers")
         print(
             f"the first identify loads the index: {cpu_seconds(store.identify, probes[0][1]):.2f} s"
         )
         for label, part in {"whole sentences": "", "their first 3 s": "@0-3"}.items():
             times = [
-                (cpu_seconds(store.verify, name, file), cpu_seconds(store.identify, file))
+                (cpu_seconds(verify_only, name, file), cpu_seconds(store.identify, file))
                 for name, file in ((name, f"{source.path}{part}") for name, source in probes)
             ]
             verify, identify = map(statistics.median, zip(*times, strict=True))
             ratios.append(identify / verify)
             print(f"{label}: verify {verify:.3f} s, identify {identify:.3f} s, {ratios[-1]:.2f}x")
-        print(f"enroll: {cpu_seconds(store.enroll, 'visitor', probes[0][1]):.2f} s")
+        print(f"enroll: {cpu_seconds(store.enroll, 'visitor', probes[1][1]):.2f} s")
         print(f"remove: {cpu_seconds(store.remove, 'visitor'):.2f} s")
         print(f"the next identify: {cpu_seconds(store.identify, probes[0][1]):.2f} s")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(f"peak memory: {gigabytes:.2f} GB", flush=True)
     return max(ratios), gigabytes
+
+
+def verify_cost_ratio(location, small):
+    """Return how many times longer `verify` takes than in the small store, at worst."""
+    probes, ratios = split("eval")[1][::10], []
+
+    def opened_anew(where, *trial):
+        with Store(where, system="default") as store:
+            store.verify(*trial, remember=False)
+
+    with Store(location) as many, Store(small) as few:
+        ways = {
+            "an open store": [partial(store.verify, remember=False) for store in (many, few)],
+            "opening it first": [partial(opened_anew, where) for where in (location, small)],
+        }
+        for label, calls in ways.items():
+            times = [[cpu_seconds(call, *trial) for call in calls] for trial in probes]
+            large, little = np.median(times, axis=0)
+            ratios.append(large / little)
+            print(f"verify, {label}: {large:.3f} s against {little:.3f} s, {ratios[-1]:.2f}x")
+    return max(ratios)
+
+
+def measure_named(store, probes, strangers):
+    found = [(speaker, store.identify(file)) for speaker, file in probes]
+    share("named rightly", (one.speaker == speaker for speaker, one in found))
+    share("named wrongly", (one.speaker not in (speaker, None) for speaker, one in found))
+    share("right in a closed set", (one.candidates[0].speaker == speaker for speaker, one in found))
+    share("strangers named", (store.identify(one).speaker is not None for one in strangers))
 
 
 def measure_recall(store, probes):
@@ -150,9 +183,12 @@ if __name__ == "__main__":
     ) as pool:
         pool.submit(build_store, options.store, options.speakers).result()
         ratio, gigabytes = pool.submit(measure_costs, options.store).result()
+    with tempfile.TemporaryDirectory() as folder:
+        build_store(f"{folder}/small.db", 50)
+        growth = verify_cost_ratio(options.store, f"{folder}/small.db")
     if options.recall:
         with Store(options.store) as store:
             probes, strangers = split("eval")[1], read_corpus(SPEECH / "accented")[::3]
-            measure(store, probes, [entry.source for entry in strangers])
+            measure_named(store, probes, [entry.source for entry in strangers])
             measure_recall(store, probes)
-    sys.exit(ratio > 2 or gigabytes >= 2)
+    sys.exit(ratio > 2 or growth > 1.5 or gigabytes >= 2)

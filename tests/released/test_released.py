@@ -7,6 +7,7 @@ import csv
 import gzip
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,10 @@ import soundfile
 
 from tests.store.conftest import postgres  # noqa: F401
 from tests.store.parts import killed_at_every_step
-from voxfuse import Store
+from voxfuse import Store, TooLittleSpeechError
 from voxfuse.server.keys import find_key
 from voxfuse.store import AttemptLimit, LockedError
+from voxfuse.store.thresholds import prior_threshold
 
 FILES = Path(__file__).with_name("files")
 TOLERANCE = 0.002
@@ -86,6 +88,10 @@ def assert_same_results(cli, name, *options):
             scores = {cue: values["score"] for cue, values in cues.items()}
             for cue, score in bounded(scores, command.split()[-1]).items():
                 cues[cue]["score"] = score
+        if command.startswith("verify"):
+            wanted["json"]["voice_threshold"] = wanted["json"]["threshold"]  # No face lowers it.
+        if command.startswith("identify") and wanted["json"]["threshold"]:
+            del wanted["json"]["threshold"]  # The store now sets it.
         assert_same(json.loads(run.out.replace(f"{Path.cwd()}/", "")), wanted["json"], command)
 
 
@@ -122,6 +128,21 @@ def test_a_store_keeps_its_speakers_faces_consents_keys_and_audit_rows(cli, rele
     assert cli("speakers", "remove", "john", "--store", location).status == 0
     found = cli("identify", "examples/linda-2.flac", "--store", location, "--json").json
     assert [candidate["speaker"] for candidate in found["candidates"]] == ["Lindá"]
+
+
+def test_a_store_is_more_cautious_than_a_new_one_and_knows_music_from_speech(released_store):
+    times = np.arange(4 * 16_000) / 16_000
+    pitch = 220 * 2 ** (np.random.default_rng(0).integers(0, 24, 16).repeat(4000) / 12)
+    notes = sum(np.sin(2 * np.pi * overtone * pitch * times) / overtone for overtone in (1, 2, 3))
+    tune = 0.2 * notes * np.exp(-20 * (times % 0.25)), 16_000
+    with Store(released_store[1]) as store:
+        assert store.system.extractor.extract(tune).voice
+        for call in (partial(store.verify, "john"), partial(store.enroll, "tune"), store.identify):
+            with pytest.raises(TooLittleSpeechError):
+                call(tune)
+        assert store.verify("john", "examples/cori-1.flac").threshold > prior_threshold(0.01)
+        twice = [store.verify("john", "examples/john-2.flac", threshold=0.1) for _ in range(2)]
+        assert [result.reason for result in twice] == ["accepted", "replay"]
 
 
 def test_a_store_finishes_the_move_that_it_had_begun(cli, released_store):

@@ -16,7 +16,7 @@ LIMIT = AttemptLimit(failures=2, seconds=600)
 
 def attempt(store, file, name="john"):
     try:
-        return store.accepts(name, clip(file), threshold=0.5, limit=LIMIT)
+        return store.accepts(name, clip(file), threshold=0, remember=False, limit=LIMIT)
     except LockedError:
         return "locked"
 
@@ -27,7 +27,7 @@ def attempt(store, file, name="john"):
 def test_attempts_at_the_same_moment_cannot_pass_the_limit(store, monkeypatch, file, told):
     store.enroll("john", clip("john-1", 0, 6))
     probe, together = store.system.extract(clip(file)), Barrier(6)
-    monkeypatch.setattr(Extractor, "extract", lambda *_, face: (together.wait(60), probe)[1])
+    monkeypatch.setattr(Extractor, "extract", lambda *_, **__: (together.wait(60), probe)[1])
     with ThreadPoolExecutor(6) as pool:
         assert sorted(pool.map(lambda _: attempt(store, file), range(6)), key=str) == told
 
@@ -43,8 +43,10 @@ def test_failures_count_per_name_until_they_expire_or_are_erased(store):
     assert [attempt(store, file) for file in files] == [False, True, False, "locked"]
     assert store.audit("john")[-1].outcome == "locked"
     assert attempt(store, "linda-1", name="jane") is False
-    assert store.verify("john", clip("john-2"), threshold=0.5).accepted
+    assert store.verify("john", clip("john-2"), threshold=0, remember=False).accepted
     age(500)
+    with store.database.reading() as connection:
+        assert LIMIT.locked(connection) == {1: pytest.approx(75, abs=25)}
     with pytest.raises(LockedError) as lock:
         store.verify("john", clip("john-2"), limit=LIMIT)
     assert 50 < lock.value.seconds <= 100

@@ -35,7 +35,8 @@ def test_a_day_with_the_default_system(cli, location, tmp_path, monkeypatch):
     assert cli("enroll", "john", path("john-1"), "--json").json["added"] == 1
 
     verdict = cli("verify", "john", path("john-2"), "--json").json
-    assert (verdict["accepted"], verdict["threshold"]) == (True, 2)
+    assert (verdict["accepted"], verdict["far"]) == (True, 0.01)
+    assert verdict["log10_lr"] >= verdict["threshold"] > 1
     run = cli("verify", "john", f"{path('cori-1')}@0-3")
     assert (run.status, "Liveness is not checked" in run.out) == (1, True)
     soundfile.write(replay := tmp_path / "r.mp3", channels.coded(speech(), "gsm")[9000:], RATE)
@@ -56,7 +57,7 @@ def test_exit_statuses(cli, small, tmp_path):
     assert cli("verify", "john", path("john-1")).status == 2
     assert cli("enroll", "john", f"{path('john-1')}@0-3").status == 0
     assert cli("verify", "john", hum).status == cli("identify", hum).status == 3
-    assert "0.0023" in cli("verify", "john", hum, "--far", 0.001).err
+    assert "0.001" in cli("verify", "john", hum, "--far", 0.0002).err
     assert "reenroll" in cli("identify", hum, "--system", "default").err
 
 

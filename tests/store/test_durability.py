@@ -21,6 +21,7 @@ from tests.store.parts import (
     stored_bytes,
 )
 from voxfuse import InputError, Store, VoxfuseError
+from voxfuse.errors import DiskError
 from voxfuse.store import database, records, tables
 from voxfuse.store.encryption import decrypt, encrypt, new_key
 from voxfuse.store.errors import StoreUnavailableError, UnknownSpeakerError
@@ -62,7 +63,7 @@ def test_eight_writers_create_and_fill_one_store(location):
     def write(number):
         start.wait()
         with Store(location, system=system) as store:
-            store.enroll(f"own {number}", clip("linda-1", 0, 2))
+            store.enroll(f"own {number}", clip("linda-1", 0, 2), force=True)
             store.enroll("repeated", clip("cori-1", 0, 2))
             name, third = ("john-1", "john-2")[number % 2], 2 * (number // 2)
             part = clip(name, third, third + 2)
@@ -197,6 +198,12 @@ def test_a_removal_says_when_a_reader_keeps_the_bytes(store, monkeypatch):
     with pytest.raises(UnknownSpeakerError):
         store.remove("leaving")
     assert b"leaving" not in stored_bytes(store)
+
+
+def test_a_full_disk_is_no_fault_of_the_input(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_PRAGMAS", ("max_page_count = 8",))
+    with pytest.raises(DiskError, match="disk is full"):
+        Store(tmp_path / "a.db", system=reduced("prosody"))
 
 
 def test_sqlite_asks_macos_for_a_full_sync(tmp_path):

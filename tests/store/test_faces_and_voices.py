@@ -27,31 +27,32 @@ def store(location):
         yield opened
 
 
-def test_a_face_helps_a_voice_but_does_not_carry_it(store):
+def test_a_face_helps_only_from_a_trusted_camera_and_never_carries_a_voice(store):
     def verify(photo, **options):
-        return store.verify("john", clip("john-2"), face=photo, **options)
+        return store.verify("john", clip("john-2"), face=photo, remember=False, **options)
 
     both = verify(AGAIN)
     voice, gain = verify(None).log10_lr, both.face_log10_lr
     sides = {"known_face": ENROLLED, "questioned_face": AGAIN}
     assert both.log10_lr == store.system.compare(clip("john-1"), clip("john-2"), **sides).log10_lr
     assert both.voice_log10_lr == voice > 0.2 < gain
-    assert [verify(one, threshold=voice + 0.1).accepted for one in (None, AGAIN)] == [False, True]
-    assert not verify(AGAIN, far=10 ** -(voice + 0.1)).accepted
-    assert [verify(one, far=10 ** -(voice - 0.1)).accepted for one in (AGAIN, OTHER)] == [
-        True,
-        False,
-    ]
+    assert verify(AGAIN, far=0.001).voice_threshold == verify(None, far=0.001).threshold
+    above, below = {"threshold": voice + 0.1}, {"threshold": voice - 0.1}
+    assert [verify(one, **above).reason for one in (None, AGAIN)] == ["near_miss"] * 2
+    helped = [verify(one, trusted_camera=True, **above).accepted for one in (None, AGAIN)]
+    assert helped == [False, True]
+    assert [verify(one, **below).reason for one in (AGAIN, OTHER)] == ["accepted", "other_face"]
 
     impostor = store.verify("john", clip("linda-1"), face=AGAIN)
-    least = impostor.log10_lr - 0.01
-    assert impostor.voice_log10_lr < min(0, least)
-    assert not store.verify("john", clip("linda-1"), face=AGAIN, threshold=least).accepted
+    options = {"threshold": impostor.log10_lr - 0.01, "trusted_camera": True}
+    assert impostor.voice_log10_lr < min(0, options["threshold"])
+    assert not store.verify("john", clip("linda-1"), face=AGAIN, **options).accepted
 
 
 @given(st.floats(-1, 6))
 def test_the_voice_must_speak_for_the_claim_unless_the_threshold_does_not(threshold):
-    assert min(0, threshold) <= voice_threshold(threshold, far=None) <= threshold
+    assert min(0, threshold) <= voice_threshold(threshold, trusted_camera=True) <= threshold
+    assert voice_threshold(threshold, trusted_camera=False) == threshold
 
 
 def test_an_enrolled_photo_adds_nothing(store):
@@ -111,7 +112,7 @@ def test_faces_on_the_command_line(cli, tmp_path, monkeypatch):
 
     ways = ([probe, "--face", "2.png"], [f"{probe}@face=2.png"], ["2.png"])
     option, selector, alone = (
-        cli("verify", "john", *one, "--threshold=0.1", "--json") for one in ways
+        cli("verify", "john", *one, "--threshold=0.1", "--no-remember", "--json") for one in ways
     )
     assert option.json["log10_lr"] == selector.json["log10_lr"]
     assert (alone.status, json.loads(alone.out)["log10_lr"]) == (1, option.json["face_log10_lr"])

@@ -1,57 +1,76 @@
-"""Thresholds, names and the replay signature, which need no database."""
+"""Thresholds and names, which need no database."""
 
 import math
 import re
 
 import numpy as np
 import pytest
-import soxr
 from hypothesis import given, strategies as st
-from scipy import ndimage, signal
 
-from tests.signals import RATE, sample_of, speech
+from tests.store.parts import reduced
 from voxfuse import InputError
-from voxfuse.features.audio_fingerprint import AudioFingerprint, same_audio, thinned
-from voxfuse.store.identify import crowd_threshold, rival_threshold
 from voxfuse.store.records import checked_text
-from voxfuse.store.verify import verify_threshold
+from voxfuse.store.thresholds import (
+    lowest_threshold,
+    prior_threshold,
+    store_threshold,
+    verify_threshold,
+)
 
-BOUNDS = (-1.31, 2.64)
+SCORES = st.lists(st.floats(-20, 20), max_size=48).map(np.array)
 
 
-def test_a_rate_gives_the_threshold_that_bounds_it():
-    assert verify_threshold(BOUNDS) == verify_threshold(BOUNDS, far=0.01) == 2
-    calibrated_impostors = np.random.default_rng(0).normal(-8, 4, 10**6) / math.log(10)
-    for far in (0.1, 0.01, 0.003):
-        assert np.mean(calibrated_impostors >= verify_threshold(BOUNDS, far=far)) <= far
+@pytest.mark.parametrize("far", [0.1, 0.01, 0.001])
+def test_the_prior_holds_its_rate_for_calibrated_ratios_of_any_strength(far):
+    noise = np.random.default_rng(0).standard_normal(10**5)
+    for mean in (0.3, 1, 3, 10):
+        impostors = (math.sqrt(2 * mean) * noise - mean) / math.log(10)
+        assert np.mean(impostors >= prior_threshold(far)) <= far
+
+
+@pytest.mark.parametrize("far", [0.05, 0.01])
+@pytest.mark.parametrize("level", [0, 1, 2])
+def test_a_store_holds_its_rate_where_the_prior_does_not(far, level):
+    """Same-sex impostors score `level` on average, and the other sex far less."""
+    random = np.random.default_rng(0)
+    scores = random.normal([level] * 21 + [level - 3] * 20, 0.9, (2000, 41))
+    thresholds = [store_threshold(far, rivals, 40) for rivals in scores[:, 1:]]
+    assert np.mean(scores[:, 0] >= prior_threshold(far)) > 2 * far
+    assert far / 4 < np.mean(scores[:, 0] >= thresholds) < 2 * far
+
+
+@given(SCORES, st.floats(0.001, 0.5))
+def test_no_enrolments_push_a_threshold_under_the_floor(rivals, far):
+    assert store_threshold(far, rivals, len(rivals)) >= lowest_threshold(far)
+
+
+def test_the_threshold_leaves_the_prior_gradually():
+    low = [store_threshold(0.01, np.full(count, -1.5), count) for count in range(12)]
+    assert low[0] == prior_threshold(0.01) > low[-1]
+    assert abs(np.diff(low)).max() < 0.35
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        *({"far": far} for far in (0, 1, -1, 5, 0.001, math.nan)),
-        *({"threshold": value} for value in (100, -1.31, math.nan, math.inf)),
-        {"far": 0.01, "threshold": 2},
+        *({"far": far} for far in (0, 1, -1, 5, 0.0009, math.nan)),
+        *({"threshold": value} for value in (100, -20, math.nan, math.inf)),
+        {"far": 0.01, "threshold": 1},
     ],
 )
 def test_unsupported_thresholds_are_refused(options):
     with pytest.raises(InputError):
-        verify_threshold(BOUNDS, **options)
+        verify_threshold(reduced("prosody"), **options)
 
 
-@given(st.integers(5, 199))
-def test_the_rate_that_a_refusal_offers_is_supported(hundredths):
-    bounds = (-1, hundredths / 100)
+@pytest.mark.parametrize("highest", [0.5, 2.64, 3.3, 4.17])
+def test_the_rate_that_a_refusal_offers_is_supported(highest):
+    system = reduced("prosody", highest)
     with pytest.raises(InputError) as refusal:
-        verify_threshold(bounds)
+        verify_threshold(system, far=1e-9)
     offered = float(re.search(r"rate is ([\d.e-]+),", str(refusal.value))[1])
-    assert bounds[1] - 0.05 < verify_threshold(bounds, far=offered) <= bounds[1] + 1e-9
-
-
-def test_more_people_and_closer_rivals_need_more_evidence():
-    assert [crowd_threshold(count) for count in (1, 1000, 100_000)] == [2, 2, 4]
-    assert rival_threshold(np.log10([10, 20])) == pytest.approx(math.log10(90))
-    assert rival_threshold(np.array([])) == -math.inf
+    assert offered == pytest.approx(min(0.001, 10**-highest), rel=0.1)
+    assert verify_threshold(system, far=offered) > verify_threshold(system)
 
 
 @pytest.mark.parametrize(
@@ -65,22 +84,3 @@ def test_bad_names_are_refused(name):
 @given(st.text(st.characters(categories=["L", "M", "N", "P", "S"]), min_size=1, max_size=50))
 def test_a_stored_name_finds_itself(name):
     assert checked_text(checked_text(name)) == checked_text(name)
-
-
-def signature(samples, rate=RATE):
-    return sample_of(samples, rate).derive(AudioFingerprint())
-
-
-@pytest.mark.parametrize("start", [16_000, 16_080, 16_160, 16_240])
-def test_a_short_quiet_resampled_excerpt_is_a_replay_at_any_offset(start):
-    excerpt = soxr.resample(0.05 * speech()[start : start + 2 * RATE], RATE, 44_100)
-    assert same_audio(thinned(signature(speech())), signature(excerpt, 44_100))
-
-
-def test_the_same_rhythm_with_other_detail_is_no_replay():
-    """Noise under the speech's slow envelopes, as close as a second performance could come."""
-    envelope = ndimage.gaussian_filter(np.abs(signal.stft(speech(), nperseg=256)[2]), (1, 3))
-    other = envelope * np.exp(2j * np.pi * np.random.default_rng(0).random(envelope.shape))
-    again = signature(signal.istft(other, nperseg=256)[1])
-    assert np.count_nonzero(again) > 3000
-    assert not same_audio(signature(speech()), again)

@@ -15,7 +15,12 @@ from voxfuse import InputError, Store, TooLittleSpeechError
 from voxfuse.io.source import read_recording
 from voxfuse.matchers.base import Pairs
 from voxfuse.store import database, enroll, tables
-from voxfuse.store.errors import ConflictError, OddRecordingError, UnknownSpeakerError
+from voxfuse.store.errors import (
+    ConflictError,
+    NameTakenError,
+    OddRecordingError,
+    UnknownSpeakerError,
+)
 from voxfuse.store.identify import SHORTLIST_SIZE
 
 
@@ -61,10 +66,25 @@ def test_the_same_audio_counts_once(store):
     assert store.enroll("john", clip("john-1", 2, 6)).added == 0
 
 
+def test_adding_to_a_name_in_use_can_be_refused(store):
+    first = store.enroll("john", clip("john-1"), consent="form 1", only_new=True)
+    with pytest.raises(NameTakenError):
+        store.enroll("john", clip("john-2"), consent="form 2", only_new=True)
+    second = store.enroll("john", clip("john-2"), consent="form 3")
+    assert (first.created, second.created, second.recordings) == (True, False, 2)
+    assert second.consent == ("form 1", "form 3")
+
+
+def test_a_recording_may_be_bytes_or_an_open_file(store):
+    store.enroll("john", Path(path("john-1")).read_bytes())
+    with Path(path("john-2")).open("rb") as file:
+        assert store.verify("john", file, threshold=0).accepted
+
+
 def test_names_stay_text(store):
     names = ["=1+1", "<b>x</b>", "../x", "x'); DROP TABLE voxfuse_speakers; --", "%", "Zoë 李"]
     for name in names:
-        store.enroll(name, clip("john-1"), consent=name)
+        store.enroll(name, clip("john-1"), consent=name, force=True)
     assert [(one.name, *one.consent) for one in store.speakers()] == [(n, n) for n in names]
     assert [one.name for one in store.speakers(offset=1, limit=2)] == names[1:3]
     assert store.remove("Zoe\N{COMBINING DIAERESIS} 李 ").name == "Zoë 李"
@@ -74,7 +94,8 @@ def test_a_store_keeps_its_system_and_refuses_another(store, location, monkeypat
     store.enroll("john", clip("john-1"))
     monkeypatch.setenv("VOXFUSE_SYSTEM", "no such system")
     with Store(location) as again:
-        assert again.verify("john", clip("john-2")) == store.verify("john", clip("john-2"))
+        results = [one.verify("john", clip("john-2"), remember=False) for one in (again, store)]
+        assert results[0] == results[1]
     with pytest.raises(ConflictError, match="reenroll --system SYSTEM --manifest"):
         Store(location, system="default")
 
@@ -109,7 +130,7 @@ def test_an_open_store_follows_what_another_writes(store, location):
         assert store.identify(probe).speaker == "linda"
         other.remove("3")
         assert store.identify(probe).speaker == "linda"
-        other.enroll("twin", path("linda-1"))
+        other.enroll("twin", path("linda-1"), force=True)
         assert store.identify(probe).outcome == "ambiguous"
         other.remove("linda")
     found = store.identify(probe)
@@ -143,8 +164,8 @@ def test_the_recipe_names_the_matcher_that_shortlists(tmp_path, monkeypatch, sea
 
 def test_threads_share_a_store(store):
     def work(number):
-        store.enroll(f"guest {number}", clip("linda-1"))
-        accepted = store.verify("john", clip("john-2"), threshold=0).accepted
+        store.enroll(f"guest {number}", clip("linda-1"), force=True)
+        accepted = store.verify("john", clip("john-2"), threshold=0, remember=False).accepted
         best = store.identify(clip("john-2"), closed=True).speaker
         store.remove(f"guest {number}")
         return accepted, best

@@ -1,4 +1,4 @@
-"""Word timings for English speech, from pocketsphinx (the `align` extra).
+"""Word timings and a check of spoken digits, in English, by pocketsphinx (the `align` extra).
 
 Every recording gets a new decoder, so that its words do not depend on the recordings before it.
 """
@@ -45,6 +45,17 @@ _ANY_SOUND = "+SPN+"
 _SHORTEST_PIECE, _LONGEST_PIECE = 4, 20
 """Shorter entries of the dictionary are often abbreviations, which are spelt out."""
 _NOTE = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
+_DIGITS = {
+    "0": ("Z IH R OW", "Z IY R OW", "OW"),
+    **{digit: (_LETTERS[digit],) for digit in "123456789"},
+}
+_OTHER_DIGIT = 1e-16
+"""The grammar's weight for a digit that was not asked for. The decoder's acoustic scores are not
+scaled down, so a digit that is clearly another still wins."""
+_DIGITS_PER_SLIP, _DECOY_SHARE = 8, 0.5
+_SPEECH_PER_DIGIT_S: Seconds = 1.0
+_DITHER = 0.02
+"""Noise, relative to the speech, that fills the bands which a telephone or a codec left empty."""
 _WORD = re.compile(r"[^\W_]+(?:(?:'|(?<=\d)[.,](?=\d))[^\W_]+)*")
 
 
@@ -107,6 +118,52 @@ def recognise(sample: Sample) -> tuple[Word, ...]:
             piece = Audio(part.samples[start:end], part.rate, part.start + start / part.rate)
             words += _in_file_time([word for word, _ in _decode(decoder, piece.samples)], [piece])
     return tuple(words)
+
+
+def says_digits(samples: Sequence[Sample], digits: str) -> bool:
+    """Whether the pieces of a recording hold these English digits, in order, and little else.
+
+    One digit in eight may be misheard. Zero may be said as "oh".
+    """
+    require_aligner()
+    found = [(sample.recording.parts, sample.derive(SpeechDetection())) for sample in samples]
+    # Among enough speech, any digits could be picked out.
+    if not 0 < sum(speech.seconds for _, speech in found) <= _SPEECH_PER_DIGIT_S * len(digits):
+        return False
+    spoken = np.concatenate(
+        [
+            part.samples[speech.widened(2 * _MARGIN_S).covers(part.start + times / part.rate)]
+            for parts, speech in found
+            for part in parts
+            for times in [np.arange(len(part.samples))]
+        ]
+    )
+    spoken = spoken + np.random.default_rng(0).normal(0, _DITHER * spoken.std(), len(spoken))
+    if _digits_heard(spoken, digits) < len(digits) - len(digits) // _DIGITS_PER_SLIP:
+        return False
+    # Speech that is too unclear fits whatever is asked for, and so fits a decoy as well.
+    decoy = "".join(str((int(digit) + 3) % 10) for digit in digits)
+    return _digits_heard(spoken, decoy) <= _DECOY_SHARE * len(digits)
+
+
+def _digits_heard(samples: Floats, digits: str) -> int:
+    """Decode as many digits as were asked for, favouring those, and count the ones in place."""
+    from pocketsphinx import Decoder
+
+    beams = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
+    decoder = Decoder(lm=None, dict=None, bestpath=False, loglevel="FATAL", **beams)
+    for digit, variants in _DIGITS.items():
+        for number, phones in enumerate(variants, 1):
+            decoder.add_word(digit if number == 1 else f"{digit}({number})", phones, False)
+    steps = [
+        (place, place + 1, 1.0 if digit == asked else _OTHER_DIGIT, digit)
+        for place, asked in enumerate(digits)
+        for digit in _DIGITS
+    ]
+    decoder.add_fsg("digits", decoder.create_fsg("digits", 0, len(digits), steps))
+    decoder.activate_search("digits")
+    heard = [word.text for word, _ in _decode(decoder, samples)]
+    return sum(digit == asked for digit, asked in zip(heard, digits, strict=False))
 
 
 def _aligning_decoder(texts: Sequence[str]) -> Any:

@@ -5,6 +5,8 @@ a second difference in time. That removes the rise and fall of syllables, which 
 of one phrase share, and leaves the flutter that only a copy has.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from voxfuse.features.filterbank import Filterbank
@@ -17,6 +19,12 @@ _BANDS = slice(10, 42)
 """400 to 3,000 Hz, which every channel carries."""
 _TRACKS = 7
 _CHANCE_DEVIATIONS, _LEAST_AGREEMENT = 7.0, 0.2
+_SPEEDS = np.linspace(0.94, 1.06, 25)
+_WINDOW_FRAMES, _MOST_WINDOWS = 500, 12
+"""Over one window, the nearest of the speeds drifts by about half a frame each way."""
+_SEARCH_DEVIATIONS = 7.5
+"""Higher than for one speed, as chance has fifty times as many tries."""
+_BLOCK_FRAMES, _BLOCKS_AT_ONCE = 2048, 32
 
 
 class AudioFingerprint(Settings):
@@ -56,6 +64,54 @@ def same_audio(first: Ints, second: Ints) -> bool:
     shared = np.maximum(_correlation(abs(first), abs(second)), 1)
     needed = np.maximum(_LEAST_AGREEMENT * shared, _CHANCE_DEVIATIONS * np.sqrt(shared))
     return bool((_correlation(first, second) > needed).any())
+
+
+def is_replay(known: Sequence[Ints], fingerprint: Ints) -> bool:
+    """Whether a fingerprint repeats a known one, even reversed or up to 6% faster or slower.
+
+    The known ones may be `thinned`.
+    """
+    if not known:
+        return False
+    if any(same_audio(each, fingerprint) for each in known):
+        return True
+    joined = np.concatenate([thinned(each) for each in known]).astype(np.float32)
+    return any(_occurs(_retimed(window), joined) for window in _windows(fingerprint))
+
+
+def _windows(fingerprint: Ints) -> Iterator[Floats]:
+    """Cut a fingerprint into equal windows, and yield those with the most speech."""
+    speech = np.flatnonzero(fingerprint.any(axis=1))
+    if len(speech) > 1:
+        spoken = fingerprint[speech[0] : speech[-1] + 1].astype(np.float32)
+        windows = np.array_split(spoken, -(-len(spoken) // _WINDOW_FRAMES))
+        yield from sorted(windows, key=np.count_nonzero, reverse=True)[:_MOST_WINDOWS]
+
+
+def _retimed(window: Floats) -> Floats:
+    """Return (versions, tracks, frames): the window at each speed, forwards and backwards."""
+    frames = np.arange(len(window))
+    times = np.outer(_SPEEDS, np.arange(int(len(window) / _SPEEDS[0]) + 1))
+    tracks = [np.interp(times, frames, track, right=0) for track in window.T]
+    forwards = np.stack(tracks, axis=1, dtype=np.float32)
+    return np.concatenate([forwards, forwards[..., ::-1]])
+
+
+def _occurs(versions: Floats, known: Floats) -> bool:
+    """Whether any version, at any shift, agrees with the known frames far beyond chance."""
+    length = versions.shape[-1]
+    padded = np.pad(known, ((length, _BLOCK_FRAMES), (0, 0)))
+    hop = _BLOCK_FRAMES - length
+    blocks = np.lib.stride_tricks.sliding_window_view(padded, _BLOCK_FRAMES, axis=0)[::hop]
+    signs = np.fft.rfft(versions, _BLOCK_FRAMES).conj().transpose(2, 0, 1)
+    weights = np.fft.rfft(np.square(versions).sum(axis=1), _BLOCK_FRAMES).conj()[:, None]
+    for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        some = blocks[start : start + _BLOCKS_AT_ONCE]
+        agreement = np.fft.irfft((signs @ np.fft.rfft(some).T).transpose(1, 2, 0))[..., :hop]
+        shared = np.fft.irfft(weights * np.fft.rfft(abs(some).max(axis=1)))[..., :hop]
+        if (agreement > _SEARCH_DEVIATIONS * np.sqrt(np.maximum(shared, 1))).any():
+            return True
+    return False
 
 
 def _correlation(first: Ints, second: Ints) -> Floats:

@@ -1,7 +1,9 @@
 from .attempts import AttemptLimit as AttemptLimit
 from .errors import (
+    ChallengeError as ChallengeError,
     ConflictError as ConflictError,
     LockedError as LockedError,
+    NameTakenError as NameTakenError,
     OddRecordingError as OddRecordingError,
     StoreUnavailableError as StoreUnavailableError,
     UnknownSpeakerError as UnknownSpeakerError,

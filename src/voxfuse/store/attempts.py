@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from voxfuse.store import tables
 
@@ -45,6 +45,13 @@ class AttemptLimit:
         decisive = recent.order_by(_failed.time.desc()).offset(self.failures - 1).limit(1)
         time = connection.scalar(decisive)
         return math.ceil((datetime.fromisoformat(time) - start).total_seconds()) if time else 0
+
+    def locked(self, connection: Connection) -> dict[int, int]:
+        """Return the seconds that each locked speaker has to wait, by their id."""
+        recent = _failed.time > tables.timestamp(self._start())
+        query = select(_failed.speaker).where(_failed.speaker > 0, recent).group_by(_failed.speaker)
+        ids = connection.scalars(query.having(func.count() >= self.failures)).all()
+        return {speaker_id: self.wait(connection, speaker_id) for speaker_id in ids}
 
     def count_failure(self, connection: Connection, speaker_id: int) -> None:
         expired = _failed.time <= tables.timestamp(self._start())

@@ -22,7 +22,7 @@ from sqlalchemy.exc import (
     TimeoutError as PoolTimeoutError,
 )
 
-from voxfuse.errors import InputError, VoxfuseError, needs_extra
+from voxfuse.errors import DiskError, InputError, VoxfuseError, file_errors, needs_extra
 from voxfuse.io.text import FilePath
 from voxfuse.store.errors import StoreUnavailableError
 
@@ -89,7 +89,8 @@ class Database:
         path = self.location.path
         try:
             if path and create:
-                _create_private(path)
+                with file_errors(self.location.name, writing=True):
+                    _create_private(path)
             version = None if path and not path.exists() else self._version()
             if version is None and not create:
                 raise InputError(
@@ -99,7 +100,8 @@ class Database:
                 self._migrate(finish)
         except (DBAPIError, StoreUnavailableError) as error:
             cause = _cause(error) if isinstance(error, DBAPIError) else error.__cause__
-            raise InputError(
+            kind = DiskError if _is_disk_fault(error.__cause__) else InputError
+            raise kind(
                 f"{self.location.name}: cannot be opened as a store: {cause or error}"
             ) from None
 
@@ -260,6 +262,12 @@ def _create_private(path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+
+
+def _is_disk_fault(error: BaseException | None) -> bool:
+    """Whether a driver's error says that a disk is full or failing."""
+    code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None) or ""
+    return code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "53100", "58030"))
 
 
 def _cause(error: DBAPIError) -> str:

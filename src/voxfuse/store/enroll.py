@@ -1,7 +1,6 @@
 """Adding recordings and faces to a speaker, or a whole corpus, after checking them."""
 
 import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,24 +8,25 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from sqlalchemy import delete
+from sqlalchemy import Connection, delete
 
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.corpus import read_corpus
 from voxfuse.io.photo import load_photo
 from voxfuse.io.selectors import Face
-from voxfuse.io.source import Source
+from voxfuse.io.source import Source, as_recording
 from voxfuse.io.tables import read_table
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.store import records, tables
 from voxfuse.store.database import Database
 from voxfuse.store.encryption import keyed_digest
-from voxfuse.store.errors import OddRecordingError
-from voxfuse.store.identify import add_vectors
-from voxfuse.store.records import Stored, checked_text
+from voxfuse.store.errors import NameTakenError, OddRecordingError
+from voxfuse.store.extraction import extract
+from voxfuse.store.identify import Index, add_vectors
+from voxfuse.store.records import Person, Stored, checked_text
 from voxfuse.store.results import CorpusEnrolment, Enrolment
-from voxfuse.store.tables import Layout
+from voxfuse.store.tables import Layout, State
 from voxfuse.system.extractor import Extractable, Extraction, Extractor
 from voxfuse.system.notices import Notice, distinct, notice, texts
 from voxfuse.system.system import System
@@ -35,7 +35,9 @@ from voxfuse.tasks import checks
 from voxfuse.types import Progress
 
 _MISMATCH_LOG10_LR = -0.5
-_REFUSED = ("mismatched_enrolment",)
+_OTHERS_SCORED, _OTHERS_MATCHED = 10, 3
+"""Of the nearest other speakers, how many are scored, and whose audio is then compared."""
+_REFUSED = ("mismatched_enrolment", "enrolled_as_other")
 """The notices that stop an enrolment unless it is forced. The face matcher errs too often."""
 
 Additions = dict[Extraction, Source | None]
@@ -57,12 +59,10 @@ def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
 
     No cache is used, as its entries would outlive the speaker's removal.
     """
-    if isinstance(given, str | os.PathLike):
-        given = Source.parse(given)
-    extract = partial(extractor.extract, count_voices=True)
+    given = as_recording(given)
     if isinstance(given, Source):
-        return {extract(source).require_evidence(): source for source in _apart(given)}
-    whole = extract(given).require_evidence()
+        return {extract(extractor, source).require_evidence(): source for source in _apart(given)}
+    whole = extract(extractor, given).require_evidence()
     if not (whole.photo_name and whole.quality.seconds):
         return {whole: None}
     voice, face = (
@@ -77,35 +77,42 @@ def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
 
 def enroll(
     database: Database,
-    system: System,
+    index: Index,
     name: str,
     additions: Additions,
     *,
     consent: Sequence[str],
     force: bool,
     actor: str | None,
+    only_new: bool = False,
 ) -> Enrolment:
     """Check without holding up other writers, and start again if the speaker changed meanwhile."""
+    system = index.system
     while True:
         with database.reading() as connection:
-            layout = tables.read_state(connection).using(system)
-            checked = records.references_of(
-                connection, layout, records.find_person(connection, name)
+            state, person = tables.read_state(connection), records.find_person(connection, name)
+            if person and only_new:
+                raise NameTakenError(f"{name!r} is enrolled already, so nothing was stored")
+            checked = records.references_of(connection, state.using(system), person)
+            voices, faces, notices = _screened(system, checked, additions)
+            has_voice = any(each.reference.has_voice for each in checked)
+            notices += _other_names(
+                connection, state, index, name, person if has_voice else None, voices
             )
-        voices, faces, notices = _screened(system, checked, additions)
-        faults = [each.text for each in notices if each.code in _REFUSED]
+        faults = [each for each in notices if each.code in _REFUSED]
         if faults and not force:
+            causes = ". ".join(texts(faults))
             raise OddRecordingError(
-                f"{'. '.join(faults)}. Nothing was stored for {name!r}; --force overrides this"
+                f"{causes}. Nothing was stored for {name!r}; --force overrides this", faults
             )
         with database.writing() as connection:
-            state = tables.begin_change(connection)
+            state, created = tables.begin_change(connection), person is None
             layout, person = state.using(system), records.find_person(connection, name)
             stored = records.references_of(connection, layout, person)
             if [each.id for each in stored] != [each.id for each in checked]:
                 continue
             if not (person or additions):
-                return Enrolment(name, 0, 0, 0.0, 0, 0, (), ())
+                return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), (), ())
             person = person or records.add_person(connection, name)
             records.add_consent(connection, person, consent)
             for new in (*voices, *faces):
@@ -129,6 +136,8 @@ def enroll(
             speech_seconds=now.speech_seconds,
             faces_added=len(faces),
             faces=now.faces,
+            created=created,
+            consent=now.consent,
             warnings=texts(notices),
             notices=tuple(notices),
         )
@@ -160,6 +169,32 @@ def _screened(
     faces, repeats = checks.without_repeated_photos(list(additions), known_faces)
     notices += [*repeats, *distinct(checks.face_notices(system, faces, known_faces))]
     return voices, faces, notices
+
+
+def _other_names(
+    connection: Connection,
+    state: State,
+    index: Index,
+    name: str,
+    person: Person | None,
+    voices: Sequence[Extraction],
+) -> Iterator[Notice]:
+    """Report audio that is stored under another name, and a voice that seems to be.
+
+    Neither notice says which name, as a key that may only enrol must not learn it.
+    """
+    own, named = [person.id] if person else [], 0
+    for voice in voices:
+        search = index.search(connection, state, voice.voiceprint, _OTHERS_SCORED, without=own)
+        nearest = [
+            each for other, _ in search.ranked[:_OTHERS_MATCHED] for each in other.recordings
+        ]
+        if records.holds_audio(nearest, voice):
+            yield notice("enrolled_as_other", name=voice.name)
+        else:
+            named += search.found
+    if named > len(voices) / 2:
+        yield notice("sounds_like_other", speaker=name)
 
 
 def read_listed(corpus: FilePath) -> dict[str, Listed]:
@@ -220,14 +255,14 @@ def extract_or_explain(
 ) -> Extraction | str:
     """Return the cause in place of raising it, since a batch goes on after a bad file."""
     try:
-        return extractor.extract(source, count_voices=count_voices).require_evidence()
+        return extract(extractor, source, count_voices=count_voices).require_evidence()
     except (InputError, TooLittleSpeechError) as error:
         return str(error)
 
 
 def enroll_listed(
     database: Database,
-    system: System,
+    index: Index,
     listed: Mapping[str, Listed],
     *,
     consent: Sequence[str],
@@ -236,7 +271,7 @@ def enroll_listed(
     progress: Progress,
     actor: str | None,
 ) -> CorpusEnrolment:
-    added = already = 0
+    system, added, already = index.system, 0, 0
     refused: list[str] = []
     notices: list[Notice] = []
     with database.reading() as connection:
@@ -250,9 +285,7 @@ def enroll_listed(
         if not additions and not (forms and _lacks_consent(database, name, forms)):
             continue
         try:
-            done = enroll(
-                database, system, name, additions, consent=forms, force=force, actor=actor
-            )
+            done = enroll(database, index, name, additions, consent=forms, force=force, actor=actor)
         except OddRecordingError as error:
             refused.append(str(error))
         else:

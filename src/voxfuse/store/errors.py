@@ -1,6 +1,9 @@
 """The store's errors, in kinds that a service can map to its status codes."""
 
+from collections.abc import Sequence
+
 from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.system.notices import Notice
 
 
 class UnknownSpeakerError(InputError):
@@ -11,8 +14,20 @@ class ConflictError(InputError):
     """The request is sound, but does not fit what the store holds."""
 
 
+class NameTakenError(ConflictError):
+    """Somebody of that name is enrolled, and only a new speaker was wanted."""
+
+
 class OddRecordingError(ConflictError):
-    """A recording holds two voices, or does not sound like the speaker's others."""
+    """A recording does not sound like the speaker's others, or is enrolled under another name."""
+
+    def __init__(self, message: str, notices: Sequence[Notice] = ()) -> None:
+        super().__init__(message)
+        self.notices = tuple(notices)
+
+
+class ChallengeError(ConflictError):
+    """A challenge is unknown, spent, expired, or was issued for another name."""
 
 
 class LockedError(VoxfuseError):

@@ -1,49 +1,50 @@
 """Searching the enrolled speakers: a shortlist by one vector each, then full scores."""
 
-import math
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection, exists, insert, select
 
 from voxfuse.errors import InputError
-from voxfuse.matchers.base import Pairs
+from voxfuse.features.audio_fingerprint import is_replay
 from voxfuse.store import records, tables
+from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
 from voxfuse.store.encryption import decrypt, encrypt
 from voxfuse.store.records import Person
 from voxfuse.store.results import Candidate, Identification
 from voxfuse.store.tables import Layout, State
-from voxfuse.store.verify import DEFAULT_LOG10_LR
+from voxfuse.store.thresholds import DEFAULT_FAR
 from voxfuse.system.extractor import Extraction
 from voxfuse.system.notices import notice, texts
 from voxfuse.system.system import System
+from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks import checks
 from voxfuse.types import Floats
 
 SHORTLIST_SIZE = 32
 BATCH = 200
 """Speakers whose references are in memory at once."""
-_RATIO_PER_PERSON = 0.1
-"""About the mean ratio of an impostor, so what each person adds to a stranger's total."""
-_LEAD = 3.0
+_LEAD = 0.3
+"""By how much, in log10 LR, the best candidate must lead the next."""
+_COSINES_AT_ONCE = 1 << 23
 _speakers, _references, _vectors = tables.speakers.c, tables.references.c, tables.vectors.c
 
 
-def crowd_threshold(enrolled: int) -> float:
-    """Return the least log10 LR at which one of so many people is named; at least verify's."""
-    return max(DEFAULT_LOG10_LR, math.log10(_RATIO_PER_PERSON * enrolled))
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The enrolled speakers who match one voice best."""
 
+    ranked: list[tuple[Enrolled, Candidate]]
+    """Best first."""
+    enrolled: int
+    threshold: float | None
+    """The unbounded log10 LR that the best needs, to be no stranger; None if there is nobody."""
 
-def rival_threshold(others: Floats) -> float:
-    """Return the log10 LR that clearly outweighs all the other candidates together.
-
-    It rises when two people match about equally, when the store holds many similar voices, and
-    when a recording matches everybody well, as those from an unfamiliar population do.
-    """
-    total = np.logaddexp.reduce(others * math.log(10), initial=-np.inf) / math.log(10)
-    return math.log10(_LEAD) + float(total)
+    @property
+    def found(self) -> bool:
+        return self.threshold is not None and self.ranked[0][1].unbounded_log10_lr >= self.threshold
 
 
 def add_vectors(
@@ -96,26 +97,25 @@ class Index:
     ) -> tuple[Identification, Person | None]:
         """Return the result, and whom it names."""
         system, probe = self.system, _voice_only(probe)
-        ids, enrolled = self._shortlist(connection, state, probe)
-        ranked = _ranked(connection, system, state.current, ids, probe)
-        threshold, named, ambiguous, replay = None, None, False, False
-        if ranked:
-            best, crowd = ranked[0][0], crowd_threshold(enrolled)
-            values = np.array([candidate.unbounded_log10_lr for _, candidate in ranked])
-            threshold = None if closed else max(crowd, rival_threshold(values[1:]))
-            named = best if threshold is None or values[0] >= threshold else None
-            ambiguous = values[0] >= crowd
-            stored = records.references_of(connection, state.current, best)
-            replay = records.is_replay(stored, probe)
+        search = self.search(connection, state, probe.voiceprint, SHORTLIST_SIZE)
+        ranked, threshold, named, replay = search.ranked, None, None, False
+        if search.threshold is not None:
+            (best, candidate), *others = ranked
+            leads = (other.unbounded_log10_lr + _LEAD for _, other in others)
+            threshold = None if closed else max([search.threshold, *leads])
+            if threshold is None or candidate.unbounded_log10_lr >= threshold:
+                named = best.person
+            known = [each.audio_fingerprint for each in best.recordings]
+            replay = is_replay(known, probe.audio_fingerprint)
         notices = list(checks.recording_notices(system, probe))
         if probe.photo_name:
             notices.append(notice("face_not_searched", name=probe.photo_name))
         result = Identification(
             speaker=named.name if named else None,
-            outcome="named" if named else "ambiguous" if ambiguous else "unknown",
+            outcome="named" if named else "ambiguous" if search.found else "unknown",
             candidates=tuple(candidate for _, candidate in ranked[:top]),
             threshold=threshold,
-            enrolled=enrolled,
+            enrolled=search.enrolled,
             same_audio=replay,
             speech_seconds=probe.quality.speech_seconds,
             system=system.name,
@@ -125,23 +125,70 @@ class Index:
         )
         return result, named
 
+    def search(
+        self,
+        connection: Connection,
+        state: State,
+        voice: Voiceprint,
+        size: int,
+        *,
+        without: Collection[int] = (),
+    ) -> Search:
+        """Score the `size` nearest speakers in full, `without` those of these ids."""
+        ids, count = self._shortlist(connection, state, voice, size + len(without))
+        ids, count = [number for number in ids if number not in without], count - len(without)
+        best: list[Enrolled] = []
+        for start in range(0, len(ids), BATCH):
+            best += load_enrolled(
+                connection, self.system, state.current, ids[start : start + BATCH]
+            )
+            scores = VoiceScores.of(self.system, [each.voice for each in best], [voice])
+            order = np.argsort(-scores.unbounded[:, 0], kind="stable")[:size]
+            best = [best[row] for row in order]
+        if not best:
+            return Search([], 0, None)
+        # A stranger has a chance with each enrolled person of their sex.
+        far = DEFAULT_FAR / ((count + 1) // 2)
+        ratios = scores.log10_lr[order, 0].tolist(), scores.unbounded[order, 0].tolist()
+        candidates = map(Candidate, (each.person.name for each in best), *ratios)
+        threshold = scores.threshold(far, order[0], 0, order[1:], count - 1)
+        return Search(list(zip(best, candidates, strict=True)), count, round(threshold, 3))
+
+    def closest_pairs(
+        self, connection: Connection, state: State, count: int
+    ) -> list[tuple[int, int]]:
+        """Return the ids, lower first, of up to `count` pairs whose vectors are nearest."""
+        with self._lock:
+            self._catch_up(connection, state)
+            ids, vectors = self._ids.copy(), self._matrix[: len(self._ids)].copy()
+        if not vectors.size:
+            return []
+        nearest: list[tuple[float, int, int]] = []
+        step = 1 + _COSINES_AT_ONCE // len(ids)
+        for start in range(1, len(ids), step):
+            cosines = vectors[start : start + step] @ vectors[: start + step].T
+            for row, to_others in enumerate(cosines, start):
+                other = int(to_others[:row].argmax())
+                nearest.append((to_others[other], ids[other], ids[row]))
+        return [(min(pair), max(pair)) for _, *pair in sorted(nearest, reverse=True)[:count]]
+
     def forget_removed(self, connection: Connection, state: State) -> None:
         if 0 < self._revision < state.removed_at:
             with self._lock:
                 self._catch_up(connection, state)
 
     def _shortlist(
-        self, connection: Connection, state: State, probe: Extraction
+        self, connection: Connection, state: State, voice: Voiceprint, size: int
     ) -> tuple[list[int], int]:
         """Return the ids to score in full, and the number of people with a voice."""
-        (vector,) = self.system.search_vectors([probe.voiceprint]).astype(np.float32)
+        (vector,) = self.system.search_vectors([voice]).astype(np.float32)
         with self._lock:
             self._catch_up(connection, state)
             count = len(self._ids)
-            if count <= SHORTLIST_SIZE or not len(vector):
+            if count <= size or not len(vector):
                 return self._ids.copy(), count
-            best = np.argpartition(self._matrix[:count] @ vector, -SHORTLIST_SIZE)
-            return [self._ids[row] for row in best[-SHORTLIST_SIZE:]], count
+            best = np.argpartition(self._matrix[:count] @ vector, -size)
+            return [self._ids[row] for row in best[-size:]], count
 
     def _catch_up(self, connection: Connection, state: State) -> None:
         if state.revision <= self._revision:
@@ -182,19 +229,3 @@ def _voice_only(probe: Extraction) -> Extraction:
     if probe.photo_name and not probe.quality.seconds:
         raise InputError(f"{probe.name}: is a face, but identify goes by the voice")
     return replace(probe.require_voice(), voiceprint=replace(probe.voiceprint, face=None))
-
-
-def _ranked(
-    connection: Connection, system: System, layout: Layout, ids: list[int], probe: Extraction
-) -> list[tuple[Person, Candidate]]:
-    """Score these speakers in full, and put the best first."""
-    ranked: list[tuple[Person, Candidate]] = []
-    for start in range(0, len(ids), BATCH):
-        if people := records.people_by_id(connection, ids[start : start + BATCH]):
-            references = records.load_references(connection, layout, people)
-            models = [records.pooled(system, stored) for stored in references]
-            results = system.score(models, [probe.voiceprint], Pairs.all(len(models), 1))
-            names = (person.name for person in people)
-            ratios = results.log10_lr.tolist(), results.unbounded_log10_lr.tolist()
-            ranked += zip(people, map(Candidate, names, *ratios), strict=True)
-    return sorted(ranked, key=lambda pair: (-pair[1].unbounded_log10_lr, pair[0].id))

@@ -28,6 +28,8 @@ from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Ints
 
 MAX_CHARACTERS = 200
+ENOUGH_RECORDINGS, ENOUGH_SPEECH_S = 3, 8.0
+"""With less enrolled, a speaker is advised to add more."""
 _UNPRINTABLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 """Invisible too, but part of the spelling of Persian and Indic names."""
@@ -60,8 +62,7 @@ class Stored:
     @cached_property
     def audio_fingerprint(self) -> Ints:
         """Unpacked on demand, as `identify` needs only its best candidate's."""
-        packed = zlib.decompress(decrypt(self.key, self.encrypted_fingerprint))
-        return safetensors.numpy.load(packed)["signs"]
+        return decrypt_fingerprint(self.key, self.encrypted_fingerprint)
 
     def to_json(self) -> dict[str, Any]:
         arrays = self.reference.to_arrays() | {"signature": self.audio_fingerprint}
@@ -114,9 +115,11 @@ def add_consent(connection: Connection, person: Person, consent: Sequence[str]) 
 
 
 def delete_person(connection: Connection, state: State, person: Person) -> None:
-    forget_failures(connection, person.id, unknown_name_id(person.name))
+    ids = person.id, unknown_name_id(person.name)
+    forget_failures(connection, *ids)
     delete_references(connection, _references.speaker == person.id)
-    connection.execute(delete(tables.vectors).where(tables.vectors.c.speaker == person.id))
+    for table in (tables.vectors, tables.probes, tables.challenges):
+        connection.execute(delete(table).where(table.c.speaker.in_(ids)))
     connection.execute(delete(tables.speakers).where(_speakers.id == person.id))
     connection.execute(update(tables.state).values(removed_at=state.revision))
 
@@ -161,14 +164,13 @@ def add_reference(
 ) -> None:
     """Store a voice or a face. `digest` lets a rerun skip its file without decoding it."""
     reference = system.extractor.reference(extraction.voiceprint)
-    bits = zlib.compress(_packed({"signs": thinned(extraction.audio_fingerprint)}))
     row = {
         "speaker": person.id,
         "space": face_space(system) if reference.face else layout.space,
         "digest": keyed_digest(person.key, digest),
         "speech_seconds": reference.condition.speech_seconds,
         "created": tables.timestamp(),
-        "signature": encrypt(person.key, bits),
+        "signature": encrypt_fingerprint(person.key, extraction.audio_fingerprint),
         "voiceprint": encrypt(person.key, _packed(replace(reference, arrays={}).to_arrays())),
     }
     number = connection.scalar(insert(tables.references).returning(_references.id), row)
@@ -208,7 +210,16 @@ def delete_references(connection: Connection, *which: ColumnElement[bool]) -> No
     connection.execute(delete(tables.references).where(*which))
 
 
-def is_replay(stored: Sequence[Stored], extraction: Extraction) -> bool:
+def encrypt_fingerprint(key: bytes, audio_fingerprint: Ints) -> bytes:
+    return encrypt(key, zlib.compress(_packed({"signs": thinned(audio_fingerprint)})))
+
+
+def decrypt_fingerprint(key: bytes, encrypted: bytes) -> Ints:
+    return safetensors.numpy.load(zlib.decompress(decrypt(key, encrypted)))["signs"]
+
+
+def holds_audio(stored: Sequence[Stored], extraction: Extraction) -> bool:
+    """Whether one of the stored recordings is this audio, at its own speed."""
     return any(same_audio(each.audio_fingerprint, extraction.audio_fingerprint) for each in stored)
 
 

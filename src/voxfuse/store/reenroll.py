@@ -129,7 +129,7 @@ def _add(
         done = [
             each.audio_fingerprint for each in records.references_of(connection, layout, person)
         ]
-        taken = [new for new in additions if force or records.is_replay(old, new)]
+        taken = [new for new in additions if force or records.holds_audio(old, new)]
         fresh, notices = checks.without_repeats(taken, done)
         for new in fresh:
             records.add_reference(connection, system, layout, person, new, digest(new, additions))

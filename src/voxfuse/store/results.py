@@ -4,10 +4,15 @@
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from voxfuse.system.notices import Notice
 from voxfuse.types import Seconds
+
+Reason: TypeAlias = Literal[
+    "accepted", "near_miss", "other_voice", "replay", "wrong_words", "other_face", "no_voice"
+]
+Advice: TypeAlias = Literal["speak_longer", "less_noise", "lower_level", "enrol_more", "try_again"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Enrolment:
     speech_seconds: Seconds
     faces_added: int
     faces: int
+    created: bool
+    """Whether the speaker is new."""
+    consent: tuple[str, ...]
+    """Every consent reference that the speaker has now."""
     warnings: tuple[str, ...]
     notices: tuple[Notice, ...]
 
@@ -64,9 +73,18 @@ class Reenrolment:
 class Verification:
     speaker: str
     accepted: bool
+    reason: Reason
+    advice: tuple[Advice, ...]
+    """After a near miss, what would help, the most useful first."""
+    explanation: str
+    """The reason and the advice, in plain sentences."""
     log10_lr: float
+    unbounded_log10_lr: float
+    """The same before bounding. A threshold beyond the bounds is compared with this."""
     threshold: float
-    """The least `log10_lr` that is accepted."""
+    """The least `log10_lr` that is accepted in this attempt."""
+    far: float | None
+    """The false-accept rate that the threshold was set for; None if the threshold was given."""
     voice_log10_lr: float | None
     """The voice's part of `log10_lr`; None without two voices, and then it is rejected."""
     voice_threshold: float
@@ -74,9 +92,11 @@ class Verification:
     face_log10_lr: float | None
     """The face's part; None if no face was used."""
     same_audio: bool
-    """Whether the recording repeats one that was enrolled. If so it is rejected."""
+    """Whether the recording repeats one that was enrolled or accepted. If so it is rejected."""
     same_photo: bool
     """Whether the face repeats a photo that was enrolled. If so it is not used."""
+    words_checked: bool
+    """Whether the attempt answered a challenge."""
     speech_seconds: Seconds
     system: str
     fingerprint: str
@@ -111,6 +131,53 @@ class Identification:
     warnings: tuple[str, ...]
     notices: tuple[Notice, ...]
     liveness_checked: bool = False
+
+
+@dataclass(frozen=True)
+class Challenge:
+    id: str
+    """What to give `verify` as its `challenge`."""
+    digits: str
+    """What to say, one digit at a time, in English."""
+    expires: str
+    seconds: int
+    """How long it is valid."""
+
+
+@dataclass(frozen=True)
+class Rate:
+    errors: int
+    trials: int
+    rate: float | None
+    """None without trials."""
+
+
+@dataclass(frozen=True)
+class ConfusablePair:
+    first: str
+    second: str
+    log10_lr: float
+    """The highest of a recording of one against the other."""
+    same_audio: bool
+    """Whether one recording was found under both names."""
+
+
+@dataclass(frozen=True)
+class StoreCheck:
+    speakers: int
+    sampled: int
+    """How many of them the rates were estimated on."""
+    far: float
+    """The false-accept rate that the thresholds were set for."""
+    false_accepts: Rate
+    """Each speaker's recordings, tried as a stranger's under the other names."""
+    false_rejects: Rate
+    """Each recording, tried against its speaker's other recordings."""
+    confusable: tuple[ConfusablePair, ...]
+    """The most alike first."""
+    need_speech: tuple[Speaker, ...]
+    summary: tuple[str, ...]
+    """The findings, in plain sentences."""
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,25 @@ from typing import Any, Self, TypeVar, cast
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
+from voxfuse.features.alignment import require_aligner
 from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
+from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import enroll as enrolment, records, results, tables
+from voxfuse.store import challenges, enroll as enrolment, records, replays, results, tables
 from voxfuse.store.attempts import AttemptLimit, forget_failures
+from voxfuse.store.check import check
 from voxfuse.store.database import Database, Location
 from voxfuse.store.errors import ConflictError, SystemChangedError, UnknownSpeakerError
+from voxfuse.store.extraction import extract
 from voxfuse.store.identify import SHORTLIST_SIZE, Index, complete_vectors
 from voxfuse.store.records import Person, checked_text
 from voxfuse.store.reenroll import reenroll
 from voxfuse.store.tables import State
-from voxfuse.store.verify import Claim, verify, verify_threshold
-from voxfuse.system.extractor import Extractable
+from voxfuse.store.thresholds import checked_far
+from voxfuse.store.verify import Claim, attempt_id
+from voxfuse.system.extractor import Extractable, Extraction
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
 
@@ -89,8 +94,7 @@ class Store:
     @property
     def system(self) -> System:
         """The system that the store uses now."""
-        with self._reading() as (connection, state):
-            return self._index_for(connection, state).system
+        return self._current_index().system
 
     def enroll(
         self,
@@ -100,12 +104,14 @@ class Store:
         face: PhotoLike | list[PhotoLike] | None = None,
         consent: str | None = None,
         force: bool = False,
+        only_new: bool = False,
         actor: str | None = None,
     ) -> results.Enrolment:
         """Add recordings and faces to a new or known speaker: all of them, or on any error none.
 
         Repeats are left out. `consent` says where the speaker's consent is on file. Another voice,
-        or two in one recording, raises `OddRecordingError` unless `force` is set.
+        or audio that is stored under another name, raises `OddRecordingError` unless `force` is
+        set. With `only_new`, a name in use raises `NameTakenError`.
 
         Examples:
             >>> files = ["examples/linda-1.flac", "examples/linda-1.flac@2-6"]
@@ -114,20 +120,27 @@ class Store:
             (1, 'repeat')
         """
         name, forms = checked_text(name), enrolment.consent_list(consent)
-        given = [*recordings] if isinstance(recordings, list) else [recordings]
+        given = [*map(as_recording, recordings if isinstance(recordings, list) else [recordings])]
         given += map(Recording.of_face, load_photos(face))
         if not given:
             raise InputError("no recording was given")
 
-        def work(system: System) -> results.Enrolment:
+        def work(index: Index) -> results.Enrolment:
             additions: enrolment.Additions = {}
             for recording in given:
-                additions |= enrolment.extract_additions(system.extractor, recording)
+                additions |= enrolment.extract_additions(index.system.extractor, recording)
             return enrolment.enroll(
-                self.database, system, name, additions, consent=forms, force=force, actor=actor
+                self.database,
+                index,
+                name,
+                additions,
+                consent=forms,
+                force=force,
+                actor=actor,
+                only_new=only_new,
             )
 
-        return self._with_system(work)
+        return self._with_index(work)
 
     def enroll_corpus(
         self,
@@ -152,7 +165,7 @@ class Store:
         """
         return enrolment.enroll_listed(
             self.database,
-            self.system,
+            self._current_index(),
             corpus if isinstance(corpus, Mapping) else enrolment.read_listed(corpus),
             consent=enrolment.consent_list(consent),
             force=force,
@@ -160,6 +173,26 @@ class Store:
             progress=progress,
             actor=actor,
         )
+
+    def challenge(self, name: str, *, actor: str | None = None) -> results.Challenge:
+        """Issue random digits to be said in English, for one `verify` within two minutes.
+
+        This stops recordings, but not a live clone of the voice. It needs the `align` extra. An
+        unknown name gets a challenge too, so that the answer tells nothing.
+
+        Examples:
+            >>> store = Store("challenge.db")
+            >>> _ = store.enroll("john", "examples/john-1.flac")
+            >>> challenge = store.challenge("john")
+            >>> store.verify("john", "examples/john-2.flac", challenge=challenge.id).reason
+            'wrong_words'
+        """
+        name = checked_text(name)
+        require_aligner()
+        with self.database.writing() as connection:
+            person = records.find_person(connection, name)
+            records.add_event(connection, actor, "challenge", person)
+            return challenges.issue(connection, attempt_id(person, name))
 
     def verify(
         self,
@@ -169,23 +202,41 @@ class Store:
         face: PhotoLike | None = None,
         far: float | None = None,
         threshold: float | None = None,
+        trusted_camera: bool = False,
+        challenge: str | None = None,
+        remember: bool = True,
         limit: AttemptLimit | None = None,
         actor: str | None = None,
     ) -> results.Verification:
         """Decide whether a recording is of the named speaker. Liveness is not checked.
 
         Args:
-            far: The highest false-accept rate, as a fraction.
-            threshold: In place of `far`, the least log10 LR to accept; by default 2.
+            far: The share of same-sex impostors to accept at most; by default 0.01. The threshold
+                for it is set from the recording's scores against others in the store.
+            threshold: In place of `far`, a fixed least log10 LR to accept.
+            trusted_camera: Whether the face is surely no picture, and may supply half the evidence.
+            challenge: The id of a challenge, whose digits the recording must hold. One that is
+                not valid raises `ChallengeError`.
+            remember: Whether an accepted recording is to be rejected as a replay from now on.
             limit: With it, rejections are counted, and too many raise `LockedError`.
 
         Examples:
             >>> store = Store("verify.db")
             >>> _ = store.enroll("john", "examples/john-1.flac")
-            >>> store.verify("john", "examples/john-2.flac", threshold=1).accepted
-            True
+            >>> [store.verify("john", "examples/john-2.flac").reason for _ in range(2)]
+            ['accepted', 'replay']
         """
-        claim = Claim(checked_text(name), far, threshold, limit, actor, discreet=False)
+        claim = Claim(
+            name=checked_text(name),
+            far=far,
+            threshold=threshold,
+            trusted_camera=trusted_camera,
+            challenge=challenge,
+            remember=remember,
+            limit=limit,
+            actor=actor,
+            discreet=False,
+        )
         return cast("results.Verification", self._verify(claim, recording, face))
 
     def accepts(
@@ -196,6 +247,9 @@ class Store:
         face: PhotoLike | None = None,
         far: float | None = None,
         threshold: float | None = None,
+        trusted_camera: bool = False,
+        challenge: str | None = None,
+        remember: bool = True,
         limit: AttemptLimit | None = None,
         actor: str | None = None,
     ) -> bool:
@@ -205,7 +259,17 @@ class Store:
             >>> Store("people.db").accepts("nobody", "examples/john-2.flac")
             False
         """
-        claim = Claim(checked_text(name), far, threshold, limit, actor, discreet=True)
+        claim = Claim(
+            name=checked_text(name),
+            far=far,
+            threshold=threshold,
+            trusted_camera=trusted_camera,
+            challenge=challenge,
+            remember=remember,
+            limit=limit,
+            actor=actor,
+            discreet=True,
+        )
         result = self._verify(claim, recording, face)
         return result is not None and result.accepted
 
@@ -230,16 +294,33 @@ class Store:
         if not 1 <= top <= SHORTLIST_SIZE:
             raise InputError(f"from 1 to {SHORTLIST_SIZE} candidates can be listed, not {top}")
 
-        def work(system: System) -> results.Identification:
-            probe = system.extract(recording)
+        recording = as_recording(recording)
+
+        def work(index: Index) -> results.Identification:
+            probe = extract(index.system.extractor, recording)
             with self._reading() as (connection, state):
-                state.using(system)
-                index = self._index_for(connection, state)
+                state.using(index.system)
                 result, named = index.identify(connection, state, probe, closed=closed, top=top)
             self.record(actor, "identify", named, result.outcome)
             return result
 
-        return self._with_system(work)
+        return self._with_index(work)
+
+    def check(self, *, far: float | None = None, actor: str | None = None) -> results.StoreCheck:
+        """Estimate the error rates at `far`, and list who is confusable or needs more speech.
+
+        Examples:
+            >>> store = Store("check.db")
+            >>> _ = store.enroll("john", "examples/john-1.flac")
+            >>> _ = store.enroll("johnny", "examples/john-2.flac")
+            >>> [(pair.first, pair.second) for pair in store.check().confusable]
+            [('john', 'johnny')]
+        """
+        with self._reading() as (connection, state):
+            index = self._index_for(connection, state)
+            result = check(connection, state, index, checked_far(index.system, far))
+        self.record(actor, "check")
+        return result
 
     def count(self) -> int:
         """Return how many speakers are enrolled."""
@@ -279,6 +360,7 @@ class Store:
             (speaker,) = records.describe(connection, state.current, only=person)
             system = self._index_for(connection, state).system
             stored = records.references_of(connection, state.current, person)
+            probes = replays.accepted_probes(connection, person)
             events = records.events(connection, person)
         self.record(actor, "export", person)
         return asdict(speaker) | {
@@ -286,6 +368,10 @@ class Store:
             "matcher_fingerprints": state.current.matchers,
             "references": [each.to_json() for each in stored if each.reference.has_voice],
             "face_references": [each.to_json() for each in stored if each.reference.face],
+            "accepted_probes": [
+                {"created": probe.created, "signature": probe.audio_fingerprint.tolist()}
+                for probe in probes
+            ],
             "events": list(map(asdict, events)),
         }
 
@@ -382,28 +468,27 @@ class Store:
                 self._index = Index(tables.load_system(connection, fingerprint))
             return self._index
 
-    def _with_system(self, work: Callable[[System], Result]) -> Result:
+    def _current_index(self) -> Index:
+        with self._reading() as (connection, state):
+            return self._index_for(connection, state)
+
+    def _with_index(self, work: Callable[[Index], Result]) -> Result:
         """Run `work`, and once more if the store moved to another system meanwhile."""
         try:
-            return work(self.system)
+            return work(self._current_index())
         except SystemChangedError:
-            return work(self.system)
+            return work(self._current_index())
 
     def _verify(
         self, claim: Claim, recording: Extractable, face: PhotoLike | None
     ) -> results.Verification | None:
-        def work(system: System) -> results.Verification | None:
-            least = verify_threshold(system.fusion.bounds, far=claim.far, threshold=claim.threshold)
-            claim.admit(self.database)
-            probe = system.extract(recording, face=face).require_evidence()
-            with self._reading() as (connection, state):
-                person = claim.claimant(connection)
-                stored = records.references_of(connection, state.using(system), person)
-            result = verify(system, stored, probe, claim, least)
-            claim.settle(self.database, person, result)
-            return result
-
-        return self._with_system(work)
+        if claim.challenge is not None and isinstance(recording, Extraction):
+            raise InputError(f"{recording.name}: a challenge needs the audio, not its extraction")
+        digits = claim.admit(self.database, self.system)
+        recording = as_recording(recording)  # A second try must be able to read it again.
+        return self._with_index(
+            lambda index: claim.decide(self.database, index.system, recording, face, digits)
+        )
 
 
 def _other_system(store: str, stored: System, asked: System) -> ConflictError:

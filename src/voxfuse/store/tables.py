@@ -107,6 +107,27 @@ audit = Table(
     Column("outcome", Text, nullable=False),
     Index("voxfuse_audit_by_speaker", "speaker"),
 )
+# The audio fingerprints of each speaker's latest accepted recordings.
+probes = Table(
+    "voxfuse_probes",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("speaker", BigInteger, nullable=False),
+    Column("created", Text, nullable=False),
+    Column("frames", BigInteger, nullable=False),
+    Column("signature", LargeBinary, nullable=False),
+    Index("voxfuse_probes_by_speaker", "speaker"),
+    sqlite_autoincrement=True,
+)
+challenges = Table(
+    "voxfuse_challenges",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("speaker", BigInteger, nullable=False),
+    Column("digits", Text, nullable=False),
+    Column("expires", Text, nullable=False),
+    Index("voxfuse_challenges_by_expiry", "expires"),
+)
 api_keys = Table(
     "voxfuse_api_keys",
     metadata,

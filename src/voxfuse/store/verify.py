@@ -1,78 +1,71 @@
-"""Deciding a claim to be an enrolled speaker, by voice and any face."""
+"""Deciding a claim to be an enrolled speaker, by voice, any face and any spoken challenge."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
+from voxfuse.features.alignment import require_aligner, says_digits
+from voxfuse.features.audio_fingerprint import is_replay
+from voxfuse.features.sample import Sample
+from voxfuse.io.photo import PhotoLike
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import records, tables
+from voxfuse.store import challenges, records, replays, tables
 from voxfuse.store.attempts import AttemptLimit, unknown_name_id
+from voxfuse.store.cohort import Cohort
 from voxfuse.store.database import Database
-from voxfuse.store.errors import LockedError
-from voxfuse.store.records import Person, Stored
-from voxfuse.store.results import Verification
-from voxfuse.system.extractor import Extraction
+from voxfuse.store.errors import ChallengeError, LockedError
+from voxfuse.store.extraction import extract
+from voxfuse.store.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S, Person
+from voxfuse.store.results import Advice, Reason, Verification
+from voxfuse.store.thresholds import checked_far, verify_threshold
+from voxfuse.system.extractor import Extractable, Extraction
 from voxfuse.system.faces import FACE
 from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks import checks
 
-DEFAULT_LOG10_LR = 2.0
+_NEAR_MISS_LOG10_LR, _NEAR_MISS_GAP = -0.3, 2.0
+"""A near miss has a higher ratio than the first, and is less than the second short."""
+_SHORT_PROBE_S, _NOISY_DB, _CLIPPED_SHARE = 4.0, 15.0, 0.005
+_WORDING: dict[Reason | Advice, str] = {
+    "accepted": "The voice matches.",
+    "near_miss": "Not sure enough: this may be the enrolled voice, but the evidence is too weak.",
+    "other_voice": "The voice does not match.",
+    "replay": "This recording was enrolled or accepted before. Make a new one.",
+    "wrong_words": "The digits were not heard. Ask for new ones, and say only those, in English.",
+    "other_face": "The voice matches, but the face counts against it.",
+    "no_voice": "There are not two voices to compare, and a face alone is never accepted.",
+    "speak_longer": "Speak for longer: two or three sentences.",
+    "less_noise": "Move somewhere quieter, or closer to the microphone.",
+    "lower_level": "The sound is distorted, so move back from the microphone.",
+    "enrol_more": "Enrolling more recordings, best on different days, would help.",
+    "try_again": "Try again in your usual voice, on the microphone that you enrolled with.",
+}
+_OUTCOMES = {"accepted": "accepted", "replay": "replay", "wrong_words": "wrong words"}
 
 
-def verify_threshold(
-    bounds: tuple[float, float], *, far: float | None = None, threshold: float | None = None
-) -> float:
-    """Return the least log10 LR to accept.
-
-    An impostor's mean ratio is at most 1, so by Markov's inequality at most 1 in t reach t.
-    """
-    lowest, highest = bounds
-    if far is not None and threshold is not None:
-        raise InputError("give a false-accept rate or a threshold, not both")
-    if far is not None:
-        if not 0 < far < 1:
-            raise InputError(f"the false-accept rate is a fraction, such as 0.01, not {far:g}")
-        threshold, asked = -math.log10(far), f"a false-accept rate of {far:g}"
-    elif threshold is None:
-        threshold, asked = DEFAULT_LOG10_LR, "the default ratio of 100"
-    elif not threshold > lowest:
-        raise InputError(
-            f"a threshold of {threshold:g} would accept anyone: the lowest log10 LR is {lowest:g}"
-        )
-    else:
-        asked = f"a log10 LR of {threshold:g}"
-    if threshold > highest:
-        step = 10.0 ** (math.floor(-highest) - 1)
-        smallest = math.ceil(10**-highest / step) * step
-        raise InputError(
-            f"the system's calibration cannot support {asked}. Its smallest false-accept rate is "
-            f"{smallest:.2g}, and its highest threshold a log10 LR of {highest:g}. "
-            "Calibrating on more speakers would extend that"
-        )
-    return threshold
-
-
-def voice_threshold(threshold: float, *, far: float | None) -> float:
+def voice_threshold(threshold: float, *, trusted_camera: bool) -> float:
     """Return the log10 LR that the voice must reach by itself, whatever a face adds.
 
-    An impostor may hold up a picture, so a promised rate must rest on the voice alone. Otherwise a
-    face may supply up to half of the evidence, and never makes up for a voice that is against.
+    An impostor may hold up a picture. Only from a trusted camera may a face supply up to half of
+    the evidence, and even then it never makes up for a voice that is against.
     """
-    return threshold if far is not None else min(threshold, threshold / 2)
+    return min(threshold, threshold / 2) if trusted_camera else threshold
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Claim:
-    """One attempt to pass as a named speaker."""
+    """One attempt to pass as a named speaker, with the arguments of `Store.verify`."""
 
     name: str
     far: float | None
     threshold: float | None
+    trusted_camera: bool
+    challenge: str | None
+    remember: bool
     limit: AttemptLimit | None
     actor: str | None
     discreet: bool
@@ -82,85 +75,184 @@ class Claim:
         find = records.find_person if self.discreet else records.require_person
         return find(connection, self.name)
 
-    def admit(self, database: Database) -> None:
-        """Refuse an unknown or a locked name before any audio is analysed."""
+    def admit(self, database: Database, system: System) -> str | None:
+        """Refuse a bad claim before any audio is analysed, and return any digits to be said."""
+        verify_threshold(system, far=self.far, threshold=self.threshold)
         with database.reading() as connection:
             person = self.claimant(connection)
-            lock = self._lock(connection, person)
-        if lock:
-            with database.writing() as connection:
-                records.add_event(connection, self.actor, "verify", person, "locked")
-            raise lock
-
-    def settle(
-        self, database: Database, person: Person | None, result: Verification | None
-    ) -> None:
-        """Record the attempt. If others have used up the limit meanwhile, withhold its result."""
+            refusal: Exception | None = self._lock(connection, person)
+        if not refusal and self.challenge is None:
+            return None
         with database.writing() as connection:
-            if self.limit:
-                tables.lock_state(connection)
+            if not refusal and self.challenge is not None:
+                require_aligner()
+                speaker_id = attempt_id(person, self.name)
+                if digits := challenges.spend(connection, self.challenge, speaker_id):
+                    return digits
+            outcome = "locked" if refusal else "no such challenge"
+            records.add_event(connection, self.actor, "verify", person, outcome)
+        raise refusal or ChallengeError(
+            "the challenge has expired, was used already, or is not for this name; get a new one"
+        )
+
+    def decide(
+        self,
+        database: Database,
+        system: System,
+        recording: Extractable,
+        face: PhotoLike | None,
+        digits: str | None,
+    ) -> Verification | None:
+        """Score and record the claim. A discreet one gets None if there is nothing to compare."""
+        pieces: list[Sample] = []
+        keep = pieces.append if digits else None
+        probe = extract(system.extractor, recording, face=face, on_sample=keep).require_evidence()
+        said = says_digits(pieces, digits) if digits else None
+        with database.reading() as connection:
+            layout, person = tables.read_state(connection).using(system), self.claimant(connection)
+            stored = records.references_of(connection, layout, person)
+            accepted = replays.accepted_probes(connection, person) if person else []
+            cohort = Cohort([], 0)
+            if probe.voice and self.threshold is None:
+                speaker_id = person.id if person else 0
+                cohort = Cohort.load(connection, system, layout, speaker_id, probe.voice)
+        model = records.pooled(system, stored)
+        if not model.comparable(probe.voiceprint):
+            if not self.discreet:
+                raise self._incomparable(probe)
+            # Take about as long as for somebody who is enrolled.
+            self._scored(system, system.extractor.reference(probe.voiceprint), probe, cohort, said)
+            is_replay([probe.audio_fingerprint], probe.audio_fingerprint[:, ::-1])
+            return self._settle(database, person, None, probe, [])
+        result = self._scored(system, model, probe, cohort, said)
+        # A discreet rejection must not take longer for a name that is in use.
+        known = [*stored, *(accepted if result.accepted or not self.discreet else ())]
+        if is_replay([each.audio_fingerprint for each in known], probe.audio_fingerprint):
+            result = _as_replay(result)
+        return self._settle(database, person, result, probe, [each.id for each in accepted])
+
+    def _scored(
+        self,
+        system: System,
+        model: Voiceprint,
+        extraction: Extraction,
+        cohort: Cohort,
+        said: bool | None,
+    ) -> Verification:
+        """Return the result as it is unless the audio is a replay."""
+        probe, same_photo = extraction.voiceprint, model.shares_photo(extraction.voiceprint)
+        used = replace(probe, face=None) if same_photo else probe
+        results = system.score([model], [used], Pairs.all(1, 1))
+        total, unbounded = float(results.log10_lr[0]), float(results.unbounded_log10_lr[0])
+        voice = float(results.voice_log10_lr[0]) if model.has_voice and probe.has_voice else None
+        face = float(results.alone[FACE][0]) if model.face and used.face else None
+        far = checked_far(system, self.far) if self.threshold is None else None
+        needed = verify_threshold(system, far=far, threshold=self.threshold)
+        score = voice
+        if far and voice is not None:
+            needed = round(cohort.threshold(system, far, model, probe), 3)
+            score = unbounded - (0 if face is None else float(results.unbounded_alone[FACE][0]))
+        least = voice_threshold(needed, trusted_camera=self.trusted_camera and face is not None)
+
+        reason: Reason = "accepted"
+        if voice is None or score is None:
+            reason = "no_voice"
+        elif score < least or max(score + (face or 0), total) < needed:
+            near = score > max(_NEAR_MISS_LOG10_LR, needed - _NEAR_MISS_GAP)
+            reason = "other_face" if score >= needed else "near_miss" if near else "other_voice"
+        else:  # A ratio at its bound then still reaches the threshold that is reported.
+            needed, least = min(needed, total), min(least, voice)
+        if said is False and voice is not None:
+            reason = "wrong_words"
+        advice = _advice(model, extraction) if reason == "near_miss" else ()
+        notices = tuple(_notices(system, self.name, model, extraction))
+        return Verification(
+            speaker=self.name,
+            accepted=reason == "accepted",
+            reason=reason,
+            advice=advice,
+            explanation=" ".join([_WORDING[reason], *(_WORDING[code] for code in advice)]),
+            log10_lr=total,
+            unbounded_log10_lr=unbounded,
+            threshold=needed,
+            far=far,
+            voice_log10_lr=voice,
+            voice_threshold=least,
+            face_log10_lr=face,
+            same_audio=False,
+            same_photo=same_photo,
+            words_checked=said is not None,
+            speech_seconds=extraction.quality.speech_seconds,
+            system=system.name,
+            fingerprint=system.fingerprints.calibration,
+            warnings=texts(notices),
+            notices=notices,
+        )
+
+    def _incomparable(self, probe: Extraction) -> InputError:
+        if probe.voice:
+            return InputError(f"{self.name!r} has only a face enrolled; enrol their voice too")
+        if probe.quality.seconds:
+            probe.require_voice()
+        return InputError(
+            f"{probe.name}: is a face without a voice, and {self.name!r} has no face enrolled"
+        )
+
+    def _settle(
+        self,
+        database: Database,
+        person: Person | None,
+        result: Verification | None,
+        probe: Extraction,
+        checked: list[int],
+    ) -> Verification | None:
+        """Record the attempt, under a lock, and allow for others that were settled meanwhile.
+
+        If they used up the limit, the result is withheld. If one was this audio, it is a replay.
+        """
+        with database.writing() as connection:
+            tables.lock_state(connection)
             lock = self._lock(connection, person)
+            if person and result and result.accepted and not lock:
+                since = replays.accepted_probes(connection, person, without=checked)
+                if is_replay([each.audio_fingerprint for each in since], probe.audio_fingerprint):
+                    result = _as_replay(result)
+                elif self.remember and records.people_by_id(connection, [person.id]):
+                    replays.remember(connection, person, probe.audio_fingerprint)
             if self.limit and not lock and not (result and result.accepted):
-                self.limit.count_failure(connection, self._id(person))
-            outcome = "locked" if lock else _outcome(result) if person else "unknown speaker"
+                self.limit.count_failure(connection, attempt_id(person, self.name))
+            decided = _OUTCOMES.get(result.reason if result else "", "rejected")
+            outcome = "locked" if lock else decided if person else "unknown speaker"
             records.add_event(connection, self.actor, "verify", person, outcome)
         if lock:
             raise lock
+        return result
 
     def _lock(self, connection: Connection, person: Person | None) -> LockedError | None:
-        wait = self.limit.wait(connection, self._id(person)) if self.limit else 0
+        wait = self.limit.wait(connection, attempt_id(person, self.name)) if self.limit else 0
         return LockedError(wait) if wait else None
 
-    def _id(self, person: Person | None) -> int:
-        return person.id if person else unknown_name_id(self.name)
+
+def attempt_id(person: Person | None, name: str) -> int:
+    """Return the id under which a name's failures and challenges are kept."""
+    return person.id if person else unknown_name_id(name)
 
 
-def verify(
-    system: System, stored: list[Stored], extraction: Extraction, claim: Claim, threshold: float
-) -> Verification | None:
-    """Score a claim. For a discreet one, return None if there is nothing to compare with."""
-    model, probe = records.pooled(system, stored), extraction.voiceprint
-    if not model.comparable(probe):
-        if claim.discreet:  # Take about as long as for somebody who is enrolled.
-            system.score([system.extractor.reference(probe)], [probe], Pairs.all(1, 1))
-            return None
-        if probe.has_voice:
-            raise InputError(f"{claim.name!r} has only a face enrolled; enrol their voice too")
-        if extraction.quality.seconds:
-            extraction.require_voice()
-        raise InputError(
-            f"{extraction.name}: is a face without a voice, and {claim.name!r} has no face enrolled"
-        )
-    same_audio, same_photo = records.is_replay(stored, extraction), model.shares_photo(probe)
-    used = replace(probe, face=None) if same_photo else probe
-    results = system.score([model], [used], Pairs.all(1, 1))
-    total = float(results.log10_lr[0])
-    voice = float(results.voice_log10_lr[0]) if model.has_voice and probe.has_voice else None
-    face = float(results.alone[FACE][0]) if model.face and used.face else None
-    least = threshold if face is None else voice_threshold(threshold, far=claim.far)
-    notices = tuple(_notices(system, claim.name, model, extraction))
-    return Verification(
-        speaker=claim.name,
-        accepted=voice is not None and voice >= least and total >= threshold and not same_audio,
-        log10_lr=total,
-        threshold=threshold,
-        voice_log10_lr=voice,
-        voice_threshold=least,
-        face_log10_lr=face,
-        same_audio=same_audio,
-        same_photo=same_photo,
-        speech_seconds=extraction.quality.speech_seconds,
-        system=system.name,
-        fingerprint=system.fingerprints.calibration,
-        warnings=texts(notices),
-        notices=notices,
-    )
+def _as_replay(result: Verification) -> Verification:
+    worded = replace(result, advice=(), explanation=_WORDING["replay"])
+    return replace(worded, accepted=False, reason="replay", same_audio=True)
 
 
-def _outcome(result: Verification | None) -> str:
-    if result and result.same_audio:
-        return "replay"
-    return "accepted" if result and result.accepted else "rejected"
+def _advice(model: Voiceprint, probe: Extraction) -> tuple[Advice, ...]:
+    quality, enrolled = probe.quality, model.condition
+    helps: dict[Advice, bool] = {
+        "speak_longer": quality.speech_seconds < _SHORT_PROBE_S,
+        "less_noise": quality.snr_db < _NOISY_DB,
+        "lower_level": quality.clipped_fraction > _CLIPPED_SHARE,
+        "enrol_more": enrolled.files < ENOUGH_RECORDINGS
+        or enrolled.speech_seconds < ENOUGH_SPEECH_S,
+    }
+    return tuple(code for code, applies in helps.items() if applies) or ("try_again",)
 
 
 def _notices(

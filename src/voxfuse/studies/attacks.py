@@ -7,7 +7,7 @@ import numpy as np
 
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.matchers.base import Pairs
-from voxfuse.store.verify import DEFAULT_LOG10_LR
+from voxfuse.store.thresholds import verify_threshold
 from voxfuse.studies.findings import Cell, Table, rate_estimate
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -41,9 +41,10 @@ def score_attempts(
 
 
 def attack_tables(
-    system: System, scores: Mapping[str, Arrays], *, threshold: float = DEFAULT_LOG10_LR
+    system: System, scores: Mapping[str, Arrays], *, threshold: float | None = None
 ) -> tuple[Table, Table]:
     """Tabulate named results of `score_attempts`: the acceptance rates, and the mean ratios."""
+    threshold = verify_threshold(system) if threshold is None else threshold
     header = ["Attempt", "Trials", "Whole system", *system.recipe.cues]
     rates, means = [], []
     for name, found in scores.items():

@@ -34,6 +34,9 @@ def enroll(
             "--force", help="Store recordings that hold two voices, or are unlike the rest."
         ),
     ] = False,
+    only_new: Annotated[
+        bool, typer.Option("--only-new", help="Refuse a NAME that is enrolled already.")
+    ] = False,
     store: StoreLocation = None,
     system: StoreSystem = None,
     jobs: Jobs = None,
@@ -47,7 +50,7 @@ def enroll(
     from voxfuse.store.records import checked_text
     from voxfuse.store.store import Store
 
-    if manifest and name is None and not face:
+    if manifest and name is None and not (face or only_new):
         listed, pool = read_listed(manifest), workers(jobs, cluster)
         with Store(store, system=system) as opened, progress_bars() as progress:
             done = opened.enroll_corpus(
@@ -60,7 +63,13 @@ def enroll(
     photos = [load_photo(one) for one in face or ()]
     with Store(store, system=system) as opened:
         result = opened.enroll(
-            name, [*sources], face=[*photos], consent=consent, force=force, actor=ACTOR
+            name,
+            [*sources],
+            face=[*photos],
+            consent=consent,
+            force=force,
+            only_new=only_new,
+            actor=ACTOR,
         )
     for warning in result.warnings:
         warn(warning)

@@ -56,7 +56,7 @@ def serve(
     from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
     from voxfuse.store.store import Store
-    from voxfuse.store.verify import verify_threshold
+    from voxfuse.store.thresholds import verify_threshold
 
     policy = Policy(
         jobs=jobs or min(cpu_count(), _DEFAULT_JOBS_AT_MOST),
@@ -68,7 +68,7 @@ def serve(
         threshold=threshold,
     )
     with take_port(host, port) as listener, Store(store, system=system) as opened:
-        verify_threshold(opened.system.fusion.bounds, far=far, threshold=threshold)
+        verify_threshold(opened.system, far=far, threshold=threshold)
         link = SignInLink() if sign_in and is_loopback(listener) else None
         app = service_app(opened, policy, link)
         first_key = create_first_key(opened.database, actor=ACTOR)

@@ -10,6 +10,7 @@ import typer
 from voxfuse.cli.options import (
     ACTOR,
     Cluster,
+    Far,
     Jobs,
     Json,
     Name,
@@ -22,7 +23,7 @@ from voxfuse.cli.output import print_json, print_table, progress_bars, warn
 if TYPE_CHECKING:
     from voxfuse.store.store import Store
 
-app = typer.Typer(no_args_is_help=True, help="See, export and erase enrolled speakers.")
+app = typer.Typer(no_args_is_help=True, help="See, check, export and erase enrolled speakers.")
 
 Csv = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table to a file.")]
 
@@ -74,6 +75,57 @@ def show(name: Name, store: StoreLocation = None, as_json: Json = False) -> None
         f"Recordings: {speaker.recordings}, with {speaker.speech_seconds:.1f} s of speech",
         f"Faces: {speaker.faces}",
         f"Consent: {'; '.join(speaker.consent) or 'none on record'}",
+        sep="\n",
+    )
+
+
+@app.command()
+def check(far: Far = None, store: StoreLocation = None, as_json: Json = False) -> None:
+    """Estimate the store's error rates, and list who is easily confused or needs more speech."""
+    with existing_store(store) as opened:
+        result = opened.check(far=far, actor=ACTOR)
+    if as_json:
+        print_json(asdict(result))
+        return
+    print(*result.summary, sep="\n")
+    if result.confusable:
+        print()
+        print_table(
+            ["Easily confused", "with", "log10 LR", "same audio"],
+            (
+                [
+                    pair.first,
+                    pair.second,
+                    f"{pair.log10_lr:+.2f}",
+                    "yes" if pair.same_audio else "no",
+                ]
+                for pair in result.confusable
+            ),
+        )
+    if result.need_speech:
+        print()
+        print_table(
+            ["Needs more speech", "recordings", "speech"],
+            (
+                [one.name, str(one.recordings), f"{one.speech_seconds:.1f} s"]
+                for one in result.need_speech
+            ),
+        )
+
+
+@app.command()
+def challenge(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
+    """Issue digits for a speaker to say in English, valid once and briefly.
+
+    It stops recordings, but not a live clone of the voice. It needs the `align` extra.
+    """
+    with existing_store(store) as opened:
+        issued = opened.challenge(name, actor=ACTOR)
+    if as_json:
+        return print_json(asdict(issued))
+    return print(
+        f"Say these digits in English, one at a time: {' '.join(issued.digits)}",
+        f"Then, within {issued.seconds} s, run `voxfuse verify` with --challenge {issued.id}",
         sep="\n",
     )
 

@@ -19,6 +19,8 @@ from voxfuse.cli.options import (
 )
 from voxfuse.cli.output import print_json, warn
 
+_LIVE_CLONE = "A challenge stops recordings, but a live clone of the voice can pass."
+
 
 def verify(
     name: Name,
@@ -28,20 +30,41 @@ def verify(
     ] = None,
     far: Far = None,
     threshold: Threshold = None,
+    trusted_camera: Annotated[
+        bool,
+        typer.Option("--trusted-camera", help="The face is surely no picture: let it help."),
+    ] = False,
+    challenge: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="From `speakers challenge`: its digits must be said."),
+    ] = None,
+    remember: Annotated[
+        bool, typer.Option(help="From now on, reject an accepted recording as a replay.")
+    ] = True,
     store: StoreLocation = None,
     system: StoreSystem = None,
     as_json: Json = False,
 ) -> None:
     """Is this the enrolled speaker? Exits with 0 if accepted and 1 if rejected.
 
-    A replay of the enrolment audio is rejected, and so is a face alone. Liveness is not checked.
+    A replay of enrolled or accepted audio is rejected, and so is a face alone.
     """
     with existing_store(store, system) as opened:
-        result = opened.verify(name, file, face=face, far=far, threshold=threshold, actor=ACTOR)
+        result = opened.verify(
+            name,
+            file,
+            face=face,
+            far=far,
+            threshold=threshold,
+            trusted_camera=trusted_camera,
+            challenge=challenge,
+            remember=remember,
+            actor=ACTOR,
+        )
     for warning in result.warnings:
         warn(warning)
     if result.same_audio:
-        warn(f"{file} is the same audio as an enrolled recording, so it is rejected as a replay")
+        warn(f"{file} is the same audio as an earlier recording, so it is rejected as a replay")
     if as_json:
         print_json(asdict(result))
     else:
@@ -54,6 +77,8 @@ def verify(
                 f"Face {result.face_log10_lr:+.2f}; voice {result.voice_log10_lr:+.2f}, "
                 f"which needs {result.voice_threshold:+.2f} by itself"
             )
-        print(NO_LIVENESS)
+        if not result.accepted:
+            print(result.explanation)
+        print(_LIVE_CLONE if result.words_checked else NO_LIVENESS)
     if not result.accepted:
         raise typer.Exit(1)

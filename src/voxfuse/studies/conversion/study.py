@@ -15,7 +15,7 @@ from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.source import load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.store.verify import verify_threshold
+from voxfuse.store.thresholds import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.conversion import tables
@@ -73,7 +73,7 @@ def study_conversion(
         for name, folder in zip(names, conversions, strict=True)
     }
     system = System.load(system)
-    threshold = verify_threshold(system.fusion.bounds, threshold=threshold)
+    threshold = verify_threshold(system, threshold=threshold)
     sources = [source for voice in voices.values() for source in voice.sources]
     others = [source for pairs in foreign.values() for files in pairs.values() for source in files]
     digests = distinct_digests(sources + others)[: len(sources)]

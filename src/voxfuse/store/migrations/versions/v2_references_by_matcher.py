@@ -1,4 +1,4 @@
-"""Keep references by matcher, and encrypt with AES-GCM in place of a SHAKE-256 key stream."""
+"""Keep references by matcher, encrypt with AES-GCM, and add accepted probes and challenges."""
 
 import hashlib
 from collections import defaultdict
@@ -6,7 +6,18 @@ from collections import defaultdict
 import numpy as np
 import safetensors.numpy
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, LargeBinary, Text, column, table, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Text,
+    column,
+    table,
+    text,
+)
 
 from voxfuse.store.encryption import encrypt
 from voxfuse.store.tables import load_system
@@ -31,6 +42,24 @@ def upgrade() -> None:
         Column("reference", BigInteger, primary_key=True),
         Column("matcher", Text, primary_key=True),
         Column("arrays", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "voxfuse_probes",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("speaker", BigInteger, nullable=False),
+        Column("created", Text, nullable=False),
+        Column("frames", BigInteger, nullable=False),
+        Column("signature", LargeBinary, nullable=False),
+        Index("voxfuse_probes_by_speaker", "speaker"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "voxfuse_challenges",
+        Column("id", Text, primary_key=True),
+        Column("speaker", BigInteger, nullable=False),
+        Column("digits", Text, nullable=False),
+        Column("expires", Text, nullable=False),
+        Index("voxfuse_challenges_by_expiry", "expires"),
     )
     fingerprints = _add_fingerprints()
     last = 0

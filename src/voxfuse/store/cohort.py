@@ -1,0 +1,143 @@
+"""Scoring a probe against enrolled speakers, and the cohort of others that sets its threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from voxfuse.matchers.base import Pairs
+from voxfuse.store import records, tables
+from voxfuse.store.encryption import decrypt
+from voxfuse.store.records import Person, Stored
+from voxfuse.store.tables import Layout
+from voxfuse.store.thresholds import (
+    RANKS,
+    lowest_threshold,
+    overconfidence,
+    prior_threshold,
+    store_threshold,
+)
+from voxfuse.system.system import System
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Floats, Ints
+
+COHORT_SIZE = 48
+"""How many others a claim is measured against, so that its cost does not grow with the store."""
+_SCORED = RANKS + 4
+
+_speakers, _vectors = tables.speakers.c, tables.vectors.c
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolled:
+    """A speaker with a voice, ready to be scored."""
+
+    person: Person
+    recordings: list[Stored]
+    voice: Voiceprint
+
+
+def load_enrolled(
+    connection: Connection, system: System, layout: Layout, ids: Sequence[int]
+) -> list[Enrolled]:
+    """Return those of these speakers who have a voice, in order of enrolment."""
+    people = records.people_by_id(connection, ids)
+    voices = (
+        [each for each in stored if each.reference.has_voice]
+        for stored in records.load_references(connection, layout, people)
+    )
+    return [
+        Enrolled(person, stored, records.pooled(system, stored))
+        for person, stored in zip(people, voices, strict=True)
+        if stored
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class VoiceScores:
+    """Every model against every probe, by the voice alone. Arrays are (models, probes)."""
+
+    log10_lr: Floats
+    unbounded: Floats
+    overconfidence: Floats
+    cosines: Floats
+    """Of the search vectors."""
+    model_cosines: Floats
+    """(models, models)."""
+
+    @classmethod
+    def of(
+        cls, system: System, models: Sequence[Voiceprint], probes: Sequence[Voiceprint]
+    ) -> "VoiceScores":
+        probes = [replace(probe, face=None) for probe in probes]
+        results = system.score(models, probes, Pairs.all(len(models), len(probes)))
+        left, right = system.search_vectors(models), system.search_vectors(probes)
+        bounded, unbounded, raised = np.reshape(
+            [results.log10_lr, results.unbounded_log10_lr, overconfidence(system, results)],
+            (3, len(models), len(probes)),
+        )
+        return cls(bounded, unbounded, raised, left @ right.T, left @ left.T)
+
+    def threshold(self, far: float, model: int, probe: int, others: Ints, count: int) -> float:
+        """Return one trial's threshold. `others` are the best models of a cohort of `count`.
+
+        A model is left out if it seems to be the claimed speaker under another name: it matches
+        the probe, and is nearer to the claimed model than the probe is.
+        """
+        if self.cosines[model, probe]:  # A system without search vectors gives 0.
+            others = others[np.argsort(self.cosines[others, probe])[-_SCORED:]]
+        rivals = self.unbounded[others, probe]
+        twins = rivals >= prior_threshold(far) + self.overconfidence[others, probe]
+        twins &= self.model_cosines[model, others] >= self.cosines[model, probe]
+        raised = float(self.overconfidence[model, probe])
+        return store_threshold(far, rivals[~twins], count - int(twins.sum()), raised=raised)
+
+    def accepts(self, far: float, model: int, probe: int, *, claimed: int, others: Ints) -> bool:
+        """Decide a trial as `verify` would, where the models are in order of enrolment."""
+        score = self.unbounded[model, probe]
+        if score < lowest_threshold(far):
+            return False
+        others = others[np.argsort(abs(others - claimed), kind="stable")[:COHORT_SIZE]]
+        return bool(score >= self.threshold(far, model, probe, others, len(others)))
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The others against whom one probe is measured."""
+
+    nearest: list[Voiceprint]
+    """The voices of those who are nearest to the probe."""
+    count: int
+
+    @classmethod
+    def load(
+        cls,
+        connection: Connection,
+        system: System,
+        layout: Layout,
+        speaker_id: int,
+        probe: Voiceprint,
+    ) -> "Cohort":
+        """Take those enrolled just before and after a speaker, who likely share a microphone."""
+        query = select(_speakers.id, _speakers.key, _vectors.vector).where(
+            _vectors.speaker == _speakers.id, _vectors.system == layout.system
+        )
+        before = query.where(_vectors.speaker < speaker_id).order_by(_vectors.speaker.desc())
+        after = query.where(_vectors.speaker > speaker_id).order_by(_vectors.speaker)
+        rows = [
+            row for side in (before, after) for row in connection.execute(side.limit(COHORT_SIZE))
+        ]
+        rows = sorted(rows, key=lambda row: (abs(row.id - speaker_id), row.id))[:COHORT_SIZE]
+        ids = [row.id for row in rows]
+        if system.search_matcher and len(rows) > _SCORED:
+            vectors = [np.frombuffer(decrypt(row.key, row.vector), "<f4") for row in rows]
+            cosines = np.array(vectors) @ system.search_vectors([probe])[0]
+            ids = [ids[row] for row in np.argsort(cosines)[-_SCORED:]]
+        enrolled = load_enrolled(connection, system, layout, ids)
+        return cls([each.voice for each in enrolled], len(rows))
+
+    def threshold(self, system: System, far: float, model: Voiceprint, probe: Voiceprint) -> float:
+        """Return the unbounded log10 LR that the probe needs against the claimed model."""
+        scores = VoiceScores.of(system, [model, *self.nearest], [probe])
+        return scores.threshold(far, 0, 0, 1 + np.arange(len(self.nearest)), self.count)

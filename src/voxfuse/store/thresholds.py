@@ -1,0 +1,134 @@
+"""The threshold for a false-accept rate: from the calibration, moved by the store's own impostors.
+
+Thresholds are unbounded log10 LRs. The others who are enrolled are a sample of the real population
+on the real microphones, so a probe's best scores against them show how high it scores by chance.
+"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.system.fusion import TrialResults
+from voxfuse.system.system import System
+from voxfuse.types import Floats
+
+DEFAULT_FAR = 0.01
+SMALLEST_FAR = 0.001
+"""Unless the system's bounds support a smaller one."""
+RANKS = 8
+"""How many of a probe's best scores against the others are used."""
+
+_CAUTION, _LEAST_CAUTION = 1.3, 0.85
+_SPREAD, _SPREAD_RELEVANCE = 0.9, 1.0
+_RAISING_RELEVANCE, _LOWERING_RELEVANCE = 3.0, 6.0
+_STRETCH = 1.0
+_UNSHARED_MARGIN = 0.3
+_NORMAL = NormalDist()
+
+
+def verify_threshold(
+    system: System, *, far: float | None = None, threshold: float | None = None
+) -> float:
+    """Return the least log10 LR to accept in a store of one, or refuse what cannot be supported."""
+    lowest, highest = system.fusion.bounds
+    if threshold is None:
+        return prior_threshold(checked_far(system, far))
+    if far is not None:
+        raise InputError("give a false-accept rate or a threshold, not both")
+    if not threshold > lowest:
+        raise InputError(
+            f"a threshold of {threshold:g} would accept anyone: the lowest log10 LR is {lowest:g}"
+        )
+    if threshold > highest:
+        raise InputError(
+            f"the system's calibration cannot support a log10 LR of {threshold:g}: its highest is "
+            f"{highest:g}. Calibrating on more speakers would extend that"
+        )
+    return threshold
+
+
+def checked_far(system: System, far: float | None) -> float:
+    """Return the false-accept rate to aim for, or refuse one that cannot be supported."""
+    if far is None:
+        return DEFAULT_FAR
+    if not 0 < far < 1:
+        raise InputError(f"the false-accept rate is a fraction, such as 0.01, not {far:g}")
+    highest = system.fusion.bounds[1]
+    step = 10.0 ** (math.floor(-highest) - 1)
+    smallest = float(f"{min(SMALLEST_FAR, math.ceil(10**-highest / step) * step):.2g}")
+    if far < smallest:
+        raise InputError(
+            f"the system's calibration cannot support a false-accept rate of {far:g}. Its smallest "
+            f"false-accept rate is {smallest:g}, and calibrating on more speakers would extend that"
+        )
+    return far
+
+
+def prior_threshold(far: float) -> float:
+    """Return the threshold for a store that holds nobody else."""
+    return round(_CAUTION * _calibrated_threshold(far), 2)
+
+
+def _calibrated_threshold(far: float) -> float:
+    """Return the threshold that holds this rate for calibrated, normally distributed log ratios.
+
+    Impostors' ln LR then has a mean of -m and a variance of 2m. The share that reaches t is highest
+    at m = t, where t lies sqrt(2t) standard deviations above the mean.
+    """
+    return max(-_NORMAL.inv_cdf(far), 0) ** 2 / (2 * math.log(10))
+
+
+def overconfidence(system: System, results: TrialResults) -> Floats:
+    """Return by how much each trial's ratio may overstate the voice on a shared microphone.
+
+    It is 0 for a system whose calibration had impostors who share a set-up, which is one whose card
+    has `corpora`. Otherwise it is a margin, and what the other cues add to the searching matcher's.
+    """
+    fused = results.unbounded_log10_lr
+    if "corpora" in system.card:
+        return np.zeros(len(fused))
+    column = f"{system.search_matcher}.score"
+    alone = [
+        results.unbounded_alone[cue] for cue, own in system.recipe.cues.items() if own == column
+    ]
+    return _UNSHARED_MARGIN + np.fmax(fused - (alone[0] if alone else fused), 0)
+
+
+def store_threshold(far: float, rivals: Floats, count: int, *, raised: float = 0.0) -> float:
+    """Return the threshold for one probe, from its scores against other enrolled speakers.
+
+    Args:
+        far: The share of same-sex impostors that may reach it.
+        rivals: The probe's unbounded log10 LRs against the others, or just the best of them.
+        count: How many others there are.
+        raised: The trial's `overconfidence`, which is added to the prior and to the floor.
+    """
+    prior = prior_threshold(far) + raised
+    if not len(rivals):
+        return prior
+    measured = _extrapolated(far, rivals, count)
+    relevance = _RAISING_RELEVANCE if measured > prior else _LOWERING_RELEVANCE
+    moved = prior + (measured - prior) * count / (count + relevance)
+    return max(moved, lowest_threshold(far) + raised)
+
+
+def lowest_threshold(far: float) -> float:
+    """Return the floor, under which no choice of enrolled speakers can push a threshold."""
+    return _LEAST_CAUTION * _calibrated_threshold(far)
+
+
+def _extrapolated(far: float, rivals: Floats, count: int) -> float:
+    """Fit a normal upper tail to the best scores, and return the score that `far` of it reaches.
+
+    The store knows nobody's sex, so half of the others are taken to share the speaker's.
+    """
+    alike = (count + 1) // 2
+    best = np.sort(rivals)[::-1][: min(RANKS, alike)]
+    expected = -np.array([_NORMAL.inv_cdf((rank + 0.5) / alike) for rank in range(len(best))])
+    centred = expected - expected.mean()
+    spread = (centred @ best + _SPREAD_RELEVANCE * _SPREAD) / (
+        centred @ centred + _SPREAD_RELEVANCE
+    )
+    return float(best.mean() + spread * (-_STRETCH * _NORMAL.inv_cdf(far) - expected.mean()))

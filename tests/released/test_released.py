@@ -81,7 +81,9 @@ def bounded(ratios, system):
 
 def assert_same_results(cli, name, *options):
     for command, wanted in expected(name).items():
-        run = cli(*command.split(), "--json", *options)
+        # The release let one recording pass twice.
+        forget = ["--no-remember"] if command.startswith("verify") else []
+        run = cli(*command.split(), "--json", *forget, *options)
         assert run.status == wanted["status"], (command, run.err)
         if command.startswith("compare"):
             cues = wanted["json"]["cues"]
@@ -130,11 +132,8 @@ def test_a_store_keeps_its_speakers_faces_consents_keys_and_audit_rows(cli, rele
     assert [candidate["speaker"] for candidate in found["candidates"]] == ["Lindá"]
 
 
-def test_a_store_is_more_cautious_than_a_new_one_and_knows_music_from_speech(released_store):
-    times = np.arange(4 * 16_000) / 16_000
-    pitch = 220 * 2 ** (np.random.default_rng(0).integers(0, 24, 16).repeat(4000) / 12)
-    notes = sum(np.sin(2 * np.pi * overtone * pitch * times) / overtone for overtone in (1, 2, 3))
-    tune = 0.2 * notes * np.exp(-20 * (times % 0.25)), 16_000
+def test_a_store_is_more_cautious_than_a_new_one_and_knows_music(released_store, shared):
+    tune = f"{shared}/data/sounds/train/music/hungarian-dance.opus@5-10"
     with Store(released_store[1]) as store:
         assert store.system.extractor.extract(tune).voice
         for call in (partial(store.verify, "john"), partial(store.enroll, "tune"), store.identify):

@@ -1,7 +1,6 @@
 """A face beside the voice, and a recording with two voices."""
 
 import json
-import re
 
 import numpy as np
 import pytest
@@ -128,9 +127,11 @@ def test_two_voices_are_refused_with_a_selector_that_works(cli, tmp_path, monkey
     Store(system=reduced("spectrum")).close()
     soundfile.write("call.wav", np.r_[clip("john-2", 0, 6)[0], clip("linda-1", 0, 6)[0]], RATE)
     run = cli("enroll", "john", "call.wav")
-    assert (run.status, "call.wav holds two voices" in run.err) == (2, True)
+    assert (run.status, "call.wav holds 2 voices" in run.err) == (2, True)
     assert cli("enroll", "--manifest", manifest(tmp_path, "call.wav,john"), "--jobs=1").status == 2
     assert cli("speakers", "list", "--json").json == []
-    assert cli("enroll", "john", re.search(r"call.wav@[\d.-]+", run.err)[0]).status == 0
-    forced = cli("enroll", "both", "call.wav", "--force")
-    assert (forced.status, forced.err.count("two voices")) == (0, 1)
+    assert cli("enroll", "john", "call.wav", "--force").status == 2
+    assert cli("enroll", "john", "call.wav@voice1").status == 0
+    assert cli("verify", "john", "call.wav").status == cli("identify", "call.wav").status == 2
+    whole = cli("enroll", "both", "call.wav@one-voice", "--force", "--json").json
+    assert "taken_as_one_voice" in [notice["code"] for notice in whole["notices"]]

@@ -105,4 +105,6 @@ def test_the_check_counts_trials_that_can_be_counted_by_hand(cli, store, locatio
     assert [one.name for one in result.need_speech] == ["mixed", "cori"]
     assert "too few tries" in result.summary[0]
     assert "Needs more speech" in cli("speakers", "check", "--store", location).out
-    assert cli("speakers", "check", "--far", 0.05, "--store", location, "--json").json["far"] == 0.05
+    assert (
+        cli("speakers", "check", "--far", 0.05, "--store", location, "--json").json["far"] == 0.05
+    )

@@ -31,7 +31,7 @@ def enroll(
     force: Annotated[
         bool,
         typer.Option(
-            "--force", help="Store recordings that hold two voices, or are unlike the rest."
+            "--force", help="Store recordings unlike the rest, or enrolled under another name."
         ),
     ] = False,
     only_new: Annotated[

@@ -47,7 +47,7 @@ def test_no_enrolments_push_a_threshold_under_the_floor(rivals, far):
 def test_the_threshold_leaves_the_prior_gradually():
     low = [store_threshold(0.01, np.full(count, -1.5), count) for count in range(12)]
     assert low[0] == prior_threshold(0.01) > low[-1]
-    assert abs(np.diff(low)).max() < 0.35
+    assert abs(np.diff(low)).max() < 0.15
 
 
 @pytest.mark.parametrize(

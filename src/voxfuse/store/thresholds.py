@@ -108,10 +108,9 @@ def store_threshold(far: float, rivals: Floats, count: int, *, raised: float = 0
     prior = prior_threshold(far) + raised
     if not len(rivals):
         return prior
-    measured = _extrapolated(far, rivals, count)
+    measured = max(_extrapolated(far, rivals, count), lowest_threshold(far) + raised)
     relevance = _RAISING_RELEVANCE if measured > prior else _LOWERING_RELEVANCE
-    moved = prior + (measured - prior) * count / (count + relevance)
-    return max(moved, lowest_threshold(far) + raised)
+    return prior + (measured - prior) * count / (count + relevance)
 
 
 def lowest_threshold(far: float) -> float:

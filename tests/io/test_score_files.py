@@ -68,6 +68,7 @@ def test_names_and_not_positions_give_a_matrix_its_targets(file):
         ("enrolment,probe,score\na,b,1\n,c,2\n", "line 3: the name in column 1 is empty"),
         ('label,a,b\n1,2,"1,250.5"\n0,1,"2,100.5"\n', "line 2: the comma in '1,250.5'"),
         (",a,b\na,9,1\nb,2,8\nTotal,11,9\n", "line 4: a row named 'Total'"),
+        ("a b #DIV/0! target\na c 0.5 nontarget\nd b 1.5 target\n", "line 1: .* is not a number"),
         ("label,score\n", "holds no trials"),
         ("just some words\nand some more\n", "neither scores nor labels"),
         ("1 2 3 4\n5 6 7 8\n", "not a square matrix"),
@@ -99,6 +100,10 @@ def test_the_side_of_a_call_is_part_of_the_trial(file, tmp_path, header):
     for table in (scores, read_scores(tmp_path / "again.csv")):
         joined = join_scores([table, read_scores(key)])
         assert (list(joined.probes), list(joined.labels)) == (["s@ch1", "s@ch2"], [1, 0])
+
+
+def test_probes_named_a_and_b_are_not_sides(file):
+    assert list(read_scores(file("1 m a 2.5\n0 m b -1.5\n")).probes) == ["a", "b"]
 
 
 def test_scores_without_sides_meet_a_key_only_where_that_is_clear(file):

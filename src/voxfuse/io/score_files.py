@@ -95,6 +95,8 @@ def _by_contents(block: Table) -> Roles:
     if not scores and len(others) % 2:
         scores = numeric if len(numeric) == 1 else [at for at in numeric if at == others[-1]]
     ids = [at for at in others if at not in scores]
+    if side is not None and len(ids) < 2:  # The probes themselves are named a and b.
+        ids, side = sorted([*ids, side]), None
     if len(scores) > 1 or (len(ids) > 2 and (numeric or labels is not None)):
         raise InputError(
             f"{block.path}: the roles of its {block.width} columns are not clear; "

@@ -131,10 +131,21 @@ def _cell_too_long(path: FilePath, line: int) -> InputError:
 
 
 def _is_header(row: _Row, below: Sequence[_Row]) -> bool:
-    """Whether a row without known names is a header: words over numbers, or an empty corner."""
+    """Whether a row without known names is a header: an empty corner, or words over numbers.
+
+    A name that comes again lower in its column shows a row of data whose number is faulty.
+    """
     numbers_below = any(is_number(cell) for other in below for cell in other.cells)
     values = (is_number(cell) or cell.casefold() in ("na", "n/a", "#n/a") for cell in row.cells)
-    return numbers_below and (not row.cells[0] or not any(values))
+    others = (other.cells for other in below if other.cells != row.cells)
+    repeated = {
+        cell
+        for cells in others
+        for cell, under in zip(row.cells, cells, strict=False)
+        if cell == under
+    }
+    is_data = any(values) or any(cell and cell.casefold() != "target" for cell in repeated)
+    return numbers_below and (not row.cells[0] or not is_data)
 
 
 _HEAD_LINES = 60

@@ -234,7 +234,7 @@ def read_eaf(path: Path, audio_name: str | None = None) -> dict[str, list[Word]]
     tiers = {
         tier.get("TIER_ID", ""): tier.findall("ANNOTATION/*") for tier in document.iter("TIER")
     }
-    parents = {}
+    parents: dict[str | None, str | None] = {}
     for notes in tiers.values():
         children = Counter(note.get("ANNOTATION_REF") for note in notes)
         only = (note for note in notes if children[note.get("ANNOTATION_REF")] == 1)

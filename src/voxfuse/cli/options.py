@@ -92,13 +92,13 @@ Name = Annotated[str, typer.Argument(help="The speaker's name, or any id of your
 Probe = Annotated[str, typer.Argument(help="The recording, with any @ selectors; - for stdin.")]
 Far = Annotated[
     float | None,
-    typer.Option(metavar="RATE", help="The highest false-accept rate, such as 0.005."),
+    typer.Option(
+        metavar="RATE", help="The share of impostors to accept at most.", show_default="0.01"
+    ),
 ]
 Threshold = Annotated[
     float | None,
-    typer.Option(
-        metavar="LOG10_LR", help="The least log10 LR to accept.", show_default="2, a ratio of 100"
-    ),
+    typer.Option(metavar="LOG10_LR", help="A fixed least log10 LR to accept, in place of --far."),
 ]
 
 

@@ -140,6 +140,13 @@ def test_a_cut_or_shifted_header_gives_the_whole_audio_or_an_error(coded, kind):
         assert likeness(found, whole) > 0.95, (change, at, count)
 
 
+@pytest.mark.parametrize(("kind", "place"), [("AIFF", 44), ("FLAC", 46), ("WAV", 44)])
+def test_a_stray_byte_that_hides_or_shifts_the_samples_is_noticed(coded, kind, place):
+    data = coded(kind, speech(seconds=3)[RATE:])
+    with pytest.raises(InputError, match=r"truncated|damaged"):
+        load_recording(data[:place] + b"\0" + data[place:])
+
+
 def mux(path, container, codec, tracks, *, default=0, delay=lambda time: 0):
     """Write each array as a track. `delay` gives the seconds to add to a packet's time."""
     with av.open(str(path), "w", format=container) as output:

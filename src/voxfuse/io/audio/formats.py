@@ -27,6 +27,7 @@ from voxfuse.types import Floats
 
 _UNKNOWN_LENGTH = 1 << 62
 _LONGEST_FLAC = 1 << 36
+_PIPED_AIFF_FRAMES = 1 << 27
 _HEADER_BYTES = 4096
 _CHUNK_SIZE = re.compile(
     r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
@@ -237,7 +238,10 @@ class SndfileDecoder:
             declared, present = int(count[1]) if count else 0, self._sound.frames
             # Some corpora count the samples of both channels.
             return declared > present and declared != present * self.channels
-        return any(
+        counted = re.search(r"^ *Frames *: (\d+)", log, re.MULTILINE)
+        frames = int(counted[1]) if counted and self._sound.format == "AIFF" else 0
+        missing = frames - self._sound.frames if frames < _PIPED_AIFF_FRAMES else 0
+        return missing > self.rate // 10 or any(
             int(declared) > int(present) + 8 and not is_placeholder(int(declared))
             for declared, present in _CHUNK_SIZE.findall(log)
         )

@@ -73,6 +73,10 @@ class MediaDecoder:
             first = next(decoded, None)
             if first is None:
                 raise InputError(f"{name}: no audio could be decoded; it is truncated or damaged")
+            if "flac" in self._kinds and first[0] and self._container.duration:
+                raise InputError(
+                    f"{name}: the file is damaged: its first {first[0]:.2f} s are lost"
+                )
             self.rate: int = first[1].sample_rate
             self.channels: int = first[1].layout.nb_channels
             self._origin: Seconds = (first[0] or 0) - self._lead_in()

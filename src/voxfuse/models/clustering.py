@@ -8,6 +8,7 @@ for unrelated voices, whatever the network.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -16,15 +17,17 @@ from voxfuse.models.compensation import unit_length
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
 LEAST_VOICE_S: Seconds = 1.5
-_SAME_COSINE = 0.84
-"""Clusters whose cosine lies above this, less the next term, are one voice."""
+_SAME_COSINE = 0.87
+"""Clusters whose cosine lies above a limit are one voice. The next terms adjust this one."""
 _UNCERTAINTY = 0.6
 """What is taken off the limit, times the root of the sum of the clusters' inverse seconds."""
 _AMPLE_S: Seconds = 30
 """More speech makes a cluster no surer: what is left is the speaker's own variation."""
-_CROWDING = 1.0
+_CROWDING = 2.0
 """What is added to the limit for each unit of `Crowd.excess`."""
-_MOST_EXCESS = 0.1
+_EXCESS_RANGE = -0.05, 0.1
+_SUCCESSION, _CONVERSING = 0.15, 0.4
+"""What is taken off for clusters that never alternate, and the rate at which nothing is."""
 _NEIGHBOURS = slice(-40, -10)
 """The ranks among a cohort that measure crowding. The nearest may be the same speaker."""
 _CHANGE_COST, _CHANGE_COST_AT_PAUSE = 0.05, 0.01
@@ -71,7 +74,7 @@ class Crowd:
         """Return how much closer each centre's neighbours are than is usual in the crowd."""
         if len(self.vectors) < -5 * _NEIGHBOURS.start:
             return np.zeros(len(centres))
-        return np.clip(self._closeness(centres) - self._usual, 0, _MOST_EXCESS)
+        return np.clip(self._closeness(centres) - self._usual, *_EXCESS_RANGE)
 
     @cached_property
     def _usual(self) -> float:
@@ -108,7 +111,21 @@ class Clusters:
         inverse, excess = 1 / np.minimum(self.seconds, _AMPLE_S), crowd.excess(centres)
         limits = _SAME_COSINE - _UNCERTAINTY * np.sqrt(np.add.outer(inverse, inverse))
         limits += _CROWDING * np.add.outer(excess, excess) / 2
+        if 2 < self.count <= _MOST_REASSIGNED:
+            # A voice that takes over for good from a like one is often one person who has moved.
+            # With only two clusters this would hide a mix, so it is not applied to them.
+            limits -= _SUCCESSION * np.clip(1 - self._alternation() / _CONVERSING, 0, 1)
         return np.where(np.eye(self.count, dtype=bool), np.inf, limits - cosines)
+
+    def _alternation(self) -> Floats:
+        """Return how often each two clusters take over from each other, per second of each."""
+        order = self.labels[np.diff(self.labels, prepend=-1) != 0]
+        changes = np.zeros((self.count, self.count))
+        for pair in combinations(range(self.count), 2):
+            changes[pair] = np.count_nonzero(
+                np.diff(order[(order == pair[0]) | (order == pair[1])])
+            )
+        return (changes + changes.T) * np.add.outer(1 / self.seconds, 1 / self.seconds)
 
     @cached_property
     def _likeness(self) -> Floats:

@@ -132,6 +132,7 @@ def length(options):
                 if file.frames == 3 * 3600 * RATE:
                     break
         done = run_voxfuse("diarize", long, "--system", options.system_name)
+    yield "3 hours: seconds, and voices", f"{done.seconds:.0f}, {done.output.split()[1]}", True
     yield "3 hours: peak memory, MB", f"{done.peak_mb:.0f}", done.peak_mb < 1000
 
 
@@ -155,10 +156,13 @@ def query(options):
             ):
                 asked = examples / "john-1.flac"
                 hours = voxfuse.search(asked, archive, system=options.system, jobs=1).hours
+                start = time.perf_counter()
+                voxfuse.search(asked, archive, system=options.system)
+                call = time.perf_counter() - start
                 command = ["search", asked, archive, "--system", options.system_name]
                 seconds = median([run_voxfuse(*command) for _ in range(3)]).seconds
                 other = median([run_voxfuse("compare", asked, asked) for _ in range(3)]).seconds
-        figure = f"{seconds:.2f} ({seconds / other:.2f} of a compare)"
+        figure = f"{seconds:.2f} ({seconds / other:.2f} of a compare); {call:.2f} in Python"
         yield f"query on {title}, {hours:.0f} hours: seconds", figure, seconds < 2
 
 

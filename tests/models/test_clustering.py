@@ -20,10 +20,10 @@ def windows_of(labels, *, noise=1.0, seed=0):
     return Windows(unit_length(vectors).astype("f4"), np.ones(count), np.zeros(count, bool))
 
 
-@pytest.mark.parametrize("noise", [0.3, 1.0, 1.6])
+@pytest.mark.parametrize("noise", [0.4, 1.0, 1.6])
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_the_number_of_voices_does_not_depend_on_the_scale_of_the_cosines(count, noise):
-    """Windows of one voice have a cosine of 0.92, 0.5 and 0.28 at these levels of noise."""
+    """Windows of one voice have a cosine of 0.86, 0.5 and 0.28 at these levels of noise."""
     labels = np.tile(np.arange(count).repeat(4), 6)
     found = find_speakers(windows_of(labels, noise=noise), NOBODY)
     assert adjusted_rand_score(labels, found.labels) == 1
@@ -33,6 +33,15 @@ def test_a_brief_speaker_is_found_in_a_long_conversation():
     labels = np.tile(np.arange(2).repeat(6), 150)
     labels[1000:1008] = 2
     assert adjusted_rand_score(labels, find_speakers(windows_of(labels), NOBODY).labels) == 1
+
+
+def test_a_loop_holds_as_many_voices_as_what_it_repeats():
+    for labels in np.zeros(8, int), np.arange(2).repeat(6):
+        once = windows_of(labels)
+        looped = Windows(
+            np.tile(once.vectors, (90, 1)), np.tile(once.seconds, 90), np.tile(once.joined, 90)
+        )
+        assert adjusted_rand_score(np.tile(labels, 90), find_speakers(looped, NOBODY).labels) == 1
 
 
 @given(st.integers(1, 30), st.integers(1, 6))

@@ -84,7 +84,7 @@ class Archive:
         elif os.path.isdir(name):  # noqa: PTH112
             yield from self._walk(name, str(path.absolute()), set())
             return
-        elif name.lower().endswith((*_TABLES, *_LISTS)) and "@" not in path.name:
+        elif name.lower().endswith((*_TABLES, *_LISTS)) and os.path.isfile(name):  # noqa: PTH113
             entries = [(text, lambda text=text: _in_list(text, path)) for text in _names(path)]
         else:
             entries = [(name, lambda key=name: Source.parse(key))]
@@ -111,8 +111,11 @@ class Archive:
             suffix = entry.name[entry.name.rfind(".") :].lower()
             if entry.is_dir():
                 yield from self._walk(prefix + entry.name, entry.path, seen)
-            elif suffix in AUDIO_SUFFIXES:
+            elif suffix in AUDIO_SUFFIXES and entry.is_file():
                 yield Listed(prefix + entry.name, entry.path)
+            elif suffix in AUDIO_SUFFIXES:
+                cause = InputError(f"{prefix}{entry.name}: not a regular file, or a broken link")
+                self.failed.append(Failure.of(prefix + entry.name, cause))
             elif suffix not in _NO_AUDIO:
                 self.passed_over.append(prefix + entry.name)
 

@@ -16,7 +16,11 @@ from voxfuse.kernels import kernel
 from voxfuse.models.compensation import unit_length
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
-LEAST_VOICE_S: Seconds = 1.5
+_LEAST_VOICE_S: Seconds = 1.5
+_LEAST_VOICE_GROWTH = 0.1
+"""Hours hold more coughs and laughs, so a voice also needs this times the root of the speech."""
+_REPEAT_COSINE = 0.95
+"""Only windows of the same audio are so alike."""
 _SAME_COSINE = 0.87
 """Clusters whose cosine lies above a limit are one voice. The next terms adjust this one."""
 _UNCERTAINTY = 0.6
@@ -56,7 +60,20 @@ class Windows:
         return len(self.seconds)
 
     def take(self, rows: Ints) -> "Windows":
-        return Windows(self.vectors[rows], self.seconds[rows], self.joined[rows])
+        follows = np.diff(rows, prepend=-2) == 1
+        return Windows(self.vectors[rows], self.seconds[rows], self.joined[rows] & follows)
+
+    def originals(self) -> Ints:
+        """Return for each window the first that holds the same audio, which is mostly itself."""
+        first = np.arange(len(self))
+        for start in range(0, len(self), _BLOCK):
+            earlier = np.flatnonzero(
+                first[: start + _BLOCK] == np.arange(len(self))[: start + _BLOCK]
+            )
+            alike = self.vectors[start : start + _BLOCK] @ self.vectors[earlier].T > _REPEAT_COSINE
+            for row in np.flatnonzero(alike.sum(axis=1) > 1):
+                first[start + row] = first[earlier[alike[row].argmax()]]
+        return first
 
     @cached_property
     def with_previous(self) -> Floats:
@@ -164,7 +181,15 @@ class Clusters:
 
 
 def find_speakers(windows: Windows, crowd: Crowd, *, count: int | None = None) -> Clusters:
-    """Cluster at least one window by speaker; into `count` clusters, if the windows suffice."""
+    """Cluster at least one window by speaker; into `count` clusters, if the windows suffice.
+
+    Audio that repeats, as a looped message does, counts once. Its copies would pass for a voice.
+    """
+    rows, copies = np.unique(windows.originals(), return_inverse=True)
+    return Clusters(windows, _cluster(windows.take(rows), crowd, count).labels[copies])
+
+
+def _cluster(windows: Windows, crowd: Crowd, count: int | None) -> Clusters:
     least = count or 1
     labels = np.zeros(len(windows), int)
     blocks = np.array_split(np.arange(len(windows)), -(-len(windows) // _BLOCK))
@@ -178,9 +203,10 @@ def find_speakers(windows: Windows, crowd: Crowd, *, count: int | None = None) -
 
 
 def _merged(clusters: Clusters, crowd: Crowd, least: int, most: int | None) -> Clusters:
+    least_s = max(_LEAST_VOICE_S, _LEAST_VOICE_GROWTH * np.sqrt(clusters.seconds.sum()))
     while (clusters := clusters.reassigned(least=least)).count > least:
         distinctness = clusters.distinctness(crowd)
-        if clusters.seconds.min() < LEAST_VOICE_S:
+        if clusters.seconds.min() < least_s:
             first = clusters.seconds.argmin()
         elif distinctness.min() <= 0 or (most and clusters.count > most):
             first = distinctness.min(axis=1).argmin()

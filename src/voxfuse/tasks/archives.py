@@ -125,7 +125,8 @@ def search(
         results = system.score(models, [probe.voiceprint], Pairs.all(len(models), 1))
         for row in np.argsort(-results.unbounded_log10_lr, kind="stable")[:top]:
             ratios = results.log10_lr[row].item(), results.unbounded_log10_lr[row].item()
-            hits.append(_hit(*candidates[row], *ratios, count))
+            file, voice = candidates[row]
+            hits.append(_hit(file, voice, *ratios, count))
     notices = [*checks.recording_notices(system, probe), *checks.archive_notices(archive)]
     if isinstance(query, Source) and str(query.path) in {listed.path for listed in nearest}:
         notices.append(notice("query_in_archive", name=query.name))

@@ -44,8 +44,8 @@ def embed(
     count, size = result.vectors.shape
     if as_json:
         document = asdict(result) | {"size": size, "out": out and str(out)}
-        vectors = document.pop("vectors")
-        print_json(document if out else document | {"vectors": vectors.tolist()})
+        del document["vectors"]
+        print_json(document if out else document | {"vectors": result.vectors.tolist()})
     else:
         noun = "vector" if count == 1 else "vectors"
         print(f"Wrote {count:,} {noun} of {size} values to {out}, in the space {result.space}")

@@ -8,13 +8,13 @@ telephone recording (--like). The exit status is 1 if a target is missed.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from panel import bench_folder
+from peers import SHARED
 
 import voxfuse
 from voxfuse.cli.output import print_table
@@ -23,7 +23,6 @@ from voxfuse.io.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.source import Source
 from voxfuse.training.calibration import calibrate
 
-SHARED = Path(os.environ.get("VOXFUSE_SHARED", Path(__file__).parents[2] / "shared"))
 LARGEST_GAP = 0.08
 
 
@@ -74,23 +73,20 @@ def main():
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
 
-    bench, speech = options.work / options.corpus, SHARED / "data/speech" / options.corpus
-    if not (bench / "long.txt").exists():
-        maker = SHARED / "tools/make_bench.py"
-        subprocess.run([sys.executable, maker, speech, bench], check=True, stdout=sys.stderr)
-    first, second = halves(speech)
+    bench = bench_folder(options.work, options.corpus)
+    first, second = halves(SHARED / "data/speech" / options.corpus)
     rows, missed = [], []
     for half, (fitted, tested) in {"A": (second, first), "B": (first, second)}.items():
         trials = write_trials(options.work / f"{options.corpus}-{half}.txt", bench, tested)
         costs = {}
         for name, system in systems(population(bench, fitted), options.jobs):
             table = voxfuse.score_trials(trials, root=bench, system=system, jobs=options.jobs)
-            scores = table.columns["log10_lr"], table.is_target
-            cost, least = cllr(*scores), min_cllr(*scores)
+            ranks = table.ranking("log10_lr"), table.is_target
+            cost, least = cllr(table.columns["log10_lr"], table.is_target), min_cllr(*ranks)
             costs[name] = cost
             counts = f"{table.is_target.sum()} / {np.sum(~table.is_target)}"
             figures = [f"{value:.3f}" for value in (cost, least, cost - least)]
-            rows.append([f"{half}: {name}", counts, f"{eer(*scores):.1%}", *figures])
+            rows.append([f"{half}: {name}", counts, f"{eer(*ranks):.1%}", *figures])
             print(*rows[-1], file=sys.stderr)
             if cost > costs["default"]:
                 missed.append(f"{half}, {name}: Cllr is worse than the default's")

@@ -2,7 +2,7 @@
 
     python benchmarks/speech_detector.py WORK
 
-WORK holds the panel's audio, as for `accuracy.py`. Needs the silero-vad package. The exit status
+WORK holds the panel's audio, as for `panel.py`. Needs the silero-vad package. The exit status
 is 1 if the learned detector misses a target.
 """
 
@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+from panel import ROWS, trial_list
 from peers import SHARED
 from scipy import ndimage
 from silero_vad import get_speech_timestamps_sequence, load_silero_vad
@@ -25,10 +26,6 @@ from voxfuse.io.timeline import Span
 
 RATE, STEP = 16_000, 160
 MIN_SPEECH_S = 0.6
-PANEL = {
-    "eval": ("clean", "phone", "background"),
-    **dict.fromkeys(("studio", "german", "children", "accented"), ("clean",)),
-}
 SNRS_DB = (20, 10, 0)
 MIXTURES_PER_KIND = 10
 SOUNDS = SHARED / "data/sounds/eval"
@@ -68,9 +65,8 @@ def panel_files(work):
     return sorted(
         {
             work / corpus / name
-            for corpus, conditions in PANEL.items()
-            for condition in conditions
-            for trial in (work / corpus / f"{condition}.txt").read_text().splitlines()
+            for corpus, condition in ROWS
+            for trial in trial_list(work, corpus, condition).read_text().splitlines()
             for name in trial.split()[1:]
         }
     )

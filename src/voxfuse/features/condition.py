@@ -9,7 +9,7 @@ import numpy as np
 from voxfuse.features.quality import Quality
 from voxfuse.types import Decibels, Floats, Hertz, Seconds
 
-TRAITS = ("brief", "narrow", "noisy", "several")
+QUALITY_MEASURES = ("brief", "narrow", "noisy", "several")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ def as_rows(conditions: Sequence[Condition]) -> Floats:
 
 
 def quality_measures(conditions: Sequence[Condition]) -> Floats:
-    """Return (conditions, `TRAITS`), each about 0 to 1, with 0 for one long, clean, wideband file.
+    """Return (conditions, `QUALITY_MEASURES`), each about 0 to 1, with 0 for one long, clean, wideband file.
 
     All are bounded, so that nothing fitted on them is extrapolated far.
     """

@@ -174,10 +174,10 @@ def _find_pulses(
             pulse, inside = anchor, True
             while inside:
                 period = _period_at(pulse, origin, step, own)
-                pulse, likeness = _next_pulse(samples, mean, pulse, period, direction)
+                pulse, correlation = _next_pulse(samples, mean, pulse, period, direction)
                 inside = left <= pulse <= right
                 audible = _peak_to_peak(samples, pulse, period, period) > faintest
-                if audible and likeness > (_KEEP if inside else _KEEP_OUTSIDE):
+                if audible and correlation > (_KEEP if inside else _KEEP_OUTSIDE):
                     found.append(pulse)
             if direction < 0:
                 found.reverse()

@@ -183,7 +183,7 @@ class SpeechDetection(Settings):
     >>> sample = Sample(load_recording("examples/john-1.flac"))
     >>> speech = sample.derive(SpeechDetection())
     >>> print(f"{speech.seconds:.0f} s of {sample.recording.seconds:.0f} s")
-    X
+    9 s of 10 s
     """
 
     def compute(self, sample: Sample) -> Speech:

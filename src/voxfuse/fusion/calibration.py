@@ -24,7 +24,7 @@ _NEUTRAL_RELEVANCE = 100.0
 
 
 def trial_terms(model: Floats, probe: Floats) -> Floats:
-    """Return q from both sides' (trials, traits). Swapping the sides changes nothing."""
+    """Return q from both sides' (trials, quality measures). Swapping the sides changes nothing."""
     brief, narrow, noisy, several = (model + probe).T
     briefest, narrowest, noisiest, _ = np.maximum(model, probe).T
     # The logarithms keep telling lengths apart where `brief` has all but reached 0.

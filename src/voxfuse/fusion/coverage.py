@@ -12,7 +12,7 @@ _STEEPNESS = 3.0
 
 
 class Coverage(Settings):
-    """For each measure of strangeness, its median and 99th percentile on held-out recordings."""
+    """For each outlier score, its median and 99th percentile on held-out recordings."""
 
     ranges: dict[str, tuple[float, float]]
 

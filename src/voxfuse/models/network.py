@@ -148,7 +148,7 @@ def _unfold(scale: Tensor, shift: Tensor, norm: Any, inputs: tuple[Tensor]) -> N
 
 
 class SpeakerLoss(nn.Module):
-    """Additive-margin softmax over the first `labelled` classes, and likeness to a teacher.
+    """Additive-margin softmax over the first `labelled` classes, and the cosine with a teacher.
 
     `taught` has the teacher's vector for every class, or no columns if there is no teacher.
     """

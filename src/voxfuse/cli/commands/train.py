@@ -36,7 +36,7 @@ def train(
     ] = None,
     front_end: Annotated[
         FrontEnd | None,
-        typer.Option(help="The features that it takes.", show_default="told by its input's name"),
+        typer.Option(help="The features that it takes.", show_default="from its metadata"),
     ] = None,
     sounds: Sounds = None,
     credit: Credit = "",

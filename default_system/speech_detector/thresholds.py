@@ -1,6 +1,6 @@
 """Print what each pair of thresholds does on the held-out clips, to choose the defaults.
 
-python tools/speech_detector/thresholds.py WORK MODEL.onnx
+python default_system/speech_detector/thresholds.py WORK MODEL.onnx
 """
 
 import sys

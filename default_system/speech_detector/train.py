@@ -1,6 +1,6 @@
 """Train the speech detector on mixtures of the clips that `material.py` saved.
 
-python tools/speech_detector/train.py WORK OUT.onnx [STEPS]
+python default_system/speech_detector/train.py WORK OUT.onnx [STEPS]
 """
 
 import sys
@@ -49,7 +49,7 @@ class Detector(nn.Module):
             padded = nn.functional.pad(hidden, (0, 0, step, step))
             taps = torch.cat([padded[:, : -2 * step], hidden, padded[:, 2 * step :]], dim=2)
             hidden = hidden + block(taps.flatten(0, 1)).view(shape)
-        return self.out(hidden).flatten(1).float()
+        return self.out(hidden).flatten(1)
 
 
 def _layer(inputs):
@@ -142,8 +142,7 @@ def train(mixer, steps):
     losses = []
     for step in range(steps):
         inputs, labels = mixer.batch()
-        with torch.autocast("cpu", torch.bfloat16):
-            logits = network(inputs.contiguous(memory_format=torch.channels_last))
+        logits = network(inputs.contiguous(memory_format=torch.channels_last))
         loss = nn.functional.binary_cross_entropy_with_logits(logits, labels)
         loss.backward()
         pace = min((step + 1) / 50, 1, (1 - step / steps) / 0.7)

@@ -1,6 +1,6 @@
 """Draw clips from the listed sources, label the speech with Silero, and save their filterbanks.
 
-    python tools/speech_detector/material.py SOURCES WORK
+    python default_system/speech_detector/material.py SOURCES WORK
 
 SOURCES holds each origin of `sources.toml` unpacked, as in `debian/sonic-pi-samples` or
 `github/cmusphinx/an4`. A tenth of the files is held out, and their clips are saved as audio.

@@ -25,9 +25,10 @@ _GROUPS = 5
 _LEAST_GAIN = 0.02
 """The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
 _DOMAIN_SHIFTS = {"embedding": 0.25, "supervector": 0.6, "gmm-ubm": 0.6}
-_OTHER_DOMAIN_SHIFT = 0.25
+_OTHER_DOMAIN_SHIFT = 0.35
 """How far a matcher's scores rise in an unfamiliar corpus, as a share of the gap between the
-classes. They are those of the default system's cues, which its card gives."""
+classes. They follow the default system's card. The spectral ones are about twice the card's
+largest, since those matchers score the microphone itself."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 

@@ -9,8 +9,6 @@ import numpy as np
 from voxfuse.features.quality import Quality
 from voxfuse.types import Decibels, Floats, Hertz, Seconds
 
-QUALITY_MEASURES = ("brief", "narrow", "noisy", "several")
-
 
 @dataclass(frozen=True, slots=True)
 class Condition:
@@ -40,9 +38,10 @@ def as_rows(conditions: Sequence[Condition]) -> Floats:
 
 
 def quality_measures(conditions: Sequence[Condition]) -> Floats:
-    """Return (conditions, `QUALITY_MEASURES`), each about 0 to 1, with 0 for one long, clean, wideband file.
+    """Return (conditions, 4): how brief, narrow and noisy each is, and how many files it has.
 
-    All are bounded, so that nothing fitted on them is extrapolated far.
+    Each is about 0 to 1, with 0 for one long, clean, wideband file. All are bounded, so that
+    nothing fitted on them is extrapolated far.
     """
     seconds, bandwidth, snr, files = as_rows(conditions).T
     return np.column_stack(

@@ -110,7 +110,8 @@ def visit(http, probes, number, until):
         if turn % 4 == 0:
             calls += [("compare", {}, {"known": audio, "questioned": other})]
         if turn % 16 == 1:
-            calls += [("enroll", guest, {"audio": audio}), ("speakers/remove", guest, None)]
+            forced = guest | {"force": "true"}  # The guests share their audio.
+            calls += [("enroll", forced, {"audio": audio}), ("speakers/remove", guest, None)]
         for path, fields, files in calls:
             statuses[http.post(f"v1/{path}", data=fields, files=files).status_code] += 1
     return statuses

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
+HOST = "voice.test"
+"""A name that the browser takes for a public one, but which leads to loopback."""
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -15,7 +17,8 @@ _OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    f"--host-resolver-rules=MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 

@@ -8,9 +8,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import ChoiceNeededError, InputError, TooLittleSpeechError
 from voxfuse.io.audio.decoder import TooLongError
 from voxfuse.store import errors
+from voxfuse.system.diarization import Diarization, SeveralVoicesError
+from voxfuse.system.notices import Notice
 
 MEANINGS = {
     400: "The body is malformed.",
@@ -21,27 +23,46 @@ MEANINGS = {
     409: "The request does not fit what the store holds.",
     413: "The body or a recording is too long.",
     415: "The body is not a form.",
-    422: "A field or a file cannot be used, or there is too little speech.",
+    422: "A field or a file cannot be used, or holds too little speech or several voices.",
     429: "The service is busy, or the speaker is locked. See Retry-After.",
     503: "The database is not available.",
 }
 _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.UnknownSpeakerError: (404, "unknown_speaker"),
     errors.OddRecordingError: (409, "odd_recording"),
+    errors.NameTakenError: (409, "name_taken"),
+    errors.ChallengeError: (409, "bad_challenge"),
     errors.ConflictError: (409, "conflict"),
     TooLongError: (413, "too_long"),
     TooLittleSpeechError: (422, "too_little_speech"),
+    SeveralVoicesError: (422, "several_voices"),
     InputError: (422, "bad_input"),
 }
 _UNROUTED = {404: "not_found", 405: "method_not_allowed"}
 
 
 @dataclass(frozen=True)
+class Choice:
+    """A file's channels or tracks differ, so one must be chosen."""
+
+    what: str
+    """The field that chooses: `channel` or `track`."""
+    count: int
+
+
+@dataclass(frozen=True)
 class Problem:
+    """An error's body. Fields that do not apply are left out."""
+
     error: str
     """The kind, for programs."""
     detail: str
     """The cause, for people."""
+    notices: tuple[Notice, ...] | None = None
+    """Why an enrolment is odd."""
+    diarization: Diarization | None = None
+    """Who speaks when in a recording with several voices."""
+    choice: Choice | None = None
 
 
 class HttpError(Exception):
@@ -59,8 +80,24 @@ HANDLED = (HttpError, HTTPException, errors.LockedError, errors.StoreUnavailable
 
 async def error_response(request: Request, error: Exception) -> JSONResponse:
     failure = _as_http_error(error)
-    problem = Problem(failure.kind, str(failure))
-    return JSONResponse(asdict(problem), failure.status, failure.headers)
+    fields = asdict(_problem(failure.kind, error, str(failure)))
+    body = {key: value for key, value in fields.items() if value is not None}
+    return JSONResponse(body, failure.status, failure.headers)
+
+
+def _problem(kind: str, error: Exception, cause: str) -> Problem:
+    """Add what a caller needs to try again, and name fields in place of options and selectors."""
+    if isinstance(error, SeveralVoicesError):
+        selectors = " or ".join(f"voice={voice.selector}" for voice in error.diarization.voices)
+        advice = f"Choose one with {selectors}, or send voice=one-voice if it is one person"
+        return Problem(kind, f"{error.summary}. {advice}", diarization=error.diarization)
+    if isinstance(error, ChoiceNeededError):
+        advice = f"Choose one with the field `{error.what}`, from 1 to {error.count}"
+        choice = Choice(error.what, error.count)
+        return Problem(kind, f"{error.name}: {error.summary}. {advice}", choice=choice)
+    if isinstance(error, errors.OddRecordingError):
+        return Problem(kind, cause.replace("--force", "force=true"), notices=error.notices)
+    return Problem(kind, cause)
 
 
 def _as_http_error(error: Exception) -> HttpError:
@@ -76,4 +113,4 @@ def _as_http_error(error: Exception) -> HttpError:
         logging.getLogger(__name__).error("error: %s", error)
         return HttpError(503, "unavailable", "the database is not available", {"Retry-After": "5"})
     status, kind = next(found for base, found in _KINDS.items() if isinstance(error, base))
-    return HttpError(status, kind, str(error).replace("--force overrides", "force=true overrides"))
+    return HttpError(status, kind, str(error))

@@ -1,19 +1,21 @@
 """The fields of each request, and reading them within limits. Uploads never reach the disk."""
 
 import asyncio
+import math
 import sys
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
-from typing import Annotated, BinaryIO, TypeAlias, TypeVar, get_origin
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, BinaryIO, Self, TypeAlias, TypeVar, get_origin
 from urllib.parse import parse_qsl
 
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from voxfuse.errors import InputError
+from voxfuse.io.timeline import Span
 from voxfuse.server.errors import HttpError
 from voxfuse.settings import Settings
 from voxfuse.store.identify import SHORTLIST_SIZE
@@ -21,8 +23,38 @@ from voxfuse.store.records import MAX_CHARACTERS
 
 MULTIPART, URLENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 TEXT_BYTES = 16_000
-_MAX_FILES, _MAX_PARTS, _MAX_ROWS = 10, 30, 10_000
+MAX_FILES = 10
+_MAX_FILE_PARTS, _MAX_FIELDS, _MAX_ROWS = 30, 100, 10_000
 _SHOWN_CHARACTERS = 100
+_AUDIO_FIELDS = {"audio": "", "known": "known_", "questioned": "questioned_"}
+"""Each with the prefix of the fields that select from its files."""
+
+
+class Selection(Settings):
+    """The part of an upload to use, which a path gives with `@` selectors."""
+
+    track: int | None = Field(default=None, ge=1, description="The audio track, from 1.")
+    channel: int | None = Field(default=None, ge=1, description="The channel, from 1.")
+    start: float | None = Field(default=None, ge=0, description="Where to start, in seconds.")
+    end: float | None = Field(default=None, gt=0, description="Where to end, in seconds.")
+    voice: str | None = Field(
+        default=None,
+        max_length=_SHOWN_CHARACTERS,
+        description="A voice's `selector`, such as `voice2`; or `one-voice` if it is one person.",
+    )
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start or 0.0, self.end or math.inf)
+
+    @model_validator(mode="after")
+    def _ends_after_its_start(self) -> Self:
+        if self.end and self.end <= (self.start or 0):
+            raise ValueError("the end must come after the start")
+        return self
+
+
+_WHOLE = Selection()
 
 
 @dataclass(frozen=True)
@@ -30,6 +62,7 @@ class Upload:
     name: str
     """The file name, which is only shown and never opened."""
     file: BinaryIO
+    selection: Selection = _WHOLE
 
 
 def _uploaded(value: object) -> Upload:
@@ -41,7 +74,7 @@ def _uploaded(value: object) -> Upload:
 File = Annotated[
     Upload, PlainValidator(_uploaded), WithJsonSchema({"type": "string", "format": "binary"})
 ]
-Files = Annotated[list[File], Field(max_length=_MAX_FILES)]
+Files = Annotated[list[File], Field(max_length=MAX_FILES)]
 Text = Annotated[str, Field(json_schema_extra={"minLength": 1, "maxLength": MAX_CHARACTERS})]
 
 
@@ -65,8 +98,9 @@ class Enroll(Named):
     audio: Files = Field(default=[], description="Recordings of the speaker.")
     face: Files = Field(default=[], description="Face crops of the speaker.")
     consent: Text | None = Field(default=None, description="Where their consent is on file.")
+    only_new: bool = Field(default=False, description="Refuse a name that is already enrolled.")
     force: bool = Field(
-        default=False, description="Store recordings that hold two voices, or are unlike the rest."
+        default=False, description="Store recordings that are unlike the rest, or somebody else's."
     )
 
 
@@ -75,12 +109,29 @@ class Verify(Named):
     face: File | None = Field(default=None, description="A face crop. Alone, it never passes.")
     far: float | None = Field(default=None, description="The highest false-accept rate.")
     threshold: float | None = Field(default=None, description="The least log10 LR.")
+    challenge: Text | None = Field(default=None, description="The `id` from `/v1/challenge`.")
 
 
 class Identify(Settings):
     audio: File
     closed: bool = Field(default=False, description="Name the best match, however poor.")
     top: int = Field(default=5, ge=1, le=SHORTLIST_SIZE, description="How many candidates to list.")
+
+
+class Diarize(Settings):
+    audio: File
+    speakers: int | None = Field(default=None, ge=1, description="How many speak, if known.")
+    identify: bool = Field(
+        default=False, description="Name the enrolled speakers. It needs the `identify` scope."
+    )
+
+
+class Embed(Settings):
+    audio: Files = Field(min_length=1, description="Recordings of one speaker each.")
+
+
+class Check(Settings):
+    far: float | None = Field(default=None, description="The false-accept rate to check at.")
 
 
 class Page(Settings):
@@ -95,6 +146,7 @@ class Audit(Settings):
 
 Form = TypeVar("Form", bound=Settings)
 _Items: TypeAlias = Sequence[tuple[str, str | UploadFile]]
+_Values: TypeAlias = list[str | Upload]
 
 
 class _InMemory(MultiPartParser):
@@ -103,6 +155,29 @@ class _InMemory(MultiPartParser):
 
     def on_end(self) -> None:
         self.ended = True
+
+
+def form_schema(form: type[Settings]) -> dict[str, Any]:
+    """Return the JSON schema of a form as it is sent, with the fields that select from uploads."""
+    schema = _without_nulls(form)
+    fields = schema["properties"]
+    for audio in [key for key in fields if key in _AUDIO_FIELDS]:
+        for key, field in _without_nulls(Selection)["properties"].items():
+            if fields[audio]["type"] == "array":
+                about = f"{field.pop('description')} One for each file of `{audio}`, or none."
+                field = {"type": "array", "items": field, "description": about}
+            fields[_AUDIO_FIELDS[audio] + key] = field
+    return schema
+
+
+def _without_nulls(form: type[Settings]) -> dict[str, Any]:
+    """A form has no null: a field is left out."""
+    schema = form.model_json_schema()
+    for field in schema["properties"].values():
+        field |= field.pop("anyOf", [{}])[0]
+        if field.get("default") is None:
+            field.pop("default", None)
+    return schema
 
 
 async def read_form(request: Request, form: type[Form], *, max_bytes: int, seconds: float) -> Form:
@@ -140,7 +215,7 @@ async def _read_body(request: Request, max_bytes: int) -> _Items:
     kind = request.headers.get("content-type", URLENCODED).partition(";")[0].strip().lower()
     if kind == MULTIPART:
         parser = _InMemory(
-            request.headers, chunks(max_bytes), max_files=_MAX_PARTS, max_fields=_MAX_PARTS
+            request.headers, chunks(max_bytes), max_files=_MAX_FILE_PARTS, max_fields=_MAX_FIELDS
         )
         form = await parser.parse()
         if not parser.ended:  # Its last field would be lost without a word.
@@ -168,15 +243,38 @@ def _checked(form: type[Form], items: _Items) -> Form:
     lists = [
         key for key, field in form.model_fields.items() if get_origin(field.annotation) is list
     ]
-    given: dict[str, list[str | Upload]] = {}
+    given: dict[str, _Values] = {}
     names: Counter[str] = Counter()
     for key, value in items:
         item = value if isinstance(value, str) else Upload(_label(key, value, names), value.file)
         given.setdefault(_shown(key), []).append(item)
+    for audio, prefix in _AUDIO_FIELDS.items():
+        if audio in given and audio in form.model_fields:
+            keys = [key for key in Selection.model_fields if prefix + key in given]
+            selecting = {key: given.pop(prefix + key) for key in keys}
+            given[audio] = _selected(given[audio], selecting, prefix)
     if twice := [key for key, items in given.items() if len(items) > 1 and key not in lists]:
         raise InputError(f"the request: {twice[0]}: is given more than once")
     values = {key: items if key in lists else items[0] for key, items in given.items()}
     return form.checked(values, source="the request")
+
+
+def _selected(uploads: _Values, selecting: dict[str, _Values], prefix: str) -> _Values:
+    """Give each upload its own value of each selecting field. An empty one selects nothing."""
+    for key, values in selecting.items():
+        if len(values) != len(uploads):
+            raise InputError(
+                f"the request: {prefix}{key}: give it once for each file, in their order, "
+                "and leave it empty where it does not apply"
+            )
+    selected: _Values = []
+    for index, upload in enumerate(uploads):
+        if isinstance(upload, Upload):
+            own = {key: values[index] for key, values in selecting.items() if values[index]}
+            selection = Selection.checked(own, source=f"the selection from {upload.name}")
+            upload = replace(upload, selection=selection)
+        selected.append(upload)
+    return selected
 
 
 def _label(key: str, upload: UploadFile, names: Counter[str]) -> str:

@@ -1,11 +1,13 @@
 """What each endpoint does, once its key and its fields have been checked."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from voxfuse.casework.phonetics import PITCH
 from voxfuse.errors import InputError
+from voxfuse.features.alignment import has_aligner
 from voxfuse.features.sample import Sample
 from voxfuse.io.photo import Photo, read_photo
 from voxfuse.io.recording import Recording
@@ -15,9 +17,20 @@ from voxfuse.server.errors import HttpError
 from voxfuse.server.keys import Key
 from voxfuse.server.policy import Policy, Scope
 from voxfuse.store.attempts import AttemptLimit
-from voxfuse.store.results import Enrolment, Event, Identification, Speaker, Verification
+from voxfuse.store.results import (
+    Challenge,
+    Enrolment,
+    Event,
+    Identification,
+    Speaker,
+    StoreCheck,
+    Verification,
+)
 from voxfuse.store.store import Store
-from voxfuse.system.notices import texts
+from voxfuse.system.diarization import Diarization
+from voxfuse.system.extractor import Extraction
+from voxfuse.system.notices import Notice
+from voxfuse.tasks import diarization, embedding
 from voxfuse.tasks.comparison import Comparison
 from voxfuse.types import Hertz, Seconds
 
@@ -32,8 +45,28 @@ class Call:
     def actor(self) -> str:
         return f"key {self.key.name}"
 
+    @property
+    def limit(self) -> AttemptLimit:
+        return AttemptLimit(self.policy.max_failures, 60 * self.policy.failure_minutes)
+
     def recording(self, upload: forms.Upload) -> Recording:
-        return read_recording(upload.file, upload.name, max_seconds=self.policy.max_seconds)
+        """Decode the selected track, channel and time."""
+        selection = upload.selection
+        return read_recording(
+            upload.file,
+            upload.name,
+            max_seconds=self.policy.max_seconds,
+            track=selection.track - 1 if selection.track else None,
+            channel=selection.channel - 1 if selection.channel else None,
+            spans=[selection.span],
+        )
+
+    def voice(
+        self, upload: forms.Upload, decoded: Recording | None = None
+    ) -> Recording | Extraction:
+        """Return the upload's recording, or the voice that is selected from it."""
+        recording, voice = decoded or self.recording(upload), upload.selection.voice
+        return self.store.system.extract(recording, voice=voice) if voice else recording
 
 
 @dataclass(frozen=True)
@@ -61,6 +94,27 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Embedded:
+    """One entry for each upload, in their order."""
+
+    names: tuple[str, ...]
+    vectors: list[list[float]]
+    """Of unit length. Two are compared by their dot product, and only within one `space`."""
+    space: str
+    system: str
+    speech_seconds: tuple[Seconds, ...]
+    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class Lock:
+    speaker_id: int
+    seconds: int
+    """Until they may try again."""
+
+
+@dataclass(frozen=True)
 class Speakers:
     total: int
     speakers: list[Speaker]
@@ -72,17 +126,31 @@ class Access:
     scopes: list[Scope]
     max_megabytes: int
     max_seconds: int
+    max_files: int
+    challenge: Literal["unavailable", "optional", "required"]
 
 
 def access(call: Call, form: forms.Nothing) -> Access:
     """What this key may do, and the limits on uploads."""
-    scopes = list(filter(call.key.allows, Scope))
-    return Access(call.key.name, scopes, call.policy.max_megabytes, call.policy.max_seconds)
+    policy = call.policy
+    offered: Literal["optional", "required"] = (
+        "required" if policy.require_challenge else "optional"
+    )
+    return Access(
+        key=call.key.name,
+        scopes=list(filter(call.key.allows, Scope)),
+        max_megabytes=policy.max_megabytes,
+        max_seconds=policy.max_seconds,
+        max_files=forms.MAX_FILES,
+        challenge=offered if has_aligner() else "unavailable",
+    )
 
 
 def compare(call: Call, form: forms.Compare) -> Compared:
     """Is this the same speaker? Only an audit event is stored."""
-    *known, questioned = recordings = [*map(call.recording, (*form.known, form.questioned))]
+    uploads = [*form.known, form.questioned]
+    recordings = [*map(call.recording, uploads)]
+    *known, questioned = voices = [*map(call.voice, uploads, recordings)]
     result = call.store.system.compare(
         [*known],
         questioned,
@@ -90,52 +158,110 @@ def compare(call: Call, form: forms.Compare) -> Compared:
         questioned_face=_photo(form.questioned_face) if form.questioned_face else None,
     )
     call.store.record(call.actor, "compare")
-    notices = result.notices
-    contours = tuple(map(_contour, recordings)) if form.contours else ()
-    worded = replace(result, warnings=texts(notices), notices=notices)
-    return Compared(**vars(worded), contours=contours)
+    contours = tuple(map(_contour, recordings, voices)) if form.contours else ()
+    return Compared(**vars(result), contours=contours)
+
+
+def diarize(call: Call, form: forms.Diarize) -> Diarization:
+    """Who speaks when? Only an audit event is stored."""
+    if form.audio.selection.voice:
+        raise InputError("the request: voice: diarize finds the voices, so it takes none")
+    if form.identify and not call.key.allows(Scope.IDENTIFY):
+        raise HttpError(403, "forbidden", "naming the voices needs a key with the scope `identify`")
+    result = diarization.diarize(
+        call.recording(form.audio),
+        speakers=form.speakers,
+        system=call.store.system,
+        store=call.store if form.identify else None,
+        actor=call.actor,
+        jobs=1,
+    )
+    call.store.record(call.actor, "diarize")
+    return result
+
+
+def embed(call: Call, form: forms.Embed) -> Embedded:
+    """Give a vector for each recording, for a vector database: all of them, or an error."""
+    system = call.store.system
+    extractions = [
+        system.extract(call.recording(upload), voice=upload.selection.voice).require_voice()
+        for upload in form.audio
+    ]
+    result = embedding.embed([*extractions], system=system, jobs=1)
+    call.store.record(call.actor, "embed")
+    return Embedded(
+        names=result.names,
+        vectors=result.vectors.tolist(),
+        space=result.space,
+        system=result.system,
+        speech_seconds=result.speech_seconds,
+        warnings=result.warnings,
+        notices=result.notices,
+    )
 
 
 def enroll(call: Call, form: forms.Enroll) -> Enrolment:
     """Add a speaker, or more recordings and faces to one: all of them, or none."""
     return call.store.enroll(
         form.name,
-        [*map(call.recording, form.audio)],
+        [*map(call.voice, form.audio)],
         face=[*map(_photo, form.face)],
         consent=form.consent,
+        only_new=form.only_new,
         force=form.force,
         actor=call.actor,
     )
 
 
-def verify(call: Call, form: forms.Verify) -> Verification | Decision:
-    """Is this the enrolled speaker? Liveness is not checked.
+def challenge(call: Call, form: forms.Named) -> Challenge:
+    """Issue random digits, which the speaker says in English for one `verify` within `seconds`.
 
-    A key without the `identify` scope gets the decision alone, cannot set `far` or `threshold`,
-    and is told of an unknown name just what it is told of an impostor.
+    This stops recordings, but not a live clone. An unknown name gets digits too.
+    """
+    return call.store.challenge(form.name, actor=call.actor)
+
+
+def verify(call: Call, form: forms.Verify) -> Verification | Decision:
+    """Is this the enrolled speaker? Without a `challenge`, any new recording of them can pass.
+
+    A key without the `identify` scope gets the decision alone, cannot set `far`, `threshold` or
+    `voice`, and is told of an unknown name just what it is told of an impostor.
     """
     policy, sees_scores = call.policy, call.key.allows(Scope.IDENTIFY)
-    far, threshold = form.far, form.threshold
+    far, threshold, voice = form.far, form.threshold, form.audio and form.audio.selection.voice
+    if not sees_scores and (far, threshold, voice) != (None, None, None):
+        raise HttpError(
+            403, "forbidden", "only a key that sees scores may set far, threshold or voice"
+        )
     if far is None and threshold is None:
         far, threshold = policy.far, policy.threshold
-    elif not sees_scores:
-        raise HttpError(403, "forbidden", "only a key that sees scores may set far or threshold")
+    if policy.require_challenge and not form.challenge:
+        raise InputError("the request: challenge: this service needs one; see /v1/challenge")
+    if voice and form.challenge:  # Else one person could say the digits over another's recording.
+        raise InputError("the request: voice: the answer to a challenge must be one person's")
     face = _photo(form.face) if form.face else None
     if form.audio:
-        probe = replace(call.recording(form.audio), face=face)
+        probe = call.voice(form.audio, replace(call.recording(form.audio), face=face))
     elif face:
         probe = Recording.of_face(face)
     else:
         raise InputError("no recording was given; upload it as audio")
-    limit = AttemptLimit(policy.max_failures, 60 * policy.failure_minutes)
-    decide = call.store.verify if sees_scores else call.store.accepts
-    result = decide(form.name, probe, far=far, threshold=threshold, limit=limit, actor=call.actor)
+    result = (call.store.verify if sees_scores else call.store.accepts)(
+        form.name,
+        probe,
+        far=far,
+        threshold=threshold,
+        trusted_camera=policy.trusted_camera,
+        challenge=form.challenge,
+        limit=call.limit,
+        actor=call.actor,
+    )
     return result if isinstance(result, Verification) else Decision(result)
 
 
 def identify(call: Call, form: forms.Identify) -> Identification:
     """Who is this? Name one of the enrolled speakers, or nobody."""
-    probe = call.recording(form.audio)
+    probe = call.voice(form.audio)
     return call.store.identify(probe, closed=form.closed, top=form.top, actor=call.actor)
 
 
@@ -143,6 +269,17 @@ def speakers(call: Call, form: forms.Page) -> Speakers:
     """List the speakers, in order of enrolment."""
     found = call.store.speakers(offset=form.offset, limit=form.limit, actor=call.actor)
     return Speakers(call.store.count(), found)
+
+
+def check(call: Call, form: forms.Check) -> StoreCheck:
+    """Estimate the store's error rates, and list who is easily confused or needs more speech."""
+    return call.store.check(far=call.policy.far if form.far is None else form.far, actor=call.actor)
+
+
+def locked(call: Call, form: forms.Nothing) -> list[Lock]:
+    """List the speakers who have no attempt left."""
+    with call.store.database.reading() as connection:
+        return [Lock(*lock) for lock in call.limit.locked(connection).items()]
 
 
 def show(call: Call, form: forms.Named) -> Speaker:
@@ -169,7 +306,12 @@ def _photo(upload: forms.Upload) -> Photo:
     return read_photo(upload.file, upload.name)
 
 
-def _contour(recording: Recording) -> Contour:
+def _contour(recording: Recording, voice: Recording | Extraction) -> Contour:
+    """Track the pitch, and leave out that of any other voice than the selected one."""
     track = Sample(recording).derive(PITCH)
-    f0 = [None if np.isnan(hertz) else round(hertz, 1) for hertz in track.f0.tolist()]
+    kept = np.full(len(track.f0), isinstance(voice, Recording))
+    for span in voice.speech if isinstance(voice, Extraction) else ():
+        kept |= (span.start <= track.times) & (track.times < span.end)
+    pitch = np.where(kept, track.f0, np.nan).tolist()
+    f0 = [None if np.isnan(hertz) else round(hertz, 1) for hertz in pitch]
     return Contour(recording.name, round(float(track.times[0]), 4) if f0 else 0.0, PITCH.step_s, f0)

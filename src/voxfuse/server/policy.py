@@ -12,6 +12,8 @@ class Scope(StrEnum):
     ENROLL = "enroll"
     VERIFY = "verify"
     IDENTIFY = "identify"
+    DIARIZE = "diarize"
+    EMBED = "embed"
     METRICS = "metrics"
     ADMIN = "admin"
 
@@ -30,3 +32,7 @@ class Policy:
     far: float | None = None
     threshold: float | None = None
     """It or `far` decides a `verify` that names neither."""
+    require_challenge: bool = False
+    """Whether `verify` refuses an attempt that answers no spoken challenge."""
+    trusted_camera: bool = False
+    """Whether a face may lower what the voice must reach."""

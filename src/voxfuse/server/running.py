@@ -70,6 +70,7 @@ def run_server(
         app,
         log_level="warning",
         access_log=False,
+        use_colors=False,
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_S,
     )

@@ -23,7 +23,7 @@ from starlette.types import ASGIApp
 
 from voxfuse.server import operations
 from voxfuse.server.errors import HANDLED, MEANINGS, HttpError, Problem, error_response
-from voxfuse.server.forms import MULTIPART, TEXT_BYTES, URLENCODED, read_form
+from voxfuse.server.forms import MULTIPART, TEXT_BYTES, URLENCODED, form_schema, read_form
 from voxfuse.server.keys import Key, SignInLink, find_key
 from voxfuse.server.metrics import Metrics, counting
 from voxfuse.server.pages import page_routes, with_security_headers
@@ -86,9 +86,14 @@ _ENDPOINTS = (
     _Endpoint("GET", "/v1/access", None, operations.access),
     _Endpoint("POST", "/v1/compare", Scope.COMPARE, operations.compare, uploads=True),
     _Endpoint("POST", "/v1/enroll", Scope.ENROLL, operations.enroll, uploads=True),
+    _Endpoint("POST", "/v1/challenge", Scope.VERIFY, operations.challenge),
     _Endpoint("POST", "/v1/verify", Scope.VERIFY, operations.verify, uploads=True),
     _Endpoint("POST", "/v1/identify", Scope.IDENTIFY, operations.identify, uploads=True),
+    _Endpoint("POST", "/v1/diarize", Scope.DIARIZE, operations.diarize, uploads=True),
+    _Endpoint("POST", "/v1/embed", Scope.EMBED, operations.embed, uploads=True),
     _Endpoint("GET", "/v1/speakers", Scope.ADMIN, operations.speakers),
+    _Endpoint("GET", "/v1/speakers/check", Scope.ADMIN, operations.check),
+    _Endpoint("GET", "/v1/speakers/locked", Scope.ADMIN, operations.locked),
     _Endpoint("POST", "/v1/speakers/show", Scope.ADMIN, operations.show),
     _Endpoint("POST", "/v1/speakers/remove", Scope.ADMIN, operations.remove),
     _Endpoint("POST", "/v1/speakers/unlock", Scope.ADMIN, operations.unlock),
@@ -148,7 +153,7 @@ def service_app(store: Store, policy: Policy, link: SignInLink | None = None) ->
     metrics.speakers.set_function(store.count)
     app = FastAPI(
         title="voxfuse",
-        summary="Compare, enrol, verify and identify speakers.",
+        summary="Compare, enrol, verify and identify speakers, and find who spoke when.",
         description=_INTRODUCTION,
         version=version("voxfuse"),
         docs_url=None,
@@ -182,7 +187,8 @@ def service_app(store: Store, policy: Policy, link: SignInLink | None = None) ->
 
     app.router.routes.extend(page_routes())
     document = app.openapi()
-    document["components"]["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
+    problem = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     return with_security_headers(counting(app, metrics, document["paths"]))
 
@@ -212,16 +218,14 @@ def _security(scope: Scope | None) -> dict[str, Any]:
 
 
 def _fields(endpoint: _Endpoint, form: type[Settings]) -> dict[str, Any]:
-    schema = form.model_json_schema()
-    for field in schema["properties"].values():  # A form has no null: a field is left out.
-        field |= field.pop("anyOf", [{}])[0]
-        if field.get("default") is None:
-            field.pop("default", None)
+    schema = form_schema(form)
     if endpoint.method == "GET":
         fields = schema["properties"].items()
         return {
             "parameters": [{"name": name, "in": "query", "schema": kind} for name, kind in fields]
         }
     kinds = [MULTIPART] if endpoint.uploads else [URLENCODED, MULTIPART]
-    content = {kind: {"schema": schema} for kind in kinds}
+    lists = [name for name, field in schema["properties"].items() if field["type"] == "array"]
+    repeated = {name: {"style": "form", "explode": True} for name in lists}
+    content = {kind: {"schema": schema, "encoding": repeated} for kind in kinds}
     return {"requestBody": {"required": "required" in schema, "content": content}}

@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import soundfile
 from starlette.testclient import TestClient
 
@@ -19,6 +20,12 @@ def coded(samples, rate=RATE, form="WAV", **options):
 
 def wav(name, start=0, end=3):
     return coded(clip(name, start, end)[0])
+
+
+def conversation():
+    """Return john's turn and then linda's, and the time of the change."""
+    turns = clip("john-1", 0, 8)[0], clip("linda-1", 0, 8)[0]
+    return np.concatenate(turns), len(turns[0]) / RATE
 
 
 def bearer(store, *scopes):

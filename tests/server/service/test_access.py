@@ -57,7 +57,7 @@ def test_a_verify_only_key_learns_the_decision_and_nothing_else(store):
     http = client(store, "verify", threshold=0.5, max_failures=3)
     genuine = post(http, "verify", name="john", audio=wav("john-2"))
     assert genuine.json() == {"accepted": True, "liveness_checked": False}
-    for option in ({"threshold": 1}, {"far": 0.1}, {"threshold": 99}):
+    for option in ({"threshold": 1}, {"far": 0.1}, {"threshold": 99}, {"voice": "one-voice"}):
         answer = post(http, "verify", name="john", audio=wav("john-2"), **option)
         assert refusal(answer) == (403, "forbidden")
 
@@ -69,6 +69,21 @@ def test_a_verify_only_key_learns_the_decision_and_nothing_else(store):
     assert [one.status_code for one in known] == [422, 422, 200, 200, 200, 429]
     assert refusal(unknown[-1]) == refusal(known[-1]) == (429, "locked")
     assert 800 < int(unknown[-1].headers["retry-after"]) <= 900
+
+
+def test_a_required_challenge_counts_once_and_tells_a_verify_only_key_nothing(store):
+    http = client(store, "verify", threshold=0.5, require_challenge=True)
+    assert http.get("/v1/access").json()["challenge"] == "required"
+    assert refusal(post(http, "verify", name="john", audio=wav("john-2"))) == (422, "bad_input")
+    for name in ("john", "jane"):
+        issued = post(http, "challenge", name=name).json()
+        assert issued["digits"].isdigit()
+        first, second = (
+            post(http, "verify", name=name, audio=wav("john-2"), challenge=issued["id"])
+            for _ in range(2)
+        )
+        assert first.json() == {"accepted": False, "liveness_checked": False}
+        assert refusal(second) == (409, "bad_challenge")
 
 
 def test_a_lock_outlasts_a_restart_until_an_administrator_clears_it(store, cli):

@@ -5,12 +5,24 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import voxfuse
 from tests import faces
-from tests.server.service.calls import client, coded, post, refusal, wav
-from tests.signals import RATE, speech
+from tests.server.service.calls import client, coded, conversation, post, refusal, wav
+from tests.signals import RATE
 from tests.store.parts import clip, path, reduced, stored_bytes, with_faces
 from voxfuse import Store, System
 from voxfuse.store.errors import StoreUnavailableError
+
+
+@pytest.fixture
+def default_store(tmp_path):
+    with Store(tmp_path / "default.db") as store:
+        yield store
+
+
+@pytest.fixture
+def default(default_store):
+    return client(default_store, "admin")
 
 
 def test_library_command_line_and_service_give_the_same_numbers(cli, tmp_path):
@@ -21,14 +33,15 @@ def test_library_command_line_and_service_give_the_same_numbers(cli, tmp_path):
         http = client(store, "admin")
         served = post(http, "compare", known=known, questioned=probe).json()
         post(http, "enroll", name="linda", audio=known)
-        verified = post(http, "verify", name="linda", audio=probe).json()
         identified = post(http, "identify", audio=probe).json()
+        assert identified == cli("identify", second, "--store", file, "--json").json
+        checked = cli("verify", "linda", second, "--store", file, "--no-remember", "--json").out
+        verified = post(http, "verify", name="linda", audio=probe).json()
     printed = cli("compare", first, second, "--json").json
     assert served["log10_lr"] == verified["log10_lr"] == printed["log10_lr"] == expected
     assert served["cues"] == printed["cues"]
     assert served.keys() == printed.keys() | {"contours"}
-    assert verified == cli("verify", "linda", second, "--store", file, "--json").json
-    assert identified == cli("identify", second, "--store", file, "--json").json
+    assert verified == json.loads(checked)
 
 
 def test_a_speaker_from_enrolment_to_erasure(location):
@@ -76,16 +89,76 @@ def test_contours_are_the_pitch(admin):
     assert (first["name"], second["name"]) == ("blob", "blob (2)")
 
 
-def test_two_voices_are_placed_without_talk_of_selectors(admin):
-    both = coded(np.r_[speech("john-2")[: 6 * RATE], speech("linda-1")[: 6 * RATE]])
-    refused = post(admin, "enroll", name="pair", audio=both)
-    assert refusal(refused) == (409, "odd_recording")
-    assert "force=true" in refused.text
-    compared = post(admin, "compare", known=both, questioned=wav("cori-1")).json()
-    for message in (refused.json()["detail"], " ".join(compared["warnings"])):
-        assert "blob holds two voices: one at about 0-" in message
-        assert "@" not in message
-    assert post(admin, "enroll", name="pair", audio=both, force="true").json()["added"] == 1
+def as_json(result):
+    return json.loads(json.dumps(asdict(result)))
+
+
+def test_a_mix_is_refused_with_its_voices_and_one_can_be_chosen(default):
+    (talk, change), other = conversation(), wav("linda-2", 0, 6)
+    mix = coded(talk)
+    voices = post(default, "diarize", audio=mix).json()
+    assert voices["speakers"] == ["voice1", "voice2"]
+    assert voices["voices"][1]["spans"][0]["start"] == pytest.approx(change, abs=1)
+    post(default, "enroll", name="linda", audio=other)
+    for answer in (
+        post(default, "compare", known=mix, questioned=other),
+        post(default, "enroll", name="pair", audio=mix),
+        post(default, "verify", name="linda", audio=mix),
+        post(default, "identify", audio=mix),
+        post(default, "embed", audio=mix),
+    ):
+        assert refusal(answer) == (422, "several_voices")
+        assert answer.json()["diarization"]["voices"] == voices["voices"]
+        assert ("voice=voice2" in answer.text, "@" in answer.text) == (True, False)
+
+    first, second = (
+        post(default, "compare", known=mix, known_voice=voice, questioned=other, contours=1).json()
+        for voice in ("voice1", "voice2")
+    )
+    assert first["log10_lr"] < 0 < second["log10_lr"]
+    contour = second["contours"][0]
+    assert not any(contour["f0"][: round((change - 1) / contour["step"])])
+    assert any(contour["f0"])
+    verified = post(default, "verify", name="linda", audio=mix, voice="voice2").json()
+    assert verified["log10_lr"] > 0
+    assert post(default, "embed", audio=mix, voice="one-voice").is_success
+    assert refusal(post(default, "identify", audio=mix, voice="voice3")) == (422, "bad_input")
+
+
+def test_diarize_names_enrolled_people_only_for_a_key_that_may_identify(default, default_store):
+    mix = coded(conversation()[0])
+    default_store.enroll("linda", path("linda-2"))
+    named = post(default, "diarize", audio=mix, identify=True).json()
+    assert named["speakers"] == ["voice1", "linda"]
+    assert {event.actor for event in default_store.audit()[2:]} == {"key admin 0"}
+    http = client(default_store, "diarize")
+    assert refusal(post(http, "diarize", audio=mix, identify=True)) == (403, "forbidden")
+    assert post(http, "diarize", audio=mix, speakers=1).json()["speakers"] == ["voice1"]
+
+
+def test_embed_gives_the_librarys_vectors_for_the_selected_parts(default, tmp_path):
+    sides = np.c_[clip("john-1", 0, 6)[0], clip("linda-1", 0, 6)[0]]
+    (file := tmp_path / "call.wav").write_bytes(stereo := coded(sides))
+    refused = post(default, "embed", audio=stereo).json()
+    assert refused["choice"] == {"what": "channel", "count": 2}
+    fields = {"channel": [2, 1], "start": [1.5, ""], "end": ["", 4]}
+    served = post(default, "embed", audio=[stereo, stereo], **fields).json()
+    expected = voxfuse.embed([f"{file}@ch2@1.5-", f"{file}@ch1@0-4"], jobs=1)
+    assert served["vectors"] == pytest.approx(expected.vectors, abs=1e-6)
+    assert (served["names"], served["space"]) == (["blob", "blob (2)"], expected.space)
+    silent = post(default, "embed", audio=[wav("john-1"), coded(np.zeros(RATE))])
+    assert refusal(silent) == (422, "too_little_speech")
+
+
+def test_enrolment_can_refuse_a_name_in_use_and_says_why_a_clip_is_odd(admin, store):
+    taken = post(admin, "enroll", name="john", audio=wav("john-2"), only_new=True)
+    assert (refusal(taken), store.speaker("john").recordings) == ((409, "name_taken"), 1)
+    twin = post(admin, "enroll", name="twin", audio=wav("john-1", 0, 6), only_new=True)
+    assert refusal(twin) == (409, "odd_recording")
+    assert [one["code"] for one in twin.json()["notices"]] == ["enrolled_as_other"]
+    assert ("force=true" in twin.text, "john" in twin.text) == (True, False)
+    assert post(admin, "enroll", name="twin", audio=wav("john-1", 0, 6), force=True).is_success
+    assert admin.get("/v1/speakers/check?far=0.05").json() == as_json(store.check(far=0.05))
 
 
 def test_faces_go_beside_voices(tmp_path):
@@ -93,9 +166,12 @@ def test_faces_go_beside_voices(tmp_path):
     with Store(tmp_path / "a.db", system=with_faces()) as store:
         http = client(store, "admin", threshold=0.5)
         assert post(http, "enroll", name="j", audio=wav("john-1"), face=first).json()["faces"] == 1
+        expected = store.verify("j", clip("john-2"), face=second, threshold=0.5, remember=False)
         served = post(http, "verify", name="j", audio=wav("john-2"), face=second).json()
-        expected = store.verify("j", clip("john-2"), face=second, threshold=0.5)
-        assert served == json.loads(json.dumps(asdict(expected)))
+        assert served == as_json(expected)
+        trusting = client(store, "admin", threshold=0.5, trusted_camera=True)
+        lowered = post(trusting, "verify", name="j", audio=wav("john-2"), face=second).json()
+        assert (served["voice_threshold"], lowered["voice_threshold"]) == (0.5, 0.25)
         sides = {"known": wav("john-1"), "questioned": wav("john-2")}
         compared = post(http, "compare", **sides, known_face=first, questioned_face=second).json()
         assert compared["cues"]["face"]["score"] == served["face_log10_lr"] > 0.5

@@ -6,6 +6,7 @@ import typer
 
 from voxfuse.cli.options import ACTOR, Far, Json, StoreLocation, StoreSystem, Threshold
 from voxfuse.cli.output import warn
+from voxfuse.errors import InputError, needs_extra
 from voxfuse.server.policy import Policy
 from voxfuse.server.running import (
     LOOPBACK,
@@ -25,6 +26,17 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
     far: Far = None,
     threshold: Threshold = None,
+    require_challenge: Annotated[
+        bool,
+        typer.Option("--require-challenge", help="Verify only those who say a challenge's digits."),
+    ] = False,
+    trusted_camera: Annotated[
+        bool,
+        typer.Option(
+            "--trusted-camera",
+            help="Let a face lower what the voice must reach. Only if no picture can fool it.",
+        ),
+    ] = False,
     jobs: Annotated[
         int | None,
         typer.Option(min=1, help="Requests analysed at once.", show_default="the cores, up to 4"),
@@ -46,18 +58,21 @@ def serve(
     ] = True,
     as_json: Json = False,
 ) -> None:
-    """Serve compare, enroll, verify and identify over HTTP, with a page to try them.
+    """Serve compare, diarize, embed and a store over HTTP, with a page to use them.
 
     Every operation needs a key. The first start makes one, and shows it once.
     """
     require_server_extra()
     from loky import cpu_count
 
+    from voxfuse.features.alignment import has_aligner
     from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
     from voxfuse.store.store import Store
     from voxfuse.store.thresholds import verify_threshold
 
+    if require_challenge and not has_aligner():
+        raise InputError(f"--require-challenge {needs_extra('align')}")
     policy = Policy(
         jobs=jobs or min(cpu_count(), _DEFAULT_JOBS_AT_MOST),
         max_megabytes=max_megabytes,
@@ -66,6 +81,8 @@ def serve(
         failure_minutes=failure_minutes,
         far=far,
         threshold=threshold,
+        require_challenge=require_challenge,
+        trusted_camera=trusted_camera,
     )
     with take_port(host, port) as listener, Store(store, system=system) as opened:
         verify_threshold(opened.system, far=far, threshold=threshold)

@@ -1,18 +1,16 @@
-// Building elements. Text only ever goes in as text.
+// Building elements and phrases. Text only ever goes in as text.
 
 export function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  for (const child of children) {
-    made.append(child instanceof Node ? child : text(child));
-  }
+  made.append(...children);
   return made;
 }
 
 export function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children.map((child) => (child instanceof Node ? child : text(child))));
+  made.append(...children);
   return made;
 }
 
@@ -23,8 +21,40 @@ export function table(className, header, rows) {
   return element("table", className, element("thead", "", line("th", header)), body);
 }
 
-function text(content) {
-  const node = new Text();
-  node.textContent = content;
-  return node;
+/** The second click of a double click is ignored, since it may land on a button that just came. */
+export function button(label, pressed, className = "") {
+  const made = element("button", className, label);
+  made.type = "button";
+  made.onclick = (event) => event.detail < 2 && pressed(made);
+  return made;
+}
+
+export const actions = (...buttons) => element("div", "actions", ...buttons);
+export const note = (text) => element("p", "note", text);
+
+/** A box with a headline. Each line is a text or an element; empty ones are left out. */
+export function panel(className, title, ...lines) {
+  const parts = lines.filter(Boolean).map((line) => (line instanceof Node ? line : element("p", "", line)));
+  return element("div", className, element("h2", "", title), ...parts);
+}
+
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const sentence = (text) => (/[.?!]$/.test(text) ? text : `${text}.`);
+
+export function count(number, one, many = `${one}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+}
+
+export function duration(seconds) {
+  const whole = Math.round(seconds);
+  if (whole < 60) return count(whole, "second");
+  const minutes = count(Math.floor(whole / 60), "minute");
+  return whole % 60 ? `${minutes} ${count(whole % 60, "second")}` : minutes;
+}
+
+export const minutesLeft = (seconds) => count(Math.ceil(seconds / 60), "minute");
+
+export function clock(seconds) {
+  const whole = Math.round(seconds);
+  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
 }

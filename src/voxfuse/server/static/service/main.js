@@ -1,93 +1,84 @@
-// The key, the tabs and the four forms. The key stays in this page's memory, and goes in a header.
+// Signing in, and the tabs.
 
-import { Clip } from "./clip.js";
-import { element } from "./dom.js";
+import { access, keyField, linkKey, readAccess, signIn, signOut } from "./api.js";
+import { Enrolment } from "./enroll.js";
+import { People } from "./people.js";
 import * as results from "./results.js";
+import { Task } from "./task.js";
+import { Verification } from "./verify.js";
+import { stopPlaying } from "./voices.js";
+import { failureLines } from "./wording.js";
 
-const key = document.getElementById("key");
-const panels = new Map();
-let maxSeconds = 120;
+const SPENT_LINK = "This link has been used, or is too old. Restart the service for a new one, or enter a key.";
+const SCOPES = { enroll: "enrol", diarize: "who spoke" };
 
-async function ask(operation, body) {
-  const secret = key.value.trim();
-  if (!/^[\w-]+$/.test(secret)) {
-    key.focus();
-    throw new Error("Enter a key at the top of the page.");
-  }
-  const options = { method: body ? "POST" : "GET", headers: { Authorization: `Bearer ${secret}` }, body };
-  const response = await fetch(`v1/${operation}`, options).catch(() => {
-    throw new Error("The service cannot be reached, or the file cannot be read.");
-  });
-  if (response.ok) return response.json();
-  const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The service answered with status ${response.status}.`);
+const form = (id) => document.getElementById(id);
+const panels = [
+  new Task(form("compare"), results.compare),
+  new Enrolment(form("enroll"), results.enroll),
+  new Verification(form("verify"), results.verify),
+  new Task(form("identify"), results.identify),
+  new Task(form("diarize"), results.diarize),
+  new People(form("people")),
+];
+
+function showAccess(text, isFault = false) {
+  const part = (selector) => form("access").querySelector(selector);
+  part(".entry").hidden = Boolean(linkKey());
+  part(".sign-out").hidden = !linkKey();
+  Object.assign(part("[role=status]"), { textContent: text, className: isFault ? "fault" : "" });
+}
+
+function showFailure(failure) {
+  showAccess(failureLines(failure).filter(Boolean).join(". "), true);
 }
 
 async function checkKey() {
-  const status = document.querySelector("#access .status");
   try {
-    const access = await ask("access");
-    maxSeconds = access.max_seconds;
-    const scopes = access.scopes.includes("admin") ? ["everything"] : access.scopes;
-    status.textContent = `The key “${access.key}” allows ${scopes.join(", ")}.`;
-  } catch (error) {
-    status.textContent = error.message;
+    await readAccess();
+  } catch (failure) {
+    return showFailure(failure);
   }
+  const scopes = access.scopes.includes("admin") ? ["everything"] : access.scopes.map((one) => SCOPES[one] ?? one);
+  showAccess(linkKey() ? "Signed in as administrator." : `The key “${access.key}” allows ${scopes.join(", ")}.`);
+  panels.find((panel) => !panel.form.hidden).enter();
 }
 
-function fields(form, clips) {
-  const body = new FormData();
-  for (const [name, value] of new FormData(form)) if (value) body.append(name, value);
-  for (const clip of clips) {
-    if (!clip.file) throw new Error("Record or choose each clip first.");
-    body.append(clip.field, clip.file);
-  }
-  if (form.id === "compare") body.append("contours", "true");
-  return body;
-}
-
-function setUp(form) {
-  const [output, button] = [".result", ".primary"].map((one) => form.querySelector(one));
-  let version = 0;
-  const changed = () => {  // A result must never stand beside other clips than its own.
-    version += 1;
-    output.replaceChildren();
-  };
-  const clips = [...form.querySelectorAll("fieldset")]
-    .map((box) => new Clip(box, { maxSeconds: () => maxSeconds, changed }));
-  panels.set(form, clips);
-  form.oninput = changed;
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    button.disabled = true;
-    await Promise.all(clips.map((clip) => clip.stop()));
-    const asked = version;
-    output.replaceChildren(element("p", "note", "Working…"));
-    let shown;
+async function followLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("sign-in");
+  if (token) {
+    history.replaceState(null, "", location.pathname);
     try {
-      shown = results[form.id](await ask(form.id, fields(form, clips)));
-    } catch (error) {
-      shown = [element("p", "error", error.message)];
+      await signIn(token);
+    } catch (failure) {
+      if (!linkKey()) return failure.kind === "unauthorized" ? showAccess(SPENT_LINK, true) : showFailure(failure);
     }
-    if (asked === version) output.replaceChildren(...shown);
-    button.disabled = false;
-  };
+  }
+  if (linkKey()) await checkKey();
 }
 
 function choose(tab) {
   for (const other of tab.parentNode.children) other.setAttribute("aria-pressed", other === tab);
-  for (const [form, clips] of panels) {
-    form.hidden = form.id !== tab.dataset.panel;
-    if (form.hidden) clips.forEach((clip) => clip.stop());
+  stopPlaying();
+  for (const panel of panels) {
+    panel.form.hidden = panel.form.id !== tab.dataset.panel;
+    if (panel.form.hidden) panel.leave();
+    else panel.enter();
   }
 }
 
-document.querySelectorAll("main form").forEach(setUp);
 for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => choose(tab);
-key.onchange = checkKey;
-key.form.onsubmit = (event) => {
+keyField.onchange = checkKey;
+form("access").onsubmit = (event) => {
   event.preventDefault();
   checkKey();
 };
+form("access").querySelector(".sign-out").onclick = () => {
+  signOut();
+  location.reload();
+};
+addEventListener("signedout", () => showFailure({ kind: "signed_out" }));
+addEventListener("hashchange", followLink);
 // A file dropped beside a box would else replace the page.
 window.ondragover = window.ondrop = (event) => event.preventDefault();
+followLink();

@@ -1,11 +1,12 @@
-// Bars and pitch contours. Positions are percentages, so text keeps its size at any width.
+// Bars, pitch contours and timelines. Positions are percentages, so text keeps its size at any width.
 
-import { element, shape } from "./dom.js";
+import { clock, element, shape } from "./dom.js";
 
 const HEIGHT = 120;
+const LANE = 22;
 const HERTZ = [50, 70, 100, 150, 200, 300, 400, 650];
 const STEPS_S = [1, 2, 5, 10, 20, 60, 120];
-const MOST_TICKS = 8;
+const MOST_TICKS = 6;
 const LARGEST_GLIDE = 1.3;
 
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
@@ -37,12 +38,26 @@ export function contours(tracks, roles) {
     const line = shape("path", { class: role, d: path(track, y) });
     const plot = shape("svg", { height: HEIGHT, role: "img", "aria-label": `Pitch of the ${role} clip` },
       ...hertzAxis(HERTZ.filter((one) => low <= one && one <= high), y),
-      ...timeAxis(seconds),
+      ...timeAxis(seconds, HEIGHT + 18),
       shape("svg", { viewBox: `0 0 ${seconds} ${HEIGHT}`, preserveAspectRatio: "none", class: "data" }, line));
     return element("figure", "",
       element("figcaption", "note", `${track.name} (${role}): ${median}`),
       element("div", "plot", plot));
   });
+}
+
+/** One voice's row of a timeline of `seconds`: its turns, solid where they are `sure`. */
+export function lane(turns, sure, seconds) {
+  const block = (className) => ({ start, end }) => shape("rect", {
+    class: className, x: percent(start / seconds), y: 0, width: percent((end - start) / seconds), height: LANE,
+  });
+  const label = `Speaks at ${turns.map(({ start, end }) => `${clock(start)} to ${clock(end)}`).join(", ")}`;
+  return shape("svg", { height: LANE, class: "lane", role: "img", "aria-label": label },
+    ...turns.map(block("unsure")), ...sure.map(block("sure")));
+}
+
+export function clockAxis(seconds) {
+  return shape("svg", { height: 18, "aria-hidden": true }, ...timeAxis(seconds, 14, clock));
 }
 
 function quantile(sorted, share) {
@@ -64,11 +79,8 @@ function hertzAxis(ticks, y) {
   ]);
 }
 
-function timeAxis(seconds) {
+function timeAxis(seconds, y, label = (time) => `${time} s`) {
   const step = STEPS_S.find((one) => seconds / one <= MOST_TICKS);
-  return Array.from({ length: Math.floor(seconds / step) + 1 }, (_, at) => shape(
-    "text",
-    { x: percent(at * step / seconds), y: HEIGHT + 18, "text-anchor": "middle" },
-    `${at * step} s`,
-  ));
+  return Array.from({ length: Math.floor(seconds / step) + 1 }, (_, at) =>
+    shape("text", { x: percent(at * step / seconds), y, "text-anchor": "middle" }, label(at * step)));
 }

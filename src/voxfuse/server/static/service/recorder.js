@@ -2,13 +2,19 @@
 
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 
-/** Record until `signal` aborts or `maxSeconds` pass. `progress` gets the seconds and the peak. */
+/**
+ * Record until `signal` aborts or `maxSeconds` pass. `progress` gets the seconds and the peak.
+ * Returns null if nothing was recorded, as when the browser's question is never answered.
+ */
 export async function record({ signal, maxSeconds, progress }) {
-  if (!navigator.mediaDevices) throw new Error("Recording needs HTTPS, or localhost.");
-  const stream = await navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED });
+  if (!navigator.mediaDevices) throw new DOMException("Not a secure context", "SecurityError");
+  const aborted = new Promise((done) => (signal.onabort = () => done(null)));
+  const opening = navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED });
   const context = new AudioContext();
   try {
-    await context.audioWorklet.addModule("capture.js");
+    const ready = Promise.all([opening, context.audioWorklet.addModule("capture.js")]);
+    const [stream] = (await Promise.race([ready, aborted])) ?? [];
+    if (!stream) return null;
     const capture = new AudioWorkletNode(context, "capture", {
       numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit",
     });
@@ -16,8 +22,8 @@ export async function record({ signal, maxSeconds, progress }) {
     let count = 0;
     context.createMediaStreamSource(stream).connect(capture);
     await new Promise((done) => {
-      if (signal.aborted) done();
-      signal.onabort = stream.getAudioTracks()[0].onended = done;
+      aborted.then(done);
+      stream.getAudioTracks()[0].onended = done;
       capture.port.onmessage = ({ data }) => {
         if (count + data.length > samples.length) return done();
         samples.set(data, count);
@@ -26,9 +32,10 @@ export async function record({ signal, maxSeconds, progress }) {
       };
     });
     capture.port.onmessage = null;
-    return wav(samples.subarray(0, count), context.sampleRate);
+    return count ? wav(samples.subarray(0, count), context.sampleRate) : null;
   } finally {
-    for (const track of stream.getTracks()) track.stop();
+    // This also closes a microphone that is allowed after the recording was cancelled.
+    opening.then((stream) => stream.getTracks().forEach((track) => track.stop()), () => {});
     context.close();
   }
 }

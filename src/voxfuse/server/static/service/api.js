@@ -1,0 +1,85 @@
+// Calling the service. The key goes in a header. One that was typed stays in this page's memory;
+// that of a sign-in link is kept for the tab, as the link cannot be used again after a reload.
+
+const PULSE_MS = 5_000;
+const SILENCE_MS = 20_000;
+const LONGEST_MS = 300_000;
+const FROM_A_PROXY = { 413: "too_large", 502: "unreachable", 503: "unreachable", 504: "no_answer" };
+
+export const keyField = document.getElementById("key");
+
+/** What `GET /v1/access` last gave: the key's scopes, and the service's limits. */
+export const access = { scopes: [], max_seconds: 120 };
+
+/** A request that failed. `kind` is the API's, or the page's own; the API's other fields are kept. */
+export class Failure extends Error {
+  constructor(kind, fields = {}) {
+    super(kind);
+    Object.assign(this, fields, { kind });
+  }
+}
+
+export const linkKey = () => sessionStorage.getItem("key");
+export const signOut = () => sessionStorage.removeItem("key");
+
+export async function signIn(token) {
+  sessionStorage.setItem("key", (await request("sign-in", new URLSearchParams(), token)).key);
+}
+
+/** GET an operation, or POST `body` to it. Returns the answer, or throws a `Failure`. */
+export async function ask(operation, body) {
+  const secret = linkKey() ?? keyField.value.trim();
+  if (!secret) throw new Failure("no_key");
+  try {
+    return await request(operation, body, secret);
+  } catch (failure) {
+    if (failure.kind !== "unauthorized" || secret !== linkKey()) throw failure;
+    signOut();
+    dispatchEvent(new Event("signedout"));
+    throw new Failure("signed_out");
+  }
+}
+
+export async function readAccess() {
+  Object.assign(access, await ask("access"));
+  dispatchEvent(new Event("access"));
+}
+
+async function request(operation, body, secret) {
+  if (!/^[\w-]+$/.test(secret)) throw new Failure("unauthorized");
+  const stop = new AbortController();
+  const endWatch = watch(() => stop.abort());
+  let response, text;
+  try {
+    const headers = { Authorization: `Bearer ${secret}` };
+    response = await fetch(`v1/${operation}`, { method: body ? "POST" : "GET", headers, body, signal: stop.signal });
+    text = await response.text();
+  } catch {
+    throw new Failure(stop.signal.aborted ? "no_answer" : "unreachable", { operation });
+  } finally {
+    endWatch();
+  }
+  const answer = response.headers.get("content-type") === "application/json" ? JSON.parse(text) : null;
+  if (response.ok && answer) return answer;
+  const wait = Number(response.headers.get("retry-after"));
+  const kind = answer?.error ?? FROM_A_PROXY[response.status] ?? "broken";
+  throw new Failure(kind, { ...answer, operation, wait, status: response.status });
+}
+
+/** Call `giveUp` when the service stops answering its health check, which tells slow from frozen. */
+function watch(giveUp) {
+  const ended = new AbortController();
+  const longest = setTimeout(giveUp, LONGEST_MS);
+  let timer;
+  const pulse = async () => {
+    timer = setTimeout(giveUp, SILENCE_MS);
+    await fetch("health", { signal: ended.signal }).catch(() => {});
+    clearTimeout(timer);
+    if (!ended.signal.aborted) timer = setTimeout(pulse, PULSE_MS);
+  };
+  timer = setTimeout(pulse, PULSE_MS);
+  return () => {
+    ended.abort();
+    [timer, longest].forEach(clearTimeout);
+  };
+}

@@ -147,7 +147,9 @@ def length(work):
                 if file.frames == minutes * 60 * RATE:
                     break
     for name, *before in [("compare", known), ("analyze", "--no-cache")]:
-        short, long = (voxfuse(name, *before, work / f"{minutes}.wav") for minutes in (18, 180))
+        short, long = (
+            voxfuse(name, *before, f"{work}/{minutes}.wav@one-voice") for minutes in (18, 180)
+        )
         ratio = long.seconds / short.seconds
         yield Row(f"{name}: 3 hours, times 18 minutes", long, short, ratio, most=11)
         yield Row(f"{name}: 3 hours, MB", long, None, long.peak_mb, most=LIMIT_MB)

@@ -15,7 +15,7 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.processing import random_processing
 from voxfuse.features.speech_network import network_inputs
 
-STEPS = 6000
+STEPS = 3000
 BATCH_FRAMES = 8000
 WIDTH = 48
 DILATIONS = (1, 2, 4, 8, 16, 32, 1)

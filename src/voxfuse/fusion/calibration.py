@@ -20,7 +20,7 @@ _BIAS_RELEVANCE, _WEIGHT_RELEVANCE, _EFFECT_RELEVANCE = 0.3, 1.0, 5.0
 """The penalties on a change to a parent's bias, log weights and effects of the condition, with
 one new speaker. They fall in proportion to the number of speakers."""
 _NEUTRAL_RELEVANCE = 100.0
-"""As how many speakers the parent's effects of the condition on the neutral scores count."""
+"""MAP relevance factor, in speakers, for the quality-dependent score offsets."""
 
 
 def trial_terms(model: Floats, probe: Floats) -> Floats:

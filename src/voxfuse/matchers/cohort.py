@@ -64,12 +64,12 @@ class Cohort:
         return cls(settings, arrays)
 
     @cached_property
-    def _members(self) -> Roster:
+    def members(self) -> Roster:
         return Roster(unpack(self.arrays))
 
     @cached_property
     def _handsets(self) -> Ints:
-        return self.arrays["handsets"] if "handsets" in self.arrays else by_condition(self._members)
+        return self.arrays["handsets"] if "handsets" in self.arrays else by_condition(self.members)
 
     def detect_handsets(self, matcher: Matcher[Any], probes: Sequence[Reference]) -> Ints:
         """Each probe's class among the cohort's labels; if it has none, by the condition."""
@@ -135,7 +135,7 @@ class Cohort:
     def _against(
         self, matcher: Matcher[Any], block: Sequence[Reference], *, as_models: bool
     ) -> Iterator[tuple[str, Floats]]:
-        models, probes = (block, self._members) if as_models else (self._members, block)
+        models, probes = (block, self.members) if as_models else (self.members, block)
         scores = matcher.score(models, probes, Pairs.all(len(models), len(probes)))
         for name, values in scores.columns.items():
             table = values.reshape(len(models), len(probes))

@@ -12,12 +12,11 @@ import torch
 from torch import nn
 
 from voxfuse.errors import InputError
-from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.types import Floats, Progress
 
 _WINDOW_SAMPLES, _CLASSES_PER_BATCH = 25_600, 32
 _RMS = 0.05
-_FFT_SIZE, _HOP, _BANDS, _WIDTH = 400, 160, 40, 256
+_RATE, _FFT_SIZE, _HOP, _BANDS, _WIDTH = 16_000, 400, 160, 40, 256
 
 
 class Teacher(nn.Module):
@@ -59,8 +58,8 @@ class Teacher(nn.Module):
 def _slaney_bands() -> Floats:
     """Return (bins, bands) triangles of unit area, linear below 1 kHz and logarithmic above."""
     log_step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(ANALYSIS_RATE / 2000) / log_step, _BANDS + 2)
+    mels = np.linspace(0, 15 + np.log(_RATE / 2000) / log_step, _BANDS + 2)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
-    hertz = np.fft.rfftfreq(_FFT_SIZE, 1 / ANALYSIS_RATE)
+    hertz = np.fft.rfftfreq(_FFT_SIZE, 1 / _RATE)
     triangles = [np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(_BANDS)]
     return (np.column_stack(triangles) * 2 / (edges[2:] - edges[:-2])).astype(np.float32)

@@ -32,7 +32,7 @@ class Training(Settings):
     trials: int = Field(default=120_000, ge=1000)
     """How many held-out trials are drawn for the calibration."""
     unfamiliar_share: float = Field(default=0.4, ge=0, le=1)
-    """The share of the first corpus's trials that are shifted as if they came from another."""
+    """The share of trials shifted up as if they shared an unfamiliar set-up; and again, a text."""
     penalty: float = Field(default=1e-4, gt=0)
     """How strongly the calibration's dependence on the condition is held back."""
 

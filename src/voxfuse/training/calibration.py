@@ -12,12 +12,13 @@ from voxfuse.casework.phonetics import with_measures
 from voxfuse.casework.validation import CARD_KEY, Side, Validation
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpus import Corpus
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.system import System
+from voxfuse.tasks.diarization import located, read_located
 from voxfuse.training.augmentation import fullest_piece
 from voxfuse.training.card import corpus_facts, data_notes, measure
 from voxfuse.training.case_sides import CaseSideMaker
@@ -67,14 +68,17 @@ def calibrate(
         voxfuse.errors.InputError: examples: ...
     """
     parent = System.load(system)
-    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    corpus = read_located(corpus, parent)
     settings, seed = parent.recipe.training, parent.recipe.training.seed
     plan = make_plan(
         [corpus], settings, network_sessions(parent.scorer.matchers), (known, questioned)
     )
     check_headers(utterance.source for utterance in (*plan.known, *plan.questioned))
     likes = [list(map(Source.parse, names)) for names in (known_like, [like] if like else [])]
-    conditions = [[_target_condition(parent, source) for source in sources] for sources in likes]
+    conditions = [
+        [_target_condition(parent, located(source, parent)) for source in sources]
+        for sources in likes
+    ]
 
     extractor = with_measures(parent.extractor)
     maker = CaseSideMaker(extractor, settings, AnalysisCache.open(enabled=cache), jobs, progress)

@@ -11,7 +11,7 @@ from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import eer
 from voxfuse.features.speech import SpeechDetector
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpus import Corpus
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings
@@ -22,6 +22,7 @@ from voxfuse.system.extractor import Extractor
 from voxfuse.system.pretrained import load_network
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.system import System
+from voxfuse.tasks.diarization import read_located
 from voxfuse.training.augmentation import COPIES, Augmenter, read_sounds
 from voxfuse.training.card import corpus_facts, data_notes, measure
 from voxfuse.training.fusion import fit_fusion, settle_cohorts
@@ -71,7 +72,7 @@ def train(
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     named = (corpus, *further_corpora)
-    corpora = [each if isinstance(each, Corpus) else read_corpus(each) for each in named]
+    corpora = [read_located(each) for each in named]
     _check_separate(corpora)
     matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
     plan = make_plan(corpora, recipe.training, network_sessions(matchers))

@@ -24,11 +24,10 @@ from voxfuse.types import Bools, Floats, Ints, Progress
 _GROUPS = 5
 _LEAST_GAIN = 0.02
 """The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
-_DOMAIN_SHIFTS = {"embedding": 0.25, "supervector": 0.6, "gmm-ubm": 0.6}
-_OTHER_DOMAIN_SHIFT = 0.35
-"""How far a matcher's scores rise in an unfamiliar corpus, as a share of the gap between the
-classes. They follow the default system's card. The spectral ones are about twice the card's
-largest, since those matchers score the microphone itself."""
+_SHIFTS = {"embedding": (0.25, 0.15), "supervector": (0.6, 0.85), "gmm-ubm": (0.6, 0.85)}
+_OTHER_SHIFTS = (0.35, 0.15)
+"""How far a matcher's scores rise when both recordings share an unfamiliar set-up, and when they
+share a text, as shares of the gap between the classes. docs/training.md gives their source."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 
@@ -54,30 +53,30 @@ def class_gap(scores: Floats, is_target: Bools) -> Floats:
     return np.ma.filled(targets.mean(axis=0) - impostors.mean(axis=0), 0)
 
 
-def _domain_shift(recipe: Recipe, cue: str | Node) -> float:
+def _shifts(recipe: Recipe, cue: str | Node) -> tuple[float, float]:
     columns = [cue] if isinstance(cue, str) else cue.columns
     return max(
-        _DOMAIN_SHIFTS.get(settings.kind, _OTHER_DOMAIN_SHIFT)
+        _SHIFTS.get(settings.kind, _OTHER_SHIFTS)
         for name, settings in recipe.matchers.items()
         if any(fnmatchcase(name, column.partition(".")[0]) for column in columns)
     )
 
 
 def _afresh(held_out: HeldOut, recipe: Recipe) -> _Fit:
-    """Fit with an allowance for recordings that share a device or an accent that the corpus lacks.
+    """Fit with an allowance for recordings that share a set-up that the corpora lack, or a text.
 
-    They score higher whoever speaks, and one pair cannot show it, so some of the first corpus's
-    trials are shifted. Those of a further corpus are unfamiliar as they are.
+    They score higher whoever speaks, and one pair cannot show it. So some trials are shifted up
+    for each cause, by an exponentially distributed amount, as only its mean is known.
     """
     settings = recipe.training
 
     def fit(names: tuple[str, ...], matrix: Floats, rows: Ints) -> Calibrator:
         scores, is_target = matrix[rows], held_out.table.is_target[rows]
-        familiar = held_out.corpora[rows] == 0
-        shares = [_domain_shift(recipe, recipe.cues.get(name, name)) for name in names]
-        shifts = class_gap(scores[familiar], is_target[familiar]) * shares
-        draws = np.random.default_rng(settings.seed).random(len(rows))
-        scores = scores + np.outer(familiar & (draws < settings.unfamiliar_share), shifts)
+        first = held_out.corpora[rows] == 0
+        shares = np.transpose([_shifts(recipe, recipe.cues.get(name, name)) for name in names])
+        random, size = np.random.default_rng(settings.seed), (len(rows), len(shares))
+        amounts = (random.random(size) < settings.unfamiliar_share) * random.exponential(size=size)
+        scores = scores + amounts @ shares * class_gap(scores[first], is_target[first])
         return Calibrator.fit(scores, held_out.terms[rows], is_target, penalty=settings.penalty)
 
     return fit

@@ -45,6 +45,7 @@ def train_network(
 ) -> None:
     """Train a speaker network, on a GPU if there is one. Run it again to resume."""
     from voxfuse.io.corpus import read_corpus
+    from voxfuse.tasks.diarization import read_located
     from voxfuse.training import network
 
     values = {"steps": steps, "batch_size": batch_size, "seed": seed}
@@ -59,7 +60,7 @@ def train_network(
         raise InputError(f"{out}: exists; --force replaces it")
     with progress_bars() as progress:
         summary = network.train_network(
-            list(zip(map(read_corpus, corpora), weights, strict=True)),
+            list(zip(map(read_located, corpora), weights, strict=True)),
             out,
             settings=settings,
             hold_out={name for path in hold_out or () for name in read_corpus(path).speakers},

@@ -21,7 +21,7 @@ _LEAST_VOICE_GROWTH = 0.1
 """Hours hold more coughs and laughs, so a voice also needs this times the root of the speech."""
 _REPEAT_COSINE = 0.95
 """Only windows of the same audio are so alike."""
-_SAME_COSINE = 0.87
+_SAME_COSINE = 0.83
 """Clusters whose cosine lies above a limit are one voice. The next terms adjust this one."""
 _UNCERTAINTY = 0.6
 """What is taken off the limit, times the root of the sum of the clusters' inverse seconds."""

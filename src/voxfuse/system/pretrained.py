@@ -17,6 +17,7 @@ class HubModel:
     revision: str
     file: str
     sha256: str
+    front_end: str
     credit: str
 
 
@@ -26,6 +27,7 @@ HUB_MODELS = {
         revision="0743f301363dec56491a490f6d6cbc9d67f9a3bf",
         file="3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
         sha256="aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+        front_end="3d-speaker",
         credit="CAM++ by the 3D-Speaker project; Apache-2.0",
     )
 }
@@ -33,8 +35,9 @@ HUB_MODELS = {
 
 def load_network(settings: EmbeddingSettings) -> EmbeddingMatcher:
     """Return the unfitted matcher of the network that a recipe names, with its spec filled in."""
-    if (hub := HUB_MODELS.get(settings.model)) and not settings.licence:
-        settings = settings.model_copy(update={"licence": hub.credit})
+    if hub := HUB_MODELS.get(settings.model):
+        known = {"front_end": hub.front_end, "licence": settings.licence or hub.credit}
+        settings = settings.model_copy(update=known)
     return EmbeddingMatcher.from_model(settings, read_model(settings.model))
 
 

@@ -40,12 +40,16 @@ def synthetic_voices(
 
 
 def mixed(vectors: Floats, conditions: Floats, random: np.random.Generator) -> list[Reference]:
-    """Draw from the Gaussian of each vector's neighbourhood, in which every member weighs alike."""
+    """Return a vector with the mean and spread of each neighbourhood, and near none of its members.
+
+    A random half of the members' deviations is added to their mean, and the rest subtracted.
+    """
     centred = unit_length(vectors - vectors.mean(axis=0))
     references = []
     for rows in np.argsort(-centred @ centred.T, axis=1)[:, :MIXED_SPEAKERS]:
         mean = vectors[rows].mean(axis=0)
-        drawn = mean + random.choice([-1, 1], len(rows)) @ (vectors[rows] - mean) / len(rows) ** 0.5
+        signs = random.permutation(np.resize([-1, 1], len(rows)))
+        drawn = mean + signs @ vectors[rows] / len(rows) ** 0.5
         condition = Condition(*conditions[rows].mean(axis=0).tolist())
         references.append(Reference({"embedding": drawn.astype(np.float16)}, condition))
     return references

@@ -20,12 +20,12 @@ from voxfuse.io.source import RecordingLike, Source, load_pieces
 from voxfuse.io.timeline import Span, gaps, merged, overlap
 from voxfuse.io.timings import words_within
 from voxfuse.matchers.base import Reference
+from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import EmbeddingMatcher
-from voxfuse.matchers.packing import unpack
 from voxfuse.models.clustering import Clusters, Crowd, Windows, find_speakers
 from voxfuse.runtime.threads import on_one_thread
 from voxfuse.system.diarization import Diarization, Turn, Voice
-from voxfuse.types import Arrays, Bools, Floats, Ints, Seconds
+from voxfuse.types import Bools, Floats, Ints, Seconds
 
 _STEP_S: Seconds = 0.01
 _WINDOW, _HOP = 150, 75
@@ -64,12 +64,12 @@ class Diarizer:
     detector: SpeechDetector
     network: EmbeddingMatcher
     back_end: EmbeddingMatcher
-    cohort: Arrays = field(repr=False)
+    cohort: Cohort | None = field(repr=False)
     fingerprint: str
 
     @cached_property
     def _crowd(self) -> Crowd:
-        members = unpack(self.cohort) if self.cohort else []
+        members = self.cohort.members if self.cohort else ()
         return Crowd(self.back_end.compensated(members).astype(np.float32))
 
     @on_one_thread

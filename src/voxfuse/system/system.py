@@ -145,7 +145,7 @@ class System(SystemParts):
         for name in (self.search_matcher or "", *self.recipe.searchable):
             network, back_end = matchers.get(name), self.scorer.matchers.get(name)
             if isinstance(network, EmbeddingMatcher) and isinstance(back_end, EmbeddingMatcher):
-                cohort = self.scorer.cohorts[name].arrays if name in self.scorer.cohorts else {}
+                cohort = self.scorer.cohorts.get(name)
                 return Diarizer(
                     self.detector, network, back_end, cohort, self.fingerprints.calibration
                 )

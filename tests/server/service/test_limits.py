@@ -7,6 +7,7 @@ import httpx
 import numpy as np
 import pytest
 
+from tests.io.audio.test_whole_files import mux
 from tests.server.service.calls import client, coded, post, refusal, wav
 from tests.signals import NOT_SPEECH, RATE
 from tests.store.parts import clip, path
@@ -67,6 +68,17 @@ def test_unusable_fields_and_files_are_named(admin, store):
 def test_a_name_is_the_same_however_a_form_spells_it(admin, store, name, body):
     store.enroll(name, clip("linda-1"))
     assert admin.post("/v1/speakers/show", content=body).json()["name"] == name
+
+
+def test_a_track_is_chosen_by_a_field(admin, tmp_path):
+    tracks = [clip("linda-1")[0], clip("john-2")[0]]
+    both = mux(tmp_path / "two", "matroska", "flac", tracks).read_bytes()
+    assert post(admin, "identify", audio=both).json()["choice"] == {"what": "track", "count": 2}
+    chosen, alone = (
+        post(admin, "identify", **fields).json()["candidates"][0]["log10_lr"]
+        for fields in ({"audio": both, "track": 2}, {"audio": wav("john-2")})
+    )
+    assert chosen == pytest.approx(alone, abs=0.05)
 
 
 def test_a_file_name_selects_nothing(admin):

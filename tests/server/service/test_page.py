@@ -228,7 +228,8 @@ def test_a_clip_that_is_recorded_through_tls_is_compared_with_a_dropped_one(site
 
         drop(box, notes=b"my notes")
         form.locator(".verdict").wait_for(state="detached")
-        assert press(form).startswith("“notes” cannot be used")
+        assert plain(press(form)).startswith("“notes” cannot be used")
+        assert "this is text" in form.locator(".error details").text_content()
 
 
 @pytest.mark.parametrize(

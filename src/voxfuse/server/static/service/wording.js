@@ -1,7 +1,7 @@
 // Failures and warnings in plain words: the cause, and what to do next.
 
 import { access } from "./api.js";
-import { duration, element, minutesLeft, panel, sentence } from "./dom.js";
+import { duration, element, minutesLeft, note, panel, sentence } from "./dom.js";
 
 const ASK_THE_OPERATOR = "ask the person who runs the service";
 const OUTCOME_UNKNOWN = {
@@ -46,7 +46,9 @@ const FAILURES = {
     "Check the spelling, with its capitals and accents, or enrol them first."],
   bad_challenge: () => ["These digits are no longer valid", "Get new digits, and record yourself saying them."],
   bad_input: ({ file, detail }) => (file
-    ? [`“${file}” cannot be used`, `The reason: ${sentence(detail.slice(file.length + 2))}`, "Choose another file, or record a clip."]
+    ? [`“${file}” cannot be used`,
+      "It is damaged, or is not a kind of sound file that this service reads. Record a clip, or choose a WAV, MP3 or FLAC file.",
+      element("details", "", element("summary", "", "Technical details"), note(detail))]
     : ["That cannot be used", `The reason: ${sentence(detail)}`]),
 };
 

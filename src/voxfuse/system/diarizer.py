@@ -34,8 +34,9 @@ _PAUSE_S: Seconds = 0.2
 """No window reaches across a longer pause, since the speaker may change in it."""
 _TURN_PAUSE_S: Seconds = 0.75
 """A shorter pause of one speaker belongs to the turn."""
-_SNAP = 20
-"""How many frames a change of speaker may move, to the quietest moment."""
+_CEPSTRA = 24
+_MOST_RATIO = 3.0
+"""The most that one frame's log likelihood ratio counts in placing a change."""
 _BESIDE_CHANGE = 25
 """The frames to each side of a change without a pause, in which both may be speaking."""
 _LEAST_MARGIN, _LEAST_FIT = 0.05, 0.45
@@ -45,15 +46,15 @@ _LEAST_SPAN_S: Seconds = 0.2
 
 @dataclass(frozen=True, eq=False)
 class EmbeddedSpeech:
-    """All that diarization keeps of a piece of audio: about 7 MB for an hour."""
+    """All that diarization keeps of a piece of audio: about 25 MB for an hour."""
 
     vectors: Floats
     sizes: Ints
     """How many frames each window stands for; together they are all of the frames."""
     joined: Bools
     times: Floats
-    levels: Floats
-    """The time and the log energy of each frame of speech."""
+    cepstra: Floats
+    """The time and the cepstrum of each frame of speech."""
     end: Seconds
 
 
@@ -89,22 +90,22 @@ class Diarizer:
         ]
         vectors = self.back_end.compensated(references).astype(np.float32)
         end = sample.recording.parts[-1].span.end
-        return EmbeddedSpeech(vectors, sizes, joined > 0, times, energies.max(axis=1), end)
+        return EmbeddedSpeech(vectors, sizes, joined > 0, times, _cepstra(energies), end)
 
     @on_one_thread
     def cluster(
         self, name: str, pieces: Sequence[EmbeddedSpeech], *, speakers: int | None = None
     ) -> Diarization:
         """Find the voices in a recording's pieces. Without speech there are none."""
-        vectors, sizes, joined, times, levels = (
+        vectors, sizes, joined, times, cepstra = (
             np.concatenate([getattr(piece, column) for piece in pieces])
-            for column in ("vectors", "sizes", "joined", "times", "levels")
+            for column in ("vectors", "sizes", "joined", "times", "cepstra")
         )
         if not len(sizes):
             return Diarization(name, pieces[-1].end, (), (), (), ())
         windows = Windows(vectors, sizes * _STEP_S, joined)
         clusters = find_speakers(windows, self._crowd, count=speakers)
-        labels, unsure = _label_frames(clusters, sizes, levels)
+        labels, unsure = _label_frames(clusters, sizes, cepstra)
         order = labels[np.sort(np.unique(labels, return_index=True)[1])].tolist()
         names = {label: f"voice{number}" for number, label in enumerate(order, 1)}
         changes = np.flatnonzero((np.diff(labels) != 0) | (np.diff(times) > _TURN_PAUSE_S)) + 1
@@ -180,28 +181,51 @@ def _windows(times: Floats) -> Ints:
     return np.array(rows, int).reshape(-1, 4)
 
 
-def _label_frames(clusters: Clusters, sizes: Ints, levels: Floats) -> tuple[Ints, Bools]:
+def _cepstra(log_energies: Floats) -> Floats:
+    bands = log_energies.shape[1]
+    cosines = np.cos(np.outer(np.arange(bands) + 0.5, np.arange(_CEPSTRA)) * np.pi / bands)
+    return (log_energies @ (cosines / bands).astype(np.float32)).astype(np.float16)
+
+
+def _label_frames(clusters: Clusters, sizes: Ints, cepstra: Floats) -> tuple[Ints, Bools]:
     """Return each frame's cluster, and whether it is doubtful.
 
-    A change between overlapping windows is put where their scores cross, and then at the quietest
-    moment nearby.
+    A change between overlapping windows moves to the frame where a Gaussian of each voice's
+    cepstra, fitted on this recording, makes it likeliest.
     """
     own, scores = clusters.labels, clusters.scores
     leads = scores[np.arange(len(own)), own][:, None] - scores
     margins = np.where(own[:, None] == np.arange(clusters.count), np.inf, leads).min(axis=1)
-    labels = own.repeat(sizes)
+    labels, borders = own.repeat(sizes), np.cumsum(sizes)
     unsure = ((margins < _LEAST_MARGIN) | (clusters.fit < _LEAST_FIT)).repeat(sizes)
-    borders, smoothed = np.cumsum(sizes), np.convolve(levels, np.ones(5))[2:]
+    models = [_Gaussian(cepstra[labels == label]) for label in range(clusters.count)]
+    # A window that is a whole turn keeps its middle.
+    is_alone = (own != np.roll(own, 1)) & (own != np.roll(own, -1))
+    reach = np.where(is_alone, (sizes - 1) // 2, sizes - 1)
     for right in np.flatnonzero(clusters.windows.joined & (own != np.roll(own, 1))):
-        left = right - 1
-        before, after = max(leads[left, own[right]], 1e-3), max(leads[right, own[left]], 1e-3)
-        first, last = borders[left] - sizes[left] // 2, borders[left] + sizes[right] // 2
-        crossing = first + round((last - first) * before / (before + after))
-        near = np.arange(max(crossing - _SNAP, first), min(crossing + _SNAP, last) + 1)
-        change = near[smoothed[near].argmin()]
-        labels[first:change], labels[change:last] = own[left], own[right]
+        before, after, border = own[right - 1], own[right], borders[right - 1]
+        first, last = border - reach[right - 1], border + reach[right]
+        ratios = models[before].score(cepstra[first:last]) - models[after].score(
+            cepstra[first:last]
+        )
+        totals = np.cumsum(np.r_[0, ratios.clip(-_MOST_RATIO, _MOST_RATIO)])
+        change = first + totals.argmax()
+        labels[change:border], labels[border:change] = after, before
         unsure[max(change - _BESIDE_CHANGE, 0) : change + _BESIDE_CHANGE] = True
     return labels, unsure
+
+
+class _Gaussian:
+    def __init__(self, frames: Floats) -> None:
+        frames = frames[:: 1 + len(frames) // 20_000].astype(float)
+        self._mean, covariance = frames.mean(axis=0), np.cov(frames.T, bias=True)
+        covariance += np.diag(0.1 * np.diag(covariance) + 1e-4)
+        self._whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    def score(self, frames: Floats) -> Floats:
+        """Return each frame's log likelihood, but for a constant."""
+        distances = np.square((frames - self._mean) @ self._whitening.T).sum(axis=1)
+        return np.log(np.diag(self._whitening)).sum() - distances / 2
 
 
 def _edges(times: Floats, first: int, after: int) -> tuple[Seconds, Seconds]:

@@ -32,7 +32,8 @@ HEADER = [
     "Strangers, the rest enrolled",
     "True, alone",
     "Impostors, alone",
-    "Impostors, among other corpora",
+    "Impostors, others added",
+    "Impostors, among others only",
     "Named rightly",
     "Named wrongly",
     "Strangers named",
@@ -113,11 +114,13 @@ def verify_rates(store, known, probes, sexes, outsiders):
         for row in rows
         if row != owner and sexes[names[row]] == sexes[names[owner]]
     ]
+    foreign = len(rows) + np.arange(len(outsiders))
     cohorts = {
         "all": lambda row, probe: rows[rows != row],
         "rest": lambda row, probe: rows[(rows != row) & (rows != owners[probe])],
         "alone": lambda row, probe: rows[:0],
-        "outsiders": lambda row, probe: len(rows) + np.arange(len(outsiders)),
+        "flooded": lambda row, probe: np.r_[rows[rows != row], foreign],
+        "outsiders": lambda row, probe: foreign,
     }
 
     def accepts(cohort, row, probe):
@@ -134,7 +137,7 @@ def verify_rates(store, known, probes, sexes, outsiders):
         ),
     )
     columns = [("all", targets), ("all", impostors), ("rest", impostors), ("alone", targets)]
-    columns += [("alone", impostors), ("outsiders", impostors)]
+    columns += [("alone", impostors), ("flooded", impostors), ("outsiders", impostors)]
     print(f"  {len(targets)} true and {len(impostors)} impostor trials")
     return [np.mean([accepts(cohort, *trial) for trial in trials]) for cohort, trials in columns]
 
@@ -175,7 +178,7 @@ def measure(system, corpora):
     rates["mean"] = table.mean(axis=0)
     print_table(HEADER, ([name, *(f"{rate:.1%}" for rate in row)] for name, row in rates.items()))
     verifies = table[:, [1, 4]].max() <= 0.015 and table[:, 0].mean() >= 0.65
-    return verifies and table[0, 6] >= 0.75 and table[0, 8] <= 0.02
+    return verifies and table[0, 7] >= 0.75 and table[0, 9] <= 0.02
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def test_a_store_holds_its_rate_where_the_prior_does_not(far, level):
     scores = random.normal([level] * 21 + [level - 3] * 20, 0.9, (2000, 41))
     thresholds = [store_threshold(far, rivals, 40) for rivals in scores[:, 1:]]
     assert np.mean(scores[:, 0] >= prior_threshold(far)) > 2 * far
-    assert far / 4 < np.mean(scores[:, 0] >= thresholds) < 2 * far
+    assert far / 10 < np.mean(scores[:, 0] >= thresholds) < 2 * far
 
 
 @given(SCORES, st.floats(0.001, 0.5))

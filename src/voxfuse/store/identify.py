@@ -26,6 +26,8 @@ from voxfuse.types import Floats
 SHORTLIST_SIZE = 32
 BATCH = 200
 """Speakers whose references are in memory at once."""
+_CHANCES_PER_PERSON = 0.5
+"""A stranger has a chance with each enrolled person of their sex."""
 _LEAD = 0.3
 """By how much, in log10 LR, the best candidate must lead the next."""
 _COSINES_AT_ONCE = 1 << 23
@@ -147,11 +149,12 @@ class Index:
             best = [best[row] for row in order]
         if not best:
             return Search([], 0, None)
-        # A stranger has a chance with each enrolled person of their sex.
-        far = DEFAULT_FAR / ((count + 1) // 2)
         ratios = scores.log10_lr[order, 0].tolist(), scores.unbounded[order, 0].tolist()
         candidates = map(Candidate, (each.person.name for each in best), *ratios)
-        threshold = scores.threshold(far, order[0], 0, order[1:], count - 1)
+        # The shortlist is chosen for being near, so the best counts as one of its population.
+        crowd = replace(scores.crowd(order[0], order[1:]), count=count - 1, own=1.0)
+        chances = max(count * _CHANCES_PER_PERSON, 1)
+        threshold = scores.threshold(DEFAULT_FAR, order[0], 0, order[1:], crowd, chances=chances)
         return Search(list(zip(best, candidates, strict=True)), count, round(threshold, 3))
 
     def closest_pairs(

@@ -20,10 +20,13 @@ SMALLEST_FAR = 0.001
 RANKS = 8
 """How many of a probe's best scores against the others are used."""
 
-_CAUTION, _LEAST_CAUTION = 1.3, 0.85
-_SPREAD, _SPREAD_RELEVANCE = 0.9, 1.0
-_RAISING_RELEVANCE, _LOWERING_RELEVANCE = 1.5, 6.0
-_STRETCH = 1.15
+_FLOOR_SHARE = 0.45
+_MOST_ALIKE = 14
+"""So that a flood of unlike voices cannot make the best rivals seem rarer than they are."""
+_SPREAD, _SPREAD_RELEVANCE = 0.9, 2.0
+"""The usual standard deviation of impostors' log10 LRs, and its weight against a probe's own."""
+_RAISING_COUNT, _LOWERING_COUNT = 2.0, 7.0
+"""With so many others enrolled, a threshold has moved halfway from the prior."""
 _UNSHARED_MARGIN = 0.3
 _NORMAL = NormalDist()
 
@@ -67,17 +70,16 @@ def checked_far(system: System, far: float | None) -> float:
 
 
 def prior_threshold(far: float) -> float:
-    """Return the threshold for a store that holds nobody else."""
-    return round(_CAUTION * _calibrated_threshold(far), 2)
+    """Return the threshold for a store that holds nobody else.
 
-
-def _calibrated_threshold(far: float) -> float:
-    """Return the threshold that holds this rate for calibrated, normally distributed log ratios.
-
-    Impostors' ln LR then has a mean of -m and a variance of 2m. The share that reaches t is highest
-    at m = t, where t lies sqrt(2t) standard deviations above the mean.
+    An impostor's mean ratio is at most 1, so by Markov's inequality at most 1 in t reach t.
     """
-    return max(-_NORMAL.inv_cdf(far), 0) ** 2 / (2 * math.log(10))
+    return -math.log10(far)
+
+
+def lowest_threshold(far: float) -> float:
+    """Return the floor, under which no choice of enrolled speakers can push a threshold."""
+    return _FLOOR_SHARE * prior_threshold(far)
 
 
 def overconfidence(system: System, results: TrialResults) -> Floats:
@@ -96,7 +98,15 @@ def overconfidence(system: System, results: TrialResults) -> Floats:
     return _UNSHARED_MARGIN + np.fmax(fused - (alone[0] if alone else fused), 0)
 
 
-def store_threshold(far: float, rivals: Floats, count: int, *, raised: float = 0.0) -> float:
+def store_threshold(
+    far: float,
+    rivals: Floats,
+    count: int,
+    *,
+    raised: float = 0.0,
+    kinship: float = 1.0,
+    chances: float = 1.0,
+) -> float:
     """Return the threshold for one probe, from its scores against other enrolled speakers.
 
     Args:
@@ -104,30 +114,26 @@ def store_threshold(far: float, rivals: Floats, count: int, *, raised: float = 0
         rivals: The probe's unbounded log10 LRs against the others, or just the best of them.
         count: How many others there are.
         raised: The trial's `overconfidence`, which is added to the prior and to the floor.
+        kinship: From 0 to 1, how far the others are of the claimed speaker's population. They can
+            always raise the threshold, but lower it only in this proportion.
+        chances: Against how many people an impostor is tried, among whom `far` is shared.
     """
     prior = prior_threshold(far) + raised
     if not len(rivals):
         return prior
-    measured = max(_extrapolated(far, rivals, count), lowest_threshold(far) + raised)
-    relevance = _RAISING_RELEVANCE if measured > prior else _LOWERING_RELEVANCE
-    return prior + (measured - prior) * count / (count + relevance)
+    # The store knows nobody's sex, so half of the others are taken to share the speaker's.
+    alike = min((count + 1) // 2, max(_MOST_ALIKE, round(chances)))
+    measured = max(_extrapolated(far / chances, rivals, alike), lowest_threshold(far) + raised)
+    halfway, weight = (_RAISING_COUNT, 1.0) if measured > prior else (_LOWERING_COUNT, kinship)
+    return prior + (measured - prior) * weight * count**2 / (count**2 + halfway**2)
 
 
-def lowest_threshold(far: float) -> float:
-    """Return the floor, under which no choice of enrolled speakers can push a threshold."""
-    return _LEAST_CAUTION * _calibrated_threshold(far)
-
-
-def _extrapolated(far: float, rivals: Floats, count: int) -> float:
-    """Fit a normal upper tail to the best scores, and return the score that `far` of it reaches.
-
-    The store knows nobody's sex, so half of the others are taken to share the speaker's.
-    """
-    alike = (count + 1) // 2
+def _extrapolated(far: float, rivals: Floats, alike: int) -> float:
+    """Fit a normal tail to the best of `alike` scores, and return the score that `far` reach."""
     best = np.sort(rivals)[::-1][: min(RANKS, alike)]
     expected = -np.array([_NORMAL.inv_cdf((rank + 0.5) / alike) for rank in range(len(best))])
     centred = expected - expected.mean()
     spread = (centred @ best + _SPREAD_RELEVANCE * _SPREAD) / (
         centred @ centred + _SPREAD_RELEVANCE
     )
-    return float(best.mean() + spread * (-_STRETCH * _NORMAL.inv_cdf(far) - expected.mean()))
+    return float(best.mean() + spread * (-_NORMAL.inv_cdf(far) - expected.mean()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
@@ -112,7 +113,7 @@ class Claim:
             layout, person = tables.read_state(connection).using(system), self.claimant(connection)
             stored = records.references_of(connection, layout, person)
             accepted = replays.accepted_probes(connection, person) if person else []
-            cohort = Cohort([], 0)
+            cohort = Cohort([], np.empty(0))
             if probe.voice and self.threshold is None:
                 speaker_id = person.id if person else 0
                 cohort = Cohort.load(connection, system, layout, speaker_id, probe.voice)

@@ -29,7 +29,7 @@ def test_the_prior_holds_its_rate_for_calibrated_ratios_of_any_strength(far):
 
 
 @pytest.mark.parametrize("far", [0.05, 0.01])
-@pytest.mark.parametrize("level", [0, 1, 2])
+@pytest.mark.parametrize("level", [1, 2, 3])
 def test_a_store_holds_its_rate_where_the_prior_does_not(far, level):
     """Same-sex impostors score `level` on average, and the other sex far less."""
     random = np.random.default_rng(0)

@@ -20,7 +20,7 @@ SMALLEST_FAR = 0.001
 RANKS = 8
 """How many of a probe's best scores against the others are used."""
 
-_FLOOR_SHARE = 0.45
+_FLOOR_SHARE = 0.35
 _MOST_ALIKE = 14
 """So that a flood of unlike voices cannot make the best rivals seem rarer than they are."""
 _SPREAD, _SPREAD_RELEVANCE = 0.9, 2.0

@@ -44,12 +44,13 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     assert "speakers reenroll" in run.out
     assert "Panayotov" in (system_folder("campplus") / "card.md").read_text("utf-8")
     shutil.rmtree("data/corpora")
-    assert "pretrained" in cli("compare", *PAIR, "--json").json["cues"]
+    whole = [f"{path}@one-voice" for path in PAIR]  # The stand-in network cannot count voices.
+    assert "pretrained" in cli("compare", *whole, "--json").json["cues"]
     assert "pretrained" not in cli("compare", *PAIR, "--system", "default", "--json").json["cues"]
     assert cli("verify", "john", PAIR[1], "--store", "old.db", "--json").out == before
 
     cli("systems", "use", "default")
-    assert "pretrained" in cli("compare", *PAIR, "--system", "campplus", "--json").json["cues"]
+    assert "pretrained" in cli("compare", *whole, "--system", "campplus", "--json").json["cues"]
     assert in_use(cli) == ["default"]
     assert cli("systems", "install", "campplus").status == 0
     assert (in_use(cli), host.starts) == (["campplus"], [0, 0])

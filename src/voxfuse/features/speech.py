@@ -65,7 +65,7 @@ class LearnedDetection(Settings):
     """Speech is what a small network, trained against music, animals and noise, takes for it."""
 
     kind: Literal["learned"] = "learned"
-    threshold: float = Field(default=0.5, gt=0, lt=1)
+    threshold: float = Field(default=0.6, gt=0, lt=1)
     """The probability above which a frame may be speech."""
     peak_threshold: float = Field(default=0.8, ge=0, lt=1)
     """The mean probability that a stretch must reach for 0.2 s, or it is dropped."""

@@ -79,7 +79,9 @@ def rebuild_system(options):
             for name, ids in {"adults": ADULTS, "children": CHILDREN}.items()
         ),
     ]
-    recipe = voxfuse.Recipe.load().model_copy(update={"training": Training(max_files=6, trials=80_000)})
+    recipe = voxfuse.Recipe.load().model_copy(
+        update={"training": Training(max_files=6, trials=80_000)}
+    )
     with progress_bars() as progress:
         system = voxfuse.train(
             *corpora, recipe=recipe, sounds=options.sounds, credit=SYSTEM_CREDIT, progress=progress

@@ -86,6 +86,7 @@ def singles(options):
     for corpus, condition in [*ROWS, ("eval", "long")]:
         trials = trial_list(options.work, corpus, condition)
         names = {name for line in trials.read_text().splitlines() for name in line.split()[1:]}
+        names = sorted(names)[:: options.every]
         results = diarize_many([trials.parent / name for name in names], system=options.system)
         count = sum(len(getattr(found, "speakers", ())) > 1 for found in results)
         refused, total = refused + count, total + len(names)
@@ -175,6 +176,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="part")
     parser.add_argument("--system", dest="system_name", default="default")
     parser.add_argument("--senko")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth single speaker's file")
     options = parser.parse_args()
     options.system = voxfuse.System.load(options.system_name)
     rows = [row for part in options.parts or PARTS for row in PARTS[part](options)]

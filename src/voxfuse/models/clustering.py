@@ -29,7 +29,7 @@ _AMPLE_S: Seconds = 30
 """More speech makes a cluster no surer: what is left is the speaker's own variation."""
 _CROWDING = 2.0
 """What is added to the limit for each unit of `Crowd.excess`."""
-_EXCESS_RANGE = -0.05, 0.1
+_MOST_EXCESS = 0.1
 _SUCCESSION, _CONVERSING = 0.15, 0.4
 """What is taken off for clusters that never alternate, and the rate at which nothing is."""
 _NEIGHBOURS = slice(-40, -10)
@@ -91,7 +91,7 @@ class Crowd:
         """Return how much closer each centre's neighbours are than is usual in the crowd."""
         if len(self.vectors) < -5 * _NEIGHBOURS.start:
             return np.zeros(len(centres))
-        return np.clip(self._closeness(centres) - self._usual, *_EXCESS_RANGE)
+        return np.clip(self._closeness(centres) - self._usual, 0, _MOST_EXCESS)
 
     @cached_property
     def _usual(self) -> float:

@@ -170,7 +170,7 @@ def _cut(part: Audio, span: Span) -> Audio:
 
 def _windows(times: Floats) -> Ints:
     """Return rows of first frame, frame after, frames stood for, and 1 if joined to the last."""
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     pauses = np.flatnonzero(np.diff(times) > _PAUSE_S) + 1
     for first, after in pairwise([0, *pauses, len(times)]) if len(times) else ():
         count = 1 + max(0, round((after - first - _WINDOW) / _HOP))
@@ -178,7 +178,7 @@ def _windows(times: Floats) -> Ints:
         starts = np.linspace(first, after - size, count).round().astype(int)
         borders = np.r_[first, (starts[1:] + starts[:-1] + size) // 2, after]
         rows += zip(starts, starts + size, np.diff(borders), np.arange(count) > 0, strict=True)
-    return np.array(rows, int).reshape(-1, 4)
+    return np.array(rows, np.intp).reshape(-1, 4)
 
 
 def _cepstra(log_energies: Floats) -> Floats:

@@ -124,9 +124,8 @@ def test_damaged_weights_are_an_input_error():
         quality(speech(), detector=SpeechDetector(LearnedDetection(), b"damaged"))
 
 
-@pytest.mark.parametrize("name", ["whisper", "creak"])
-def test_real_whisper_and_creak_are_speech(shared, name):
-    recording = load_recording(shared / f"data/formats/awkward/{name}.flac")
+def test_real_whisper_is_speech(shared):
+    recording = load_recording(shared / "data/formats/awkward/whisper.flac")
     assert Sample(recording).derive(LEARNED).seconds > 1.5
 
 

@@ -41,7 +41,7 @@ class Filterbank(Settings):
     >>> sample = Sample(load_recording("examples/john-1.flac"))
     >>> (frames,) = sample.derive(Filterbank(bands=24))
     >>> frames.values.shape
-    X
+    (1036, 24)
     """
 
     bands: int = Field(default=64, ge=2, le=128)

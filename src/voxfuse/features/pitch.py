@@ -74,7 +74,7 @@ class Pitch(Settings):
     >>> sample = Sample(load_recording("examples/john-1.flac"))
     >>> track = sample.derive(Pitch(floor_hz=60, step_s=0.01))
     >>> print(f"{np.nanmedian(track.f0):.0f} Hz")
-    X
+    120 Hz
     """
 
     floor_hz: Hertz = Field(default=75.0, ge=20.0)

@@ -63,7 +63,7 @@ class Prosody(UnitAnalysis):
     >>> sample = Sample(load_recording("examples/john-1.flac"))
     >>> measures = sample.derive(Prosody())
     >>> len(measures.units), measures.pause_counts
-    X
+    (34, {'short': 2, 'medium': 3, 'long': 0})
     """
 
     stylisation_semitones: float = Field(default=2.0, ge=0.0)

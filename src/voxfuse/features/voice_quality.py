@@ -50,7 +50,7 @@ class VoiceQuality(UnitAnalysis):
     >>> from voxfuse.io.source import load_recording
     >>> sample = Sample(load_recording("examples/john-1.flac"))
     >>> print(f"{sample.derive(VoiceQuality()).overall['jitter_local']:.1%}")
-    X
+    2.8%
     """
 
     shortest_period_s: Seconds = Field(default=0.0001, gt=0.0)

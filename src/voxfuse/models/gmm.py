@@ -151,7 +151,7 @@ def fit_gmm(
 
     Examples:
         >>> frames = np.random.default_rng(0).normal([-3, 3], 1, (500, 2)).reshape(-1, 1)
-        >>> sorted(fit_gmm(frames, 2).means.round().ravel().tolist())
+        >>> sorted(fit_gmm(frames, 2, iterations=60).means.round().ravel().tolist())
         [-3.0, 3.0]
     """
     random = np.random.default_rng(seed)

@@ -65,7 +65,7 @@ def calibrate(
     Examples:
         >>> calibrate("examples", like="examples/john-1.flac")
         Traceback (most recent call last):
-        voxfuse.errors.InputError: examples: ...
+        voxfuse.errors.InputError: examples/cori-1.flac: cannot tell whose speech this is...
     """
     parent = System.load(system)
     corpus = read_located(corpus, parent)

@@ -68,7 +68,7 @@ def train(
     Examples:
         >>> train("examples", recipe="classic")
         Traceback (most recent call last):
-        voxfuse.errors.InputError: examples: ...
+        voxfuse.errors.InputError: examples/cori-1.flac: cannot tell whose speech this is...
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     named = (corpus, *further_corpora)

@@ -42,6 +42,9 @@ def install_system(
 
     >>> install_system("campplus").cues[0]  # doctest: +SKIP
     'pretrained'
+    >>> install_system("default")
+    Traceback (most recent call last):
+    voxfuse.errors.InputError: default: cannot be installed; choose from campplus
     """
     folder = installed_folder(name)
     if needs_fitting(name, force=force):

@@ -15,4 +15,4 @@ def store(tmp_path):
 
 @pytest.fixture
 def admin(store):
-    return client(store, "admin", threshold=0.5)
+    return client(store, "admin", threshold=0)

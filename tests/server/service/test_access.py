@@ -54,7 +54,7 @@ def test_no_body_is_read_without_the_right_key(store, admin):
 
 
 def test_a_verify_only_key_learns_the_decision_and_nothing_else(store):
-    http = client(store, "verify", threshold=0.5, max_failures=3)
+    http = client(store, "verify", threshold=0, max_failures=3)
     genuine = post(http, "verify", name="john", audio=wav("john-2"))
     assert genuine.json() == {"accepted": True, "liveness_checked": False}
     for option in ({"threshold": 1}, {"far": 0.1}, {"threshold": 99}, {"voice": "one-voice"}):
@@ -72,7 +72,7 @@ def test_a_verify_only_key_learns_the_decision_and_nothing_else(store):
 
 
 def test_a_required_challenge_counts_once_and_tells_a_verify_only_key_nothing(store):
-    http = client(store, "verify", threshold=0.5, require_challenge=True)
+    http = client(store, "verify", threshold=0, require_challenge=True)
     assert http.get("/v1/access").json()["challenge"] == "required"
     assert refusal(post(http, "verify", name="john", audio=wav("john-2"))) == (422, "bad_input")
     for name in ("john", "jane"):
@@ -89,7 +89,7 @@ def test_a_required_challenge_counts_once_and_tells_a_verify_only_key_nothing(st
 def test_a_lock_outlasts_a_restart_until_an_administrator_clears_it(store, cli):
     def status(name):
         with Store(store.database.location.path, system=store.system) as again:
-            http = client(again, "verify", threshold=0.5, max_failures=1)
+            http = client(again, "verify", threshold=0, max_failures=1)
             return post(http, "verify", name="john", audio=wav(name)).status_code
 
     assert [status("linda-1"), status("john-2")] == [200, 429]

@@ -1,9 +1,9 @@
 """How often `verify` and `identify` err on each corpus, with default settings.
 
-    OMP_NUM_THREADS=1 python benchmarks/store_decisions.py [--system SYSTEM] [--probes N]
+    OMP_NUM_THREADS=1 python benchmarks/store_decisions.py WORK [--system SYSTEM]
 
-Three files of each speaker are enrolled, and impostors have the claimed speaker's sex. The exit
-status is 1 if too many impostors are accepted, or too few true speakers.
+WORK keeps the panel's audio, as for `panel.py`. Three clean clips of each speaker are enrolled, and
+impostors have the claimed speaker's sex. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -14,10 +14,13 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from panel import bench_folder
 
 from voxfuse import Store, System
 from voxfuse.cli.output import print_table
 from voxfuse.io.corpus import read_corpus
+from voxfuse.io.source import Source
+from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.store.cohort import VoiceScores
 from voxfuse.store.errors import OddRecordingError
 from voxfuse.store.thresholds import DEFAULT_FAR
@@ -48,6 +51,10 @@ def split(corpus):
     sessions = defaultdict(lambda: defaultdict(list))
     for entry in read_corpus(SPEECH / corpus):
         sessions[entry.speaker][entry.session].append(entry.source)
+    return split_sessions(sessions)
+
+
+def split_sessions(sessions):
     known, probes = {}, []
     for speaker, own in sessions.items():
         first, *others = own.values()
@@ -74,24 +81,15 @@ def share(label, flags):
     return sum(flags) / len(flags)
 
 
-def extracted(system, corpus, most_probes):
+def extracted(system, corpus, work):
     """Return the extractions to enrol by speaker, the (speaker, extraction) probes, and sexes."""
-    known, probes = split(corpus)
-    by_speaker = {name: [file for own, file in probes if own == name] for name in known}
-    extract = system.extractor.extract
-    return (
-        {
-            name: [each for each in map(extract, files) if each.voice]
-            for name, files in known.items()
-        },
-        [
-            (name, each)
-            for name, files in by_speaker.items()
-            for each in map(extract, files[:most_probes])
-            if each.voice
-        ],
-        {entry.speaker: entry.sex for entry in read_corpus(SPEECH / corpus)},
-    )
+    sessions, cache = defaultdict(lambda: defaultdict(list)), AnalysisCache.open()
+    for file in sorted((bench_folder(work, corpus) / "clean").iterdir()):
+        speaker, session, _ = file.stem.rsplit("-", 2)
+        if (found := system.extractor.extract(Source.parse(file), cache=cache)).voice:
+            sessions[speaker]["" if session == "x" else session].append(found)
+    sexes = {entry.speaker: entry.sex for entry in read_corpus(SPEECH / corpus)}
+    return *split_sessions(sessions), sexes
 
 
 def pooled(system, known):
@@ -183,10 +181,8 @@ def measure(system, corpora):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("work", type=Path)
     parser.add_argument("--system", default="default")
-    parser.add_argument("--probes", type=int, help="at most this many for each speaker")
     options = parser.parse_args()
     chosen = System.load(options.system)
-    sys.exit(
-        not measure(chosen, {name: extracted(chosen, name, options.probes) for name in CORPORA})
-    )
+    sys.exit(not measure(chosen, {name: extracted(chosen, name, options.work) for name in CORPORA}))

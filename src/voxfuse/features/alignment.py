@@ -139,15 +139,19 @@ def says_digits(samples: Sequence[Sample], digits: str) -> bool:
         ]
     )
     spoken = spoken + np.random.default_rng(0).normal(0, _DITHER * spoken.std(), len(spoken))
-    if _digits_heard(spoken, digits) < len(digits) - len(digits) // _DIGITS_PER_SLIP:
+    right, fits = _digits_heard(spoken, digits)
+    if not fits or right < len(digits) - len(digits) // _DIGITS_PER_SLIP:
         return False
     # Speech that is too unclear fits whatever is asked for, and so fits a decoy as well.
     decoy = "".join(str((int(digit) + 3) % 10) for digit in digits)
-    return _digits_heard(spoken, decoy) <= _DECOY_SHARE * len(digits)
+    return _digits_heard(spoken, decoy)[0] <= _DECOY_SHARE * len(digits)
 
 
-def _digits_heard(samples: Floats, digits: str) -> int:
-    """Decode as many digits as were asked for, favouring those, and count the ones in place."""
+def _digits_heard(samples: Floats, digits: str) -> tuple[int, bool]:
+    """Decode as many digits as were asked for, favouring those.
+
+    Return how many are in place, and whether the audio sounds like digits at all.
+    """
     from pocketsphinx import Decoder
 
     beams = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
@@ -162,8 +166,10 @@ def _digits_heard(samples: Floats, digits: str) -> int:
     ]
     decoder.add_fsg("digits", decoder.create_fsg("digits", 0, len(digits), steps))
     decoder.activate_search("digits")
-    heard = [word.text for word, _ in _decode(decoder, samples)]
-    return sum(digit == asked for digit, asked in zip(heard, digits, strict=False))
+    found = _decode(decoder, samples)
+    right = sum(word.text == asked for (word, _), asked in zip(found, digits, strict=False))
+    frames = sum(word.seconds for word, _ in found) / _FRAME_S
+    return right, sum(score for _, score in found) >= _LEAST_LOG_SCORE * frames
 
 
 def _aligning_decoder(texts: Sequence[str]) -> Any:

@@ -76,7 +76,8 @@ def _trials(
         return scores.accepts(far, model, probe, claimed=claimed, others=others)
 
     claimed, probes = np.nonzero(rows[:, None] != owners)
-    impostors = [accepted(row, probe, row) for row, probe in zip(claimed, probes, strict=True)]
+    trials = zip(claimed.tolist(), probes.tolist(), strict=True)
+    impostors = [accepted(row, probe, row) for row, probe in trials]
     best = np.argsort(-scores.unbounded[claimed, probes])[:_CLOSEST_PAIRS]
     ids = np.array([each.person.id for each in sample])
     pairs = np.sort([ids[claimed[best]], ids[owners[probes[best]]]], axis=0).T.tolist()

@@ -25,7 +25,7 @@ COHORT_SIZE = 48
 """How many others a claim is measured against, so that its cost does not grow with the store."""
 _SCORED = RANKS + 4
 _NEIGHBOURS = 4
-_KINSHIP_RAMP = (0.7, 0.9)
+_KINSHIP_RAMP = (0.65, 0.85)
 """A speaker's closeness to the others, relative to the usual, at which kinship is 0 and 1."""
 _PROBE_SHARE = 0.55
 """The usual closeness counts as at least this share of the probe's, so junk is nobody's kin."""

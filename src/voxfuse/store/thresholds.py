@@ -20,14 +20,14 @@ SMALLEST_FAR = 0.001
 RANKS = 8
 """How many of a probe's best scores against the others are used."""
 
-_FLOOR_SHARE = 0.35
+_PRIOR_SHARE, _FLOOR_SHARE = 0.75, 0.25
 _MOST_ALIKE = 14
 """So that a flood of unlike voices cannot make the best rivals seem rarer than they are."""
-_SPREAD, _SPREAD_RELEVANCE = 0.9, 2.0
+_SPREAD, _SPREAD_RELEVANCE = 0.7, 1.5
 """The usual standard deviation of impostors' log10 LRs, and its weight against a probe's own."""
 _RAISING_COUNT, _LOWERING_COUNT = 2.0, 7.0
 """With so many others enrolled, a threshold has moved halfway from the prior."""
-_UNSHARED_MARGIN = 0.3
+_ONE_CORPUS_MARGIN, _UNSHARED_MARGIN = 0.0, 0.5
 _NORMAL = NormalDist()
 
 
@@ -70,11 +70,12 @@ def checked_far(system: System, far: float | None) -> float:
 
 
 def prior_threshold(far: float) -> float:
-    """Return the threshold for a store that holds nobody else.
+    """Return the threshold for a store that holds nobody else, before any `overconfidence`.
 
-    An impostor's mean ratio is at most 1, so by Markov's inequality at most 1 in t reach t.
+    With calibrated ratios, at most 1 impostor in t reaches a ratio of t, by Markov's inequality.
+    That bound is loose: if their logarithms are normal, 0.6 of log t holds a rate of 1%.
     """
-    return -math.log10(far)
+    return -_PRIOR_SHARE * math.log10(far)
 
 
 def lowest_threshold(far: float) -> float:
@@ -90,7 +91,7 @@ def overconfidence(system: System, results: TrialResults) -> Floats:
     """
     fused = results.unbounded_log10_lr
     if "corpora" in system.card:
-        return np.zeros(len(fused))
+        return np.full(len(fused), 0.0 if system.card["corpora"] else _ONE_CORPUS_MARGIN)
     column = f"{system.search_matcher}.score"
     alone = [
         results.unbounded_alone[cue] for cue, own in system.recipe.cues.items() if own == column

@@ -28,7 +28,7 @@ BATCH = 200
 """Speakers whose references are in memory at once."""
 _CHANCES_PER_PERSON = 0.5
 """A stranger has a chance with each enrolled person of their sex."""
-_LEAD = 0.3
+_LEAD = 0.2
 """By how much, in log10 LR, the best candidate must lead the next."""
 _COSINES_AT_ONCE = 1 << 23
 _speakers, _references, _vectors = tables.speakers.c, tables.references.c, tables.vectors.c

@@ -20,14 +20,16 @@ SMALLEST_FAR = 0.001
 RANKS = 8
 """How many of a probe's best scores against the others are used."""
 
-_PRIOR_SHARE, _FLOOR_SHARE = 0.75, 0.25
+_FLOOR_SHARE = 0.25
 _MOST_ALIKE = 14
 """So that a flood of unlike voices cannot make the best rivals seem rarer than they are."""
-_SPREAD, _SPREAD_RELEVANCE = 0.7, 1.5
+_SPREAD, _SPREAD_RELEVANCE = 0.6, 1.5
 """The usual standard deviation of impostors' log10 LRs, and its weight against a probe's own."""
 _RAISING_COUNT, _LOWERING_COUNT = 2.0, 7.0
 """With so many others enrolled, a threshold has moved halfway from the prior."""
-_ONE_CORPUS_MARGIN, _UNSHARED_MARGIN = 0.0, 0.5
+_ONE_CORPUS_MARGIN, _UNSHARED_MARGIN = 0.4, 1.1
+_WAIVED_MARGIN = 0.4
+"""The part of a margin that does not bind a threshold which the store has measured."""
 _NORMAL = NormalDist()
 
 
@@ -72,10 +74,11 @@ def checked_far(system: System, far: float | None) -> float:
 def prior_threshold(far: float) -> float:
     """Return the threshold for a store that holds nobody else, before any `overconfidence`.
 
-    With calibrated ratios, at most 1 impostor in t reaches a ratio of t, by Markov's inequality.
-    That bound is loose: if their logarithms are normal, 0.6 of log t holds a rate of 1%.
+    It holds the rate for calibrated, normally distributed log ratios of any strength. Impostors'
+    ln LR then has a mean of -m and a variance of 2m. The share that reaches t is highest at m = t,
+    where t lies sqrt(2t) standard deviations above the mean.
     """
-    return -_PRIOR_SHARE * math.log10(far)
+    return round(max(-_NORMAL.inv_cdf(far), 0) ** 2 / (2 * math.log(10)), 2)
 
 
 def lowest_threshold(far: float) -> float:
@@ -86,8 +89,9 @@ def lowest_threshold(far: float) -> float:
 def overconfidence(system: System, results: TrialResults) -> Floats:
     """Return by how much each trial's ratio may overstate the voice on a shared microphone.
 
-    It is 0 for a system whose calibration had impostors who share a set-up, which is one whose card
-    has `corpora`. Otherwise it is a margin, and what the other cues add to the searching matcher's.
+    It is 0 for a system that was calibrated on several corpora, and a margin for one corpus. A card
+    without `corpora` is of the first release, whose calibration had no impostors on one set-up.
+    That gets a wider margin, and what the other cues add to the searching matcher's ratio.
     """
     fused = results.unbounded_log10_lr
     if "corpora" in system.card:
@@ -124,7 +128,8 @@ def store_threshold(
         return prior
     # The store knows nobody's sex, so half of the others are taken to share the speaker's.
     alike = min((count + 1) // 2, max(_MOST_ALIKE, round(chances)))
-    measured = max(_extrapolated(far / chances, rivals, alike), lowest_threshold(far) + raised)
+    floor = lowest_threshold(far) + max(raised - _WAIVED_MARGIN, 0)
+    measured = max(_extrapolated(far / chances, rivals, alike), floor)
     halfway, weight = (_RAISING_COUNT, 1.0) if measured > prior else (_LOWERING_COUNT, kinship)
     return prior + (measured - prior) * weight * count**2 / (count**2 + halfway**2)
 

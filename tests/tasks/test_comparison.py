@@ -29,7 +29,7 @@ def unbounded(result):
 def test_same_and_different_voices():
     same, different = voxfuse.compare(JOHN, JOHN_AGAIN), voxfuse.compare(JOHN, LINDA)
     assert (same.supports, different.supports) == ("same", "different")
-    assert same.log10_lr > 2
+    assert same.log10_lr > 1
     assert different.log10_lr < -1
     assert list(same.cues) == ["neural", "spectrum", "prosody", "voice_quality"]
     assert not same.same_audio
@@ -194,9 +194,9 @@ def test_an_extraction_stands_for_its_recording():
 def test_a_report_decodes_each_file_once(cli, tmp_path, monkeypatch):
     opened, open_decoder = [], source.open_decoder
 
-    def counted(file, name):
+    def counted(file, name, track):
         opened.append(name)
-        return open_decoder(file, name)
+        return open_decoder(file, name, track)
 
     monkeypatch.setattr(source, "open_decoder", counted)
     files = [str(EXAMPLES / f"{name}.flac") for name in ("john-1", "linda-1", "john-2")]

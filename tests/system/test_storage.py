@@ -20,7 +20,8 @@ def saved(tmp_path):
 
 def test_a_saved_system_gives_the_same_result(saved):
     assert voxfuse.compare(*PAIR, system=saved) == voxfuse.compare(*PAIR)
-    assert {path.suffix for path in saved.iterdir()} == {".json", ".md", ".onnx", ".safetensors"}
+    suffixes = {".json", ".md", ".onnx", ".safetensors", ".weights"}
+    assert {path.suffix for path in saved.iterdir()} == suffixes
 
 
 def test_the_default_is_small_and_was_fitted_from_the_default_recipe():

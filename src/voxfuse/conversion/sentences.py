@@ -13,7 +13,7 @@ from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.cepstra import SpectralFeatures
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech import EnergyDetection, SpeechDetection, SpeechDetector
 from voxfuse.io.corpus import AUDIO_SUFFIXES
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_whole
@@ -114,7 +114,9 @@ class Sentence:
 
 
 def load_sentence(source: Source) -> Sample:
-    sample = Sample(load_whole(source, longest_s=LONGEST_S, what="a sentence"))
+    """Load a sentence with the energy detector, which keeps the weak ends that alignment needs."""
+    recording = load_whole(source, longest_s=LONGEST_S, what="a sentence")
+    sample = Sample(recording, SpeechDetector.of(EnergyDetection()))
     if len(sample.recording.parts) > 1:
         raise InputError(f"{source}: a sentence is one stretch; cut the recording into sentences")
     if not sample.derive(SpeechDetection()).spans:

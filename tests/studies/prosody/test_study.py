@@ -61,7 +61,7 @@ def test_a_stopped_run_resumes_and_writes_every_table(cli, manifest, tmp_path, m
     figures = [f"figure-3.{number}.png" for number in (2, 3, 4, 7, 8)]
     assert all((out / one).is_file() for one in ["report.html", "table-3.9.csv", *figures])
     assert found["facts"]["Words"].endswith("aligned for 47, recognised for 2")
-    assert sum("silence.wav" in warning for warning in found["warnings"]) == 1
+    assert sum("too little speech" in warning for warning in found["warnings"]) == 1
     assert sum("could not be aligned" in warning for warning in found["warnings"]) == 1
     rows = found["tables"]["table-3.9"]["rows"]
     assert [[cell["published"] for cell in row[1:3]] for row in rows] == [

@@ -20,7 +20,8 @@ from voxfuse.training.fit import train
 from voxfuse.types import Progress, no_progress
 
 CORPUS = "librispeech-dev"
-_TRAINING = Training(max_speakers=80, max_files=4, trials=40_000)
+_TRAINING = Training(max_speakers=80, max_files=4, trials=40_000, unfamiliar_share=0.65)
+"""The default has 40% of its trials from unfamiliar corpora, and shifts 40% of the rest too."""
 _RECIPE_PARTS = ("matchers", "cohorts", "cues")
 _NO_WEIGHT = -100.0
 

@@ -16,6 +16,7 @@ from voxfuse.store.thresholds import (
     lowest_threshold,
     overconfidence,
     store_threshold,
+    usual_spread,
 )
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -94,6 +95,7 @@ class VoiceScores:
     """Of the search vectors."""
     model_cosines: Floats
     """(models, models)."""
+    spread: float
 
     @classmethod
     def of(
@@ -106,7 +108,7 @@ class VoiceScores:
             [results.log10_lr, results.unbounded_log10_lr, overconfidence(system, results)],
             (3, len(models), len(probes)),
         )
-        return cls(bounded, unbounded, raised, left @ right.T, left @ left.T)
+        return cls(bounded, unbounded, raised, left @ right.T, left @ left.T, usual_spread(system))
 
     def threshold(
         self, far: float, model: int, probe: int, others: Ints, crowd: Crowd, *, chances: float = 1
@@ -133,6 +135,7 @@ class VoiceScores:
             raised=float(self.overconfidence[model, probe]),
             kinship=float(np.interp(closeness, _KINSHIP_RAMP, (0, 1))),
             chances=chances,
+            spread=self.spread,
         )
 
     def crowd(self, model: int, others: Ints) -> Crowd:

@@ -23,11 +23,11 @@ RANKS = 8
 _FLOOR_SHARE = 0.25
 _MOST_ALIKE = 14
 """So that a flood of unlike voices cannot make the best rivals seem rarer than they are."""
-_SPREAD, _SPREAD_RELEVANCE = 0.6, 1.5
-"""The usual standard deviation of impostors' log10 LRs, and its weight against a probe's own."""
+USUAL_SPREAD, _SPREAD_RELEVANCE = 0.6, 1.5
+"""The least `usual_spread`, and its weight against the spread of a probe's own scores."""
 _RAISING_COUNT, _LOWERING_COUNT = 2.0, 7.0
 """With so many others enrolled, a threshold has moved halfway from the prior."""
-_ONE_CORPUS_MARGIN, _UNSHARED_MARGIN = 0.4, 1.1
+_ONE_CORPUS_MARGIN, _UNSHARED_MARGIN = 0.8, 1.1
 _WAIVED_MARGIN = 0.4
 """The part of a margin that does not bind a threshold which the store has measured."""
 _NORMAL = NormalDist()
@@ -103,6 +103,18 @@ def overconfidence(system: System, results: TrialResults) -> Floats:
     return _UNSHARED_MARGIN + np.fmax(fused - (alone[0] if alone else fused), 0)
 
 
+def usual_spread(system: System) -> float:
+    """Return the standard deviation to expect of the best impostors' log10 LRs.
+
+    That of calibrated log ratios grows with the distance between the classes, which the card's
+    held-out EER gives.
+    """
+    errors = system.card.get("errors")
+    if not errors:
+        return USUAL_SPREAD
+    return USUAL_SPREAD * max(-_NORMAL.inv_cdf(max(errors[0]["eer"], 0.01)), 1)
+
+
 def store_threshold(
     far: float,
     rivals: Floats,
@@ -111,6 +123,7 @@ def store_threshold(
     raised: float = 0.0,
     kinship: float = 1.0,
     chances: float = 1.0,
+    spread: float = USUAL_SPREAD,
 ) -> float:
     """Return the threshold for one probe, from its scores against other enrolled speakers.
 
@@ -122,6 +135,7 @@ def store_threshold(
         kinship: From 0 to 1, how far the others are of the claimed speaker's population. They can
             always raise the threshold, but lower it only in this proportion.
         chances: Against how many people an impostor is tried, among whom `far` is shared.
+        spread: The system's `usual_spread`.
     """
     prior = prior_threshold(far) + raised
     if not len(rivals):
@@ -129,17 +143,15 @@ def store_threshold(
     # The store knows nobody's sex, so half of the others are taken to share the speaker's.
     alike = min((count + 1) // 2, max(_MOST_ALIKE, round(chances)))
     floor = lowest_threshold(far) + max(raised - _WAIVED_MARGIN, 0)
-    measured = max(_extrapolated(far / chances, rivals, alike), floor)
+    measured = max(_extrapolated(far / chances, rivals, alike, spread), floor)
     halfway, weight = (_RAISING_COUNT, 1.0) if measured > prior else (_LOWERING_COUNT, kinship)
     return prior + (measured - prior) * weight * count**2 / (count**2 + halfway**2)
 
 
-def _extrapolated(far: float, rivals: Floats, alike: int) -> float:
+def _extrapolated(far: float, rivals: Floats, alike: int, usual: float) -> float:
     """Fit a normal tail to the best of `alike` scores, and return the score that `far` reach."""
     best = np.sort(rivals)[::-1][: min(RANKS, alike)]
     expected = -np.array([_NORMAL.inv_cdf((rank + 0.5) / alike) for rank in range(len(best))])
     centred = expected - expected.mean()
-    spread = (centred @ best + _SPREAD_RELEVANCE * _SPREAD) / (
-        centred @ centred + _SPREAD_RELEVANCE
-    )
+    spread = (centred @ best + _SPREAD_RELEVANCE * usual) / (centred @ centred + _SPREAD_RELEVANCE)
     return float(best.mean() + spread * (-_NORMAL.inv_cdf(far) - expected.mean()))

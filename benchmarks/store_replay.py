@@ -24,6 +24,7 @@ from voxfuse.features.sample import Sample
 from voxfuse.io.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
+from voxfuse.system.diarization import SeveralVoicesError
 
 random = np.random.default_rng(1)
 
@@ -63,7 +64,7 @@ def measure_copies(store, speakers):
         for kind, copy in (each for clip in own[: 1 + accepted] for each in copies(clip)):
             try:
                 result = store.verify(name, (copy, RATE), remember=False)
-            except TooLittleSpeechError:
+            except (TooLittleSpeechError, SeveralVoicesError):
                 found[kind].append((False, False))
             else:
                 found[kind].append((result.same_audio, result.accepted))

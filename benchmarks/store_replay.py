@@ -76,16 +76,17 @@ def measure_copies(store, speakers):
     return not any(accepted for own in digital for _, accepted in own)
 
 
-def spoken(folder, word, speaker, take):
-    samples = load_recording(folder / word / f"{speaker:08}_NO_{take:02}.wav").parts[0].samples
+def spoken(file):
+    samples = load_recording(file).parts[0].samples
     energy = np.convolve(samples**2, np.ones(160), "same")
     loud = np.flatnonzero(energy > 0.003 * energy.max())
     return samples[max(loud[0] - 400, 0) : loud[-1] + 400]
 
 
 def phrases(folder, speaker, words):
-    """Four takes, with each word starting at the same instant: steadier than any real speaker."""
-    takes = [[spoken(folder, word, speaker, take) for word in words] for take in range(7, 11)]
+    """Up to four takes, with each word starting at the same instant: steadier than any speaker."""
+    files = (sorted((folder / word).glob(f"{speaker:08}_*.wav"))[-4:] for word in words)
+    takes = [[spoken(file) for file in take] for take in zip(*files, strict=False)]
     lengths = [max(map(len, same_word)) for same_word in zip(*takes, strict=True)]
     for take in takes:
         padded = (

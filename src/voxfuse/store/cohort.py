@@ -169,11 +169,12 @@ class Cohort:
         probe: Voiceprint,
     ) -> "Cohort":
         """Take those enrolled just before and after a speaker, who likely share a microphone."""
-        query = select(_speakers.id, _speakers.key, _vectors.vector).where(
-            _vectors.speaker == _speakers.id, _vectors.system == layout.system
-        )
-        before = query.where(_vectors.speaker < speaker_id).order_by(_vectors.speaker.desc())
-        after = query.where(_vectors.speaker > speaker_id).order_by(_vectors.speaker)
+        # With a join, SQLite would read every vector of the system and sort them.
+        own = _vectors.speaker == _speakers.id, _vectors.system == layout.system
+        vector = select(_vectors.vector).where(*own).scalar_subquery().label("vector")
+        query = select(_speakers.id, _speakers.key, vector).where(vector.is_not(None))
+        before = query.where(_speakers.id < speaker_id).order_by(_speakers.id.desc())
+        after = query.where(_speakers.id > speaker_id).order_by(_speakers.id)
         rows = [
             row for side in (before, after) for row in connection.execute(side.limit(COHORT_SIZE))
         ]

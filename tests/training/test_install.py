@@ -35,7 +35,7 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     pinned = replace(PINNED, sha256=hashlib.sha256(MODEL).hexdigest())
     host.patch.setitem(HUB_MODELS, "campplus", pinned)
     cli("enroll", "john", PAIR[0], "--store", "old.db")
-    before = cli("verify", "john", PAIR[1], "--store", "old.db", "--json").out
+    before = cli("verify", "john", PAIR[1], "--store", "old.db", "--no-remember", "--json").out
 
     run = cli("systems", "install", "campplus", "--jobs", 1)
     assert run.status == 0, run.err
@@ -47,7 +47,9 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     whole = [f"{path}@one-voice" for path in PAIR]  # The stand-in network cannot count voices.
     assert "pretrained" in cli("compare", *whole, "--json").json["cues"]
     assert "pretrained" not in cli("compare", *PAIR, "--system", "default", "--json").json["cues"]
-    assert cli("verify", "john", PAIR[1], "--store", "old.db", "--json").out == before
+    assert (
+        cli("verify", "john", PAIR[1], "--store", "old.db", "--no-remember", "--json").out == before
+    )
 
     cli("systems", "use", "default")
     assert "pretrained" in cli("compare", *whole, "--system", "campplus", "--json").json["cues"]

@@ -95,7 +95,7 @@ def conversion(
     enrolment: Annotated[int, typer.Option(min=1, help="Sentences to enrol a voice from.")] = 10,
     threshold: Annotated[
         float | None,
-        typer.Option(metavar="LOG10_LR", help="Accept from here, as `verify`.", show_default="2"),
+        typer.Option(metavar="LOG10_LR", help="Accept from here.", show_default="as `verify`"),
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,

@@ -34,7 +34,8 @@ _ENTRY = "voxfuse_kernel"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _undeclared: list[Callable[..., Any]] = []
 """The kernels that numba does not know yet."""
-_declaring = threading.Lock()
+_linking = threading.Lock()
+"""Without it, two threads link one kernel, and the cache frees a copy while it runs."""
 
 
 class _Linked(NamedTuple):
@@ -60,7 +61,9 @@ def kernel(function: Function) -> Function:
                 raise TypeError(f"{function.__name__} needs C-contiguous arrays")
             kinds.append((array.dtype, array.ndim))
             values += (array.ctypes.data, *array.shape) if array.ndim else (array.item(),)
-        return _linked(function, tuple(kinds)).call(*values)
+        with _linking:
+            linked = _linked(function, tuple(kinds))
+        return linked.call(*values)
 
     _undeclared.append(run)
     return cast(Function, run)
@@ -172,10 +175,9 @@ def _c_function(function: Callable[..., Any], kinds: Kinds) -> Any:
     from numba.extending import overload
 
     options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    with _declaring:
-        while _undeclared:
-            run = _undeclared.pop()
-            overload(run, jit_options=options, strict=False)(_constant(inspect.unwrap(run)))
+    while _undeclared:
+        run = _undeclared.pop()
+        overload(run, jit_options=options, strict=False)(_constant(inspect.unwrap(run)))
     types, parameters, arguments = [], [], []
     for place, (dtype, ndim) in enumerate(kinds):
         name, element = f"argument{place}", numba.from_dtype(dtype)

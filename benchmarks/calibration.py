@@ -18,7 +18,7 @@ from tables import publish
 
 import voxfuse
 from voxfuse.evaluation.metrics import cllr, min_cllr
-from voxfuse.io.corpus import Corpus, Entry, read_corpus
+from voxfuse.io.corpora.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.source import Source
 from voxfuse.training.calibration import calibrate
 

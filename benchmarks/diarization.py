@@ -31,7 +31,7 @@ from speed import ENVIRONMENT, RATE, voxfuse as run_voxfuse
 from tables import ROOT, publish, published
 
 import voxfuse
-from voxfuse.io.archive import Archive
+from voxfuse.io.corpora.archive import Archive
 from voxfuse.tasks import diarize_many, indexing
 from voxfuse.tasks.archives import GROUP_LOG10_LR
 

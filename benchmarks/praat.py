@@ -15,9 +15,9 @@ from parselmouth.praat import call
 from peers import SHARED
 from tables import publish
 
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.pitch import Pitch
+from voxfuse.features.phonetics.voice_quality import MEASURES, VoiceQuality
 from voxfuse.features.sample import Sample
-from voxfuse.features.voice_quality import MEASURES, VoiceQuality
 from voxfuse.io.source import load_recording
 
 EVERY = 8

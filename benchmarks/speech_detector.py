@@ -20,7 +20,12 @@ from silero_vad import get_speech_timestamps_sequence, load_silero_vad
 from tables import publish
 
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import EnergyDetection, LearnedDetection, Speech, SpeechDetector
+from voxfuse.features.speech.detection import (
+    EnergyDetection,
+    LearnedDetection,
+    Speech,
+    SpeechDetector,
+)
 from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Span
 

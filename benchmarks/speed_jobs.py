@@ -34,7 +34,7 @@ def sherpa_embedding():
 def voice_quality(side):
     import praat
 
-    from voxfuse.features.pitch import Pitch
+    from voxfuse.features.phonetics.pitch import Pitch
     from voxfuse.io.source import load_recording
 
     recordings = {path: load_recording(path) for path in sys.argv[2:]}

@@ -15,12 +15,12 @@ import numpy as np
 from store_decisions import SPEECH
 from tables import publish
 
-from voxfuse.features import channels
-from voxfuse.features.alignment import says_digits
 from voxfuse.features.sample import Sample
-from voxfuse.io.corpus import read_corpus
+from voxfuse.features.speech.alignment import says_digits
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
+from voxfuse.simulation import channels
 from voxfuse.store.challenges import DIGITS
 
 NAMES = "zero one two three four five six seven eight nine"

@@ -21,7 +21,7 @@ from peers import SHARED
 from tables import publish
 
 from voxfuse import Store, System
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.source import Source
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.store.cohort import VoiceScores

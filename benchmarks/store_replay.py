@@ -18,13 +18,13 @@ from store_decisions import SPEECH
 from tables import publish
 
 from voxfuse import Store, TooLittleSpeechError
-from voxfuse.features import channels
-from voxfuse.features.audio_fingerprint import AudioFingerprint, is_replay
+from voxfuse.diarization.result import SeveralVoicesError
 from voxfuse.features.sample import Sample
-from voxfuse.io.corpus import read_corpus
+from voxfuse.features.spectral.audio_fingerprint import AudioFingerprint, is_replay
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
-from voxfuse.system.diarization import SeveralVoicesError
+from voxfuse.simulation import channels
 
 SPEAKERS = 10
 random = np.random.default_rng(1)

@@ -21,7 +21,7 @@ from store_decisions import People
 from tables import publish
 
 from voxfuse import Store, System
-from voxfuse.store import tables
+from voxfuse.store.db import tables
 
 FEW, MANY, COPIED = 50, 50_000, 10
 

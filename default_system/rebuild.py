@@ -15,7 +15,7 @@ from pathlib import Path
 
 import voxfuse
 from voxfuse.cli.output import progress_bars
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpora.corpus import Corpus, read_corpus
 from voxfuse.system.pretrained import OWN_NETWORK
 from voxfuse.system.recipe import Training
 

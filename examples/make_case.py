@@ -16,10 +16,10 @@ import numpy as np
 import soundfile
 import soxr
 
-from voxfuse.features import channels
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
+from voxfuse.simulation import channels
 
 TURN_S, REPLY_S, GAP_S = 8, 3, 0.4
 FILES = 8  # of each session of the population

@@ -9,18 +9,18 @@ from PIL import Image
 
 import voxfuse
 from tests.conftest import ROOT
+from tests.io.annotations.test_words import eaf
 from tests.io.audio.signals import encode, save, speech, without_length
-from tests.io.timings.test_words import eaf
 from voxfuse.casework.case import Case
 from voxfuse.conversion import mapping as mappings
 from voxfuse.conversion.mapping import VoiceMapping
 from voxfuse.fusion.score_fusion import ScoreFusion, read_tree, train_method
+from voxfuse.io.annotations.timings import read_turns, read_words
+from voxfuse.io.corpora.corpus import read_corpus, read_face_corpus
 from voxfuse.io.corpora.protocol import read_protocol
-from voxfuse.io.corpus import read_corpus, read_face_corpus
 from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_features, read_score_set, read_scores
 from voxfuse.io.source import load_recording
-from voxfuse.io.timings import read_turns, read_words
 from voxfuse.models.gmm import FullGmm
 from voxfuse.store.enroll import read_listed
 from voxfuse.system.recipe import DATA

@@ -20,7 +20,7 @@ from tests.guides import ROOT, code_blocks, commands, follow
 from tests.score_tables import gaussian_trials
 from tests.signals import NAMES, sample_of, speech
 from voxfuse.cli.app import app
-from voxfuse.features.condition import Condition
+from voxfuse.features.speech.condition import Condition
 from voxfuse.io.corpora.catalogue import CORPORA
 from voxfuse.matchers.base import Background, Pairs, Reference
 
@@ -131,6 +131,18 @@ def test_the_api_page_lists_the_public_names():
     names = re.findall(r"`([\w.]+)`", " ".join(cells))
     assert set(voxfuse.__all__) <= {name.partition(".")[0] for name in names}
     assert all(pkgutil.resolve_name(f"voxfuse.{name}") for name in names)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_python_name_that_is_shown_imports(page):
+    text = PAGES[page]
+    paths = re.findall(r"(?<![\w/.-])voxfuse(?:\.[A-Za-z_]\w*)+", text)
+    for module, names in re.findall(r"^from (voxfuse[\w.]*) import (.*)", text, re.M):
+        paths += [f"{module}.{name}" for name in names.split(", ")]
+    for name, module in re.findall(r"`([\w.]+)[^`]*`\s+(?:in|from)\s+`(voxfuse[\w.]*)`", text):
+        paths.append(f"{module}.{name}")
+    for path in paths:
+        pkgutil.resolve_name(path.replace("NAME", "prosody"))
 
 
 def test_the_example_recipe_loads(tmp_path):

@@ -14,7 +14,7 @@ from tests.guides import code_blocks, follow
 from tests.open_corpora import hosting, librispeech
 from tests.score_tables import gaussian_trials
 from tests.signals import EXAMPLES
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.score_files import read_scores, write_scores
 
 

@@ -19,9 +19,9 @@ import synthesis
 import tinysoundfont
 from silero_vad import load_silero_vad
 
-from voxfuse.features import channels
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
+from voxfuse.simulation import channels
 
 CLIP_S = 8
 CLIP = CLIP_S * RATE

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import signal
 
-from voxfuse.features import channels
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
+from voxfuse.simulation import channels
 
 _STFT = {"nperseg": 512, "noverlap": 384}
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from voxfuse.cli.output import print_table
-from voxfuse.features.channels import with_noise
 from voxfuse.features.filterbank import Filterbank, Frames
-from voxfuse.features.speech import LearnedDetection, Speech
-from voxfuse.features.speech_network import speech_probabilities
+from voxfuse.features.speech.detection import LearnedDetection, Speech
+from voxfuse.features.speech.network import speech_probabilities
+from voxfuse.simulation.channels import with_noise
 
 MIN_SPEECH_S = 0.6
 SENTENCE_FRAMES = 150

@@ -12,8 +12,8 @@ import torch
 from torch import nn
 
 from voxfuse.features.filterbank import Filterbank
-from voxfuse.features.processing import random_processing
-from voxfuse.features.speech_network import network_inputs
+from voxfuse.features.speech.network import network_inputs
+from voxfuse.simulation.processing import random_processing
 
 STEPS = 3000
 BATCH_FRAMES = 8000

@@ -1,15 +1,15 @@
+from .diarization.result import (
+    Diarization as Diarization,
+    SeveralVoicesError as SeveralVoicesError,
+)
 from .errors import (
     InputError as InputError,
     TooLittleSpeechError as TooLittleSpeechError,
     VoxfuseError as VoxfuseError,
 )
+from .notices import Notice as Notice
 from .store.store import Store as Store
-from .system.diarization import (
-    Diarization as Diarization,
-    SeveralVoicesError as SeveralVoicesError,
-)
 from .system.extractor import Extraction as Extraction
-from .system.notices import Notice as Notice
 from .system.recipe import Recipe as Recipe
 from .system.registry import (
     list_systems as list_systems,

@@ -10,15 +10,15 @@ import pytest
 
 from tests.io.audio.signals import RATE, encode, samples_of, save, speech, without_length
 from voxfuse.errors import InputError
+from voxfuse.io.annotations.timings import read_words
 from voxfuse.io.audio import reading
 from voxfuse.io.audio.formats import SndfileDecoder
 from voxfuse.io.audio.media import MediaDecoder
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_scores
 from voxfuse.io.source import Source, load_recording, load_whole
 from voxfuse.io.text import read_text, read_toml
-from voxfuse.io.timings import read_words
 
 
 def peak_of_refusal(read, path, cause):

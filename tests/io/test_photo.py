@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, strategies as st
 from PIL import Image
 
-from tests.faces import coded, face, write_faces
+from tests.faces.photos import coded, face, write_faces
 from tests.signals import EXAMPLES
 from voxfuse import InputError
-from voxfuse.io.corpus import read_face_corpus
+from voxfuse.io.corpora.corpus import read_face_corpus
 from voxfuse.io.photo import load_photo
 from voxfuse.io.source import Source, load_recording, load_voice_and_face
 

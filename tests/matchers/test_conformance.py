@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 from tests.corpora import real_speakers
 from tests.signals import sample_of, speech
-from voxfuse.features.condition import Condition
-from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech.condition import Condition
+from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.source import load_recording
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
 from voxfuse.matchers.cohort import Cohort, CohortSettings

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from voxfuse.features.condition import Condition
+from voxfuse.features.speech.condition import Condition
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
 from voxfuse.matchers.cohort import Cohort, CohortSettings
 from voxfuse.matchers.handsets import UNKNOWN

@@ -3,9 +3,9 @@ import pytest
 
 from tests.signals import NAMES, sample_of, speech
 from voxfuse.errors import InputError
-from voxfuse.features.condition import Condition
-from voxfuse.features.contours import Contours
+from voxfuse.features.phonetics.contours import Contours
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech.condition import Condition
 from voxfuse.matchers.base import Pairs, Reference
 from voxfuse.matchers.streams import StreamsMatcher, StreamsSettings
 from voxfuse.types import no_progress

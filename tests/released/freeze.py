@@ -22,13 +22,13 @@ import soundfile
 import soxr
 
 from tests.conversion.voices import write_voices
-from tests.faces import face, write_faces
+from tests.faces.photos import face, write_faces
 from tests.onnx_models import spread_model
 from tests.signals import EXAMPLES, RATE, noise, speech
 from tests.studies.listening.stimuli import design_of, take_part, write_stimuli
 from voxfuse import Store
 from voxfuse.cli.app import main
-from voxfuse.io.tables import write_table
+from voxfuse.io.scores.tables import write_table
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.studies.listening.experiment import Experiment
 

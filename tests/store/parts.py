@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sqlalchemy import Engine, event, func, select
 
-from tests.faces import write_faces
+from tests.faces.photos import write_faces
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse import System
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.store import records
+from voxfuse.store.db.tables import begin_change
 from voxfuse.store.identify import add_vectors
-from voxfuse.store.tables import begin_change
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training.faces import add_faces

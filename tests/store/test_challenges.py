@@ -15,9 +15,10 @@ import soundfile
 from tests.signals import RATE, noise, sample_of, speech
 from tests.store.parts import reduced, row_count
 from voxfuse import InputError, Store
-from voxfuse.features import alignment
-from voxfuse.features.alignment import says_digits
-from voxfuse.store import ChallengeError, challenges, tables
+from voxfuse.features.speech import alignment
+from voxfuse.features.speech.alignment import says_digits
+from voxfuse.store import ChallengeError, challenges
+from voxfuse.store.db import tables
 
 SLOT = 3 * RATE // 4
 

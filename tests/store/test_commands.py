@@ -10,8 +10,8 @@ import soundfile
 from tests.signals import NOT_SPEECH, RATE, speech
 from tests.store.parts import manifest, path, reduced
 from voxfuse import Store
-from voxfuse.features import channels
-from voxfuse.store import database
+from voxfuse.simulation import channels
+from voxfuse.store.db import database
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import pytest
 import soundfile
 from hypothesis import given, strategies as st
 
-from tests.faces import coded, face, write_faces
+from tests.faces.photos import coded, face, write_faces
 from tests.guides import follow
 from tests.signals import EXAMPLES, NOT_SPEECH, RATE
 from tests.store.parts import clip, manifest, path, reduced, row_count, with_faces
 from voxfuse import InputError, Store, TooLittleSpeechError
-from voxfuse.store import tables
+from voxfuse.store.db import tables
 from voxfuse.store.errors import ConflictError
 from voxfuse.store.verify import voice_threshold
 

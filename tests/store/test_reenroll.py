@@ -2,7 +2,8 @@ import pytest
 
 from tests.store.parts import clip, manifest, path, reduced, row_count
 from voxfuse import Store, System
-from voxfuse.store import enroll, tables
+from voxfuse.store import enroll
+from voxfuse.store.db import tables
 from voxfuse.store.errors import ConflictError
 
 PEOPLE = {"john": f"{path('john-1')}@0-4", "linda": f"{path('linda-1')}@0-4"}

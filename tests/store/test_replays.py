@@ -11,9 +11,15 @@ from scipy import ndimage, signal
 
 from tests.signals import NAMES, RATE, sample_of, speech
 from tests.store.parts import clip, manifest, path, row_count
-from voxfuse.features import channels
-from voxfuse.features.audio_fingerprint import AudioFingerprint, is_replay, same_audio, thinned
-from voxfuse.store import OddRecordingError, records, replays, tables
+from voxfuse.features.spectral.audio_fingerprint import (
+    AudioFingerprint,
+    is_replay,
+    same_audio,
+    thinned,
+)
+from voxfuse.simulation import channels
+from voxfuse.store import OddRecordingError, records, replays
+from voxfuse.store.db import tables
 from voxfuse.store.verify import Claim
 
 

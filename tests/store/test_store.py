@@ -14,7 +14,8 @@ from tests.store.parts import add_crowd, clip, manifest, path, reduced, row_coun
 from voxfuse import InputError, Store, TooLittleSpeechError
 from voxfuse.io.source import read_recording
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import database, enroll, tables
+from voxfuse.store import enroll
+from voxfuse.store.db import database, tables
 from voxfuse.store.errors import (
     ConflictError,
     NameTakenError,

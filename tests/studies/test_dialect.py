@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from tests.signals import RATE, speech
-from voxfuse.io.tables import write_table
+from voxfuse.io.scores.tables import write_table
 from voxfuse.studies import identifier
 from voxfuse.studies.dialect.study import Voice, dialect_findings, study_dialect
 

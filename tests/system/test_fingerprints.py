@@ -7,7 +7,7 @@ import pytest
 
 import voxfuse
 from tests.signals import EXAMPLES
-from voxfuse.features.speech import EnergyDetection, SpeechDetector
+from voxfuse.features.speech.detection import EnergyDetection, SpeechDetector
 from voxfuse.matchers.mixtures import SupervectorSettings
 
 RELEASED = Path(__file__).parents[1] / "released/files"

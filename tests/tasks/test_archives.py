@@ -7,8 +7,8 @@ import pytest
 import voxfuse
 from tests.conversations import TALK, converse, share_of
 from tests.signals import EXAMPLES
-from voxfuse.io.archive import Archive
-from voxfuse.io.tables import read_table
+from voxfuse.io.corpora.archive import Archive
+from voxfuse.io.scores.tables import read_table
 from voxfuse.matchers.base import Pairs
 from voxfuse.tasks import indexing
 

@@ -9,8 +9,8 @@ import soxr
 
 import voxfuse
 from tests.signals import EXAMPLES, NOT_SPEECH, RATE, noise, speech, whispered
-from voxfuse.features import channels
 from voxfuse.io import source
+from voxfuse.simulation import channels
 
 JOHN, JOHN_AGAIN, LINDA, LINDA_AGAIN, CORI = (
     EXAMPLES / f"{name}.flac" for name in ("john-1", "john-2", "linda-1", "linda-2", "cori-1")

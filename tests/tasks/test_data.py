@@ -10,8 +10,8 @@ import pytest
 import voxfuse
 from tests.open_corpora import hosting, librispeech, packed
 from voxfuse.io.corpora.catalogue import CORPORA
-from voxfuse.io.corpus import read_corpus, read_face_corpus
-from voxfuse.io.tables import read_table
+from voxfuse.io.corpora.corpus import read_corpus, read_face_corpus
+from voxfuse.io.scores.tables import read_table
 
 NAME, NOISE = "librispeech-dev-clean", random.Random(0).randbytes(3000)
 CLEAN = librispeech("dev-clean", [("84", "F", "12", "GO ON", NOISE), ("174", "M", "50", "NO", b"")])

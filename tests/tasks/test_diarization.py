@@ -16,13 +16,13 @@ import voxfuse
 from tests.conversations import TALK, converse, share_of
 from tests.signals import EXAMPLES, NAMES, RATE, speech
 from voxfuse.casework import examine
-from voxfuse.features.channels import coded
+from voxfuse.diarization.result import Diarization, Turn, Voice
 from voxfuse.io import load_recording
 from voxfuse.io.timeline import Span
 from voxfuse.reports.case_report import write_case_report
 from voxfuse.reports.page import save_figure
 from voxfuse.reports.timeline_plot import draw_timeline
-from voxfuse.system.diarization import Diarization, Turn, Voice
+from voxfuse.simulation.channels import coded
 from voxfuse.tasks.diarization import read_located
 
 JOHN, CORI = EXAMPLES / "john-2.flac", EXAMPLES / "cori-2.flac"

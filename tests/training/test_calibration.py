@@ -9,22 +9,23 @@ import soundfile
 
 import voxfuse
 from tests.signals import EXAMPLES
-from voxfuse.features import channels
-from voxfuse.features.condition import Condition
-from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech.condition import Condition
+from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.fusion.calibration import Calibrator
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.score_files import read_scores
 from voxfuse.io.source import Source, load_recording
 from voxfuse.runtime.cache import AnalysisCache
+from voxfuse.simulation import channels
+from voxfuse.simulation.conditions import TargetCondition
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.recipe import Training
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training import calibration, nested
 from voxfuse.training.plan import Utterance, make_plan, session_hash
-from voxfuse.training.simulation import Simulator, TargetCondition
+from voxfuse.training.simulation import Simulator
 from voxfuse.training.trials import TrialSide, case_trials
 
 SMALL_SYSTEM = Path(__file__).parents[1] / "released/files/format-1"

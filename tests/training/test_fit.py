@@ -10,8 +10,8 @@ import voxfuse
 from tests.guides import follow
 from tests.onnx_models import spread_model
 from tests.signals import EXAMPLES
-from voxfuse.features.condition import Condition
-from voxfuse.io.corpus import Corpus, Entry, read_corpus
+from voxfuse.features.speech.condition import Condition
+from voxfuse.io.corpora.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.source import Source
 from voxfuse.system.recipe import DATA, Training
 from voxfuse.system.scorer import Scorer

@@ -7,7 +7,7 @@ import soundfile
 from tests.guides import follow
 from tests.signals import EXAMPLES, NAMES
 from voxfuse.features.filterbank import Filterbank
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.matchers.embedding import EmbeddingSettings
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.onnx_network import OnnxNetwork

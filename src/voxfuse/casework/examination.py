@@ -13,16 +13,16 @@ from voxfuse.casework.case import Case
 from voxfuse.casework.commands import command, parse_exhibit
 from voxfuse.casework.validation import ROLES, Validation
 from voxfuse.errors import InputError
-from voxfuse.features.measurements import Measurements
-from voxfuse.features.phonetics import Phonetics
+from voxfuse.features.phonetics.analysis import Phonetics
+from voxfuse.features.phonetics.measurements import Measurements
 from voxfuse.features.sample import PitchRange, Sample
 from voxfuse.io.corpora.listed import files_of
 from voxfuse.io.selectors import NthVoice, TimeSelector
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, merged
+from voxfuse.notices import Notice, notice, texts
 from voxfuse.system.extractor import Extraction, Extractor
-from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.registry import system_name
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint

@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.casework.validation import HASH_DIGITS, Validation
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import spelling_key
+from voxfuse.io.corpora.corpus import spelling_key
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import under, unpack
 from voxfuse.system.system import System

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.features.measurements import Measurements
-from voxfuse.features.phonetics import Phonetics
+from voxfuse.features.phonetics.analysis import Phonetics
+from voxfuse.features.phonetics.measurements import Measurements
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import default_detector
+from voxfuse.features.speech.detection import default_detector
 from voxfuse.matchers.base import Matcher, Pairs, Reference, Scores
 from voxfuse.matchers.measures import AVERAGED, PAUSE_RATES
 from voxfuse.system.extractor import Extractor

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import safetensors.numpy
 
-from voxfuse.features.condition import Condition
+from voxfuse.features.speech.condition import Condition
 from voxfuse.io.scores import LOG10_LR, ScoreTable
 from voxfuse.matchers.packing import under
 from voxfuse.settings import Settings

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from voxfuse.io.archive import Failure
+    from voxfuse.io.corpora.archive import Failure
 
 Inputs = Annotated[
     list[str],

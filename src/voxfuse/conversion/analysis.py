@@ -11,7 +11,7 @@ import numpy as np
 from voxfuse.conversion.envelopes import ORDER, levinson
 from voxfuse.conversion.model import RADIANS_PER_HZ, STEP, HarmonicSpeech, harmonic_counts
 from voxfuse.errors import InputError
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.kernels import contiguous, kernel

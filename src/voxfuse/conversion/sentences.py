@@ -10,11 +10,11 @@ from voxfuse.conversion.analysis import analyse
 from voxfuse.conversion.envelopes import ORDER, envelope_lines, line_frequencies
 from voxfuse.conversion.model import STEP, harmonic_rms
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.features.cepstra import SpectralFeatures
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import EnergyDetection, SpeechDetection, SpeechDetector
-from voxfuse.io.corpus import AUDIO_SUFFIXES
+from voxfuse.features.spectral.cepstra import SpectralFeatures
+from voxfuse.features.speech.detection import EnergyDetection, SpeechDetection, SpeechDetector
+from voxfuse.io.corpora.corpus import AUDIO_SUFFIXES
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath

@@ -12,8 +12,8 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import DEFAULT_COST, Cost, DetCurve, checked_trials, cost_in_bits
-from voxfuse.io.labels import Label
 from voxfuse.io.scores import Names, ScoreTable, number_names
+from voxfuse.io.scores.labels import Label
 from voxfuse.types import Bools, Floats, Ints
 
 _CONTRADICTIONS_ALLOWED = 0.01

@@ -33,8 +33,8 @@ from voxfuse.evaluation.resampling import (
     paired_p_value,
     resample,
 )
-from voxfuse.io.labels import Label
 from voxfuse.io.scores import LOG10_LR, SCORE, UNBOUNDED, ScoreTable, join_scores, number_names
+from voxfuse.io.scores.labels import Label
 from voxfuse.settings import Settings
 from voxfuse.types import Bools, Floats, Ints
 

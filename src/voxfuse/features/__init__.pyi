@@ -8,10 +8,10 @@ from .functions import (
     track_intensity as track_intensity,
     track_pitch as track_pitch,
 )
-from .phonetics import Phonetics as Phonetics
-from .pitch import Pitch as Pitch
-from .prosody import Prosody as Prosody
+from .phonetics.analysis import Phonetics as Phonetics
+from .phonetics.pitch import Pitch as Pitch
+from .phonetics.prosody import Prosody as Prosody
+from .phonetics.tracks import Track as Track
+from .phonetics.voice_quality import VoiceQuality as VoiceQuality
 from .sample import Sample as Sample
-from .speech import SpeechDetection as SpeechDetection
-from .tracks import Track as Track
-from .voice_quality import VoiceQuality as VoiceQuality
+from .speech.detection import SpeechDetection as SpeechDetection

@@ -7,15 +7,15 @@ An unusable recording or setting raises `InputError`.
 
 import numpy as np
 
-from voxfuse.features.cepstral_peak import CepstralPeak, CppsVariant
-from voxfuse.features.formants import Formants
-from voxfuse.features.harmonicity import Harmonicity
-from voxfuse.features.intensity import Intensity
-from voxfuse.features.phonetics import Phonetics
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.analysis import Phonetics
+from voxfuse.features.phonetics.cepstral_peak import CepstralPeak, CppsVariant
+from voxfuse.features.phonetics.formants import Formants
+from voxfuse.features.phonetics.harmonicity import Harmonicity
+from voxfuse.features.phonetics.intensity import Intensity
+from voxfuse.features.phonetics.pitch import Pitch
+from voxfuse.features.phonetics.tracks import Track
+from voxfuse.features.phonetics.voice_quality import VoiceQuality
 from voxfuse.features.sample import PitchRange, Sample
-from voxfuse.features.tracks import Track
-from voxfuse.features.voice_quality import VoiceQuality
 from voxfuse.io.source import RecordingLike, load_recording
 from voxfuse.types import Floats, Hertz, Seconds
 

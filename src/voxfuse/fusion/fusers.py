@@ -13,8 +13,8 @@ from pydantic import Field
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import DetCurve
 from voxfuse.fusion.stage import Fuser, input_curves, nonzero
-from voxfuse.io.labels import Label
 from voxfuse.io.scores import Names, ScoreTable, number_names
+from voxfuse.io.scores.labels import Label
 from voxfuse.types import Arrays, Bools, Floats, Ints
 
 

@@ -19,9 +19,9 @@ from voxfuse.evaluation.summary import can_measure, measured_trials
 from voxfuse.fusion.fusers import Logistic
 from voxfuse.fusion.node import FUSERS, NORMALISERS, Node
 from voxfuse.fusion.tree import FusionTree, cross_fit, fit_tree
-from voxfuse.io.labels import Label
 from voxfuse.io.score_files import ScoreSet
 from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, ScoreTable
+from voxfuse.io.scores.labels import Label
 from voxfuse.io.text import FilePath, read_toml, replacing
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Progress, no_progress

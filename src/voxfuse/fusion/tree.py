@@ -13,8 +13,8 @@ from voxfuse.evaluation.metrics import DetCurve
 from voxfuse.evaluation.resampling import Fold, speaker_folds
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.stage import Fitted
-from voxfuse.io.labels import Label
 from voxfuse.io.scores import Names, ScoreTable
+from voxfuse.io.scores.labels import Label
 from voxfuse.types import Arrays, Bools, Floats
 
 

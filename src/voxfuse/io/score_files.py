@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxfuse.errors import InputError
-from voxfuse.io.labels import Label, parse_label
 from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, Names, ScoreTable, join_scores
-from voxfuse.io.tables import (
+from voxfuse.io.scores.labels import Label, parse_label
+from voxfuse.io.scores.tables import (
     MISSING_WORDS,
     Table,
     column_key,

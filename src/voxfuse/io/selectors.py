@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TextIO, TypeAlias
 
 from voxfuse.errors import InputError, file_errors
+from voxfuse.io.annotations.timing_formats import clock_seconds
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
-from voxfuse.io.timing_formats import clock_seconds
 
 _TIME = r"(?:\d{1,9}:){0,2}(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _RANGE = rf"({_TIME})-({_TIME})?"

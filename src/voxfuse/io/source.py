@@ -14,6 +14,13 @@ from typing import IO, Any, BinaryIO, Self, TypeAlias
 from numpy.typing import ArrayLike
 
 from voxfuse.errors import InputError, file_errors
+from voxfuse.io.annotations.timings import (
+    allowed_overrun,
+    annotated_channel,
+    read_turns,
+    read_words,
+    words_within,
+)
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Opener, Piece, Selection, decode_pieces
@@ -35,13 +42,6 @@ from voxfuse.io.selectors import (
 )
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, Word, overlap
-from voxfuse.io.timings import (
-    allowed_overrun,
-    annotated_channel,
-    read_turns,
-    read_words,
-    words_within,
-)
 from voxfuse.types import Seconds
 
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from voxfuse.features.condition import Condition
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech.condition import Condition
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats, Ints, Progress
 

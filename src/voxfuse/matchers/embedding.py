@@ -14,7 +14,7 @@ from pydantic import Field
 from voxfuse.errors import InputError
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.matchers.base import Reference, changed_settings
 from voxfuse.matchers.packing import pack, unpack

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.features.condition import Condition, quality_measures
+from voxfuse.features.speech.condition import Condition, quality_measures
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import nested, pack, under, unpack
 from voxfuse.types import Arrays, Ints

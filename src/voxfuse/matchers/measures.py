@@ -5,10 +5,10 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from pydantic import model_validator
 
-from voxfuse.features.pitch import Pitch
-from voxfuse.features.prosody import PAUSE_KINDS, UNIT_FEATURES, Prosody
+from voxfuse.features.phonetics.pitch import Pitch
+from voxfuse.features.phonetics.prosody import PAUSE_KINDS, UNIT_FEATURES, Prosody
+from voxfuse.features.phonetics.voice_quality import MEASURES, VoiceQuality
 from voxfuse.features.sample import Sample
-from voxfuse.features.voice_quality import MEASURES, VoiceQuality
 from voxfuse.settings import Settings
 from voxfuse.types import Floats
 

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.errors import InputError
-from voxfuse.features.cepstra import SpectralFeatures
 from voxfuse.features.sample import Sample
+from voxfuse.features.spectral.cepstra import SpectralFeatures
 from voxfuse.matchers.base import Matcher, Pairs, Reference, Scores
 from voxfuse.matchers.vectors import Compensation, VectorMatcher
 from voxfuse.models.gmm import Gmm, fit_gmm

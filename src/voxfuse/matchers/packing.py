@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxfuse.features.condition import Condition, as_rows
+from voxfuse.features.speech.condition import Condition, as_rows
 from voxfuse.matchers.base import Reference
 from voxfuse.types import Arrays, Ints
 

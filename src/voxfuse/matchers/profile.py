@@ -6,10 +6,10 @@ from typing import Literal, Self
 
 import numpy as np
 
-from voxfuse.features.condition import quality_measures
-from voxfuse.features.prosody import UNIT_FEATURES
+from voxfuse.features.phonetics.prosody import UNIT_FEATURES
+from voxfuse.features.phonetics.voice_quality import MEASURES
 from voxfuse.features.sample import Sample
-from voxfuse.features.voice_quality import MEASURES
+from voxfuse.features.speech.condition import quality_measures
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores, changed_settings
 from voxfuse.matchers.measures import (
     MeasureSettings,

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from voxfuse.features.contours import Contours, Stream
+from voxfuse.features.phonetics.contours import Contours, Stream
 from voxfuse.features.sample import Sample
 from voxfuse.matchers.base import Matcher, Pairs, Reference, Scores
 from voxfuse.matchers.mixtures import GmmUbmMatcher, GmmUbmSettings

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from voxfuse.features.condition import quality_measures
+from voxfuse.features.speech.condition import quality_measures
 from voxfuse.matchers.base import (
     Background,
     Matcher,

@@ -18,8 +18,8 @@ from voxfuse.evaluation.summary import (
     measured_trials,
     without_spoofs,
 )
-from voxfuse.io.labels import Label
 from voxfuse.io.scores import ScoreTable
+from voxfuse.io.scores.labels import Label
 from voxfuse.types import Floats
 
 _COLOURS = {Label.TARGET: "#0072b2", Label.NONTARGET: "#d55e00", Label.SPOOF: "#009e73"}

@@ -3,8 +3,8 @@
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from voxfuse.diarization.result import Diarization
 from voxfuse.io.timeline import overlap
-from voxfuse.system.diarization import Diarization
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#555555")
 _MINUTES_FROM_S = 900

@@ -10,9 +10,9 @@ import numpy as np
 from voxfuse.casework.commands import shell_text
 from voxfuse.casework.validation import ROLES, Validation
 from voxfuse.errors import InputError
-from voxfuse.features.condition import Condition
-from voxfuse.io.labels import Label
-from voxfuse.io.tables import write_table
+from voxfuse.features.speech.condition import Condition
+from voxfuse.io.scores.labels import Label
+from voxfuse.io.scores.tables import write_table
 from voxfuse.io.text import FilePath
 from voxfuse.reports.forensic_plots import cross_entropy, tippett
 from voxfuse.reports.page import svg, write_page

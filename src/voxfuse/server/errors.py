@@ -8,11 +8,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
+from voxfuse.diarization.result import Diarization, SeveralVoicesError
 from voxfuse.errors import ChoiceNeededError, InputError, TooLittleSpeechError
 from voxfuse.io.audio.decoder import TooLongError
+from voxfuse.notices import Notice
 from voxfuse.store import errors
-from voxfuse.system.diarization import Diarization, SeveralVoicesError
-from voxfuse.system.notices import Notice
 
 MEANINGS = {
     400: "The body is malformed.",

@@ -12,8 +12,8 @@ from sqlalchemy import Connection, insert, select, update
 
 from voxfuse.errors import InputError
 from voxfuse.server.policy import SIGN_IN_MINUTES, Scope
-from voxfuse.store import tables
-from voxfuse.store.database import Database
+from voxfuse.store.db import tables
+from voxfuse.store.db.database import Database
 from voxfuse.store.records import add_event, checked_text
 
 FIRST = "first"

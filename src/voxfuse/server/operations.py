@@ -5,13 +5,15 @@ from typing import Literal
 
 import numpy as np
 
+from voxfuse.diarization.result import Diarization
 from voxfuse.errors import InputError
-from voxfuse.features.alignment import has_aligner
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.pitch import Pitch
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech.alignment import has_aligner
 from voxfuse.io.photo import Photo, read_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import read_recording
+from voxfuse.notices import Notice
 from voxfuse.server import forms
 from voxfuse.server.errors import HttpError
 from voxfuse.server.keys import Key
@@ -27,9 +29,7 @@ from voxfuse.store.results import (
     Verification,
 )
 from voxfuse.store.store import Store
-from voxfuse.system.diarization import Diarization
 from voxfuse.system.extractor import Extraction
-from voxfuse.system.notices import Notice
 from voxfuse.tasks import diarization, embedding
 from voxfuse.tasks.comparison import Comparison
 from voxfuse.types import Hertz, Seconds

@@ -29,8 +29,8 @@ from voxfuse.server.metrics import Metrics, counting
 from voxfuse.server.pages import page_routes, with_security_headers
 from voxfuse.server.policy import WAITING_PER_JOB, Policy, Scope
 from voxfuse.settings import Settings
+from voxfuse.store.db.tables import read_state
 from voxfuse.store.store import Store
-from voxfuse.store.tables import read_state
 
 Result = TypeVar("Result")
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from voxfuse.store import tables
+from voxfuse.store.db import tables
 
 _failed = tables.failed_attempts.c
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, delete, insert
 
-from voxfuse.store import tables
+from voxfuse.store.db import tables
 from voxfuse.store.results import Challenge
 
 DIGITS = 8

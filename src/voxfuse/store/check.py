@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from voxfuse.features.audio_fingerprint import same_audio
+from voxfuse.features.spectral.audio_fingerprint import same_audio
 from voxfuse.store import records
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
+from voxfuse.store.db.tables import State
 from voxfuse.store.identify import Index
 from voxfuse.store.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S
 from voxfuse.store.results import ConfusablePair, Rate, StoreCheck
-from voxfuse.store.tables import State
 from voxfuse.store.thresholds import prior_threshold
 from voxfuse.system.system import System
 

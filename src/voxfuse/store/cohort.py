@@ -7,10 +7,11 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import records, tables
-from voxfuse.store.encryption import decrypt
+from voxfuse.store import records
+from voxfuse.store.db import tables
+from voxfuse.store.db.encryption import decrypt
+from voxfuse.store.db.tables import Layout
 from voxfuse.store.records import Person, Stored
-from voxfuse.store.tables import Layout
 from voxfuse.store.thresholds import RIVALS, lowest_threshold, overconfidence, store_threshold
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint

@@ -11,24 +11,25 @@ from pathlib import Path
 from sqlalchemy import Connection, delete
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.photo import load_photo
+from voxfuse.io.scores.tables import read_table
 from voxfuse.io.selectors import Face
 from voxfuse.io.source import Source, as_recording
-from voxfuse.io.tables import read_table
 from voxfuse.io.text import FilePath
+from voxfuse.notices import Notice, distinct, notice, texts
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.store import records, tables
-from voxfuse.store.database import Database
-from voxfuse.store.encryption import keyed_digest
+from voxfuse.store import records
+from voxfuse.store.db import tables
+from voxfuse.store.db.database import Database
+from voxfuse.store.db.encryption import keyed_digest
+from voxfuse.store.db.tables import Layout, State
 from voxfuse.store.errors import NameTakenError, OddRecordingError
 from voxfuse.store.extraction import extract
 from voxfuse.store.identify import Index, add_vectors
 from voxfuse.store.records import Person, Stored, checked_text
 from voxfuse.store.results import CorpusEnrolment, Enrolment
-from voxfuse.store.tables import Layout, State
 from voxfuse.system.extractor import Extractable, Extraction, Extractor
-from voxfuse.system.notices import Notice, distinct, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.tasks import checks

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from voxfuse.errors import InputError, VoxfuseError
-from voxfuse.system.notices import Notice
+from voxfuse.notices import Notice
 
 
 class UnknownSpeakerError(InputError):

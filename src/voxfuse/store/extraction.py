@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import EnergyDetection, SpeechDetection
+from voxfuse.features.speech.detection import EnergyDetection, SpeechDetection
 from voxfuse.io.photo import PhotoLike
 from voxfuse.system.extractor import Extractable, Extraction, Extractor
 from voxfuse.system.voiceprint import NO_VOICE

@@ -8,16 +8,17 @@ import numpy as np
 from sqlalchemy import Connection, exists, insert, select
 
 from voxfuse.errors import InputError
-from voxfuse.features.audio_fingerprint import is_replay
-from voxfuse.store import records, tables
+from voxfuse.features.spectral.audio_fingerprint import is_replay
+from voxfuse.notices import notice, texts
+from voxfuse.store import records
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
-from voxfuse.store.encryption import decrypt, encrypt
+from voxfuse.store.db import tables
+from voxfuse.store.db.encryption import decrypt, encrypt
+from voxfuse.store.db.tables import Layout, State
 from voxfuse.store.records import Person
 from voxfuse.store.results import Candidate, Identification
-from voxfuse.store.tables import Layout, State
 from voxfuse.store.thresholds import DEFAULT_FAR
 from voxfuse.system.extractor import Extraction
-from voxfuse.system.notices import notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks import checks

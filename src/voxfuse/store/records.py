@@ -15,13 +15,13 @@ import safetensors.numpy
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from voxfuse.errors import InputError
-from voxfuse.features.audio_fingerprint import same_audio, thinned
-from voxfuse.store import tables
+from voxfuse.features.spectral.audio_fingerprint import same_audio, thinned
 from voxfuse.store.attempts import forget_failures, unknown_name_id
-from voxfuse.store.encryption import decrypt, encrypt, keyed_digest, new_key
+from voxfuse.store.db import tables
+from voxfuse.store.db.encryption import decrypt, encrypt, keyed_digest, new_key
+from voxfuse.store.db.tables import Layout, State
 from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.results import Event, Speaker
-from voxfuse.store.tables import Layout, State
 from voxfuse.system.extractor import Extraction
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint

@@ -9,15 +9,16 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection, delete, func, select
 
+from voxfuse.notices import Notice, notice, texts
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import records, tables
-from voxfuse.store.database import Database
+from voxfuse.store import records
+from voxfuse.store.db import tables
+from voxfuse.store.db.database import Database
+from voxfuse.store.db.tables import Layout, State
 from voxfuse.store.enroll import Additions, Listed, digest, extract_new
 from voxfuse.store.errors import ConflictError
 from voxfuse.store.identify import BATCH, add_missing_vectors, complete_vectors
 from voxfuse.store.results import Reenrolment
-from voxfuse.store.tables import Layout, State
-from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.tasks import checks
 from voxfuse.types import Progress

@@ -6,7 +6,8 @@ from itertools import accumulate
 
 from sqlalchemy import Connection, delete, insert, select
 
-from voxfuse.store import records, tables
+from voxfuse.store import records
+from voxfuse.store.db import tables
 from voxfuse.store.records import Person
 from voxfuse.types import Ints
 

@@ -6,7 +6,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from voxfuse.system.notices import Notice
+from voxfuse.notices import Notice
 from voxfuse.types import Seconds
 
 Reason: TypeAlias = Literal[

@@ -9,22 +9,23 @@ from typing import Any, Self, TypeVar, cast
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
-from voxfuse.features.alignment import require_aligner
+from voxfuse.features.speech.alignment import require_aligner
 from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import challenges, enroll as enrolment, records, replays, results, tables
+from voxfuse.store import challenges, enroll as enrolment, records, replays, results
 from voxfuse.store.attempts import AttemptLimit, forget_failures
 from voxfuse.store.check import check
-from voxfuse.store.database import Database, Location
+from voxfuse.store.db import tables
+from voxfuse.store.db.database import Database, Location
+from voxfuse.store.db.tables import State
 from voxfuse.store.errors import ConflictError, SystemChangedError, UnknownSpeakerError
 from voxfuse.store.extraction import extract
 from voxfuse.store.identify import SHORTLIST_SIZE, Index, complete_vectors
 from voxfuse.store.records import Person, checked_text
 from voxfuse.store.reenroll import reenroll
-from voxfuse.store.tables import State
 from voxfuse.store.thresholds import checked_far
 from voxfuse.store.verify import Claim, attempt_id
 from voxfuse.system.extractor import Extractable, Extraction

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
-from voxfuse.features.alignment import require_aligner, says_digits
-from voxfuse.features.audio_fingerprint import is_replay
 from voxfuse.features.sample import Sample
+from voxfuse.features.spectral.audio_fingerprint import is_replay
+from voxfuse.features.speech.alignment import require_aligner, says_digits
 from voxfuse.io.photo import PhotoLike
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import challenges, records, replays, tables
+from voxfuse.notices import Notice, notice, texts
+from voxfuse.store import challenges, records, replays
 from voxfuse.store.attempts import AttemptLimit, unknown_name_id
 from voxfuse.store.cohort import Cohort, load_cohort
-from voxfuse.store.database import Database
+from voxfuse.store.db import tables
+from voxfuse.store.db.database import Database
 from voxfuse.store.errors import ChallengeError, LockedError
 from voxfuse.store.extraction import extract
 from voxfuse.store.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S, Person
@@ -22,7 +24,6 @@ from voxfuse.store.results import Advice, Reason, Verification
 from voxfuse.store.thresholds import checked_far, overconfidence, unbounded_voice, verify_threshold
 from voxfuse.system.extractor import Extractable, Extraction
 from voxfuse.system.faces import FACE
-from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks import checks

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
-from voxfuse.features.cepstra import SpectralFeatures
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.spectral.cepstra import SpectralFeatures
+from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.models.gmm import Gmm, fit_gmm
 from voxfuse.types import Floats
 

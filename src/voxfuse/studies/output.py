@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from voxfuse.io.score_files import write_scores
-from voxfuse.io.tables import write_table
+from voxfuse.io.scores.tables import write_table
 from voxfuse.io.text import FilePath
 from voxfuse.reports.page import save_figure, svg, write_page
 from voxfuse.reports.score_plots import ScorePlots

@@ -9,23 +9,23 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import safetensors.numpy
 
+from voxfuse.diarization.diarizer import Diarizer, load_spans
+from voxfuse.diarization.result import Diarization, SeveralVoicesError
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
-from voxfuse.features.audio_fingerprint import AudioFingerprint
-from voxfuse.features.condition import Condition
-from voxfuse.features.quality import Quality, QualityCheck
+from voxfuse.faces.matcher import FaceMatcher, Faceprint
 from voxfuse.features.sample import PitchRange, Sample
-from voxfuse.features.speech import SpeechDetection, SpeechDetector, default_detector
+from voxfuse.features.spectral.audio_fingerprint import AudioFingerprint
+from voxfuse.features.speech.condition import Condition
+from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector, default_detector
+from voxfuse.features.speech.quality import Quality, QualityCheck
 from voxfuse.io.photo import Photo, PhotoLike, load_photo
 from voxfuse.io.selectors import NthVoice, OneVoice, parse_voice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces, load_voice_and_face
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.base import Matcher, changed_settings
-from voxfuse.matchers.face import FaceMatcher, Faceprint
+from voxfuse.notices import Notice, distinct, notice
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.threads import on_one_thread
-from voxfuse.system.diarization import Diarization, SeveralVoicesError
-from voxfuse.system.diarizer import Diarizer, load_spans
-from voxfuse.system.notices import Notice, distinct, notice
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.types import Arrays, Ints, Seconds
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from voxfuse.faces.matcher import FaceMatcher, outlier_scores
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.matchers.base import Pairs
-from voxfuse.matchers.face import FaceMatcher, outlier_scores
+from voxfuse.notices import Notice, notice
 from voxfuse.settings import Settings
 from voxfuse.system.fusion import TrialResults, rounded
-from voxfuse.system.notices import Notice, notice
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
 from voxfuse.types import Floats
 

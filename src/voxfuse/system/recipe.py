@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from voxfuse.errors import InputError
-from voxfuse.features.speech import DEFAULT_DETECTION, DetectorSettings
+from voxfuse.features.speech.detection import DEFAULT_DETECTION, DetectorSettings
 from voxfuse.fusion.node import Node
 from voxfuse.io.scores import UNBOUNDED
 from voxfuse.io.text import FilePath, read_toml

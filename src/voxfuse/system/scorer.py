@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.features.condition import as_rows
+from voxfuse.features.speech.condition import as_rows
 from voxfuse.matchers.base import Matcher, Pairs, Roster, Scores
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.system.voiceprint import Voiceprint

@@ -13,7 +13,8 @@ import numpy as np
 import safetensors.numpy
 
 from voxfuse.errors import InputError
-from voxfuse.features.speech import EnergyDetection, SpeechDetector
+from voxfuse.faces.matcher import FaceMatcher
+from voxfuse.features.speech.detection import EnergyDetection, SpeechDetector
 from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.node import Node
@@ -21,7 +22,6 @@ from voxfuse.fusion.tree import FusionTree
 from voxfuse.io.text import FilePath, check_creatable, draft_beside, parse_json
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import NETWORK
-from voxfuse.matchers.face import FaceMatcher
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.packing import nested, under
 from voxfuse.settings import Settings

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from voxfuse.features.condition import quality_measures
+from voxfuse.diarization.diarizer import Diarizer
 from voxfuse.features.sample import PitchRange
-from voxfuse.features.speech import SpeechDetector
+from voxfuse.features.speech.condition import quality_measures
+from voxfuse.features.speech.detection import SpeechDetector
 from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.photo import PhotoLike
 from voxfuse.io.text import FilePath
@@ -18,7 +19,6 @@ from voxfuse.matchers.base import Matcher, Pairs
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.matchers.vectors import VectorMatcher
 from voxfuse.system import storage
-from voxfuse.system.diarizer import Diarizer
 from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
 from voxfuse.system.faces import FACE
 from voxfuse.system.fusion import Fusion, TrialResults, rounded

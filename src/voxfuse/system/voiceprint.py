@@ -6,9 +6,9 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from voxfuse.features.condition import Condition
+from voxfuse.faces.matcher import Faceprint
+from voxfuse.features.speech.condition import Condition
 from voxfuse.matchers.base import Pairs, Reference
-from voxfuse.matchers.face import Faceprint
 from voxfuse.matchers.packing import nested, under
 from voxfuse.types import Arrays, Bools
 

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from voxfuse.diarization.diarizer import Diarizer
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
-from voxfuse.features import alignment
-from voxfuse.features.cepstral_peak import CppsVariant
-from voxfuse.features.measurements import Measurements
-from voxfuse.features.phonetics import VOICED_S, Phonetics
-from voxfuse.features.pitch import Pitch, PitchTrack
+from voxfuse.features.phonetics.analysis import VOICED_S, Phonetics
+from voxfuse.features.phonetics.cepstral_peak import CppsVariant
+from voxfuse.features.phonetics.measurements import Measurements
+from voxfuse.features.phonetics.pitch import Pitch, PitchTrack
+from voxfuse.features.phonetics.tracks import Track
 from voxfuse.features.sample import PitchRange, Sample
-from voxfuse.features.tracks import Track
+from voxfuse.features.speech import alignment
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.system.diarizer import Diarizer
 from voxfuse.system.system import System
 from voxfuse.types import Floats, Hertz, Progress, Seconds, no_progress
 

@@ -6,9 +6,9 @@ from math import nan
 from typing import Any, TypeAlias
 
 from voxfuse.errors import VoxfuseError
-from voxfuse.features.measurements import explained
-from voxfuse.io.archive import Archive
-from voxfuse.io.tables import column_key
+from voxfuse.features.phonetics.measurements import explained
+from voxfuse.io.corpora.archive import Archive
+from voxfuse.io.scores.tables import column_key
 from voxfuse.io.text import FilePath
 from voxfuse.tasks import checks
 from voxfuse.tasks.analysis import VoiceAnalysis, analyze_many

@@ -8,15 +8,15 @@ from typing import TypeAlias
 import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.io.archive import Archive, Failure
+from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.io.source import Source, as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.base import Pairs
+from voxfuse.notices import Notice, notice, texts
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.extractor import Extractable
-from voxfuse.system.notices import Notice, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks import checks

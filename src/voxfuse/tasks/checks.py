@@ -6,12 +6,12 @@ from typing import TypeVar
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.features.audio_fingerprint import same_audio
-from voxfuse.io.archive import Archive, Failure
-from voxfuse.io.corpus import some_names
+from voxfuse.features.spectral.audio_fingerprint import same_audio
+from voxfuse.io.corpora.archive import Archive, Failure
+from voxfuse.io.corpora.corpus import some_names
 from voxfuse.matchers.base import Pairs
+from voxfuse.notices import Notice, notice
 from voxfuse.system.extractor import Extraction
-from voxfuse.system.notices import Notice, notice
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints

@@ -8,17 +8,17 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from voxfuse.diarization.result import TwoVoices
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.features.audio_fingerprint import same_audio
-from voxfuse.features.quality import Quality
+from voxfuse.features.spectral.audio_fingerprint import same_audio
+from voxfuse.features.speech.quality import Quality
 from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
-from voxfuse.system.diarization import TwoVoices
+from voxfuse.notices import Notice, distinct, notice, texts
 from voxfuse.system.extractor import Extractable, Extraction
 from voxfuse.system.fusion import TrialResults
-from voxfuse.system.notices import Notice, distinct, notice, texts
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks import checks

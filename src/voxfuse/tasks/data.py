@@ -13,9 +13,9 @@ from filelock import FileLock
 
 from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.io.corpora.catalogue import CORPORA, MANIFEST, Archive, corpus_folder, data_folder
+from voxfuse.io.corpora.corpus import AUDIO_SUFFIXES, read_corpus
 from voxfuse.io.corpora.listed import KaldiFolder
-from voxfuse.io.corpus import AUDIO_SUFFIXES, read_corpus
-from voxfuse.io.tables import read_table, write_table
+from voxfuse.io.scores.tables import read_table, write_table
 from voxfuse.io.text import FilePath, content_hash, read_lines
 from voxfuse.runtime.downloads import download, unpack
 from voxfuse.types import Progress, no_progress

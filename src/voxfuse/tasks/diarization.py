@@ -9,18 +9,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from voxfuse.diarization.diarizer import Diarizer, load_spans
+from voxfuse.diarization.result import Diarization, SpokenWord, Turn
 from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
 from voxfuse.features.sample import Sample
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpora.corpus import Corpus, read_corpus
 from voxfuse.io.selectors import NthVoice, OneVoice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Word
+from voxfuse.notices import Notice, distinct, notice, texts
 from voxfuse.runtime.workers import Workers, map_in_workers, worker_count
-from voxfuse.system.diarization import Diarization, SpokenWord, Turn
-from voxfuse.system.diarizer import Diarizer, load_spans
 from voxfuse.system.extractor import Extraction, Extractor
-from voxfuse.system.notices import Notice, distinct, notice, texts
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
 

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from voxfuse.errors import InputError, VoxfuseError
-from voxfuse.io.archive import Archive, Failure
+from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
+from voxfuse.notices import Notice, texts
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
-from voxfuse.system.notices import Notice, texts
 from voxfuse.system.system import System
 from voxfuse.tasks import checks
 from voxfuse.types import Floats, Progress, Seconds, no_progress

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from voxfuse.errors import DiskError, TooLittleSpeechError, VoxfuseError
-from voxfuse.io.archive import Failure, Listed
+from voxfuse.io.corpora.archive import Failure, Listed
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.packing import nested, under
 from voxfuse.runtime.cache import AnalysisCache

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.features import channels
 from voxfuse.features.sample import Sample
-from voxfuse.features.speaking_style import random_style
-from voxfuse.features.speech import Speech, SpeechDetection, SpeechDetector
-from voxfuse.io.corpus import read_corpus
+from voxfuse.features.speech.detection import Speech, SpeechDetection, SpeechDetector
+from voxfuse.io.annotations.timings import words_within
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.selectors import Channel
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
-from voxfuse.io.timings import words_within
 from voxfuse.runtime.cache import AnalysisCache
+from voxfuse.simulation import channels
+from voxfuse.simulation.speaking_style import random_style
 from voxfuse.system.extractor import Extractor, fingerprint
 from voxfuse.training.plan import Utterance
 from voxfuse.training.trials import SHARED, TrialSide

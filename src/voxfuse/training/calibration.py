@@ -11,12 +11,13 @@ from voxfuse.casework.commands import command, parse_exhibit
 from voxfuse.casework.phonetics import with_measures
 from voxfuse.casework.validation import CARD_KEY, Side, Validation
 from voxfuse.features.sample import Sample
+from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
+from voxfuse.simulation.conditions import TargetCondition
 from voxfuse.system.registry import system_name
 from voxfuse.system.system import System
 from voxfuse.tasks.diarization import located, read_located
@@ -27,7 +28,6 @@ from voxfuse.training.held_out import HeldOut
 from voxfuse.training.nested import adapt_and_validate
 from voxfuse.training.plan import Plan, is_listed, make_plan, network_sessions
 from voxfuse.training.record import record
-from voxfuse.training.simulation import TargetCondition
 from voxfuse.training.trials import TrialSide, case_trials, speakers_with_targets
 from voxfuse.types import Progress, no_progress
 

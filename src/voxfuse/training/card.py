@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.evaluation.resampling import Interval, find_speakers, resample
-from voxfuse.features.condition import as_rows
+from voxfuse.features.speech.condition import as_rows
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.training.fusion import Calibration, class_gap

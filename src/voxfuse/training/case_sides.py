@@ -6,11 +6,12 @@ from functools import partial
 
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
+from voxfuse.simulation.conditions import TargetCondition
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.recipe import Training
 from voxfuse.training.augmentation import COPIES, Augmenter
 from voxfuse.training.plan import Plan, Utterance, some_files, some_sessions
-from voxfuse.training.simulation import Simulator, TargetCondition
+from voxfuse.training.simulation import Simulator
 from voxfuse.training.trials import KNOWN, QUESTIONED, TrialSide, grouped, passages
 from voxfuse.types import Progress
 

@@ -8,15 +8,15 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import cllr, eer
 from voxfuse.evaluation.resampling import deal_speakers, intervals
+from voxfuse.faces.gallery import Gallery, read_gallery
+from voxfuse.faces.matcher import outlier_scores
 from voxfuse.fusion.bounds import elub
 from voxfuse.fusion.coverage import Coverage
 from voxfuse.fusion.fusers import Logistic
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
-from voxfuse.matchers.face import outlier_scores
 from voxfuse.system.faces import FACE, FaceCalibration, FaceCard, FaceCue
 from voxfuse.system.system import System
-from voxfuse.training.face_gallery import Gallery, read_gallery
 from voxfuse.types import Ints, Progress, no_progress
 
 _LEAST_PEOPLE, _FOLDS = 12, 4

@@ -9,9 +9,9 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import eer
-from voxfuse.features.speech import SpeechDetector
+from voxfuse.features.speech.detection import SpeechDetector
+from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings

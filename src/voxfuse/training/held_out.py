@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from voxfuse.evaluation.resampling import Fold, speaker_folds
-from voxfuse.features.condition import quality_measures
+from voxfuse.features.speech.condition import quality_measures
 from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.base import Background, Matcher, Pairs

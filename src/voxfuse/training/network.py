@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from voxfuse.errors import InputError, needs_extra
-from voxfuse.io.corpus import Corpus
+from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.text import FilePath, content_hash, replacing
 from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings, voices_metadata

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
-from voxfuse.features import channels
 from voxfuse.features.filterbank import Filterbank
-from voxfuse.features.processing import random_processing
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import EnergyDetection, SpeechDetector
+from voxfuse.features.speech.detection import EnergyDetection, SpeechDetector
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_pieces
+from voxfuse.simulation import channels
+from voxfuse.simulation.processing import random_processing
 from voxfuse.training.augmentation import within
 from voxfuse.types import Floats, Ints, Seconds
 

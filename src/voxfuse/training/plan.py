@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher

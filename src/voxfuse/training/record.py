@@ -20,8 +20,8 @@ from voxfuse.casework.validation import (
 )
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
 from voxfuse.evaluation.resampling import intervals
-from voxfuse.features.condition import as_rows
-from voxfuse.io.corpus import Entry
+from voxfuse.features.speech.condition import as_rows
+from voxfuse.io.corpora.corpus import Entry
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.text import content_hash
 from voxfuse.matchers.base import Reference

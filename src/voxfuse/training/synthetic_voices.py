@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxfuse.features import channels
-from voxfuse.features.condition import Condition, as_rows
-from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Sample
+from voxfuse.features.speech.condition import Condition, as_rows
+from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.models.compensation import unit_length
+from voxfuse.simulation import channels
 from voxfuse.training.network_batches import Voice
 from voxfuse.types import Floats
 

@@ -158,7 +158,7 @@ def test_what_cannot_be_aligned_is_refused(cli, examples, tmp_path, monkeypatch)
         assert (run.status, message in run.err) == (2, True)
     assert text.read_text() == "Borrowed books"
     assert cli("analyze", save(tmp_path / "s.wav", silence(2)), "--transcript", text).status == 3
-    monkeypatch.setattr("voxfuse.features.alignment.find_spec", lambda name: None)
+    monkeypatch.setattr("voxfuse.features.speech.alignment.find_spec", lambda name: None)
     run = cli("analyze", audio, audio, "--recognise")
     assert (run.status, run.err.count(".[align]")) == (2, 1)
 

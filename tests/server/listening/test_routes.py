@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 
 from tests.signals import RATE
 from tests.studies.listening.stimuli import PROFILE, design_of, write_stimuli
-from voxfuse.io.corpus import read_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.server.listening import listening_app
 from voxfuse.studies.listening.design import read_sounds
 from voxfuse.studies.listening.experiment import Experiment

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import voxfuse
-from tests import faces
+from tests.faces import photos
 from tests.server.service.calls import client, coded, conversation, post, refusal, wav
 from tests.signals import RATE
 from tests.store.parts import clip, path, reduced, stored_bytes, with_faces
@@ -162,7 +162,7 @@ def test_enrolment_can_refuse_a_name_in_use_and_says_why_a_clip_is_odd(admin, st
 
 
 def test_faces_go_beside_voices(tmp_path):
-    first, second = (faces.coded(faces.face(20, shot)) for shot in (0, 1))
+    first, second = (photos.coded(photos.face(20, shot)) for shot in (0, 1))
     with Store(tmp_path / "a.db", system=with_faces()) as store:
         http = client(store, "admin", threshold=0.5)
         assert post(http, "enroll", name="j", audio=wav("john-1"), face=first).json()["faces"] == 1

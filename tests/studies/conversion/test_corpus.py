@@ -1,7 +1,7 @@
 import pytest
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import distinct_digests
+from voxfuse.io.corpora.corpus import distinct_digests
 from voxfuse.studies.conversion.trials import read_conversions, read_voices
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.signals import EXAMPLES, RATE, noise, sample_of
 from voxfuse.conversion.modification import Shift
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Word

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from tests.signals import RATE, speech
-from voxfuse.io.tables import write_table
+from voxfuse.io.scores.tables import write_table
 from voxfuse.studies.imitation import measures
 from voxfuse.studies.imitation.study import study_imitation
 

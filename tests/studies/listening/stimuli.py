@@ -3,8 +3,8 @@
 import soundfile
 
 from tests.signals import RATE, speech
-from voxfuse.io.corpus import read_corpus
-from voxfuse.io.tables import write_table
+from voxfuse.io.corpora.corpus import read_corpus
+from voxfuse.io.scores.tables import write_table
 from voxfuse.studies.listening.design import Design, Stimulus, Voice
 from voxfuse.studies.listening.experiment import Profile
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from tests.faces import write_faces
+from tests.faces.photos import write_faces
 from tests.score_tables import gaussian_trials
+from voxfuse.faces.gallery import read_gallery
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Estimate, eer_draws
@@ -11,7 +12,6 @@ from voxfuse.studies.multimodal import systems
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, MW, System
 from voxfuse.studies.multimodal.trials import Chimeras, Fitting, Results, face_halves, sides
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
-from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import no_progress
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.faces import write_faces
+from tests.faces.photos import write_faces
 from voxfuse.studies.multimodal import study, trials
 from voxfuse.studies.prosody import scores
 

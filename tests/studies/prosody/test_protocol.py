@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.prosody.protocol import Trials, cut_into_sides, files, make_splits

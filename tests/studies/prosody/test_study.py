@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from voxfuse.io.corpus import Corpus, read_corpus
+from voxfuse.io.corpora.corpus import Corpus, read_corpus
 from voxfuse.io.score_files import read_scores
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.prosody import scores as scoring
@@ -115,7 +115,7 @@ def test_timing_files_are_used_and_finished_work_is_kept(manifest, tmp_path, mon
 
 
 def test_without_the_extra_only_words_are_refused(cli, manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr("voxfuse.features.alignment.find_spec", lambda name: None)
+    monkeypatch.setattr("voxfuse.features.speech.alignment.find_spec", lambda name: None)
     command = ("study", "prosody", manifest, "--out", tmp_path / "out", "--jobs", 1)
     run = cli(*command)
     assert (run.status, ".[align]" in run.err, "--no-words" in run.err) == (2, True, True)

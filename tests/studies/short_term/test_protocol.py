@@ -6,7 +6,7 @@ import soundfile
 from hypothesis import given, strategies as st
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.studies.short_term.protocol import make_protocol
 from voxfuse.studies.short_term.sweep import segment_spans

@@ -13,7 +13,7 @@ import soundfile
 import voxfuse
 from tests.signals import EXAMPLES
 from voxfuse.errors import TooLittleSpeechError
-from voxfuse.io.corpus import Corpus, Entry, read_corpus
+from voxfuse.io.corpora.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.score_files import read_scores
 from voxfuse.io.source import Source
 from voxfuse.studies import findings

@@ -14,7 +14,7 @@ from voxfuse.cli.output import print_json, print_table, progress_bars, warn
 from voxfuse.errors import InputError, VoxfuseError
 
 if TYPE_CHECKING:
-    from voxfuse.io.archive import Archive
+    from voxfuse.io.corpora.archive import Archive
     from voxfuse.io.source import Source
     from voxfuse.tasks.analysis import VoiceAnalysis
 
@@ -107,9 +107,9 @@ def analyze(
     json: Json = False,
 ) -> None:
     """Measure pitch, formants, voice quality, intensity and rate, per recording and per word."""
-    from voxfuse.io.archive import Archive
+    from voxfuse.io.corpora.archive import Archive
+    from voxfuse.io.scores.tables import write_table
     from voxfuse.io.source import load_pieces
-    from voxfuse.io.tables import write_table
     from voxfuse.io.text import read_text
     from voxfuse.tasks.analysis import analyze_many
     from voxfuse.tasks.analysis_tables import summaries, summary_rows, unit_rows
@@ -258,7 +258,7 @@ def _print_settings(summary: Mapping[str, Any]) -> None:
 
 
 def _print_figures(summary: Mapping[str, Any]) -> None:
-    from voxfuse.features.voice_quality import MEASURES
+    from voxfuse.features.phonetics.voice_quality import MEASURES
 
     missing = summary["missing"]
     rows = []

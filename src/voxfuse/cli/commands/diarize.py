@@ -16,8 +16,8 @@ from voxfuse.cli.output import print_json, print_table, progress_bars, warn
 from voxfuse.errors import InputError, VoxfuseError
 
 if TYPE_CHECKING:
+    from voxfuse.diarization.result import Diarization
     from voxfuse.io.source import Source
-    from voxfuse.system.diarization import Diarization
 
 
 def diarize(
@@ -48,7 +48,7 @@ def diarize(
 
     Then call.wav@voice2 selects the second voice in any other command.
     """
-    from voxfuse.io.archive import Archive, Failure
+    from voxfuse.io.corpora.archive import Archive, Failure
     from voxfuse.tasks import checks, diarization
 
     archive = Archive(inputs)

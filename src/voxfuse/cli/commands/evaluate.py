@@ -42,9 +42,9 @@ def evaluate(
     from voxfuse.evaluation.summary import Measuring, summarise, summarise_cues
     from voxfuse.io.corpora.listed import check_headers, files_of
     from voxfuse.io.corpora.protocol import read_protocol
-    from voxfuse.io.labels import Label
     from voxfuse.io.score_files import write_scores
     from voxfuse.io.scores import LOG10_LR, UNBOUNDED
+    from voxfuse.io.scores.labels import Label
     from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
     from voxfuse.reports.sections import cue_section, summary_sections
     from voxfuse.system.registry import system_folder

@@ -29,7 +29,7 @@ def group(
     as_json: Json = False,
 ) -> None:
     """Sort recordings that have no labels by speaker."""
-    from voxfuse.io.tables import write_table
+    from voxfuse.io.scores.tables import write_table
     from voxfuse.tasks import archives
 
     check_table(csv, inputs)

@@ -56,7 +56,7 @@ def search(
 def _write(path: Path, result: "Search") -> None:
     from dataclasses import fields
 
-    from voxfuse.io.tables import write_table
+    from voxfuse.io.scores.tables import write_table
     from voxfuse.tasks.archives import Hit
 
     rows = (

@@ -65,7 +65,7 @@ def serve(
     require_server_extra()
     from loky import cpu_count
 
-    from voxfuse.features.alignment import has_aligner
+    from voxfuse.features.speech.alignment import has_aligner
     from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
     from voxfuse.store.store import Store

@@ -31,7 +31,7 @@ Csv = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table
 @app.command("list")
 def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = False) -> None:
     """List the speakers, in order of enrolment."""
-    from voxfuse.io.tables import write_table
+    from voxfuse.io.scores.tables import write_table
 
     with existing_store(store) as opened:
         _check_output(csv, opened, ".csv", ".tsv")
@@ -212,7 +212,7 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Show who did what, oldest first."""
-    from voxfuse.io.tables import write_table
+    from voxfuse.io.scores.tables import write_table
     from voxfuse.store.results import Event
 
     with existing_store(store) as opened:

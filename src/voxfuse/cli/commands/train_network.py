@@ -44,7 +44,7 @@ def train_network(
     as_json: Json = False,
 ) -> None:
     """Train a speaker network, on a GPU if there is one. Run it again to resume."""
-    from voxfuse.io.corpus import read_corpus
+    from voxfuse.io.corpora.corpus import read_corpus
     from voxfuse.tasks.diarization import read_located
     from voxfuse.training import network
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, kaldi_folders, listed_source
-from voxfuse.io.labels import Label, parse_label
+from voxfuse.io.scores.labels import Label, parse_label
+from voxfuse.io.scores.tables import Table, read_blocks
 from voxfuse.io.selectors import Channel
 from voxfuse.io.source import Source
-from voxfuse.io.tables import Table, read_blocks
 from voxfuse.io.text import FilePath
 from voxfuse.types import Ints, Strings
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from voxfuse.conversion.mapping import LEAST_SENTENCES
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import distinct_digests
+from voxfuse.io.corpora.corpus import distinct_digests
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.source import load_whole
 from voxfuse.io.text import FilePath

@@ -25,9 +25,9 @@ from voxfuse.conversion.sentences import (
 from voxfuse.conversion.synthesis import synthesise
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
+from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.corpora.catalogue import corpus_path
-from voxfuse.io.corpus import Corpus
+from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath

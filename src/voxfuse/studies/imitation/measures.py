@@ -7,13 +7,13 @@ import numpy as np
 
 from voxfuse.conversion.modification import Shift, shifted
 from voxfuse.errors import TooLittleSpeechError
-from voxfuse.features.pitch import Pitch
-from voxfuse.features.prosody import Prosody
+from voxfuse.features.phonetics.pitch import Pitch
+from voxfuse.features.phonetics.prosody import Prosody
+from voxfuse.features.phonetics.units import FRAME_S, UnitKind
+from voxfuse.features.phonetics.voice_quality import VoiceQuality
 from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetection
-from voxfuse.features.units import FRAME_S, UnitKind
-from voxfuse.features.voice_quality import VoiceQuality
+from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import Source, load_whole
 from voxfuse.matchers.measures import moments, unit_values

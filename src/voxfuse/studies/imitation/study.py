@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.features.pitch import Pitch
+from voxfuse.features.phonetics.pitch import Pitch
+from voxfuse.features.phonetics.units import UnitKind
 from voxfuse.features.sample import Sample
-from voxfuse.features.units import UnitKind
-from voxfuse.io.corpus import distinct_digests
+from voxfuse.io.corpora.corpus import distinct_digests
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.packing import under

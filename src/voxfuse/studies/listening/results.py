@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.io.corpus import spelling_key
-from voxfuse.io.tables import write_table
+from voxfuse.io.corpora.corpus import spelling_key
+from voxfuse.io.scores.tables import write_table
 from voxfuse.io.text import FilePath
 from voxfuse.studies.findings import THESIS, Cell, Estimate, Findings, Table, rate_estimate
 from voxfuse.studies.listening.design import YES, Design, Task, Voice, right_answer

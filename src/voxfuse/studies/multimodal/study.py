@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from voxfuse.faces.gallery import read_gallery
+from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
@@ -17,7 +18,6 @@ from voxfuse.studies.multimodal.trials import BLOCK, Chimeras, Fitting, Results,
 from voxfuse.studies.prosody.protocol import has_sessions, make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
 from voxfuse.tasks.diarization import read_located
-from voxfuse.training.face_gallery import read_gallery
 from voxfuse.types import Floats, Progress, no_progress
 
 _LEAST_FACES = 12

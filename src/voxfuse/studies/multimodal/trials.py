@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import DetCurve, eer
 from voxfuse.evaluation.resampling import deal_speakers
+from voxfuse.faces.gallery import Gallery
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import cross_fit, fit_tree
 from voxfuse.io.scores import Names, ScoreTable, number_names
@@ -19,7 +20,6 @@ from voxfuse.studies.findings import REPLICATES, rejecting_missing
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, UNVOICED, VOICED, System, Tree, title
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
 from voxfuse.system.extractor import fingerprint
-from voxfuse.training.face_gallery import Gallery
 from voxfuse.types import Arrays, Bools, Floats, Ints
 
 TARGETS, IMPOSTORS = 336, 594

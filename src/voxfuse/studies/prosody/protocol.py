@@ -10,7 +10,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.base import Pairs
 from voxfuse.matchers.packing import spread_over_speakers

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.features.alignment import TranscriptError, align, recognise
-from voxfuse.features.condition import Condition
-from voxfuse.features.pitch import Pitch
-from voxfuse.features.quality import QualityCheck
+from voxfuse.features.phonetics.pitch import Pitch
+from voxfuse.features.phonetics.units import UnitKind
 from voxfuse.features.sample import Sample
-from voxfuse.features.speech import SpeechDetector
-from voxfuse.features.units import UnitKind
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.features.speech.alignment import TranscriptError, align, recognise
+from voxfuse.features.speech.condition import Condition
+from voxfuse.features.speech.detection import SpeechDetector
+from voxfuse.features.speech.quality import QualityCheck
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.scores import NAME_FIELDS, ScoreTable
 from voxfuse.io.source import load_whole
 from voxfuse.io.timeline import Word

@@ -8,10 +8,10 @@ from statistics import median
 import numpy as np
 
 from voxfuse.errors import InputError, needs_extra
-from voxfuse.features.alignment import has_aligner
-from voxfuse.features.units import UnitKind
+from voxfuse.features.phonetics.units import UnitKind
+from voxfuse.features.speech.alignment import has_aligner
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.corpora.listed import check_headers
-from voxfuse.io.corpus import Corpus, Entry
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers

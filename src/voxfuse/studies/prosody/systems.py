@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from voxfuse.features.units import UnitKind
+from voxfuse.features.phonetics.units import UnitKind
 from voxfuse.fusion.node import Node
 from voxfuse.fusion.tree import fit_tree
 from voxfuse.io.scores import ScoreTable

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
-from voxfuse.features.units import UnitKind
+from voxfuse.features.phonetics.units import UnitKind
 from voxfuse.studies.findings import (
     BarPlot,
     Cell,

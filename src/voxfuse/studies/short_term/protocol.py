@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.features.handsets import CARBON, ELECTRET, FLAT
 from voxfuse.io.audio.formats import open_decoder
-from voxfuse.io.corpus import Corpus, Entry
+from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.matchers.cohort import MIN_PER_HANDSET
+from voxfuse.simulation.handsets import CARBON, ELECTRET, FLAT
 from voxfuse.types import Seconds
 
 Role = Literal["background", "enrolment", "test"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.fusion.node import Node
-from voxfuse.io.corpus import Corpus
+from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.scores import ScoreTable
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath

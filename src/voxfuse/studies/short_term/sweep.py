@@ -8,11 +8,10 @@ from typing import Any, cast
 import numpy as np
 
 from voxfuse.errors import TooLittleSpeechError
-from voxfuse.features.condition import Condition
-from voxfuse.features.handsets import through_handset
-from voxfuse.features.quality import QualityCheck
 from voxfuse.features.sample import Analysis, Sample
-from voxfuse.features.speech import SpeechDetector
+from voxfuse.features.speech.condition import Condition
+from voxfuse.features.speech.detection import SpeechDetector
+from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.source import load_pieces
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
@@ -21,6 +20,7 @@ from voxfuse.matchers.handsets import UNKNOWN
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.packing import nested, pack, spread_over_speakers, unpack
 from voxfuse.matchers.streams import UNVOICED, VOICED
+from voxfuse.simulation.handsets import through_handset
 from voxfuse.studies.checkpoints import Checkpoints, concatenated
 from voxfuse.studies.short_term.protocol import SEGMENT_S, VALIDATION, Call, Protocol, Role
 from voxfuse.system.recipe import Recipe

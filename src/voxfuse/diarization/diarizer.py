@@ -1,0 +1,230 @@
+"""Finding who speaks when with a system's network, and selecting one of those voices."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from voxfuse.diarization.clustering import Clusters, Crowd, Windows, find_speakers
+from voxfuse.diarization.result import Diarization, Turn, Voice
+from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.features.ranges import runs
+from voxfuse.features.sample import Sample
+from voxfuse.features.spectral.cepstra import cepstra as to_cepstra
+from voxfuse.features.speech.condition import Condition
+from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector, default_detector
+from voxfuse.features.speech.quality import QualityCheck
+from voxfuse.io.annotations.timings import words_within
+from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.selectors import NthVoice, Ranges
+from voxfuse.io.source import RecordingLike, Source, load_pieces
+from voxfuse.io.timeline import Span, gaps, merged, overlap
+from voxfuse.matchers.base import Reference
+from voxfuse.matchers.cohort import Cohort
+from voxfuse.matchers.embedding import EmbeddingMatcher
+from voxfuse.runtime.threads import on_one_thread
+from voxfuse.types import Bools, Floats, Ints, Seconds
+
+_STEP_S: Seconds = 0.01
+_WINDOW, _HOP = 150, 75
+"""In frames of speech."""
+_PAUSE_S: Seconds = 0.2
+"""No window reaches across a longer pause, since the speaker may change in it."""
+_TURN_PAUSE_S: Seconds = 0.75
+"""A shorter pause of one speaker belongs to the turn."""
+_CEPSTRA = 24
+_MOST_RATIO = 3.0
+"""The most that one frame's log likelihood ratio counts in placing a change."""
+_BESIDE_CHANGE = 35
+"""The frames to each side of a change without a pause, in which both may be speaking."""
+_LEAST_MARGIN, _LEAST_FIT = 0.1, 0.55
+"""A window is doubtful if its lead over another voice, or its fit to its own, is under these."""
+_LEAST_SPAN_S: Seconds = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddedSpeech:
+    """All that diarization keeps of a piece of audio: about 25 MB for an hour."""
+
+    vectors: Floats
+    sizes: Ints
+    """How many frames each window stands for; together they are all of the frames."""
+    joined: Bools
+    times: Floats
+    cepstra: Floats
+    """The time and the cepstrum of each frame of speech."""
+    end: Seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Diarizer:
+    """A speech detector, and a network with its back end and any cohort."""
+
+    detector: SpeechDetector
+    network: EmbeddingMatcher
+    back_end: EmbeddingMatcher
+    cohort: Cohort | None = field(repr=False)
+    fingerprint: str
+
+    @cached_property
+    def _crowd(self) -> Crowd:
+        members = self.cohort.members if self.cohort else ()
+        return Crowd(self.back_end.compensated(members).astype(np.float32))
+
+    @on_one_thread
+    def embed(self, sample: Sample, *, run: Callable[..., Iterable[Any]] = map) -> EmbeddedSpeech:
+        """Embed overlapping windows of a piece's speech. `run` stands in for `map`."""
+        if (sample.detector or default_detector()) != self.detector:
+            sample = Sample(sample.recording, self.detector)
+        parts, speech = sample.derive(self.network.filterbank), sample.derive(SpeechDetection())
+        energies = speech.rows(parts)
+        times = np.concatenate([part.times[speech.covers(part.times)] for part in parts])
+        starts, ends, sizes, joined = _windows(times).T
+        cuts = [energies[start:end] for start, end in zip(starts, ends, strict=True)]
+        condition = Condition.of(sample.derive(QualityCheck()))
+        references = [
+            Reference({"embedding": vector}, replace(condition, speech_seconds=len(cut) * _STEP_S))
+            for cut, vector in zip(cuts, run(self.network.embed, cuts), strict=True)
+        ]
+        vectors = self.back_end.compensated(references).astype(np.float32)
+        end = sample.recording.parts[-1].span.end
+        coefficients = to_cepstra(energies, 0, _CEPSTRA - 1).astype(np.float16)
+        return EmbeddedSpeech(vectors, sizes, joined > 0, times, coefficients, end)
+
+    @on_one_thread
+    def cluster(
+        self, name: str, pieces: Sequence[EmbeddedSpeech], *, speakers: int | None = None
+    ) -> Diarization:
+        """Find the voices in a recording's pieces. Without speech there are none."""
+        vectors, sizes, joined, times, cepstra = (
+            np.concatenate([getattr(piece, column) for piece in pieces])
+            for column in ("vectors", "sizes", "joined", "times", "cepstra")
+        )
+        if not len(sizes):
+            return Diarization(name, pieces[-1].end, (), (), (), ())
+        windows = Windows(vectors, sizes * _STEP_S, joined)
+        clusters = find_speakers(windows, self._crowd, count=speakers)
+        labels, unsure = _label_frames(clusters, sizes, cepstra)
+        order = labels[np.sort(np.unique(labels, return_index=True)[1])].tolist()
+        names = {label: f"voice{number}" for number, label in enumerate(order, 1)}
+        changes = np.flatnonzero((np.diff(labels) != 0) | (np.diff(times) > _TURN_PAUSE_S)) + 1
+        turns = [
+            Turn(*_edges(times, first, after), names[labels[first]])
+            for first, after in pairwise([0, *changes, len(times)])
+        ]
+        doubtful = overlap((Span(*_edges(times, *run)) for run in runs(unsure)), turns)
+        voices = []
+        for label, speaker in names.items():
+            sure = overlap((turn for turn in turns if turn.speaker == speaker), gaps(doubtful))
+            spans = tuple(span for span in sure if span.seconds >= _LEAST_SPAN_S)
+            seconds = round(float((labels == label).sum() * _STEP_S), 2)
+            selector = f"{speaker}of{speakers}" if speakers else speaker
+            voices.append(Voice(speaker, selector, seconds, spans))
+        return Diarization(
+            name, pieces[-1].end, (*names.values(),), (*turns,), (*voices,), (*merged(doubtful),)
+        )
+
+    def locate(self, recording: RecordingLike, voice: NthVoice) -> tuple[Span, ...]:
+        """Diarize a recording, and return the sure stretches of one voice."""
+        name, pieces = "", []
+        for piece in load_pieces(recording):
+            name = piece.name
+            pieces.append(self.embed(Sample(piece, self.detector)))
+        voices = self.cluster(name, pieces, speakers=voice.among).voices
+        if not voices:
+            raise TooLittleSpeechError(f"{name}: too little speech: found none")
+        if voice.number > len(voices):
+            raise InputError(
+                f"{name}: there is no voice{voice.number}, as {len(voices)} "
+                f"{'was' if len(voices) == 1 else 'were'} found. If you know that more people "
+                f"speak, say how many, as in @voice{voice.number}of{voice.number}"
+            )
+        if not (spans := voices[voice.number - 1].spans):
+            raise TooLittleSpeechError(f"{name}: too little speech: all of this voice is doubtful")
+        return spans
+
+    def resolve(self, source: Source) -> Source:
+        """Replace a `@voice2` selector by that voice's times. Return any other source as it is."""
+        if isinstance(voice := source.voice, NthVoice):
+            return source.with_voice_at(self.locate(source.before_voice(), voice))
+        return source
+
+
+def load_spans(recording: RecordingLike, spans: tuple[Span, ...]) -> Iterator[Recording]:
+    """Like `load_pieces`, but only the stretches in `spans`."""
+    if isinstance(recording, Source):
+        yield from load_pieces(replace(recording, selectors=(*recording.selectors, Ranges(spans))))
+        return
+    for piece in load_pieces(recording):
+        parts = [_cut(part, span) for part in piece.parts for span in overlap([part.span], spans)]
+        if parts:
+            words = piece.words and words_within(piece.words, spans)
+            yield replace(piece, parts=tuple(parts), words=words)
+
+
+def _cut(part: Audio, span: Span) -> Audio:
+    first, after = (round((time - part.start) * part.rate) for time in (span.start, span.end))
+    return Audio(part.samples[first:after], part.rate, part.start + first / part.rate)
+
+
+def _windows(times: Floats) -> Ints:
+    """Return rows of first frame, frame after, frames stood for, and 1 if joined to the last."""
+    rows: list[tuple[Any, ...]] = []
+    pauses = np.flatnonzero(np.diff(times) > _PAUSE_S) + 1
+    for first, after in pairwise([0, *pauses, len(times)]) if len(times) else ():
+        count = 1 + max(0, round((after - first - _WINDOW) / _HOP))
+        size = _WINDOW if count > 1 else after - first
+        starts = np.linspace(first, after - size, count).round().astype(int)
+        borders = np.r_[first, (starts[1:] + starts[:-1] + size) // 2, after]
+        rows += zip(starts, starts + size, np.diff(borders), np.arange(count) > 0, strict=True)
+    return np.array(rows, np.intp).reshape(-1, 4)
+
+
+def _label_frames(clusters: Clusters, sizes: Ints, cepstra: Floats) -> tuple[Ints, Bools]:
+    """Return each frame's cluster, and whether it is doubtful.
+
+    A change between overlapping windows moves to the frame where a Gaussian of each voice's
+    cepstra, fitted on this recording, makes it likeliest.
+    """
+    own, scores = clusters.labels, clusters.scores
+    leads = scores[np.arange(len(own)), own][:, None] - scores
+    margins = np.where(own[:, None] == np.arange(clusters.count), np.inf, leads).min(axis=1)
+    labels, borders = own.repeat(sizes), np.cumsum(sizes)
+    unsure = ((margins < _LEAST_MARGIN) | (clusters.fit < _LEAST_FIT)).repeat(sizes)
+    models = [_Gaussian(cepstra[labels == label]) for label in range(clusters.count)]
+    # A window that is a whole turn keeps its middle.
+    is_alone = (own != np.roll(own, 1)) & (own != np.roll(own, -1))
+    reach = np.where(is_alone, (sizes - 1) // 2, sizes - 1)
+    for right in np.flatnonzero(clusters.windows.joined & (own != np.roll(own, 1))):
+        before, after, border = own[right - 1], own[right], borders[right - 1]
+        first, last = border - reach[right - 1], border + reach[right]
+        ratios = models[before].score(cepstra[first:last]) - models[after].score(
+            cepstra[first:last]
+        )
+        totals = np.cumsum(np.r_[0, ratios.clip(-_MOST_RATIO, _MOST_RATIO)])
+        change = first + totals.argmax()
+        labels[change:border], labels[border:change] = after, before
+        unsure[max(change - _BESIDE_CHANGE, 0) : change + _BESIDE_CHANGE] = True
+    return labels, unsure
+
+
+class _Gaussian:
+    def __init__(self, frames: Floats) -> None:
+        frames = frames[:: 1 + len(frames) // 20_000].astype(float)
+        self._mean, covariance = frames.mean(axis=0), np.cov(frames.T, bias=True)
+        covariance += np.diag(0.1 * np.diag(covariance) + 1e-4)
+        self._whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    def score(self, frames: Floats) -> Floats:
+        """Return each frame's log likelihood, but for a constant."""
+        distances = np.square((frames - self._mean) @ self._whitening.T).sum(axis=1)
+        return np.log(np.diag(self._whitening)).sum() - distances / 2
+
+
+def _edges(times: Floats, first: int, after: int) -> tuple[Seconds, Seconds]:
+    """Return the start of a run of frames and its end, to the millisecond."""
+    start, end = times[first] - _STEP_S / 2, times[after - 1] + _STEP_S / 2
+    return round(float(start) + 1e-6, 3), round(float(end) + 1e-6, 3)

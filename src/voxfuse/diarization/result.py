@@ -1,0 +1,157 @@
+"""Who spoke when: the result of diarization, and the refusal of a recording with several voices."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from voxfuse.errors import InputError
+from voxfuse.io.annotations.turn_files import rttm_lines, textgrid
+from voxfuse.io.timeline import Span, Word, gaps, overlap
+from voxfuse.notices import Notice, notice
+from voxfuse.types import Seconds
+
+_LISTED = 4
+
+
+@dataclass(frozen=True, order=True)
+class Turn(Span):
+    """A stretch in which one person speaks, with any short pauses."""
+
+    speaker: str
+
+
+@dataclass(frozen=True, order=True)
+class SpokenWord(Word):
+    speaker: str = ""
+
+
+@dataclass(frozen=True)
+class Voice:
+    """One of the people in a recording."""
+
+    speaker: str
+    """`voice1`, `voice2` and so on, by first appearance, or the name of an enrolled speaker."""
+    selector: str
+    """What selects this voice, after an `@`."""
+    seconds: Seconds
+    """Its speech, net of pauses."""
+    spans: tuple[Span, ...]
+    """What the selector takes: its turns, less the doubtful stretches."""
+    log10_lr: float | None = None
+    """The evidence for its name, if a store named it."""
+
+
+@dataclass(frozen=True)
+class TwoVoices:
+    """The turns of the two voices that speak most."""
+
+    first: tuple[Span, ...]
+    second: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Diarization:
+    """The fields of `voxfuse diarize --json`. Times are seconds from the start of the file."""
+
+    name: str
+    seconds: Seconds
+    """Where the audio that was read ends."""
+    speakers: tuple[str, ...]
+    turns: tuple[Turn, ...]
+    voices: tuple[Voice, ...]
+    """One for each of the `speakers`."""
+    doubtful: tuple[Span, ...]
+    """The parts of turns in which people may overlap, or whose speaker is unsure."""
+    words: tuple[SpokenWord, ...] = ()
+    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    def turns_of(self, speaker: str) -> tuple[Span, ...]:
+        """Return the times of one speaker's turns."""
+        return tuple(Span(turn.start, turn.end) for turn in self.turns if turn.speaker == speaker)
+
+    def rttm(self, recording: str, *, channel: int = 0) -> str:
+        """Return the turns as RTTM, for the `recording` of that id and a `channel` from 0.
+
+        Examples:
+            >>> talk = Diarization("call.wav", 9.0, ("anna",), (Turn(1.0, 3.5, "anna"),), (), ())
+            >>> print(talk.rttm("call"), end="")
+            SPEAKER call 1 1.000 2.500 <NA> <NA> anna <NA> <NA>
+        """
+        turns = (Word(turn.start, turn.end, turn.speaker) for turn in self.turns)
+        return "".join(rttm_lines(recording, turns, channel=channel))
+
+    def textgrid(self) -> str:
+        """Return a TextGrid with a tier for each voice, and another for its words if it has any.
+
+        Doubtful stretches are labelled `[doubtful]`, so selecting by a tier leaves them out.
+
+        Examples:
+            >>> talk = Diarization("call.wav", 9.0, ("anna",), (Turn(1.0, 3.5, "anna"),), (), ())
+            >>> 'name = "anna"' in talk.textgrid()
+            True
+        """
+        tiers: dict[str, list[Word]] = {}
+        for speaker in self.speakers:
+            tiers[speaker] = [
+                Word(span.start, span.end, text)
+                for text, spans in ((speaker, gaps(self.doubtful)), ("[doubtful]", self.doubtful))
+                for span in overlap(self.turns_of(speaker), spans)
+            ]
+            if words := [word for word in self.words if word.speaker == speaker]:
+                tiers[f"{speaker} words"] = [*words]
+        return textgrid(tiers, self.seconds)
+
+    def two_voices(self) -> TwoVoices | None:
+        """Return the turns of the two who speak most, or None for a single voice."""
+        main = sorted(self.voices, key=lambda voice: -voice.seconds)[:2]
+        turns = sorted(self.turns_of(voice.speaker) for voice in main)
+        return TwoVoices(*turns) if len(turns) == 2 else None
+
+    def describe(self, code: str) -> Notice:
+        """Return a notice that says who speaks when."""
+        voices = (
+            f"{voice.speaker} speaks for {voice.seconds:.0f} s, at "
+            + listed(self.turns_of(voice.speaker))
+            for voice in self.voices
+        )
+        return notice(
+            code,
+            name=self.name,
+            count=len(self.voices),
+            voices="; ".join(voices),
+            selectors=" or ".join(_pasteable(self.name, voice.selector) for voice in self.voices),
+            one_voice=_pasteable(self.name, "one-voice"),
+        )
+
+
+def listed(spans: Iterable[Span]) -> str:
+    """Return the first few spans as text, such as `0.2-4.1, 9.0-12.5 s and 3 more`."""
+    times = [f"{span.start:.1f}-{span.end:.1f}" for span in spans]
+    more = f" and {len(times) - _LISTED} more" if len(times) > _LISTED else ""
+    return f"{', '.join(times[:_LISTED])} s{more}"
+
+
+def _pasteable(name: str, selector: str) -> str:
+    return shlex.quote(f"{name}@{selector}")
+
+
+class SeveralVoicesError(InputError):
+    """A recording holds several voices, and none was selected.
+
+    `diarization` says who speaks when. `summary` is the message without its advice.
+    """
+
+    def __init__(self, diarization: Diarization, is_file: bool) -> None:
+        self.diarization, self.is_file = diarization, is_file
+        self.notice = diarization.describe("several_voices")
+        self.summary = "{name} holds {count} voices: {voices}".format(**self.notice.values)
+        advice = (
+            "Select one with System.extract(recording, voice='voice1'), or pass "
+            "voice='one-voice' if it is one person"
+        )
+        super().__init__(self.notice.text if is_file else f"{self.summary}. {advice}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.diarization, self.is_file)

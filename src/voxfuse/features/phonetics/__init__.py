@@ -1,0 +1,1 @@
+"""Pitch, formants, voice quality and prosody."""

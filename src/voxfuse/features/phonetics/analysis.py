@@ -1,0 +1,190 @@
+"""Every phonetic measure of a sample, as `analyze` and the case report give them."""
+
+from dataclasses import replace
+from math import nan
+
+import numpy as np
+from pydantic import Field
+
+from voxfuse.features.filterbank import Filterbank
+from voxfuse.features.phonetics.cepstral_peak import CepstralPeak, CppsVariant
+from voxfuse.features.phonetics.distributions import Distributions
+from voxfuse.features.phonetics.formants import Formants
+from voxfuse.features.phonetics.harmonicity import Harmonicity
+from voxfuse.features.phonetics.intensity import Intensity, mean_intensities
+from voxfuse.features.phonetics.measurements import PROSODY_COLUMNS, Measurements
+from voxfuse.features.phonetics.pitch import Pitch, PitchTrack
+from voxfuse.features.phonetics.prosody import Prosody, ProsodyMeasures
+from voxfuse.features.phonetics.pulses import Pulses
+from voxfuse.features.phonetics.tracks import Track
+from voxfuse.features.phonetics.units import SonorantSyllables, UnitKind
+from voxfuse.features.phonetics.voice_quality import VoiceQuality
+from voxfuse.features.ranges import range_means
+from voxfuse.features.sample import Sample
+from voxfuse.features.speech.detection import Speech, SpeechDetection
+from voxfuse.features.speech.quality import QualityCheck
+from voxfuse.io.recording import ANALYSIS_RATE
+from voxfuse.io.timeline import Span, merged
+from voxfuse.settings import Settings
+from voxfuse.types import Bools, Floats, Hertz, Seconds
+
+VOICED_S: Seconds = 0.15
+"""An unbroken sound with this much voicing counts as speech, whatever the speech detector says."""
+_BANK = Filterbank()
+_TELEPHONE_CEILING_HZ = 3400
+_STOP_BAND_DB = 35.0
+"""How far the spectrum falls from just below the telephone's upper limit to well above it."""
+
+
+class Phonetics(Settings):
+    """The analysis that gives a sample's `Measurements`.
+
+    `units` is "syllables" or "words". Unless they are set, five formants are sought below 5,500 Hz,
+    or three below 3,400 Hz in telephone speech. `cpps=None` leaves out the slowest measure.
+
+    >>> from voxfuse.io.source import load_recording
+    >>> sample = Sample(load_recording("examples/john-1.flac"))
+    >>> print(f"{sample.derive(Phonetics()).summary()['articulation_rate']:.0f} syllables a second")
+    4 syllables a second
+    """
+
+    pitch: Pitch = Pitch(adaptive=True)
+    units: UnitKind = "syllables"
+    formant_ceiling_hz: int | None = Field(default=None, ge=2000, le=ANALYSIS_RATE // 2)
+    formant_count: int | None = Field(default=None, ge=3, le=8)
+    cpps: CppsVariant | None = "standard"
+
+    @property
+    def syllables(self) -> SonorantSyllables:
+        """Settings for counting, which also find the weak syllables that have little F0."""
+        return SonorantSyllables(pitch=self.pitch, dip_db=1.0, min_voiced_s=0.02, creak=True)
+
+    def compute(self, sample: Sample) -> Measurements:
+        track = sample.derive(self.pitch)
+        prosody = Prosody(pitch=self.pitch, units=self.units)
+        is_words = self.units == "words"
+        units = prosody.find_units(sample) if is_words else sample.derive(self.syllables)
+        speech, nuclei = self.speech_and_nuclei(sample)
+        formant_settings, harmonicity = self.formant_settings(sample), self.harmonicity(sample)
+        formants = _voiced_formants(sample, formant_settings, track)
+        hnr, intensity = sample.derive(harmonicity), sample.derive(Intensity())
+        cpps = Track(np.empty(0), np.empty(0))
+        if self.cpps is not None:
+            cpps = sample.derive(CepstralPeak(variant=self.cpps))
+
+        quality = sample.derive(QualityCheck())
+        if quality.speech_seconds < speech.seconds / 2:
+            # The voice that the detector missed would be taken for noise.
+            quality = replace(quality, bandwidth_hz=nan, snr_db=nan)
+        train, per_unit = sample.derive(Pulses(pitch=self.pitch)), prosody.of(track, units)
+        voice = VoiceQuality().of(train, units)
+        counts = np.diff(units.ranges(nuclei), axis=0)[0] * (1.0 if len(nuclei) else nan)
+        seconds = units.ends - units.starts
+        columns = {
+            "periods": voice.periods,
+            **_prosody_columns(per_unit),
+            **voice.values,
+            **Distributions(track.f0, *units.ranges(track.times)).described_as_f0(),
+            **{
+                f"mean_f{number}_hz": range_means(hertz, *units.ranges(formants.times))
+                for number, hertz in enumerate(formants.values.T, 1)
+            },
+            "hnr_db": range_means(hnr.values, *units.ranges(hnr.times)),
+            "cpps_db": range_means(cpps.values, *units.ranges(cpps.times)),
+            "intensity_db": mean_intensities(intensity.values, *units.ranges(intensity.times)),
+            "syllable_count": counts,
+            "articulation_rate": counts / np.where(seconds > 0, seconds, nan),
+        }
+        return Measurements(
+            quality=replace(quality, speech_seconds=speech.seconds),
+            speaking_seconds=_speaking_seconds(sample, speech),
+            syllable_count=len(nuclei),
+            track=track,
+            step_s=self.pitch.step_s,
+            train=train,
+            voice=voice,
+            formants=formants,
+            formant_settings=frozenset([formant_settings]),
+            hnr=hnr,
+            hnr_floor_hz=harmonicity.floor_hz,
+            cpps=cpps,
+            cpps_variant=self.cpps,
+            voiced_cpps=cpps.where(_voiced_at(track, cpps.times)),
+            intensity=intensity,
+            speech_intensity=intensity.where(speech.covers(intensity.times)),
+            unit_kind=self.units,
+            units=units,
+            prosody=per_unit,
+            unit_columns=columns,
+        )
+
+    def speech_and_nuclei(self, sample: Sample) -> tuple[Speech, Floats]:
+        """Return the net speech, and the middle of the voicing of each syllable in it."""
+        syllables, voiced_times = sample.derive(self.syllables), self.syllables.voiced_times(sample)
+        first, after = syllables.ranges(voiced_times)
+        stretches = np.cumsum(syllables.gaps != 0)
+        is_voice = np.bincount(stretches, after - first)[stretches] * self.pitch.step_s >= VOICED_S
+        voice = map(Span, syllables.starts[is_voice].tolist(), syllables.ends[is_voice].tolist())
+        speech = Speech(tuple(merged([*sample.derive(SpeechDetection()).spans, *voice])))
+        nuclei = voiced_times[(first + after) // 2]
+        return speech, nuclei[speech.covers(nuclei)]
+
+    def formant_settings(self, sample: Sample) -> Formants:
+        """Return the settings for this sample.
+
+        Above a telephone's band there is nothing to model, so five formants would crowd into the
+        band, and F2 and F3 would read far too low.
+        """
+        ceiling = self.formant_ceiling_hz or Formants().ceiling_hz
+        if self.formant_ceiling_hz is None and _is_telephone_band(sample):
+            ceiling = _TELEPHONE_CEILING_HZ
+        count = self.formant_count or min(max(round(ceiling / 1000), 3), Formants().count)
+        return Formants(ceiling_hz=ceiling, count=count, step_s=0.01)
+
+    def harmonicity(self, sample: Sample) -> Harmonicity:
+        """Return the standard settings, with a lower floor if a quarter of the voice needs it."""
+        track, standard = sample.derive(self.pitch), Harmonicity()
+        is_low = Distributions.of_all(track.f0).centiles(25)[0] < standard.floor_hz
+        return Harmonicity(floor_hz=track.floor_hz) if is_low else standard
+
+
+def _is_telephone_band(sample: Sample) -> bool:
+    if sample.recording.source_rate <= 8000:
+        return True
+    totals = sum(np.exp(part.values[::4]).sum(axis=0) for part in sample.derive(_BANK))
+
+    def energy(low: Hertz, high: Hertz) -> float:
+        return float(
+            np.mean(totals, where=(_BANK.edges_hz[:-2] > low) & (_BANK.edges_hz[2:] < high))
+        )
+
+    return energy(2500, 3500) > energy(4300, 5500) * 10 ** (_STOP_BAND_DB / 10)
+
+
+def _voiced_at(track: PitchTrack, times: Floats) -> Bools:
+    """Return whether the pitch frame nearest to each time is voiced."""
+    nearest = np.searchsorted(0.5 * (track.times[1:] + track.times[:-1]), times)
+    return np.append(track.voiced, False)[nearest]
+
+
+def _voiced_formants(sample: Sample, settings: Formants, track: PitchTrack) -> Track:
+    grids = ((part, settings.times(part)) for part in sample.recording.parts)
+    return Track.joined(settings.at(part, times[_voiced_at(track, times)]) for part, times in grids)
+
+
+def _speaking_seconds(sample: Sample, speech: Speech) -> Seconds:
+    """Return the time from the first speech to the last in each part."""
+    edges = np.array([(span.start, span.end) for span in speech.spans]).reshape(-1, 2)
+    total = 0.0
+    for part in sample.recording.parts:
+        inside = edges.clip(part.start, part.span.end)
+        inside = inside[inside[:, 1] - inside[:, 0] > 1e-6]
+        total += float(np.ptp(inside)) if len(inside) else 0.0
+    return total
+
+
+def _prosody_columns(prosody: ProsodyMeasures) -> dict[str, Floats]:
+    return {
+        column: np.exp(prosody.values[name]) if name.startswith("log_") else prosody.values[name]
+        for name, column in PROSODY_COLUMNS.items()
+    }

@@ -1,0 +1,1 @@
+"""Short-term spectral features: cepstra, and the fingerprint that recognises the same audio."""

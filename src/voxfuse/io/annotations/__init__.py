@@ -1,0 +1,1 @@
+"""Timed words and speaker turns, in the files of other tools."""

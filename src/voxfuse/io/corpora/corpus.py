@@ -1,0 +1,368 @@
+"""Recordings or faces with their people: a manifest, a folder per person, or a Kaldi folder."""
+
+import os
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import overload
+
+from voxfuse.errors import InputError, InputWarning
+from voxfuse.io.corpora.catalogue import corpus_path
+from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
+from voxfuse.io.scores.tables import Table, read_table
+from voxfuse.io.source import Source
+from voxfuse.io.text import FilePath, read_text
+
+_COLUMNS = {
+    "path": ("path", "file", "filename", "file_name", "filepath", "file_path", "audio", "wav"),
+    "speaker": ("speaker", "speaker_id", "spk", "spk_id", "client_id"),
+    "session": ("session", "session_id"),
+    "sex": ("sex", "gender"),
+    "condition": ("condition",),
+    "text": ("text", "transcript", "sentence"),
+    "words": ("words",),
+    "style": ("style",),
+    "accent": ("accent", "dialect"),
+    "imitates": ("imitates",),
+}
+_SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "na": "", "n/a": "", "unknown": ""}
+_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One recording. A label that is not known is empty."""
+
+    source: Source
+    speaker: str
+    session: str = ""
+    sex: str = ""
+    """`F`, `M`, or any other label as it was written."""
+    condition: str = ""
+    text: str = ""
+    style: str = ""
+    """The way of speaking, such as `natural` or the name of a disguise."""
+    accent: str = ""
+    imitates: str = ""
+    """The speaker whom this recording is meant to sound like."""
+
+
+@dataclass(frozen=True)
+class Corpus(Sequence[Entry]):
+    name: str
+    entries: tuple[Entry, ...]
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """Each speaker once, in order of appearance."""
+        return tuple(dict.fromkeys(entry.speaker for entry in self.entries))
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Entry, ...]: ...
+    def __getitem__(self, index: int | slice) -> Entry | tuple[Entry, ...]:
+        return self.entries[index]
+
+
+def read_corpus(path: FilePath) -> Corpus:
+    """Read a corpus and check that its files exist. No audio is decoded.
+
+    Args:
+        path: A manifest, a folder of speaker folders, a Kaldi folder, or an open corpus's name.
+
+    Examples:
+        >>> _ = Path("corpus.csv").write_text("path,speaker\\nexamples/john-1.flac,john")
+        >>> read_corpus("corpus.csv").speakers
+        ('john',)
+    """
+    path = corpus_path(path)
+    if not path.is_dir():
+        entries = _from_kaldi(path.parent) if path.name == "wav.scp" else _from_manifest(path)
+    elif (path / "manifest.csv").exists():
+        entries = _from_manifest(path / "manifest.csv")
+    elif (path / "wav.scp").exists():
+        entries = _from_kaldi(path)
+    else:
+        entries = _from_folders(path)
+    if not entries:
+        raise InputError(f"{path}: lists no recordings")
+    return Corpus(str(path), tuple(entries))
+
+
+def distinct_digests(sources: Iterable[Source]) -> list[str]:
+    """The digest of each recording. A copy is refused, as it would be tested on itself."""
+    seen: dict[str, Source] = {}
+    for source in sources:
+        if (digest := source.digest()) in seen:
+            raise InputError(f"{source} is a copy of {seen[digest]}; take one out")
+        seen[digest] = source
+    return list(seen)
+
+
+def spelling_key(label: str) -> str:
+    """Return a label without its case and Unicode form, for comparing spellings."""
+    return unicodedata.normalize("NFKC", label).casefold()
+
+
+def _usual_spelling(name: str, seen: dict[str, str], what: str) -> str:
+    """Return the first spelling of a name. Accept another Unicode form, but not another case."""
+    usual = seen.setdefault(spelling_key(name), name)
+    if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", name):
+        raise InputError(f"is {name!r} the {what} {usual!r}? Use one spelling")
+    return usual
+
+
+def some_names(names: Sequence[object]) -> str:
+    """The first few recordings or labels, for a message."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(map(str, names[:_NAMED])) + more
+
+
+def _from_manifest(path: Path) -> list[Entry]:
+    table = read_table(path, known=[name for names in _COLUMNS.values() for name in names])
+    if (timed := table.find("start", "end", "offset")) is not None:
+        raise InputError(
+            f"{path}: the column {table.titles[timed]!r} would be ignored; "
+            "remove it, and select a part in the path, as in call.wav@12.5-40"
+        )
+    columns = _columns(table, _COLUMNS)
+    entries, faults = [], Faults()
+    first_lines: dict[Source, int] = {}
+    spellings: dict[str, str] = {}
+    for line, *cells in zip(table.lines, *columns, strict=True):
+        name, speaker, session, sex, condition, text, words, style, accent, imitates = cells
+        with faults.at(line):
+            source = listed_source(name, path.parent)
+            if first_lines.setdefault(source, line) != line:
+                raise InputError(f"{name}: already listed on line {first_lines[source]}")
+            if not speaker:
+                raise InputError(f"{name}: the speaker is empty")
+            speaker = _usual_spelling(speaker, spellings, "speaker")
+            if words:
+                source = source.with_words(words, path.parent)
+            labels = (session, _sex(sex), condition, text, style, accent, imitates)
+            entries.append(Entry(source, speaker, *labels))
+    faults.check(path, "Paths are relative to the manifest's folder.")
+    return [
+        replace(entry, imitates=spellings.get(spelling_key(entry.imitates), entry.imitates))
+        if entry.imitates
+        else entry
+        for entry in entries
+    ]
+
+
+def _columns(table: Table, titles: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
+    """Yield the cells of each column, found by any of its titles. The first two are required."""
+    for index, (name, aliases) in enumerate(titles.items()):
+        position = table.find(*aliases)
+        absent = position is None and index > 1
+        cells = [""] * len(table) if absent else table.texts(name if position is None else position)
+        if name in ("condition", "style", "accent"):
+            first: dict[str, str] = {}
+            cells = [first.setdefault(spelling_key(cell), cell) for cell in cells]
+        yield cells
+
+
+def _from_kaldi(folder: Path) -> list[Entry]:
+    kaldi = KaldiFolder(folder)
+    if kaldi.utterances and not kaldi.speakers:
+        raise InputError(f"{folder}: a Kaldi folder needs utt2spk or spk2utt to name its speakers")
+    texts = {key: line.value for key, line in kaldi.table("text").items()}
+    sexes = {key: _sex(line.value) for key, line in kaldi.table("spk2gender").items()}
+    sessions = {key: "".join(line.value.split()[:1]) for key, line in kaldi.segments.items()}
+    if len(set(sessions.values())) == len(sessions):
+        sessions = {}  # With one segment to a recording, a recording need not be a session.
+    entries, faults = [], Faults()
+    for key, line in kaldi.utterances.items():
+        with faults.at(line.number):
+            if not (speaker := kaldi.speakers.get(key)):
+                raise InputError(f"{key}: has no speaker in utt2spk")
+            session, sex = sessions.get(key, ""), sexes.get(speaker, "")
+            entries.append(Entry(kaldi.source(key), speaker, session, sex, text=texts.get(key, "")))
+    faults.check(kaldi.index, "Each entry of wav.scp must be the path of an audio file.")
+    return entries
+
+
+def _from_folders(folder: Path) -> list[Entry]:
+    transcripts, sexes = cache(_librispeech_texts), cache(_librispeech_sexes)
+    entries = []
+    for path, speaker, session in _speaker_files(folder):
+        source = Source(str(path), path.absolute())
+        chapter = source.path.parent
+        text = transcripts(chapter / f"{speaker}-{session}.trans.txt").get(path.stem, "")
+        sex = sexes(chapter.parent.parent.parent / "SPEAKERS.TXT").get(speaker, "")
+        entries.append(Entry(source, speaker, session, sex, text=text))
+    return entries
+
+
+def _librispeech_texts(path: Path) -> dict[str, str]:
+    lines = read_text(path).splitlines() if path.is_file() else []
+    return {key: text for key, _, text in (line.partition(" ") for line in lines)}
+
+
+def _librispeech_sexes(path: Path) -> dict[str, str]:
+    lines = read_text(path).splitlines() if path.is_file() else []
+    rows = (line.split("|") for line in lines)
+    return {row[0].strip(): _sex(row[1].strip()) for row in rows if len(row) > 1}
+
+
+def _sex(label: str) -> str:
+    return _SEXES.get(label.casefold(), label)
+
+
+AUDIO_SUFFIXES = frozenset(
+    {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka"}
+    | {".mkv", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".webm"}
+    | {".wma"}
+)
+_COMPANION_SUFFIXES = frozenset(
+    {".csv", ".ctm", ".eaf", ".html", ".json", ".lab", ".md", ".pdf", ".phn", ".rttm", ".srt"}
+    | {
+        ".textgrid",
+        ".toml",
+        ".tsv",
+        ".txt",
+        ".vtt",
+        ".wrd",
+        ".xml",
+        ".jpeg",
+        ".jpg",
+        ".pgm",
+        ".png",
+    }
+    | {".db", ".ini"}
+)
+_PAPERS = ("COPYING", "LICENCE", "LICENSE", "README")
+_NOT_A_SPEAKER = re.compile(
+    r"librispeech|libritts|vox(celeb)?[12]?([-_].*)?|(train|dev|test|eval)(-(clean|other).*)?"
+    r"|wave?s?(\d\d)?|aac|flac|audio|data|speakers|(fe)?male|dr[1-8]",
+    re.IGNORECASE,
+)
+
+
+def _speaker_files(folder: Path) -> Iterator[tuple[Path, str, str]]:
+    """Yield each path with its speaker and session, below the outer folders of a download."""
+    paths = list(_audio_files(folder))
+    if not paths:
+        raise InputError(f"{folder}: holds no manifest.csv, no wav.scp and no audio files")
+    levels = [path.relative_to(folder).parts[:-1] for path in paths]
+    while _is_outer_level(levels):
+        levels = [names[1:] for names in levels]
+    for path, names in zip(paths, levels, strict=True):
+        if not 1 <= len(names) <= 2:
+            raise InputError(
+                f"{path}: cannot tell whose speech this is. Lay the corpus out as speaker/file or "
+                "speaker/session/file, or list it in a manifest.csv with `path,speaker`"
+            )
+        yield path, names[0], "".join(names[1:])
+
+
+def _is_outer_level(levels: list[tuple[str, ...]]) -> bool:
+    depth = min(map(len, levels))
+    if depth < 2:
+        return False
+    names = {names[0] for names in levels}
+    return all(map(_NOT_A_SPEAKER.fullmatch, names)) or (len(names) == 1 and depth > 2)
+
+
+def _audio_files(folder: Path) -> Iterator[Path]:
+    """Walk in sorted order through links, each folder once, and pass over hidden names."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    seen: set[Path] = set()
+    unknown: list[Path] = []
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
+            if path.suffix.lower() in AUDIO_SUFFIXES:
+                yield path
+            elif path.suffix.lower() not in _COMPANION_SUFFIXES and path.name not in _PAPERS:
+                unknown.append(path.relative_to(folder))
+    if unknown:
+        kinds = Counter(path.suffix.lower() or "no suffix" for path in unknown)
+        counts = some_names([f"{kind}: {count:,}" for kind, count in kinds.most_common()])
+        message = (
+            f"{folder}: passed over {len(unknown):,} of its files for their suffix ({counts}), "
+            f"such as {unknown[0]}. If they are audio, list them in a manifest.csv"
+        )
+        warnings.warn(InputWarning(message), stacklevel=2)
+
+
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".pgm"}
+_FACE_COLUMNS = {
+    "path": ("path", "file", "filename", "image", "photo"),
+    "person": ("person", "speaker", "subject"),
+    "session": ("session",),
+    "sex": ("sex", "gender"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class FaceEntry:
+    """One image. A label that is not known is empty."""
+
+    path: Path
+    person: str
+    session: str = ""
+    sex: str = ""
+
+
+def read_face_corpus(path: FilePath) -> list[FaceEntry]:
+    """List the images and check that each exists. None is decoded."""
+    path = corpus_path(path)
+    manifest = path / "manifest.csv" if path.is_dir() else path
+    listed = manifest.exists() or not path.is_dir()
+    entries = _faces_in_manifest(manifest) if listed else _faces_in_folders(path)
+    if not entries:
+        raise InputError(f"{path}: holds no PNG, JPEG or PGM images")
+    return entries
+
+
+def _faces_in_manifest(path: Path) -> list[FaceEntry]:
+    table = read_table(path, known=[name for names in _FACE_COLUMNS.values() for name in names])
+    columns = _columns(table, _FACE_COLUMNS)
+    entries, faults = [], Faults()
+    spellings: dict[str, str] = {}
+    for line, name, person, session, sex in zip(table.lines, *columns, strict=True):
+        with faults.at(line):
+            source = listed_source(name, path.parent)
+            if not person:
+                raise InputError(f"{name}: the person is empty")
+            person = _usual_spelling(person, spellings, "person")
+            sex = sex[:1].upper() if sex.casefold() in ("f", "female", "m", "male") else ""
+            entries.append(FaceEntry(source.face or source.path, person, session, sex))
+    faults.check(path, "Paths are relative to the manifest's folder.")
+    return entries
+
+
+def _faces_in_folders(folder: Path) -> list[FaceEntry]:
+    entries = []
+    for path in sorted([*folder.glob("*/*"), *folder.glob("*/*/*")]):
+        names = path.relative_to(folder).parts
+        hidden = any(name.startswith((".", "__MACOSX")) for name in names)
+        if path.suffix.lower() in _IMAGE_SUFFIXES and not hidden:
+            entries.append(FaceEntry(path, names[0], "".join(names[1:-1])))
+    if not entries and any(path.suffix.lower() in _IMAGE_SUFFIXES for path in folder.iterdir()):
+        raise InputError(
+            f"{folder}: cannot tell whose faces these are. Lay them out as person/image or "
+            "person/session/image, or list them in a manifest.csv with `path,person`"
+        )
+    return entries

@@ -1,0 +1,1 @@
+"""Simulated rooms, lines, handsets, speaking styles and a case's conditions."""

@@ -1,0 +1,1 @@
+"""The database under a store: connections, schema, migrations and encryption."""

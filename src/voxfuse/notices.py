@@ -90,6 +90,15 @@ class Notice:
         return WORDING[self.code].format(**values)
 
 
+class WithWarnings:
+    """The base of a result whose field `warnings` is never given: it is the `notices` as text."""
+
+    notices: tuple[Notice, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "warnings", texts(self.notices))
+
+
 def notice(code: str, **values: Any) -> Notice:
     return Notice(code, values)
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from voxfuse.diarization.clustering import Crowd, Windows, _viterbi, find_speakers
+from voxfuse.diarization.clustering import CohortVectors, Windows, _viterbi, find_speakers
 from voxfuse.models.compensation import unit_length
 
 SIZE = 192
-NOBODY = Crowd(np.empty((0, SIZE), np.float32))
+NOBODY = CohortVectors(np.empty((0, SIZE), np.float32))
 
 
 def windows_of(labels, *, noise=1.0, seed=0, cosine=0):

@@ -170,7 +170,7 @@ def examine(
     ]
     gaps = tuple(_gaps(system, validation, voices, comparison))
     notices = (*gaps, *comparison.notices)
-    comparison = replace(comparison, warnings=texts(notices), notices=notices)
+    comparison = replace(comparison, notices=notices)
     if case:
         supports, strength = in_words(comparison.log10_lr, case.scale)
         comparison = replace(comparison, supports=supports, strength=strength)

@@ -20,30 +20,39 @@ _LEAST_VOICE_GROWTH = 0.1
 """Hours hold more coughs and laughs, so a voice also needs this times the root of the speech."""
 _REPEAT_COSINE = 0.95
 """Only windows of the same audio are so alike."""
-_SAME_COSINE, _TYPICAL_S = 0.595, 5.0
-"""Two clusters of these seconds are one voice above this cosine. The next terms adjust it."""
+_SAME_COSINE = 0.595
+"""Two clusters of `_TYPICAL_S` are one voice above this cosine. The next terms adjust it."""
+_TYPICAL_S: Seconds = 5.0
 _GROWTH = 0.265
 """How the limit rises with the smaller cluster's speech: a brief one is often an unusual word."""
 _AMPLE_S: Seconds = 30
 """More speech makes a cluster no surer: what is left is the speaker's own variation."""
-_CROWDING, _MOST_EXCESS = 0.9, 0.15
-"""What is added to the limit for each unit of `Crowd.excess`, and the bound of that excess."""
+_DENSITY_WEIGHT = 0.9
+"""What is added to the limit for each unit of `CohortVectors.local_density`."""
+_MAX_DENSITY = 0.15
 _SUCCESSION = 0.18
 """What is taken off the limit for ample clusters, if one ends before the other begins."""
 _MIX_MARGIN = 0.025
 """What is taken off for the last two clusters, so that one person is seldom refused as a mix."""
-_FARTHEST, _NEAREST = 40, 10
-"""The ranks among a cohort that measure crowding. The nearest may be the same speaker."""
-_USUAL_COHERENCE, _USUAL_S = 0.38, 15
-"""The mean cosine of one voice's windows, and the seconds of speech that this prior is worth."""
+_FARTHEST_RANK = 40
+"""The local density is measured out to this rank among the cohort."""
+_NEAREST_RANKS = 10
+"""The ranks that it leaves out, since they may be the same speaker."""
+_USUAL_COHERENCE = 0.38
+"""The prior for the mean cosine of one voice's windows."""
+_USUAL_S: Seconds = 15
+"""The speech that this prior is worth."""
 _INDEPENDENT_S: Seconds = 1.3
 """The speech in which windows have independent noise."""
-_CHANGE_COST, _CHANGE_COST_AT_PAUSE = 0.06, 0.015
+_CHANGE_COST = 0.06
+"""What a change of speaker costs the Viterbi path, in `Clusters.scores` times seconds."""
+_CHANGE_COST_AT_PAUSE = 0.015
 _OVERLAP = 0.6
 """How much of a neighbouring window is left out of a centre, with the window that is scored."""
 _FIRST_CLUSTER_S: Seconds = 4
-_FIRST_CLUSTERS, _COMPONENTS = 14, 10
-_BLOCK = 400
+_MAX_FIRST_CLUSTERS = 14
+_PRINCIPAL_COMPONENTS = 10
+_BLOCK_WINDOWS = 400
 """Windows that are first clustered together, so that a brief speaker in hours is still found."""
 _MOST_REASSIGNED = 24
 """With more clusters than this, merging goes on without reassigning the windows."""
@@ -70,11 +79,14 @@ class Windows:
     def originals(self) -> Ints:
         """Return for each window the first that holds the same audio, which is mostly itself."""
         first = np.arange(len(self))
-        for start in range(0, len(self), _BLOCK):
+        for start in range(0, len(self), _BLOCK_WINDOWS):
             earlier = np.flatnonzero(
-                first[: start + _BLOCK] == np.arange(len(self))[: start + _BLOCK]
+                first[: start + _BLOCK_WINDOWS] == np.arange(len(self))[: start + _BLOCK_WINDOWS]
             )
-            alike = self.vectors[start : start + _BLOCK] @ self.vectors[earlier].T > _REPEAT_COSINE
+            alike = (
+                self.vectors[start : start + _BLOCK_WINDOWS] @ self.vectors[earlier].T
+                > _REPEAT_COSINE
+            )
             for row in np.flatnonzero(alike.sum(axis=1) > 1):
                 first[start + row] = first[earlier[alike[row].argmax()]]
         return first
@@ -86,16 +98,16 @@ class Windows:
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
+class CohortVectors:
     """Other people's unit vectors, which show where strangers lie close together."""
 
     vectors: Floats
 
-    def excess(self, centres: Floats) -> Floats:
-        """Return how much closer each centre's neighbours are than is usual in the crowd."""
-        if len(self.vectors) < 5 * _FARTHEST:
+    def local_density(self, centres: Floats) -> Floats:
+        """Return how much closer each centre's neighbours are than is usual in the cohort."""
+        if len(self.vectors) < 5 * _FARTHEST_RANK:
             return np.zeros(len(centres))
-        return np.clip(self._closeness(centres) - self._usual, -_MOST_EXCESS, _MOST_EXCESS)
+        return np.clip(self._closeness(centres) - self._usual, -_MAX_DENSITY, _MAX_DENSITY)
 
     @cached_property
     def _usual(self) -> float:
@@ -103,8 +115,8 @@ class Crowd:
 
     def _closeness(self, centres: Floats) -> Floats:
         cosines = unit_length(centres).astype(self.vectors.dtype) @ self.vectors.T
-        neighbours = np.sort(np.partition(cosines, -_FARTHEST)[:, -_FARTHEST:])
-        return neighbours[:, :-_NEAREST].mean(axis=1)
+        neighbours = np.sort(np.partition(cosines, -_FARTHEST_RANK)[:, -_FARTHEST_RANK:])
+        return neighbours[:, :-_NEAREST_RANKS].mean(axis=1)
 
 
 class Clusters:
@@ -126,13 +138,14 @@ class Clusters:
         self._pooled = float(np.clip(total.sum() / max(weight.sum(), 1e-3), 0.03, 0.97))
         self._coherence = np.maximum((total + 3 * self._pooled) / (weight + 3), 0.03)
 
-    def distinctness(self, crowd: Crowd) -> Floats:
+    def distinctness(self, cohort: CohortVectors) -> Floats:
         """Return (clusters, clusters), positive for two voices, and infinite on the diagonal."""
         seconds = np.minimum(self.seconds, _AMPLE_S)
         smaller = np.minimum.outer(seconds, seconds).clip(min=_LEAST_VOICE_S)
-        error, excess = np.sqrt(np.add.outer(1 / seconds, 1 / seconds)), crowd.excess(self._sums)
+        error = np.sqrt(np.add.outer(1 / seconds, 1 / seconds))
+        density = cohort.local_density(self._sums)
         limits = _SAME_COSINE + _GROWTH * error * np.log(smaller / _TYPICAL_S)
-        limits += _CROWDING * np.add.outer(excess, excess) / 2
+        limits += _DENSITY_WEIGHT * np.add.outer(density, density) / 2
         if self.count > 2:
             # A voice that takes over for good from a like one is often one person who has moved.
             # With only two clusters this would hide a mix, so it is not applied to them.
@@ -191,32 +204,32 @@ class Clusters:
         return clusters
 
 
-def find_speakers(windows: Windows, crowd: Crowd, *, count: int | None = None) -> Clusters:
+def find_speakers(windows: Windows, cohort: CohortVectors, *, count: int | None = None) -> Clusters:
     """Cluster at least one window by speaker; into `count` clusters, if the windows suffice.
 
     Audio that repeats, as a looped message does, counts once. Its copies would pass for a voice.
     """
     rows, copies = np.unique(windows.originals(), return_inverse=True)
-    return Clusters(windows, _cluster(windows.take(rows), crowd, count).labels[copies])
+    return Clusters(windows, _cluster(windows.take(rows), cohort, count).labels[copies])
 
 
-def _cluster(windows: Windows, crowd: Crowd, count: int | None) -> Clusters:
+def _cluster(windows: Windows, cohort: CohortVectors, count: int | None) -> Clusters:
     least = count or 1
     labels = np.zeros(len(windows), int)
-    blocks = np.array_split(np.arange(len(windows)), -(-len(windows) // _BLOCK))
+    blocks = np.array_split(np.arange(len(windows)), -(-len(windows) // _BLOCK_WINDOWS))
     for rows in blocks:
         block = windows.take(rows)
-        wanted = np.clip(block.seconds.sum() // _FIRST_CLUSTER_S + 1, 2, _FIRST_CLUSTERS)
+        wanted = np.clip(block.seconds.sum() // _FIRST_CLUSTER_S + 1, 2, _MAX_FIRST_CLUSTERS)
         local = Clusters(block, _bisected(block, max(int(wanted), 2 * least)))
-        local = _merged(local, crowd, least, None) if len(blocks) > 1 else local
+        local = _merged(local, cohort, least, None) if len(blocks) > 1 else local
         labels[rows] = labels.max() + 1 + local.labels
-    return _merged(Clusters(windows, labels), crowd, least, count)
+    return _merged(Clusters(windows, labels), cohort, least, count)
 
 
-def _merged(clusters: Clusters, crowd: Crowd, least: int, most: int | None) -> Clusters:
+def _merged(clusters: Clusters, cohort: CohortVectors, least: int, most: int | None) -> Clusters:
     least_s = max(_LEAST_VOICE_S, _LEAST_VOICE_GROWTH * np.sqrt(clusters.seconds.sum()))
     while (clusters := clusters.reassigned(least=least)).count > least:
-        distinctness = clusters.distinctness(crowd)
+        distinctness = clusters.distinctness(cohort)
         if clusters.seconds.min() < least_s:
             first = clusters.seconds.argmin()
         elif distinctness.min() <= 0 or (most and clusters.count > most):
@@ -238,7 +251,7 @@ def _bisected(windows: Windows, count: int) -> Ints:
     smoothed[1:] += shares * centred[:-1]
     smoothed[:-1] += shares * centred[1:]
     left, values, _ = np.linalg.svd(smoothed, full_matrices=False)
-    points = unit_length((left * values)[:, :_COMPONENTS])
+    points = unit_length((left * values)[:, :_PRINCIPAL_COMPONENTS])
     labels = np.zeros(len(points), int)
     for new in range(1, min(count, len(points))):
         groups = [np.flatnonzero(labels == label) for label in range(new)]

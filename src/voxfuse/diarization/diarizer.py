@@ -1,48 +1,63 @@
-"""Finding who speaks when with a system's network, and selecting one of those voices."""
+"""Finding who speaks when with a system's network, and selecting one of those voices.
+
+A segmenter marks the frames in which somebody speaks alone. Those are cut into overlapping windows,
+which are embedded and clustered. Each change of speaker is then placed at a frame.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from voxfuse.diarization.clustering import Clusters, Crowd, Windows, find_speakers
-from voxfuse.diarization.result import Diarization, Turn, Voice
+from voxfuse.diarization.clustering import Clusters, CohortVectors, Windows, find_speakers
+from voxfuse.diarization.result import Diarization, SpokenWord, Turn, Voice
+from voxfuse.diarization.segmenters import Segmenter
 from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.cepstra import cepstra as to_cepstra
 from voxfuse.features.speech.condition import Condition
-from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector, default_detector
+from voxfuse.features.speech.detection import SpeechDetector, default_detector
 from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.annotations.timings import words_within
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.selectors import NthVoice, Ranges
 from voxfuse.io.source import RecordingLike, Source, load_pieces
-from voxfuse.io.timeline import Span, gaps, merged, overlap
+from voxfuse.io.timeline import Span, Word, gaps, merged, overlap
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import EmbeddingMatcher
+from voxfuse.notices import distinct, notice
 from voxfuse.runtime.threads import on_one_thread
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
 _STEP_S: Seconds = 0.01
-_WINDOW, _HOP = 150, 75
-"""In frames of speech."""
+_WINDOW_FRAMES = 150
+_HOP_FRAMES = 75
 _PAUSE_S: Seconds = 0.2
 """No window reaches across a longer pause, since the speaker may change in it."""
 _TURN_PAUSE_S: Seconds = 0.75
 """A shorter pause of one speaker belongs to the turn."""
 _CEPSTRA = 24
-_MOST_RATIO = 3.0
+_MAX_FRAME_LLR = 3.0
 """The most that one frame's log likelihood ratio counts in placing a change."""
-_BESIDE_CHANGE = 35
+_BESIDE_CHANGE_FRAMES = 35
 """The frames to each side of a change without a pause, in which both may be speaking."""
-_LEAST_MARGIN, _LEAST_FIT = 0.1, 0.55
-"""A window is doubtful if its lead over another voice, or its fit to its own, is under these."""
+_LEAST_MARGIN = 0.1
+"""A window is doubtful if its log likelihood leads another voice's by less."""
+_LEAST_FIT = 0.55
+"""A window is doubtful if its `Clusters.fit` is lower."""
 _LEAST_SPAN_S: Seconds = 0.2
+
+WindowMap: TypeAlias = Callable[[Recording, Callable[..., Floats], list[Any]], Iterable[Floats]]
+"""Applies the network to the windows of a piece, perhaps on threads and with a progress bar."""
+
+
+def in_turn(piece: Recording, embed: Callable[..., Floats], windows: list[Any]) -> Iterable[Floats]:
+    return map(embed, windows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +76,9 @@ class EmbeddedSpeech:
 
 @dataclass(frozen=True, eq=False)
 class Diarizer:
-    """A speech detector, and a network with its back end and any cohort."""
+    """A segmenter, a speech detector, and a network with its back end and any cohort."""
 
+    segmenter: Segmenter
     detector: SpeechDetector
     network: EmbeddingMatcher
     back_end: EmbeddingMatcher
@@ -70,24 +86,27 @@ class Diarizer:
     fingerprint: str
 
     @cached_property
-    def _crowd(self) -> Crowd:
+    def _cohort_vectors(self) -> CohortVectors:
         members = self.cohort.members if self.cohort else ()
-        return Crowd(self.back_end.compensated(members).astype(np.float32))
+        return CohortVectors(self.back_end.compensated(members).astype(np.float32))
 
     @on_one_thread
-    def embed(self, sample: Sample, *, run: Callable[..., Iterable[Any]] = map) -> EmbeddedSpeech:
-        """Embed overlapping windows of a piece's speech. `run` stands in for `map`."""
+    def embed(self, sample: Sample, *, run: WindowMap = in_turn) -> EmbeddedSpeech:
+        """Embed overlapping windows of a piece's speech."""
         if (sample.detector or default_detector()) != self.detector:
             sample = Sample(sample.recording, self.detector)
-        parts, speech = sample.derive(self.network.filterbank), sample.derive(SpeechDetection())
-        energies = speech.rows(parts)
-        times = np.concatenate([part.times[speech.covers(part.times)] for part in parts])
-        starts, ends, sizes, joined = _windows(times).T
+        parts = sample.derive(self.network.filterbank)
+        times = np.concatenate([part.times for part in parts])
+        local = _sole_speakers(self.segmenter.activity(sample, times))
+        spoken = local > 0
+        times, energies = times[spoken], np.concatenate([part.values for part in parts])[spoken]
+        starts, ends, sizes, joined = _windows(times, local[spoken]).T
         cuts = [energies[start:end] for start, end in zip(starts, ends, strict=True)]
         condition = Condition.of(sample.derive(QualityCheck()))
+        embeddings = run(sample.recording, self.network.embed, cuts)
         references = [
             Reference({"embedding": vector}, replace(condition, speech_seconds=len(cut) * _STEP_S))
-            for cut, vector in zip(cuts, run(self.network.embed, cuts), strict=True)
+            for cut, vector in zip(cuts, embeddings, strict=True)
         ]
         vectors = self.back_end.compensated(references).astype(np.float32)
         end = sample.recording.parts[-1].span.end
@@ -106,7 +125,7 @@ class Diarizer:
         if not len(sizes):
             return Diarization(name, pieces[-1].end, (), (), (), ())
         windows = Windows(vectors, sizes * _STEP_S, joined)
-        clusters = find_speakers(windows, self._crowd, count=speakers)
+        clusters = find_speakers(windows, self._cohort_vectors, count=speakers)
         labels, unsure = _label_frames(clusters, sizes, cepstra)
         order = labels[np.sort(np.unique(labels, return_index=True)[1])].tolist()
         names = {label: f"voice{number}" for number, label in enumerate(order, 1)}
@@ -127,15 +146,34 @@ class Diarizer:
             name, pieces[-1].end, (*names.values(),), (*turns,), (*voices,), (*merged(doubtful),)
         )
 
+    def diarize(
+        self,
+        pieces: Iterable[Recording],
+        *,
+        speakers: int | None = None,
+        run: WindowMap = in_turn,
+    ) -> Diarization:
+        """Find the voices and each word's speaker.
+
+        Raises `TooLittleSpeechError` if there is no speech.
+        """
+        embedded, words, notices = [], list[Word](), []
+        for piece in pieces:
+            name = piece.name
+            embedded.append(self.embed(Sample(piece, self.detector), run=run))
+            words += piece.words or ()
+            notices += [notice("timings", name=name, cause=cause) for cause in piece.warnings]
+        found = self.cluster(name, embedded, speakers=speakers)
+        if not (count := len(found.voices)):
+            raise TooLittleSpeechError(f"{name}: too little speech: found none")
+        if speakers and count < speakers:
+            notices.append(notice("fewer_voices", name=name, asked=speakers, count=count))
+        return replace(found, words=_spoken(words, found.turns), notices=distinct(notices))
+
     def locate(self, recording: RecordingLike, voice: NthVoice) -> tuple[Span, ...]:
         """Diarize a recording, and return the sure stretches of one voice."""
-        name, pieces = "", []
-        for piece in load_pieces(recording):
-            name = piece.name
-            pieces.append(self.embed(Sample(piece, self.detector)))
-        voices = self.cluster(name, pieces, speakers=voice.among).voices
-        if not voices:
-            raise TooLittleSpeechError(f"{name}: too little speech: found none")
+        found = self.diarize(load_pieces(recording), speakers=voice.among)
+        name, voices = found.name, found.voices
         if voice.number > len(voices):
             raise InputError(
                 f"{name}: there is no voice{voice.number}, as {len(voices)} "
@@ -170,13 +208,32 @@ def _cut(part: Audio, span: Span) -> Audio:
     return Audio(part.samples[first:after], part.rate, part.start + first / part.rate)
 
 
-def _windows(times: Floats) -> Ints:
+def _spoken(words: Sequence[Word], turns: Sequence[Turn]) -> tuple[SpokenWord, ...]:
+    """Give each word to the turn that covers most of it, or else to the nearest."""
+    starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
+    shared = (np.minimum(ends, word.end) - np.maximum(starts, word.start) for word in words)
+    return tuple(
+        SpokenWord(word.start, word.end, word.text, turns[seconds.argmax()].speaker)
+        for word, seconds in zip(words, shared, strict=True)
+    )
+
+
+def _sole_speakers(chunks: Iterable[Bools]) -> Ints:
+    """Number the local speakers from 1, and return each frame's; 0 for silence and for overlap."""
+    numbers, first = [], 1
+    for active in chunks:
+        numbers.append(np.where(active.sum(axis=1) == 1, first + active.argmax(axis=1), 0))
+        first += active.shape[1]
+    return np.concatenate(numbers)
+
+
+def _windows(times: Floats, local_speakers: Ints) -> Ints:
     """Return rows of first frame, frame after, frames stood for, and 1 if joined to the last."""
     rows: list[tuple[Any, ...]] = []
-    pauses = np.flatnonzero(np.diff(times) > _PAUSE_S) + 1
-    for first, after in pairwise([0, *pauses, len(times)]) if len(times) else ():
-        count = 1 + max(0, round((after - first - _WINDOW) / _HOP))
-        size = _WINDOW if count > 1 else after - first
+    breaks = np.flatnonzero((np.diff(times) > _PAUSE_S) | (np.diff(local_speakers) != 0)) + 1
+    for first, after in pairwise([0, *breaks, len(times)]) if len(times) else ():
+        count = 1 + max(0, round((after - first - _WINDOW_FRAMES) / _HOP_FRAMES))
+        size = _WINDOW_FRAMES if count > 1 else after - first
         starts = np.linspace(first, after - size, count).round().astype(int)
         borders = np.r_[first, (starts[1:] + starts[:-1] + size) // 2, after]
         rows += zip(starts, starts + size, np.diff(borders), np.arange(count) > 0, strict=True)
@@ -196,18 +253,18 @@ def _label_frames(clusters: Clusters, sizes: Ints, cepstra: Floats) -> tuple[Int
     unsure = ((margins < _LEAST_MARGIN) | (clusters.fit < _LEAST_FIT)).repeat(sizes)
     models = [_Gaussian(cepstra[labels == label]) for label in range(clusters.count)]
     # A window that is a whole turn keeps its middle.
-    is_alone = (own != np.roll(own, 1)) & (own != np.roll(own, -1))
-    reach = np.where(is_alone, (sizes - 1) // 2, sizes - 1)
+    is_whole_turn = (own != np.roll(own, 1)) & (own != np.roll(own, -1))
+    reach = np.where(is_whole_turn, (sizes - 1) // 2, sizes - 1)
     for right in np.flatnonzero(clusters.windows.joined & (own != np.roll(own, 1))):
         before, after, border = own[right - 1], own[right], borders[right - 1]
         first, last = border - reach[right - 1], border + reach[right]
         ratios = models[before].score(cepstra[first:last]) - models[after].score(
             cepstra[first:last]
         )
-        totals = np.cumsum(np.r_[0, ratios.clip(-_MOST_RATIO, _MOST_RATIO)])
+        totals = np.cumsum(np.r_[0, ratios.clip(-_MAX_FRAME_LLR, _MAX_FRAME_LLR)])
         change = first + totals.argmax()
         labels[change:border], labels[border:change] = after, before
-        unsure[max(change - _BESIDE_CHANGE, 0) : change + _BESIDE_CHANGE] = True
+        unsure[max(change - _BESIDE_CHANGE_FRAMES, 0) : change + _BESIDE_CHANGE_FRAMES] = True
     return labels, unsure
 
 

@@ -2,13 +2,13 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from voxfuse.errors import InputError
 from voxfuse.io.annotations.turn_files import rttm_lines, textgrid
 from voxfuse.io.timeline import Span, Word, gaps, overlap
-from voxfuse.notices import Notice, notice
+from voxfuse.notices import Notice, WithWarnings, notice
 from voxfuse.types import Seconds
 
 _LISTED = 4
@@ -51,7 +51,7 @@ class TwoVoices:
 
 
 @dataclass(frozen=True)
-class Diarization:
+class Diarization(WithWarnings):
     """The fields of `voxfuse diarize --json`. Times are seconds from the start of the file."""
 
     name: str
@@ -64,7 +64,7 @@ class Diarization:
     doubtful: tuple[Span, ...]
     """The parts of turns in which people may overlap, or whose speaker is unsure."""
     words: tuple[SpokenWord, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...] = ()
 
     def turns_of(self, speaker: str) -> tuple[Span, ...]:

@@ -1,6 +1,6 @@
 """What each endpoint does, once its key and its fields have been checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from voxfuse.features.speech.alignment import has_aligner
 from voxfuse.io.photo import Photo, read_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import read_recording
-from voxfuse.notices import Notice
+from voxfuse.notices import Notice, WithWarnings
 from voxfuse.server import forms
 from voxfuse.server.errors import HttpError
 from voxfuse.server.keys import Key
@@ -94,7 +94,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Embedded:
+class Embedded(WithWarnings):
     """One entry for each upload, in their order."""
 
     names: tuple[str, ...]
@@ -103,7 +103,7 @@ class Embedded:
     space: str
     system: str
     speech_seconds: tuple[Seconds, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
 
@@ -159,7 +159,8 @@ def compare(call: Call, form: forms.Compare) -> Compared:
     )
     call.store.record(call.actor, "compare")
     contours = tuple(map(_contour, recordings, voices)) if form.contours else ()
-    return Compared(**vars(result), contours=contours)
+    given = {one.name: getattr(result, one.name) for one in fields(result) if one.init}
+    return Compared(**given, contours=contours)
 
 
 def diarize(call: Call, form: forms.Diarize) -> Diarization:
@@ -195,7 +196,6 @@ def embed(call: Call, form: forms.Embed) -> Embedded:
         space=result.space,
         system=result.system,
         speech_seconds=result.speech_seconds,
-        warnings=result.warnings,
         notices=result.notices,
     )
 

@@ -139,7 +139,6 @@ def enroll(
             faces=now.faces,
             created=created,
             consent=now.consent,
-            warnings=texts(notices),
             notices=tuple(notices),
         )
 
@@ -295,7 +294,7 @@ def enroll_listed(
             notices += done.notices
     with database.reading() as connection:
         count = records.count_people(connection)
-    return CorpusEnrolment(added, already, count, tuple(refused), texts(notices), tuple(notices))
+    return CorpusEnrolment(added, already, count, tuple(refused), tuple(notices))
 
 
 def _lacks_consent(database: Database, name: str, consent: Sequence[str]) -> bool:

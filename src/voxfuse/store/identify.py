@@ -9,7 +9,7 @@ from sqlalchemy import Connection, exists, insert, select
 
 from voxfuse.errors import InputError
 from voxfuse.features.spectral.audio_fingerprint import is_replay
-from voxfuse.notices import notice, texts
+from voxfuse.notices import notice
 from voxfuse.store import records
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
 from voxfuse.store.db import tables
@@ -121,7 +121,6 @@ class Index:
             speech_seconds=probe.quality.speech_seconds,
             system=system.name,
             fingerprint=system.fingerprints.calibration,
-            warnings=texts(notices),
             notices=tuple(notices),
         )
         return result, named

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection, delete, func, select
 
-from voxfuse.notices import Notice, notice, texts
+from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers
 from voxfuse.store import records
 from voxfuse.store.db import tables
@@ -60,7 +60,7 @@ def reenroll(
     with database.reading() as connection:
         count = records.count_people(connection)
     fingerprint = system.fingerprints.calibration
-    return Reenrolment(system.name, fingerprint, count, added, texts(notices), tuple(notices))
+    return Reenrolment(system.name, fingerprint, count, added, tuple(notices))
 
 
 def _begin(

@@ -3,10 +3,10 @@
 `notices` holds the `warnings` as codes and values.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from voxfuse.notices import Notice
+from voxfuse.notices import Notice, WithWarnings
 from voxfuse.types import Seconds
 
 Reason: TypeAlias = Literal[
@@ -29,7 +29,7 @@ class Speaker:
 
 
 @dataclass(frozen=True)
-class Enrolment:
+class Enrolment(WithWarnings):
     speaker: str
     added: int
     recordings: int
@@ -41,12 +41,12 @@ class Enrolment:
     """Whether the speaker is new."""
     consent: tuple[str, ...]
     """Every consent reference that the speaker has now."""
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
-class CorpusEnrolment:
+class CorpusEnrolment(WithWarnings):
     added: int
     """Recordings and faces."""
     already_enrolled: int
@@ -54,23 +54,23 @@ class CorpusEnrolment:
     speakers: int
     """How many people the store holds now."""
     refused: tuple[str, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
-class Reenrolment:
+class Reenrolment(WithWarnings):
     system: str
     fingerprint: str
     speakers: int
     added: int
     """References that this run made from audio."""
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(WithWarnings):
     speaker: str
     accepted: bool
     reason: Reason
@@ -100,7 +100,7 @@ class Verification:
     speech_seconds: Seconds
     system: str
     fingerprint: str
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
     liveness_checked: bool = False
 
@@ -115,7 +115,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Identification:
+class Identification(WithWarnings):
     speaker: str | None
     outcome: Literal["named", "unknown", "ambiguous"]
     candidates: tuple[Candidate, ...]
@@ -128,7 +128,7 @@ class Identification:
     speech_seconds: Seconds
     system: str
     fingerprint: str
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
     liveness_checked: bool = False
 

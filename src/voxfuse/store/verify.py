@@ -11,7 +11,7 @@ from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.features.speech.alignment import require_aligner, says_digits
 from voxfuse.io.photo import PhotoLike
 from voxfuse.matchers.base import Pairs
-from voxfuse.notices import Notice, notice, texts
+from voxfuse.notices import Notice, notice
 from voxfuse.store import challenges, records, replays
 from voxfuse.store.attempts import AttemptLimit, unknown_name_id
 from voxfuse.store.cohort import Cohort, load_cohort
@@ -190,7 +190,6 @@ class Claim:
             speech_seconds=extraction.quality.speech_seconds,
             system=system.name,
             fingerprint=system.fingerprints.calibration,
-            warnings=texts(notices),
             notices=notices,
         )
 

@@ -2,10 +2,17 @@
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    model_serializer,
+    model_validator,
+)
 
+from voxfuse.diarization.segmenters import SegmenterName
 from voxfuse.errors import InputError
 from voxfuse.features.speech.detection import DEFAULT_DETECTION, DetectorSettings
 from voxfuse.fusion.node import Node
@@ -48,6 +55,8 @@ class Recipe(Settings):
     name: str
     speech: DetectorSettings = DEFAULT_DETECTION
     """The speech detector, for every matcher and for the measures of quality."""
+    segmenter: SegmenterName = "windows"
+    """What finds the stretches of each speaker, wherever voices are counted or selected."""
     matchers: dict[Name, MatcherSettings] = Field(min_length=1)
     cohorts: dict[Name, CohortSettings] = Field(default_factory=dict)
     """The cohort normalisation of each matcher that has one."""
@@ -70,6 +79,13 @@ class Recipe(Settings):
         if self.search and self.search not in self.searchable:
             raise ValueError(f"search: {self.search!r} is no embedding or supervector matcher")
         return self
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leave out the default segmenter, so that format 3 and its fingerprints stay the same."""
+        return {
+            key: one for key, one in dump(self).items() if (key, one) != ("segmenter", "windows")
+        }
 
     @property
     def searchable(self) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from voxfuse.diarization.diarizer import Diarizer
+from voxfuse.diarization.segmenters import SEGMENTERS
 from voxfuse.features.sample import PitchRange
 from voxfuse.features.speech.condition import quality_measures
 from voxfuse.features.speech.detection import SpeechDetector
@@ -162,14 +163,20 @@ class System(SystemParts):
 
     def _diarizer(self, matchers: Mapping[str, Matcher[Any]]) -> Diarizer:
         """Use the system's best network, or the package's if it has none."""
+        segmenter = SEGMENTERS[self.recipe.segmenter]()
         for name in (self.search_matcher or "", *self.recipe.searchable):
             network, back_end = matchers.get(name), self.scorer.matchers.get(name)
             if isinstance(network, EmbeddingMatcher) and isinstance(back_end, EmbeddingMatcher):
                 cohort = self.scorer.cohorts.get(name)
                 return Diarizer(
-                    self.detector, network, back_end, cohort, self.fingerprints.calibration
+                    segmenter,
+                    self.detector,
+                    network,
+                    back_end,
+                    cohort,
+                    self.fingerprints.calibration,
                 )
-        return replace(System.load(PACKAGED).diarizer, detector=self.detector)
+        return replace(System.load(PACKAGED).diarizer, segmenter=segmenter, detector=self.detector)
 
     @property
     def diarizer(self) -> Diarizer:

@@ -1,7 +1,7 @@
 """Finding a voice in an archive, and sorting an archive by speaker."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +13,7 @@ from voxfuse.io.source import Source, as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.base import Pairs
-from voxfuse.notices import Notice, notice, texts
+from voxfuse.notices import Notice, WithWarnings, notice
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.extractor import Extractable
@@ -56,7 +56,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(WithWarnings):
     """The fields of `voxfuse search --json`."""
 
     hits: tuple[Hit, ...]
@@ -71,7 +71,7 @@ class Search:
     system: str
     fingerprint: str
     failed: tuple[Failure, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
 
@@ -149,7 +149,6 @@ def search(
         system=system.name,
         fingerprint=system.fingerprints.calibration,
         failed=(*archive.failed, *failed),
-        warnings=texts(notices),
         notices=tuple(notices),
     )
 
@@ -175,7 +174,7 @@ def _by_chance(voices: int, log10_lr: float) -> float:
 
 
 @dataclass(frozen=True)
-class Groups:
+class Groups(WithWarnings):
     """The fields of `voxfuse group --json`."""
 
     groups: tuple[tuple[str, ...], ...]
@@ -185,7 +184,7 @@ class Groups:
     system: str
     fingerprint: str
     failed: tuple[Failure, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
 
@@ -238,7 +237,6 @@ def group(
         system=system.name,
         fingerprint=system.fingerprints.calibration,
         failed=tuple(failed),
-        warnings=texts(notices),
         notices=notices,
     )
 

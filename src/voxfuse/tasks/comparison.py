@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeAlias
 
@@ -16,7 +16,7 @@ from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.recording import Recording
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
-from voxfuse.notices import Notice, distinct, notice, texts
+from voxfuse.notices import Notice, WithWarnings, distinct, notice
 from voxfuse.system.extractor import Extractable, Extraction
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
@@ -74,7 +74,7 @@ class PhotoUsed:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(WithWarnings):
     """The fields of `voxfuse compare --json`."""
 
     log10_lr: float
@@ -89,7 +89,7 @@ class Comparison:
     bounds: tuple[float, float]
     same_audio: bool
     recordings: tuple[RecordingQuality, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
     """The `warnings` as codes and values."""
     same_photo: bool = False
@@ -167,7 +167,6 @@ def compare(
         bounds=system.bounds(results, has_voices=bool(enrolled and probe.voice)),
         same_audio=bool(copies),
         recordings=tuple(_recording_quality(each, role) for each, role in roles if each.voice),
-        warnings=texts(distinct(notices)),
         notices=distinct(notices),
         same_photo=model.shares_photo(probe.voiceprint),
         photos=tuple(PhotoUsed(each.photo_name, role) for each, role in roles if each.photo_name),

@@ -1,24 +1,22 @@
 """Who spoke when in a recording, with enrolled people's names and each word's speaker."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-import numpy as np
-
-from voxfuse.diarization.diarizer import Diarizer, load_spans
-from voxfuse.diarization.result import Diarization, SpokenWord, Turn
-from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
+from voxfuse.diarization.diarizer import Diarizer, WindowMap, in_turn, load_spans
+from voxfuse.diarization.result import Diarization
+from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.corpus import Corpus, read_corpus
+from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import NthVoice, OneVoice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
-from voxfuse.io.timeline import Word
-from voxfuse.notices import Notice, distinct, notice, texts
+from voxfuse.notices import notice
 from voxfuse.runtime.workers import Workers, map_in_workers, worker_count
 from voxfuse.system.extractor import Extraction, Extractor
 from voxfuse.system.system import System
@@ -73,9 +71,10 @@ def diarize(
     extractor = _extractor(system, store, speakers)
     with ThreadPoolExecutor(worker_count(jobs)) as threads:
 
-        def run(function: Callable[..., Any], windows: Sequence[Any], stage: str) -> Iterator[Any]:
-            for done, vector in enumerate(threads.map(function, windows), 1):
-                progress(stage, done, len(windows))
+        def run(piece: Recording, embed: Callable[..., Any], windows: list[Any]) -> Iterator[Any]:
+            start, end = piece.parts[0].start, piece.parts[-1].span.end
+            for done, vector in enumerate(threads.map(embed, windows), 1):
+                progress(f"Minutes {start / 60:.0f} to {end / 60:.0f}", done, len(windows))
                 yield vector
 
         found, voices = _diarize(extractor, recording, speakers, words, bool(store), run)
@@ -144,7 +143,7 @@ def _diarize_file(
     extractor: Extractor, speakers: int | None, extract: bool, name: Source | FilePath
 ) -> tuple[Diarization, list[Extraction | None]] | VoxfuseError:
     try:
-        return _diarize(extractor, name, speakers, None, extract, None)
+        return _diarize(extractor, name, speakers, None, extract)
     except VoxfuseError as error:
         return error.with_traceback(None)  # Its frames would keep the audio in memory.
 
@@ -155,7 +154,7 @@ def _diarize(
     speakers: int | None,
     words: FilePath | None,
     extract: bool,
-    run: Callable[..., Iterable[Any]] | None,
+    run: WindowMap = in_turn,
 ) -> tuple[Diarization, list[Extraction | None]]:
     """Return the diarization and, with `extract`, each voice's extraction."""
     recording, diarizer = as_recording(recording), extractor.diarizer
@@ -163,20 +162,7 @@ def _diarize(
     if isinstance(recording, Source):
         speakers = 1 if isinstance(recording.voice, OneVoice) else speakers
         recording = diarizer.resolve(recording)
-    pieces, timed, notices = [], list[Word](), []
-    for piece in load_pieces(recording, words=words):
-        name, start, end = piece.name, piece.parts[0].start, piece.parts[-1].span.end
-        stage = f"Minutes {start / 60:.0f} to {end / 60:.0f}"
-        each = partial(run, stage=stage) if run else map
-        pieces.append(diarizer.embed(Sample(piece, diarizer.detector), run=each))
-        timed += piece.words or ()
-        notices += [notice("timings", name=name, cause=cause) for cause in piece.warnings]
-    found = diarizer.cluster(name, pieces, speakers=speakers)
-    if not found.voices:
-        raise TooLittleSpeechError(f"{name}: too little speech: found none")
-    if speakers and len(found.voices) < speakers:
-        notices.append(notice("fewer_voices", name=name, asked=speakers, count=len(found.voices)))
-    found = _noting(replace(found, words=_spoken(timed, found.turns)), notices)
+    found = diarizer.diarize(load_pieces(recording, words=words), speakers=speakers, run=run)
     return found, extract_voices(extractor, recording, found) if extract else []
 
 
@@ -191,16 +177,6 @@ def extract_voices(
     return [extraction if extraction and extraction.voice else None for extraction in found]
 
 
-def _spoken(words: Sequence[Word], turns: Sequence[Turn]) -> tuple[SpokenWord, ...]:
-    """Give each word to the turn that covers most of it, or else to the nearest."""
-    starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
-    shared = (np.minimum(ends, word.end) - np.maximum(starts, word.start) for word in words)
-    return tuple(
-        SpokenWord(word.start, word.end, word.text, turns[seconds.argmax()].speaker)
-        for word, seconds in zip(words, shared, strict=True)
-    )
-
-
 def _named(
     found: Diarization, voices: Sequence[Extraction | None], store: SpeakerStore, actor: str | None
 ) -> Diarization:
@@ -211,14 +187,15 @@ def _named(
             best = result.candidates[0]
             claims[result.speaker].append((best.unbounded_log10_lr, label, best.log10_lr))
     names, ratios, notices = dict(zip(found.speakers, found.speakers, strict=True)), {}, []
-    for name, rivals in claims.items():
-        (_, label, log10_lr), *others = sorted(rivals, reverse=True)
+    for name, claimants in claims.items():
+        (_, label, log10_lr), *others = sorted(claimants, reverse=True)
         # Somebody who is enrolled as "voice2" must not merge with a stranger of that label.
         names[label] = f"{name} (enrolled)" if name in found.speakers else name
         ratios[label] = log10_lr
         notices += [notice("name_taken", voice=other, speaker=name) for _, other, _ in others]
-    named = replace(
+    return replace(
         found,
+        notices=(*found.notices, *notices),
         speakers=tuple(names.values()),
         turns=tuple(replace(turn, speaker=names[turn.speaker]) for turn in found.turns),
         words=tuple(replace(word, speaker=names[word.speaker]) for word in found.words),
@@ -227,9 +204,3 @@ def _named(
             for voice in found.voices
         ),
     )
-    return _noting(named, notices)
-
-
-def _noting(found: Diarization, notices: Iterable[Notice]) -> Diarization:
-    together = distinct([*found.notices, *notices])
-    return replace(found, warnings=texts(together), notices=together)

@@ -1,7 +1,7 @@
 """Speaker vectors for a vector database."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
-from voxfuse.notices import Notice, texts
+from voxfuse.notices import Notice, WithWarnings
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
 from voxfuse.system.system import System
@@ -19,7 +19,7 @@ from voxfuse.types import Floats, Progress, Seconds, no_progress
 
 
 @dataclass(frozen=True, eq=False)
-class Embeddings:
+class Embeddings(WithWarnings):
     """A unit vector for each recording. Only vectors of one `space` may be compared."""
 
     names: tuple[str, ...]
@@ -30,7 +30,7 @@ class Embeddings:
     system: str
     speech_seconds: tuple[Seconds, ...]
     failed: tuple[Failure, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
     def save(self, path: FilePath) -> None:
@@ -116,7 +116,6 @@ def embed(
         system=system.name,
         speech_seconds=seconds,
         failed=tuple(failed),
-        warnings=texts(notices),
         notices=tuple(notices),
     )
 

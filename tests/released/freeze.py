@@ -7,6 +7,7 @@ This script runs on the source of commit 05bf7f9, not on today's, and `files/` i
 Every voice is one of the synthetic examples, played faster or slower, and every face is drawn.
 """
 
+# ruff: noqa: I001 (the modules are the release's)
 import gzip
 import io
 import json
@@ -22,13 +23,13 @@ import soundfile
 import soxr
 
 from tests.conversion.voices import write_voices
-from tests.faces.photos import face, write_faces
+from tests.faces import face, write_faces
 from tests.onnx_models import spread_model
 from tests.signals import EXAMPLES, RATE, noise, speech
 from tests.studies.listening.stimuli import design_of, take_part, write_stimuli
 from voxfuse import Store
 from voxfuse.cli.app import main
-from voxfuse.io.scores.tables import write_table
+from voxfuse.io.tables import write_table
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.studies.listening.experiment import Experiment
 

@@ -3,8 +3,6 @@
 `freeze.py` made the files. A failure here is mended in the source, never in `files/`.
 """
 
-import csv
-import gzip
 import json
 import shutil
 from functools import partial
@@ -14,6 +12,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from tests.released.frozen import TOLERANCE, assert_same, expected, restored_store, rows
 from tests.store.conftest import postgres  # noqa: F401
 from tests.store.parts import killed_at_every_step
 from voxfuse import Store, TooLittleSpeechError
@@ -22,8 +21,6 @@ from voxfuse.store import AttemptLimit, LockedError
 from voxfuse.store.thresholds import prior_threshold
 
 FILES = Path(__file__).with_name("files")
-TOLERANCE = 0.002
-"""Processors round differently. On one machine the results agree far more closely."""
 
 
 @pytest.fixture(autouse=True)
@@ -36,40 +33,7 @@ def _in_a_copy(tmp_path, examples, monkeypatch):
 @pytest.fixture(params=["sqlite", "postgres"])
 def released_store(request):
     """The kind of database, and where the store is."""
-    if request.param == "sqlite":
-        Path("store.db").write_bytes(gzip.decompress(Path("store.db.gz").read_bytes()))
-        return request.param, "store.db"
-    url = request.getfixturevalue("postgres")
-    import psycopg
-
-    with psycopg.connect(url) as connection:
-        connection.execute(gzip.decompress(Path("store.sql.gz").read_bytes()))
-        for system in map(Path, ("format-2", "other-matchers")):
-            index = json.loads((system / "system.json").read_bytes())
-            for file in system.iterdir():
-                row = index["fingerprints"]["calibration"], file.name, file.read_bytes()
-                connection.execute("INSERT INTO public.voxfuse_system_files VALUES (%s,%s,%s)", row)
-    return request.param, url
-
-
-def expected(name):
-    return json.loads(Path(f"expected/{name}.json").read_bytes())
-
-
-def assert_same(found, wanted, where):
-    """Results may have gained fields, but none may be lost or changed."""
-    if isinstance(wanted, dict):
-        for key, value in wanted.items():
-            assert key in found, f"{where}: {key} is missing"
-            assert_same(found[key], value, f"{where}: {key}")
-    elif isinstance(wanted, list):
-        assert len(found) == len(wanted), where
-        for index, pair in enumerate(zip(found, wanted, strict=True)):
-            assert_same(*pair, f"{where}: {index}")
-    elif isinstance(wanted, float):
-        assert found == pytest.approx(wanted, abs=TOLERANCE), where
-    else:
-        assert found == wanted, where
+    return request.param, restored_store(request, "format-2", "other-matchers")
 
 
 def bounded(ratios, system):
@@ -95,20 +59,6 @@ def assert_same_results(cli, name, *options):
         if command.startswith("identify") and wanted["json"]["threshold"]:
             del wanted["json"]["threshold"]  # The store now sets it.
         assert_same(json.loads(run.out.replace(f"{Path.cwd()}/", "")), wanted["json"], command)
-
-
-def rows(path, *, without=()):
-    def value(cell):
-        try:
-            return float(cell)
-        except ValueError:
-            return cell
-
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        return [
-            {name: value(cell) for name, cell in row.items() if not name.endswith(without)}
-            for row in csv.DictReader(file)
-        ]
 
 
 @pytest.mark.parametrize("system", ["format-1", "format-2", "calibrated", "other-matchers"])

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from panel import NAMES, trial_list
+from panel import NAMES
+from panel_trials import trial_list
 from peers import resemblyzer, sherpa
 from tables import publish
 

@@ -12,7 +12,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from panel import bench_folder
+from panel_trials import bench_folder
 from peers import SHARED
 from tables import publish
 

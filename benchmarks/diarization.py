@@ -22,7 +22,10 @@ from unittest import mock
 
 import numpy as np
 import soundfile
-from panel import ROWS, SYSTEMS, bench_folder, trial_list
+from panel import MAIN_ROWS, SYSTEMS
+from panel_conversations import build_conversations
+from panel_corpora import utterances_of
+from panel_trials import bench_folder, trial_list
 from peers import SHARED
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.database.util import load_rttm
@@ -71,8 +74,7 @@ def conversations(work, corpus):
     if corpus == "meetings":
         return sorted((SHARED / "data/meetings").glob("*.opus"))
     if not (folder := work / f"conversations-{corpus}").joinpath("talk9.rttm").exists():
-        tool = [SHARED / "tools/make_conversations.py", SHARED / "data/speech" / corpus, folder]
-        subprocess.run([sys.executable, *tool], check=True, stdout=sys.stderr)
+        build_conversations(utterances_of(corpus), folder)
     return sorted(folder.glob("*.wav"))
 
 
@@ -129,7 +131,7 @@ def singles(options):
             flags += found
         return flags
 
-    panel, long = refused(*ROWS), refused(("eval", "long"))
+    panel, long = refused(*MAIN_ROWS), refused(("eval", "long"))
     record(
         options,
         ("Single speakers refused: the panel", f"{sum(panel)} of {len(panel):,}"),

@@ -1,19 +1,21 @@
-"""A system's error rates on the panel of seven kinds of real recordings.
+"""A system's error rates on the panel of eleven kinds of recordings.
 
-    python benchmarks/panel.py WORK [--system SYSTEM] [--card]
+    python benchmarks/panel.py WORK [--system SYSTEM] [--row CORPUS/CONDITION]... [--card]
 
-WORK keeps the panel's audio. For `default` and `campplus`, the figures are written into the README
-and docs/accuracy.md. `--card` also writes them into the system's card. The exit status is 1 if a
-row's Cllr reaches 1 or too many of its non-target trials reach a ratio of 10 or 100.
+WORK keeps the panel's audio. A row whose speech is not on this computer is left out. After a whole
+run of `default` or `campplus` on `$VOXFUSE_SHARED`, the figures are written into the README and
+docs/accuracy.md. `--card` also writes them into the system's card. The exit status is 1 if a row's
+Cllr reaches 1 or too many of its non-target trials reach a ratio of 10 or 100.
 """
 
 import argparse
-import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from peers import SHARED
+from panel_corpora import is_shared
+from panel_trials import read_clips, trial_list
 from tables import publish, published
 
 import voxfuse
@@ -29,83 +31,118 @@ NAMES = {
     ("german", "clean"): "strong emotions",
     ("children", "clean"): "children",
     ("accented", "clean"): "second language",
+    ("eval", "long"): "30 s passages",
+    ("eval", "long-phone"): "30 s by telephone",
+    ("eval", "speakerphone"): "one speakerphone",
+    ("eval", "whisper"): "simulated whisper",
 }
-ROWS = list(NAMES)
+MAIN_ROWS = list(NAMES)[:7]
+"""The means are over these."""
+MEAN = "mean (geometric for EER)"
+ACTED = ("studio", "german")
+SAME_EMOTION = ", same emotion"
 SYSTEMS = {"default": "Default", "campplus": "CAM++"}
 HEADER = ["Recordings", "EER %", "Cllr", "minCllr"]
 HEADER += ["Non-targets ≥10, %", "Non-targets ≥100, %", "Targets ≥10, %"]
 DIGITS = (1, 2, 2, 1, 2, 0)
 
 
-def bench_folder(work, corpus):
-    bench = work / corpus
-    if not (bench / "long.txt").exists():
-        _run_tool("make_bench.py", SHARED / "data/speech" / corpus, bench)
-    return bench
+class Figures(NamedTuple):
+    """The EER and the shares are in %."""
+
+    eer: float
+    cllr: float
+    min_cllr: float
+    nontargets_at_10: float
+    nontargets_at_100: float
+    targets_at_10: float
+
+    @classmethod
+    def of(cls, table):
+        ratios, ranks = table.columns["log10_lr"], table.ranking("log10_lr")
+        is_target = table.is_target
+        shares = (ratios[~is_target] >= 1, ratios[~is_target] >= 2, ratios[is_target] >= 1)
+        costs = cllr(ratios, is_target), min_cllr(ranks, is_target)
+        return cls(100 * eer(ranks, is_target), *costs, *(100 * share.mean() for share in shares))
+
+    @classmethod
+    def mean(cls, rows):
+        rates, *others = np.transpose(rows)
+        return cls(np.exp(np.log(rates).mean()), *np.mean(others, axis=1))
+
+    @property
+    def misleads(self):
+        return self.cllr >= 1 or self.nontargets_at_10 > 5 or self.nontargets_at_100 > 0.5
+
+    def cells(self):
+        return [f"{value:.{digits}f}" for value, digits in zip(self, DIGITS, strict=True)]
 
 
-def trial_list(work, corpus, condition):
-    path = bench_folder(work, corpus) / f"{condition}.txt"
-    if not path.exists():
-        _run_tool("make_backgrounds.py", path.parent, SHARED / "data/sounds/eval")
-    return path
-
-
-def _run_tool(name, *arguments):
-    subprocess.run(
-        [sys.executable, SHARED / "tools" / name, *arguments], check=True, stdout=sys.stderr
+def in_the_same_emotion(table, bench):
+    """Keep every target trial, and the non-target trials in which both act one emotion."""
+    clips = read_clips(bench)
+    enrolled, probed = (
+        np.array([clips[Path(file).stem].style for file in side])
+        for side in (table.enrolments, table.probes)
     )
+    return table.take(table.is_target | (enrolled == probed))
 
 
-def figures(table):
-    ratios, ranks = table.columns["log10_lr"], table.ranking("log10_lr")
-    is_target = table.is_target
-    shares = (ratios[~is_target] >= 1, ratios[~is_target] >= 2, ratios[is_target] >= 1)
-    costs = cllr(ratios, is_target), min_cllr(ranks, is_target)
-    return 100 * eer(ranks, is_target), *costs, *(100 * share.mean() for share in shares)
+def measure(work, rows, system, jobs):
+    """Return figures by name: the main rows, their mean if all are there, and then the others."""
+    main, others, acted = {}, {}, {}
+    for row in rows:
+        try:
+            trials = trial_list(work, *row)
+        except voxfuse.InputError as error:
+            print(f"{NAMES[row]} is left out. {error}", file=sys.stderr)
+            continue
+        with progress_bars() as progress:
+            table = voxfuse.score_trials(trials, system=system, jobs=jobs, progress=progress)
+        (main if row in MAIN_ROWS else others)[NAMES[row]] = Figures.of(table)
+        if row[0] in ACTED:
+            acted[NAMES[row] + SAME_EMOTION] = Figures.of(in_the_same_emotion(table, trials.parent))
+    if len(main) == len(MAIN_ROWS):
+        main[MEAN] = Figures.mean(list(main.values()))
+    return main | others | acted
 
 
-def publish_panel(system, rows):
+def publish_panel(system, rows, *, standard):
     """Write EER and Cllr into the README, beside the other system's, and the rest into docs."""
-    standard = system in SYSTEMS
-    header, headline = HEADER[:3], [row[:3] for row in rows]
+    header = HEADER[:3]
+    headline = [row[:3] for row in rows if not row[0].endswith(SAME_EMOTION)]
     if standard:
-        header, headline = published("headline")
-        column = header.index(f"{SYSTEMS[system]}: EER %")
-        for line, row in zip(headline, rows, strict=True):
-            line[0], line[column : column + 2] = row[0], row[1:3]
+        header, old = published("headline")
+        column, before = header.index(f"{SYSTEMS[system]}: EER %"), {row[0]: row for row in old}
+        for row in headline:
+            line = before.get(row[0], [row[0], *[""] * len(header[1:])])
+            row[:] = *line[:column], *row[1:], *line[column + 2 :]
     publish("headline", header, headline, standard=standard)
     header, *others = ([row[0], *row[3:]] for row in (HEADER, *rows))
     publish(f"panel-{system}", header, others, standard=standard)
 
 
-def main():
+def main(arguments=None):
+    choices = {"/".join(row): row for row in NAMES}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path)
     parser.add_argument("--system", default="default")
+    parser.add_argument("--row", action="append", choices=choices)
     parser.add_argument("--card", action="store_true")
     parser.add_argument("--jobs", type=int)
-    options = parser.parse_args()
-    system, measured = voxfuse.System.load(options.system), []
-    for row in ROWS:
-        with progress_bars() as progress:
-            trials = trial_list(options.work, *row)
-            table = voxfuse.score_trials(
-                trials, system=system, jobs=options.jobs, progress=progress
-            )
-        measured.append(figures(table))
-    rates, costs, _, at_10, at_100, _ = np.transpose(measured)
-    means = [np.exp(np.log(rates).mean()), *np.mean(measured, axis=0)[1:]]
-    names = [*NAMES.values(), "mean (geometric for EER)"]
-    rows = [
-        [name, *(f"{value:.{digits}f}" for value, digits in zip(values, DIGITS, strict=True))]
-        for name, values in zip(names, [*measured, means], strict=True)
-    ]
-    publish_panel(options.system, rows)
+    options = parser.parse_args(arguments)
+    system = voxfuse.System.load(options.system)
+    asked = [choices[name] for name in options.row or choices]
+    measured = measure(options.work, asked, system, options.jobs)
+    if not measured:
+        sys.exit("No row could be measured.")
+    rows = [[name, *figures.cells()] for name, figures in measured.items()]
+    is_whole = all(name in measured and is_shared(row[0]) for row, name in NAMES.items())
+    publish_panel(options.system, rows, standard=is_whole and options.system in SYSTEMS)
     if options.card:
         with_panel = system.changed(card=system.card | {"panel": [HEADER, *rows]})
         with_panel.save(find_system(options.system)[0], replace=True)
-    return bool(costs.max() >= 1 or at_10.max() > 5 or at_100.max() > 0.5)
+    return any(figures.misleads for figures in measured.values())
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
-from panel import ROWS, trial_list
-from peers import SHARED
+from panel import MAIN_ROWS
+from panel_trials import SOUNDS, trial_list
 from scipy import ndimage
 from silero_vad import get_speech_timestamps_sequence, load_silero_vad
 from tables import publish
@@ -33,7 +33,6 @@ RATE, STEP = 16_000, 160
 MIN_SPEECH_S = 0.6
 SNRS_DB = (20, 10, 0)
 MIXTURES_PER_KIND = 10
-SOUNDS = SHARED / "data/sounds/eval"
 
 
 def detectors():
@@ -70,7 +69,7 @@ def panel_files(work):
     return sorted(
         {
             work / corpus / name
-            for corpus, condition in ROWS
+            for corpus, condition in MAIN_ROWS
             for trial in trial_list(work, corpus, condition).read_text().splitlines()
             for name in trial.split()[1:]
         }

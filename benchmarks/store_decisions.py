@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from panel import NAMES, SYSTEMS, bench_folder
+from panel import NAMES, SYSTEMS
+from panel_trials import bench_folder
 from peers import SHARED
 from tables import publish
 

@@ -3,12 +3,11 @@
 The ceilings are a little above the figures of the shipped system. Lower them when it improves.
 """
 
-import csv
-import subprocess
-import sys
 from functools import cache
 
 import pytest
+from panel_corpora import utterances_in
+from panel_trials import build_basic
 
 import voxfuse
 from voxfuse.evaluation.metrics import cllr, eer
@@ -26,17 +25,13 @@ def bench(shared, tmp_path_factory):
     @cache
     def build(corpus):
         """Make the panel's audio and trial lists for the first speakers of each sex."""
-        source, folder = shared / "data/speech" / corpus, tmp_path_factory.mktemp(corpus)
-        with (source / "manifest.csv").open(encoding="utf-8") as manifest:
-            rows = [row | {"path": source / row["path"]} for row in csv.DictReader(manifest)]
-        with (folder / "manifest.csv").open("w", encoding="utf-8", newline="") as manifest:
-            writer = csv.DictWriter(manifest, rows[0])
-            writer.writeheader()
-            for sex in "FM":
-                speakers = sorted({row["speaker"] for row in rows if row["sex"] == sex})
-                chosen = speakers[: SPEAKERS_OF_EACH_SEX[corpus]]
-                writer.writerows(row for row in rows if row["speaker"] in chosen)
-        subprocess.run([sys.executable, shared / "tools/make_bench.py", folder, folder], check=True)
+        everybody, chosen = utterances_in(shared / "data/speech" / corpus), []
+        for sex in "FM":
+            speakers = sorted({one.speaker for one in everybody if one.sex == sex})
+            chosen += [
+                o for o in everybody if o.speaker in speakers[: SPEAKERS_OF_EACH_SEX[corpus]]
+            ]
+        build_basic(chosen, folder := tmp_path_factory.mktemp(corpus))
         return folder
 
     return build

@@ -8,7 +8,6 @@ The voices and faces are those of `freeze.py`, and the networks are small fixed 
 stand in several places is kept once: the speech detector, and the system inside each store.
 """
 
-# ruff: noqa: I001 (the modules are the release's)
 import gzip
 import json
 import os

@@ -21,7 +21,7 @@ from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE as RATE
 from voxfuse.io.source import load_recording
 from voxfuse.simulation import channels
-from voxfuse.store.challenges import DIGITS
+from voxfuse.store.db.challenges import DIGITS
 
 NAMES = "zero one two three four five six seven eight nine"
 VALUES = {name: str(value) for value, name in enumerate(NAMES.split())} | {"oh": "0"}

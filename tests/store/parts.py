@@ -16,7 +16,7 @@ from tests.faces.photos import write_faces
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse import System
 from voxfuse.fusion.coverage import Coverage
-from voxfuse.store import records
+from voxfuse.store.db import records
 from voxfuse.store.db.tables import begin_change
 from voxfuse.store.identify import add_vectors
 from voxfuse.system.scorer import Scorer

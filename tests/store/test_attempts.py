@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import update
 
 from tests.store.parts import clip, row_count
-from voxfuse.store.attempts import AttemptLimit
 from voxfuse.store.db import tables
+from voxfuse.store.db.attempts import AttemptLimit
 from voxfuse.store.errors import LockedError
 from voxfuse.system.extractor import Extractor
 

@@ -17,8 +17,8 @@ from tests.store.parts import reduced, row_count
 from voxfuse import InputError, Store
 from voxfuse.features.speech import alignment
 from voxfuse.features.speech.alignment import says_digits
-from voxfuse.store import ChallengeError, challenges
-from voxfuse.store.db import tables
+from voxfuse.store import ChallengeError
+from voxfuse.store.db import challenges, tables
 
 SLOT = 3 * RATE // 4
 

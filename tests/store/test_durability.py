@@ -22,8 +22,7 @@ from tests.store.parts import (
 )
 from voxfuse import InputError, Store, VoxfuseError
 from voxfuse.errors import DiskError
-from voxfuse.store import records
-from voxfuse.store.db import database, tables
+from voxfuse.store.db import database, records, tables
 from voxfuse.store.db.encryption import decrypt, encrypt, new_key
 from voxfuse.store.errors import StoreUnavailableError, UnknownSpeakerError
 

@@ -18,8 +18,8 @@ from voxfuse.features.spectral.audio_fingerprint import (
     thinned,
 )
 from voxfuse.simulation import channels
-from voxfuse.store import OddRecordingError, records, replays
-from voxfuse.store.db import tables
+from voxfuse.store import OddRecordingError
+from voxfuse.store.db import records, replays, tables
 from voxfuse.store.verify import Claim
 
 

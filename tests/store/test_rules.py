@@ -10,7 +10,7 @@ from hypothesis import given, strategies as st
 from tests.store.parts import reduced
 from voxfuse import InputError
 from voxfuse.store.cohort import Cohort
-from voxfuse.store.records import checked_text
+from voxfuse.store.db.records import checked_text
 from voxfuse.store.thresholds import (
     lowest_threshold,
     prior_threshold,

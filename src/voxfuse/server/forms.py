@@ -18,8 +18,8 @@ from voxfuse.errors import InputError
 from voxfuse.io.timeline import Span
 from voxfuse.server.errors import HttpError
 from voxfuse.settings import Settings
+from voxfuse.store.db.records import MAX_CHARACTERS
 from voxfuse.store.identify import SHORTLIST_SIZE
-from voxfuse.store.records import MAX_CHARACTERS
 
 MULTIPART, URLENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 TEXT_BYTES = 16_000
@@ -30,7 +30,7 @@ _AUDIO_FIELDS = {"audio": "", "known": "known_", "questioned": "questioned_"}
 """Each with the prefix of the fields that select from its files."""
 
 
-class Selection(Settings):
+class UploadSelection(Settings):
     """The part of an upload to use, which a path gives with `@` selectors."""
 
     track: int | None = Field(default=None, ge=1, description="The audio track, from 1.")
@@ -54,7 +54,7 @@ class Selection(Settings):
         return self
 
 
-_WHOLE = Selection()
+_WHOLE = UploadSelection()
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Upload:
     name: str
     """The file name, which is only shown and never opened."""
     file: BinaryIO
-    selection: Selection = _WHOLE
+    selection: UploadSelection = _WHOLE
 
 
 def _uploaded(value: object) -> Upload:
@@ -162,7 +162,7 @@ def form_schema(form: type[Settings]) -> dict[str, Any]:
     schema = _without_nulls(form)
     fields = schema["properties"]
     for audio in [key for key in fields if key in _AUDIO_FIELDS]:
-        for key, field in _without_nulls(Selection)["properties"].items():
+        for key, field in _without_nulls(UploadSelection)["properties"].items():
             if fields[audio]["type"] == "array":
                 about = f"{field.pop('description')} One for each file of `{audio}`, or none."
                 field = {"type": "array", "items": field, "description": about}
@@ -250,7 +250,7 @@ def _checked(form: type[Form], items: _Items) -> Form:
         given.setdefault(_shown(key), []).append(item)
     for audio, prefix in _AUDIO_FIELDS.items():
         if audio in given and audio in form.model_fields:
-            keys = [key for key in Selection.model_fields if prefix + key in given]
+            keys = [key for key in UploadSelection.model_fields if prefix + key in given]
             selecting = {key: given.pop(prefix + key) for key in keys}
             given[audio] = _selected(given[audio], selecting, prefix)
     if twice := [key for key, items in given.items() if len(items) > 1 and key not in lists]:
@@ -271,7 +271,7 @@ def _selected(uploads: _Values, selecting: dict[str, _Values], prefix: str) -> _
     for index, upload in enumerate(uploads):
         if isinstance(upload, Upload):
             own = {key: values[index] for key, values in selecting.items() if values[index]}
-            selection = Selection.checked(own, source=f"the selection from {upload.name}")
+            selection = UploadSelection.checked(own, source=f"the selection from {upload.name}")
             upload = replace(upload, selection=selection)
         selected.append(upload)
     return selected

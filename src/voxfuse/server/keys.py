@@ -14,7 +14,7 @@ from voxfuse.errors import InputError
 from voxfuse.server.policy import SIGN_IN_MINUTES, Scope
 from voxfuse.store.db import tables
 from voxfuse.store.db.database import Database
-from voxfuse.store.records import add_event, checked_text
+from voxfuse.store.db.records import add_event, checked_text
 
 FIRST = "first"
 _keys = tables.api_keys.c

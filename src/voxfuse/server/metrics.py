@@ -6,7 +6,7 @@ from collections.abc import Collection
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from voxfuse.server.operations import Decision
+from voxfuse.server.operations import DecisionOnly
 from voxfuse.store.results import Identification, Verification
 
 
@@ -25,7 +25,7 @@ class Metrics:
         self.speakers = Gauge("voxfuse_speakers", "Speakers enrolled", registry=registry)
 
     def count_decision(self, result: object) -> None:
-        if isinstance(result, Verification | Decision):
+        if isinstance(result, Verification | DecisionOnly):
             self.decisions.labels("accepted" if result.accepted else "rejected").inc()
         elif isinstance(result, Identification):
             self.decisions.labels(result.outcome).inc()

@@ -18,7 +18,7 @@ from voxfuse.server import forms
 from voxfuse.server.errors import HttpError
 from voxfuse.server.keys import Key
 from voxfuse.server.policy import Policy, Scope
-from voxfuse.store.attempts import AttemptLimit
+from voxfuse.store.db.attempts import AttemptLimit
 from voxfuse.store.results import (
     Challenge,
     Enrolment,
@@ -36,7 +36,7 @@ from voxfuse.types import Hertz, Seconds
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     store: Store
     policy: Policy
     key: Key
@@ -86,7 +86,7 @@ class Compared(Comparison):
 
 
 @dataclass(frozen=True)
-class Decision:
+class DecisionOnly:
     """All that a key without the `identify` scope learns."""
 
     accepted: bool
@@ -115,7 +115,7 @@ class Lock:
 
 
 @dataclass(frozen=True)
-class Speakers:
+class SpeakerPage:
     total: int
     speakers: list[Speaker]
 
@@ -130,7 +130,7 @@ class Access:
     challenge: Literal["unavailable", "optional", "required"]
 
 
-def access(call: Call, form: forms.Nothing) -> Access:
+def access(call: ApiCall, form: forms.Nothing) -> Access:
     """What this key may do, and the limits on uploads."""
     policy = call.policy
     offered: Literal["optional", "required"] = (
@@ -146,7 +146,7 @@ def access(call: Call, form: forms.Nothing) -> Access:
     )
 
 
-def compare(call: Call, form: forms.Compare) -> Compared:
+def compare(call: ApiCall, form: forms.Compare) -> Compared:
     """Is this the same speaker? Only an audit event is stored."""
     uploads = [*form.known, form.questioned]
     recordings = [*map(call.recording, uploads)]
@@ -163,7 +163,7 @@ def compare(call: Call, form: forms.Compare) -> Compared:
     return Compared(**given, contours=contours)
 
 
-def diarize(call: Call, form: forms.Diarize) -> Diarization:
+def diarize(call: ApiCall, form: forms.Diarize) -> Diarization:
     """Who speaks when? Only an audit event is stored."""
     if form.audio.selection.voice:
         raise InputError("the request: voice: diarize finds the voices, so it takes none")
@@ -181,7 +181,7 @@ def diarize(call: Call, form: forms.Diarize) -> Diarization:
     return result
 
 
-def embed(call: Call, form: forms.Embed) -> Embedded:
+def embed(call: ApiCall, form: forms.Embed) -> Embedded:
     """Give a vector for each recording, for a vector database: all of them, or an error."""
     system = call.store.system
     extractions = [
@@ -200,7 +200,7 @@ def embed(call: Call, form: forms.Embed) -> Embedded:
     )
 
 
-def enroll(call: Call, form: forms.Enroll) -> Enrolment:
+def enroll(call: ApiCall, form: forms.Enroll) -> Enrolment:
     """Add a speaker, or more recordings and faces to one: all of them, or none."""
     return call.store.enroll(
         form.name,
@@ -213,7 +213,7 @@ def enroll(call: Call, form: forms.Enroll) -> Enrolment:
     )
 
 
-def challenge(call: Call, form: forms.Named) -> Challenge:
+def challenge(call: ApiCall, form: forms.Named) -> Challenge:
     """Issue random digits, which the speaker says in English for one `verify` within `seconds`.
 
     This stops recordings, but not a live clone. An unknown name gets digits too.
@@ -221,7 +221,7 @@ def challenge(call: Call, form: forms.Named) -> Challenge:
     return call.store.challenge(form.name, actor=call.actor)
 
 
-def verify(call: Call, form: forms.Verify) -> Verification | Decision:
+def verify(call: ApiCall, form: forms.Verify) -> Verification | DecisionOnly:
     """Is this the enrolled speaker? Without a `challenge`, any new recording of them can pass.
 
     A key without the `identify` scope gets the decision alone, cannot set `far`, `threshold` or
@@ -256,48 +256,48 @@ def verify(call: Call, form: forms.Verify) -> Verification | Decision:
         limit=call.limit,
         actor=call.actor,
     )
-    return result if isinstance(result, Verification) else Decision(result)
+    return result if isinstance(result, Verification) else DecisionOnly(result)
 
 
-def identify(call: Call, form: forms.Identify) -> Identification:
+def identify(call: ApiCall, form: forms.Identify) -> Identification:
     """Who is this? Name one of the enrolled speakers, or nobody."""
     probe = call.voice(form.audio)
     return call.store.identify(probe, closed=form.closed, top=form.top, actor=call.actor)
 
 
-def speakers(call: Call, form: forms.Page) -> Speakers:
+def speakers(call: ApiCall, form: forms.Page) -> SpeakerPage:
     """List the speakers, in order of enrolment."""
     found = call.store.speakers(offset=form.offset, limit=form.limit, actor=call.actor)
-    return Speakers(call.store.count(), found)
+    return SpeakerPage(call.store.count(), found)
 
 
-def check(call: Call, form: forms.Check) -> StoreCheck:
+def check(call: ApiCall, form: forms.Check) -> StoreCheck:
     """Estimate the store's error rates, and list who is easily confused or needs more speech."""
     return call.store.check(far=call.policy.far if form.far is None else form.far, actor=call.actor)
 
 
-def locked(call: Call, form: forms.Nothing) -> list[Lock]:
+def locked(call: ApiCall, form: forms.Nothing) -> list[Lock]:
     """List the speakers who have no attempt left."""
     with call.store.database.reading() as connection:
         return [Lock(*lock) for lock in call.limit.locked(connection).items()]
 
 
-def show(call: Call, form: forms.Named) -> Speaker:
+def show(call: ApiCall, form: forms.Named) -> Speaker:
     """Show a speaker's recordings and consent."""
     return call.store.speaker(form.name, actor=call.actor)
 
 
-def remove(call: Call, form: forms.Named) -> Speaker:
+def remove(call: ApiCall, form: forms.Named) -> Speaker:
     """Erase a speaker's name and references for good."""
     return call.store.remove(form.name, actor=call.actor)
 
 
-def unlock(call: Call, form: forms.Named) -> Speaker:
+def unlock(call: ApiCall, form: forms.Named) -> Speaker:
     """Forget a speaker's failed attempts."""
     return call.store.unlock(form.name, actor=call.actor)
 
 
-def audit(call: Call, form: forms.Audit) -> list[Event]:
+def audit(call: ApiCall, form: forms.Audit) -> list[Event]:
     """Show who did what, oldest first."""
     return call.store.audit(form.name, limit=form.last)
 

@@ -77,7 +77,7 @@ class _Endpoint:
     method: str
     path: str
     scope: Scope | None
-    operation: Callable[[operations.Call, Any], Any]
+    operation: Callable[[operations.ApiCall, Any], Any]
     """Its annotations give the request's fields and the answer's."""
     uploads: bool = False
 
@@ -135,7 +135,7 @@ class _Service:
 
     async def answer(self, request: Request, endpoint: _Endpoint, form: type[Settings]) -> Any:
         key = await self.authorise(request, endpoint.scope)
-        operation = partial(endpoint.operation, operations.Call(self.store, self.policy, key))
+        operation = partial(endpoint.operation, operations.ApiCall(self.store, self.policy, key))
         read = partial(read_form, request, form, seconds=self.policy.upload_seconds)
         if not endpoint.uploads:
             return await run_in_threadpool(operation, await read(max_bytes=TEXT_BYTES))

@@ -1,4 +1,4 @@
-from .attempts import AttemptLimit as AttemptLimit
+from .db.attempts import AttemptLimit as AttemptLimit
 from .errors import (
     ChallengeError as ChallengeError,
     ConflictError as ConflictError,

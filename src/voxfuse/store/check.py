@@ -6,11 +6,11 @@ import numpy as np
 from sqlalchemy import Connection
 
 from voxfuse.features.spectral.audio_fingerprint import same_audio
-from voxfuse.store import records
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
+from voxfuse.store.db import records
+from voxfuse.store.db.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S
 from voxfuse.store.db.tables import State
-from voxfuse.store.identify import Index
-from voxfuse.store.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S
+from voxfuse.store.identify import SpeakerIndex
 from voxfuse.store.results import ConfusablePair, Rate, StoreCheck
 from voxfuse.store.thresholds import prior_threshold
 from voxfuse.system.system import System
@@ -22,7 +22,7 @@ _NEED_FRAMES = ("gmm-ubm", "prosody-streams")
 """Matchers that cannot take a stored reference as a probe."""
 
 
-def check(connection: Connection, state: State, index: Index, far: float) -> StoreCheck:
+def check(connection: Connection, state: State, index: SpeakerIndex, far: float) -> StoreCheck:
     """Try the latest speakers' recordings against each other, and look at everybody's totals."""
     system, layout = index.system, state.current
     speakers = records.describe(connection, layout)

@@ -7,11 +7,10 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import records
-from voxfuse.store.db import tables
+from voxfuse.store.db import records, tables
 from voxfuse.store.db.encryption import decrypt
-from voxfuse.store.db.tables import Layout
-from voxfuse.store.records import Person, Stored
+from voxfuse.store.db.records import Person, Stored
+from voxfuse.store.db.tables import SystemLabels
 from voxfuse.store.thresholds import RIVALS, lowest_threshold, overconfidence, store_threshold
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -37,7 +36,7 @@ class Enrolled:
 
 
 def load_enrolled(
-    connection: Connection, system: System, layout: Layout, ids: Sequence[int]
+    connection: Connection, system: System, layout: SystemLabels, ids: Sequence[int]
 ) -> list[Enrolled]:
     """Return those of these speakers who have a voice, in order of enrolment."""
     people = records.people_by_id(connection, ids)
@@ -92,7 +91,7 @@ class Cohort:
 def load_cohort(
     connection: Connection,
     system: System,
-    layout: Layout,
+    layout: SystemLabels,
     speaker_id: int,
     model: Voiceprint,
     probe: Voiceprint,

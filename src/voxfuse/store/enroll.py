@@ -19,15 +19,14 @@ from voxfuse.io.source import Source, as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.notices import Notice, distinct, notice, texts
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.store import records
-from voxfuse.store.db import tables
+from voxfuse.store.db import records, tables
 from voxfuse.store.db.database import Database
 from voxfuse.store.db.encryption import keyed_digest
-from voxfuse.store.db.tables import Layout, State
+from voxfuse.store.db.records import Person, Stored, checked_text
+from voxfuse.store.db.tables import State, SystemLabels
 from voxfuse.store.errors import NameTakenError, OddRecordingError
 from voxfuse.store.extraction import extract
-from voxfuse.store.identify import Index, add_vectors
-from voxfuse.store.records import Person, Stored, checked_text
+from voxfuse.store.identify import SpeakerIndex, add_vectors
 from voxfuse.store.results import CorpusEnrolment, Enrolment
 from voxfuse.system.extractor import Extractable, Extraction, Extractor
 from voxfuse.system.system import System
@@ -47,7 +46,7 @@ none is stored."""
 
 
 @dataclass(frozen=True)
-class Listed:
+class CorpusSpeaker:
     """What a corpus has for one speaker."""
 
     sources: list[Source] = field(default_factory=list)
@@ -78,7 +77,7 @@ def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
 
 def enroll(
     database: Database,
-    index: Index,
+    index: SpeakerIndex,
     name: str,
     additions: Additions,
     *,
@@ -174,7 +173,7 @@ def _screened(
 def _other_names(
     connection: Connection,
     state: State,
-    index: Index,
+    index: SpeakerIndex,
     name: str,
     person: Person | None,
     voices: Sequence[Extraction],
@@ -197,7 +196,7 @@ def _other_names(
         yield notice("sounds_like_other", speaker=name)
 
 
-def read_listed(corpus: FilePath) -> dict[str, Listed]:
+def read_listed(corpus: FilePath) -> dict[str, CorpusSpeaker]:
     """Read a corpus by speaker, with a manifest's `consent` column if it has one."""
     entries, path = read_corpus(corpus), Path(corpus)
     manifest = path / "manifest.csv" if path.is_dir() else path
@@ -205,7 +204,7 @@ def read_listed(corpus: FilePath) -> dict[str, Listed]:
     if manifest.is_file() and manifest.name != "wav.scp":
         table = read_table(manifest, known=["path", "speaker", "consent"])
         consents = table.texts("consent") if "consent" in table else consents
-    listed: dict[str, Listed] = defaultdict(Listed)
+    listed: dict[str, CorpusSpeaker] = defaultdict(CorpusSpeaker)
     for entry, consent in zip(entries, consents, strict=True):
         try:
             speaker = listed[checked_text(entry.speaker)]
@@ -223,8 +222,8 @@ def consent_list(consent: str | None) -> list[str]:
 def extract_new(
     database: Database,
     system: System,
-    layout: Layout,
-    listed: Mapping[str, Listed],
+    layout: SystemLabels,
+    listed: Mapping[str, CorpusSpeaker],
     *,
     count_voices: bool,
     jobs: Workers,
@@ -262,8 +261,8 @@ def extract_or_explain(
 
 def enroll_listed(
     database: Database,
-    index: Index,
-    listed: Mapping[str, Listed],
+    index: SpeakerIndex,
+    listed: Mapping[str, CorpusSpeaker],
     *,
     consent: Sequence[str],
     force: bool,

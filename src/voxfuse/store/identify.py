@@ -10,12 +10,11 @@ from sqlalchemy import Connection, exists, insert, select
 from voxfuse.errors import InputError
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.notices import notice
-from voxfuse.store import records
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
-from voxfuse.store.db import tables
+from voxfuse.store.db import records, tables
 from voxfuse.store.db.encryption import decrypt, encrypt
-from voxfuse.store.db.tables import Layout, State
-from voxfuse.store.records import Person
+from voxfuse.store.db.records import Person
+from voxfuse.store.db.tables import State, SystemLabels
 from voxfuse.store.results import Candidate, Identification
 from voxfuse.store.thresholds import DEFAULT_FAR
 from voxfuse.system.extractor import Extraction
@@ -34,7 +33,7 @@ _speakers, _references, _vectors = tables.speakers.c, tables.references.c, table
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class Ranking:
     """The enrolled speakers who match one voice best."""
 
     ranked: list[tuple[Enrolled, Candidate]]
@@ -49,7 +48,11 @@ class Search:
 
 
 def add_vectors(
-    connection: Connection, revision: int, system: System, layout: Layout, people: Sequence[Person]
+    connection: Connection,
+    revision: int,
+    system: System,
+    layout: SystemLabels,
+    people: Sequence[Person],
 ) -> None:
     """Store these speakers' search vectors, from their stored references."""
     references = records.load_references(connection, layout, people)
@@ -63,7 +66,7 @@ def add_vectors(
 
 
 def add_missing_vectors(
-    connection: Connection, revision: int, system: System, layout: Layout, *, after: int
+    connection: Connection, revision: int, system: System, layout: SystemLabels, *, after: int
 ) -> list[int]:
     """Add vectors for a batch of those who lack one, and return their ids, all above `after`."""
     query = select(_speakers.id).where(
@@ -76,13 +79,15 @@ def add_missing_vectors(
     return ids
 
 
-def complete_vectors(connection: Connection, revision: int, system: System, layout: Layout) -> None:
+def complete_vectors(
+    connection: Connection, revision: int, system: System, layout: SystemLabels
+) -> None:
     last = 0
     while ids := add_missing_vectors(connection, revision, system, layout, after=last):
         last = ids[-1]
 
 
-class Index:
+class SpeakerIndex:
     """A system's search vectors in memory. After the first search it reads only what changed."""
 
     def __init__(self, system: System) -> None:
@@ -133,7 +138,7 @@ class Index:
         size: int,
         *,
         without: Collection[int] = (),
-    ) -> Search:
+    ) -> Ranking:
         """Score the `size` nearest speakers in full, `without` those of these ids."""
         ids, count = self._shortlist(connection, state, voice, size + len(without))
         ids, count = [number for number in ids if number not in without], count - len(without)
@@ -146,11 +151,11 @@ class Index:
             order = np.argsort(-scores.unbounded[:, 0], kind="stable")[:size]
             best = [best[row] for row in order]
         if not best:
-            return Search([], 0, None)
+            return Ranking([], 0, None)
         ratios = scores.log10_lr[order, 0].tolist(), scores.unbounded[order, 0].tolist()
         candidates = map(Candidate, (each.person.name for each in best), *ratios)
         threshold = scores.naming_threshold(DEFAULT_FAR, 0, order, unlisted=count - len(order))
-        return Search(list(zip(best, candidates, strict=True)), count, round(threshold, 3))
+        return Ranking(list(zip(best, candidates, strict=True)), count, round(threshold, 3))
 
     def closest_pairs(
         self, connection: Connection, state: State, count: int

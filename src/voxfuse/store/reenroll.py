@@ -11,11 +11,10 @@ from sqlalchemy import Connection, delete, func, select
 
 from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import records
-from voxfuse.store.db import tables
+from voxfuse.store.db import records, tables
 from voxfuse.store.db.database import Database
-from voxfuse.store.db.tables import Layout, State
-from voxfuse.store.enroll import Additions, Listed, digest, extract_new
+from voxfuse.store.db.tables import State, SystemLabels
+from voxfuse.store.enroll import Additions, CorpusSpeaker, digest, extract_new
 from voxfuse.store.errors import ConflictError
 from voxfuse.store.identify import BATCH, add_missing_vectors, complete_vectors
 from voxfuse.store.results import Reenrolment
@@ -30,7 +29,7 @@ _speakers, _references, _vectors = tables.speakers.c, tables.references.c, table
 def reenroll(
     database: Database,
     system: System,
-    listed: Mapping[str, Listed] | None,
+    listed: Mapping[str, CorpusSpeaker] | None,
     *,
     force: bool,
     jobs: Workers,
@@ -44,7 +43,7 @@ def reenroll(
             if strangers := listed.keys() - names:
                 notices.append(notice("not_enrolled", speakers=_some(sorted(strangers))))
             wanted = {
-                name: Listed([source for source in speaker.sources if not source.is_photo()])
+                name: CorpusSpeaker([source for source in speaker.sources if not source.is_photo()])
                 for name, speaker in listed.items()
                 if name in names
             }
@@ -80,13 +79,13 @@ def _begin(
                     f"the system {system.name!r} makes other references, and the store keeps no "
                     "audio; give the recordings again with --manifest"
                 )
-            layout = layout or Layout.new(system)
+            layout = layout or SystemLabels.new(system)
             tables.save_system(connection, system)
         tables.set_layouts(connection, state.current, layout)
         return tables.read_state(connection), names
 
 
-def _reused_layout(connection: Connection, state: State, system: System) -> Layout | None:
+def _reused_layout(connection: Connection, state: State, system: System) -> SystemLabels | None:
     """Find recordings that have a reference for each of this system's matchers."""
     wanted = system.extractor.fingerprints
     for layout in filter(None, (state.current, state.next)):
@@ -95,12 +94,12 @@ def _reused_layout(connection: Connection, state: State, system: System) -> Layo
         labels = {stored[name]: label for name, label in layout.matchers.items()}
         if labels.keys() >= set(wanted.values()):
             matchers = {name: labels[fingerprint] for name, fingerprint in wanted.items()}
-            return Layout(system.fingerprints.calibration, layout.space, matchers)
+            return SystemLabels(system.fingerprints.calibration, layout.space, matchers)
     return None
 
 
 @contextmanager
-def _step(database: Database, layout: Layout) -> Iterator[tuple[Connection, State]]:
+def _step(database: Database, layout: SystemLabels) -> Iterator[tuple[Connection, State]]:
     with database.writing() as connection:
         state = tables.begin_change(connection)
         if state.next != layout:
@@ -111,7 +110,7 @@ def _step(database: Database, layout: Layout) -> Iterator[tuple[Connection, Stat
 def _add(
     database: Database,
     system: System,
-    layout: Layout,
+    layout: SystemLabels,
     name: str,
     additions: Additions,
     *,
@@ -142,7 +141,7 @@ def _add(
 
 
 def _index(
-    database: Database, system: System, layout: Layout, progress: Progress, total: int
+    database: Database, system: System, layout: SystemLabels, progress: Progress, total: int
 ) -> None:
     done = last = 0
     while True:
@@ -157,7 +156,7 @@ def _index(
 def _switch(
     database: Database,
     system: System,
-    layout: Layout,
+    layout: SystemLabels,
     faults: list[Notice],
     *,
     force: bool,

@@ -15,16 +15,16 @@ from voxfuse.io.recording import Recording
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import challenges, enroll as enrolment, records, replays, results
-from voxfuse.store.attempts import AttemptLimit, forget_failures
+from voxfuse.store import enroll as enrolment, results
 from voxfuse.store.check import check
-from voxfuse.store.db import tables
+from voxfuse.store.db import challenges, records, replays, tables
+from voxfuse.store.db.attempts import AttemptLimit, forget_failures
 from voxfuse.store.db.database import Database, Location
+from voxfuse.store.db.records import Person, checked_text
 from voxfuse.store.db.tables import State
 from voxfuse.store.errors import ConflictError, SystemChangedError, UnknownSpeakerError
 from voxfuse.store.extraction import extract
-from voxfuse.store.identify import SHORTLIST_SIZE, Index, complete_vectors
-from voxfuse.store.records import Person, checked_text
+from voxfuse.store.identify import SHORTLIST_SIZE, SpeakerIndex, complete_vectors
 from voxfuse.store.reenroll import reenroll
 from voxfuse.store.thresholds import checked_far
 from voxfuse.store.verify import Claim, attempt_id
@@ -64,11 +64,11 @@ class Store:
         asked = None if system is None else System.load(system)
         self.database = Database(Location.parse(location))
         self._lock = threading.Lock()
-        self._index = Index(asked) if asked else None
+        self._index = SpeakerIndex(asked) if asked else None
 
         def finish_migration(connection: Connection, is_new: bool) -> None:
             if is_new:
-                self._index = self._index or Index(System.load())
+                self._index = self._index or SpeakerIndex(System.load())
                 tables.initialise(connection, self._index.system)
             else:
                 state = tables.begin_change(connection)
@@ -126,7 +126,7 @@ class Store:
         if not given:
             raise InputError("no recording was given")
 
-        def work(index: Index) -> results.Enrolment:
+        def work(index: SpeakerIndex) -> results.Enrolment:
             additions: enrolment.Additions = {}
             for recording in given:
                 additions |= enrolment.extract_additions(index.system.extractor, recording)
@@ -145,7 +145,7 @@ class Store:
 
     def enroll_corpus(
         self,
-        corpus: FilePath | Mapping[str, enrolment.Listed],
+        corpus: FilePath | Mapping[str, enrolment.CorpusSpeaker],
         *,
         consent: str | None = None,
         force: bool = False,
@@ -297,7 +297,7 @@ class Store:
 
         recording = as_recording(recording)
 
-        def work(index: Index) -> results.Identification:
+        def work(index: SpeakerIndex) -> results.Identification:
             probe = extract(index.system.extractor, recording)
             with self._reading() as (connection, state):
                 state.using(index.system)
@@ -461,19 +461,19 @@ class Store:
                 index.forget_removed(connection, state)
             yield connection, state
 
-    def _index_for(self, connection: Connection, state: State) -> Index:
+    def _index_for(self, connection: Connection, state: State) -> SpeakerIndex:
         """Return the index of the system in use, and load that system if the store has moved."""
         with self._lock:
             fingerprint = state.current.system
             if not self._index or self._index.system.fingerprints.calibration != fingerprint:
-                self._index = Index(tables.load_system(connection, fingerprint))
+                self._index = SpeakerIndex(tables.load_system(connection, fingerprint))
             return self._index
 
-    def _current_index(self) -> Index:
+    def _current_index(self) -> SpeakerIndex:
         with self._reading() as (connection, state):
             return self._index_for(connection, state)
 
-    def _with_index(self, work: Callable[[Index], Result]) -> Result:
+    def _with_index(self, work: Callable[[SpeakerIndex], Result]) -> Result:
         """Run `work`, and once more if the store moved to another system meanwhile."""
         try:
             return work(self._current_index())

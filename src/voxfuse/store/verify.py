@@ -12,14 +12,13 @@ from voxfuse.features.speech.alignment import require_aligner, says_digits
 from voxfuse.io.photo import PhotoLike
 from voxfuse.matchers.base import Pairs
 from voxfuse.notices import Notice, notice
-from voxfuse.store import challenges, records, replays
-from voxfuse.store.attempts import AttemptLimit, unknown_name_id
 from voxfuse.store.cohort import Cohort, load_cohort
-from voxfuse.store.db import tables
+from voxfuse.store.db import challenges, records, replays, tables
+from voxfuse.store.db.attempts import AttemptLimit, unknown_name_id
 from voxfuse.store.db.database import Database
+from voxfuse.store.db.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S, Person
 from voxfuse.store.errors import ChallengeError, LockedError
 from voxfuse.store.extraction import extract
-from voxfuse.store.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S, Person
 from voxfuse.store.results import Advice, Reason, Verification
 from voxfuse.store.thresholds import checked_far, overconfidence, unbounded_voice, verify_threshold
 from voxfuse.system.extractor import Extractable, Extraction

@@ -46,8 +46,8 @@ def enroll(
     """Add a speaker to the store, or more recordings to a speaker. No audio is kept."""
     from voxfuse.io.photo import load_photo
     from voxfuse.io.source import Source
+    from voxfuse.store.db.records import checked_text
     from voxfuse.store.enroll import read_listed
-    from voxfuse.store.records import checked_text
     from voxfuse.store.store import Store
 
     if manifest and name is None and not (face or only_new):

@@ -25,7 +25,7 @@ def create(
 ) -> None:
     """Make a key and print it. Only its hash is kept, so it is shown this once."""
     from voxfuse.server.keys import create_key
-    from voxfuse.store.records import checked_text
+    from voxfuse.store.db.records import checked_text
     from voxfuse.store.store import Store
 
     name = checked_text(name, "key's name")

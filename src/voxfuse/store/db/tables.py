@@ -153,7 +153,7 @@ def timestamp(time: datetime | None = None) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SystemLabels:
     """Where the store keeps what one system needs."""
 
     system: str
@@ -174,11 +174,11 @@ class State:
     """Counts changes, in the order of their commits."""
     removed_at: int
     """The revision of the last removal."""
-    current: Layout
-    next: Layout | None
+    current: SystemLabels
+    next: SystemLabels | None
     """Of a system that the store is moving to."""
 
-    def using(self, system: System) -> Layout:
+    def using(self, system: System) -> SystemLabels:
         """Return the current layout, or raise if the store has moved away from this system."""
         if self.current.system != system.fingerprints.calibration:
             raise SystemChangedError
@@ -187,8 +187,14 @@ class State:
 
 def read_state(connection: Connection) -> State:
     row = connection.execute(select(state)).one()
-    coming = Layout(row.next_system, row.next_space, row.next_matchers) if row.next_system else None
-    return State(row.revision, row.removed_at, Layout(row.system, row.space, row.matchers), coming)
+    coming = (
+        SystemLabels(row.next_system, row.next_space, row.next_matchers)
+        if row.next_system
+        else None
+    )
+    return State(
+        row.revision, row.removed_at, SystemLabels(row.system, row.space, row.matchers), coming
+    )
 
 
 def begin_change(connection: Connection) -> State:
@@ -203,11 +209,13 @@ def lock_state(connection: Connection) -> None:
 
 
 def initialise(connection: Connection, system: System) -> None:
-    connection.execute(insert(state), vars(Layout.new(system)) | {"revision": 0, "removed_at": 0})
+    connection.execute(
+        insert(state), vars(SystemLabels.new(system)) | {"revision": 0, "removed_at": 0}
+    )
     save_system(connection, system)
 
 
-def set_layouts(connection: Connection, current: Layout, coming: Layout | None) -> None:
+def set_layouts(connection: Connection, current: SystemLabels, coming: SystemLabels | None) -> None:
     columns = {f"next_{name}": coming and getattr(coming, name) for name in vars(current)}
     connection.execute(update(state).values(vars(current) | columns))
 

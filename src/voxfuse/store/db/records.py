@@ -16,10 +16,10 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from voxfuse.errors import InputError
 from voxfuse.features.spectral.audio_fingerprint import same_audio, thinned
-from voxfuse.store.attempts import forget_failures, unknown_name_id
 from voxfuse.store.db import tables
+from voxfuse.store.db.attempts import forget_failures, unknown_name_id
 from voxfuse.store.db.encryption import decrypt, encrypt, keyed_digest, new_key
-from voxfuse.store.db.tables import Layout, State
+from voxfuse.store.db.tables import State, SystemLabels
 from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.results import Event, Speaker
 from voxfuse.system.extractor import Extraction
@@ -126,7 +126,7 @@ def delete_person(connection: Connection, state: State, person: Person) -> None:
 
 def describe(
     connection: Connection,
-    layout: Layout,
+    layout: SystemLabels,
     *,
     only: Person | None = None,
     offset: int = 0,
@@ -157,7 +157,7 @@ def face_space(system: System) -> str:
 def add_reference(
     connection: Connection,
     system: System,
-    layout: Layout,
+    layout: SystemLabels,
     person: Person,
     extraction: Extraction,
     digest: str,
@@ -182,7 +182,7 @@ def add_reference(
 
 
 def load_references(
-    connection: Connection, layout: Layout, people: Sequence[Person]
+    connection: Connection, layout: SystemLabels, people: Sequence[Person]
 ) -> list[list[Stored]]:
     """Return each person's recordings and faces, oldest first."""
     keys = {person.id: person.key for person in people}
@@ -200,7 +200,9 @@ def load_references(
     return [sorted(found[person.id], key=lambda stored: stored.id) for person in people]
 
 
-def references_of(connection: Connection, layout: Layout, person: Person | None) -> list[Stored]:
+def references_of(
+    connection: Connection, layout: SystemLabels, person: Person | None
+) -> list[Stored]:
     return load_references(connection, layout, [person])[0] if person else []
 
 
@@ -227,7 +229,9 @@ def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
     return system.extractor.pool([each.reference for each in stored])
 
 
-def known_digests(connection: Connection, layout: Layout) -> dict[str, tuple[bytes, set[str]]]:
+def known_digests(
+    connection: Connection, layout: SystemLabels
+) -> dict[str, tuple[bytes, set[str]]]:
     """Return, for each name, its key and the keyed digests of its recordings and faces."""
     query = select(_speakers.name, _speakers.key, _references.digest).where(
         _references.speaker == _speakers.id, (_references.space == layout.space) | IS_FACE

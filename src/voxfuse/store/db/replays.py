@@ -6,9 +6,8 @@ from itertools import accumulate
 
 from sqlalchemy import Connection, delete, insert, select
 
-from voxfuse.store import records
-from voxfuse.store.db import tables
-from voxfuse.store.records import Person
+from voxfuse.store.db import records, tables
+from voxfuse.store.db.records import Person
 from voxfuse.types import Ints
 
 MOST_PROBES = 100

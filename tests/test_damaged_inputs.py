@@ -14,9 +14,10 @@ from tests.io.audio.signals import encode, save, speech, without_length
 from voxfuse.casework.case import Case
 from voxfuse.conversion import mapping as mappings
 from voxfuse.conversion.mapping import VoiceMapping
+from voxfuse.faces.corpus import read_face_corpus
 from voxfuse.fusion.score_fusion import ScoreFusion, read_tree, train_method
 from voxfuse.io.annotations.timings import read_turns, read_words
-from voxfuse.io.corpora.corpus import read_corpus, read_face_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.corpora.protocol import read_protocol
 from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_features, read_score_set, read_scores

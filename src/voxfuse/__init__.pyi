@@ -9,7 +9,8 @@ from .errors import (
 )
 from .notices import Notice as Notice
 from .store.store import Store as Store
-from .system.extractor import Extraction as Extraction
+from .system.comparison import Comparison as Comparison
+from .system.extraction import Extraction as Extraction
 from .system.recipe import Recipe as Recipe
 from .system.registry import (
     list_systems as list_systems,
@@ -21,7 +22,7 @@ from .tasks.analysis import analyze as analyze
 from .tasks.analysis_tables import analysis_table as analysis_table
 from .tasks.archives import group as group, search as search
 from .tasks.batch import score_trials as score_trials
-from .tasks.comparison import Comparison as Comparison, compare as compare
+from .tasks.comparison import compare as compare
 from .tasks.data import get_data as get_data, list_data as list_data
 from .tasks.diarization import diarize as diarize
 from .tasks.embedding import embed as embed

@@ -1,8 +1,11 @@
 """Warnings as data: a code for programs, the values involved, and a wording for people."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 WORDING = {
     "too_little_speech": "{name}: too little speech: found {speech_seconds:.2f} s in "
@@ -110,3 +113,19 @@ def distinct(notices: Iterable[Notice]) -> tuple[Notice, ...]:
 
 def texts(notices: Iterable[Notice]) -> tuple[str, ...]:
     return tuple(notice.text for notice in notices)
+
+
+def first_of_each(
+    new: Iterable[tuple[Item, str, Key]],
+    seen: list[tuple[str, Key]],
+    same: Callable[[Key, Key], bool],
+) -> tuple[list[Item], list[Notice]]:
+    """Keep the items whose key is not the `same` as an earlier one, and report the rest by name."""
+    kept, notices = [], []
+    for item, name, key in new:
+        if original := next((earlier for earlier, other in seen if same(other, key)), None):
+            notices.append(notice("repeat", name=name, original=original))
+        else:
+            kept.append(item)
+            seen.append((name, key))
+    return kept, notices

@@ -15,9 +15,8 @@ from tests.faces.photos import coded, face, write_faces
 from tests.signals import EXAMPLES, RATE
 from voxfuse.evaluation.metrics import cllr, eer
 from voxfuse.faces.matcher import Faceprint
-from voxfuse.features.sample import Sample
 from voxfuse.io.photo import Photo, load_photo
-from voxfuse.io.source import load_recording, load_voice_and_face
+from voxfuse.io.source import load_recording
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
 from voxfuse.training.faces import add_faces
@@ -132,7 +131,7 @@ def test_odd_and_ill_shaped_photos(system):
 def test_a_stored_face_scores_the_same_and_only_with_its_matcher(system):
     extractor = system.extractor
     first, second, probe = (
-        extractor.probe(Sample(next(load_voice_and_face(name))))
+        extractor.probe(name)
         for name in (f"{JOHN}@face=a.png", "a2.png", f"{JOHN_AGAIN}@face=a3.png")
     )
     stored = [safetensors.numpy.save(extractor.reference(v).to_arrays()) for v in (first, second)]
@@ -242,8 +241,8 @@ def test_voice_with_face_beats_either_alone(orl, shared):
         files = sorted(speaker.rglob("*.opus"))
         for shot, at in enumerate(np.linspace(0, len(files) - 1, 4, dtype=int)):
             recording = load_recording(f"{files[at]}@0-2")
-            sample = Sample(replace(recording, face=photos[10 * person + 3 * shot]))
-            voiceprints.append(system.extractor.probe(sample))
+            photo = photos[10 * person + 3 * shot]
+            voiceprints.append(system.extractor.extract(recording, face=photo).voiceprint)
     trial_results, is_target = all_pairs(system, voiceprints, np.arange(80) // 4)
     both, face_alone = trial_results.log10_lr, trial_results.alone["face"]
     for measure in (eer, cllr):

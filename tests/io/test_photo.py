@@ -9,9 +9,9 @@ from PIL import Image
 from tests.faces.photos import coded, face, write_faces
 from tests.signals import EXAMPLES
 from voxfuse import InputError
-from voxfuse.io.corpora.corpus import read_face_corpus
+from voxfuse.faces.corpus import read_face_corpus
 from voxfuse.io.photo import load_photo
-from voxfuse.io.source import Source, load_recording, load_voice_and_face
+from voxfuse.io.source import Source, load_recording
 
 FACE = face(0)
 DEEP = Image.fromarray(np.asarray(FACE).astype(np.uint16) * 257)
@@ -94,11 +94,11 @@ def test_a_damaged_image_is_read_or_refused(form, place, noise):
 def test_a_face_is_named_beside_a_recording_or_alone(tmp_path):
     FACE.save(photo := tmp_path / "a@b.png")
     audio = EXAMPLES / "john-1.flac"
-    both = load_recording(f"{audio}@face={photo}@1-3")
-    assert (both.seconds, both.face.pixels.shape) == (2, (56, 46))
+    both = Source.parse(f"{audio}@face={photo}@1-3")
+    assert (load_recording(both).seconds, load_photo(both.face).pixels.shape) == (2, (56, 46))
     assert Source.parse(f"{audio}@face={photo}").digest() == Source.parse(audio).digest()
-    assert next(load_voice_and_face(photo)).seconds == 0
-    assert next(load_voice_and_face(f"{audio}@face={photo}")).face.aspect == 46 / 56
+    assert Source.parse(photo).is_photo()
+    assert not both.is_photo()
     with pytest.raises(InputError, match="only one face"):
         Source.parse(f"{audio}@face={photo}@face={photo}")
     with pytest.raises(InputError):

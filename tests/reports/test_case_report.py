@@ -17,7 +17,7 @@ from voxfuse.casework.phonetics import MEASURES, measures, with_measures
 from voxfuse.reports import write_case_report, write_validation_report
 from voxfuse.reports.measure_tables import measure_rows
 from voxfuse.reports.wording import ratio, times
-from voxfuse.tasks.comparison import in_words
+from voxfuse.system.comparison import in_words
 
 RELEASED = Path(__file__).parents[1] / "released/files/format-1"
 REQUIRED = 'same_speaker = "One"\ndifferent_speaker = "Two"\npopulation = "<b>Men</b>"\n'

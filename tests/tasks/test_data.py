@@ -9,8 +9,9 @@ import pytest
 
 import voxfuse
 from tests.open_corpora import hosting, librispeech, packed
+from voxfuse.faces.corpus import read_face_corpus
 from voxfuse.io.corpora.catalogue import CORPORA
-from voxfuse.io.corpora.corpus import read_corpus, read_face_corpus
+from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.scores.tables import read_table
 
 NAME, NOISE = "librispeech-dev-clean", random.Random(0).randbytes(3000)

@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints, field_validator
 
 from voxfuse.features.sample import PitchRange
 from voxfuse.io.text import FilePath, read_toml
-from voxfuse.tasks.comparison import ENFSI_SCALE
+from voxfuse.system.comparison import ENFSI_SCALE
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -22,12 +22,13 @@ from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, merged
 from voxfuse.notices import Notice, notice, texts
-from voxfuse.system.extractor import Extraction, Extractor
+from voxfuse.system.checks import without_repeats
+from voxfuse.system.comparison import Comparison, Role, in_words
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractor
 from voxfuse.system.registry import system_name
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks.checks import without_repeats
-from voxfuse.tasks.comparison import Comparison, Role, in_words
 from voxfuse.types import Floats, Hertz
 
 _LEAST_OF_SEX = 5

@@ -11,9 +11,9 @@ from voxfuse.errors import InputError
 from voxfuse.io.corpora.corpus import spelling_key
 from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import under, unpack
+from voxfuse.system.comparison import Role
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks.comparison import Role
 from voxfuse.types import Floats
 
 _MARGIN = 3.0

@@ -29,9 +29,7 @@ _MATCHER = "phonetic measures"
 
 def measure(sample: Sample, settings: Phonetics) -> Measurements:
     """Measure as `analyze` does, which is with the package's speech detector for every system."""
-    if sample.detector not in (None, default_detector()):
-        sample = Sample(sample.recording, pitch_range=sample.pitch_range)
-    return sample.derive(settings)
+    return default_detector().applied_to(sample).derive(settings)
 
 
 def weighted_sums(figures: Mapping[str, Any]) -> Floats:

@@ -11,7 +11,7 @@ from voxfuse.features.speech.condition import Condition
 from voxfuse.io.scores import LOG10_LR, ScoreTable
 from voxfuse.matchers.packing import under
 from voxfuse.settings import Settings
-from voxfuse.tasks.comparison import Role
+from voxfuse.system.comparison import Role
 from voxfuse.types import Arrays, Floats, Ints
 
 ROLES: tuple[Role, Role] = ("known", "questioned")

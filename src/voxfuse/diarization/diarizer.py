@@ -20,7 +20,7 @@ from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.cepstra import cepstra as to_cepstra
 from voxfuse.features.speech.condition import Condition
-from voxfuse.features.speech.detection import SpeechDetector, default_detector
+from voxfuse.features.speech.detection import SpeechDetector
 from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.annotations.timings import words_within
 from voxfuse.io.recording import Audio, Recording
@@ -93,8 +93,7 @@ class Diarizer:
     @on_one_thread
     def embed(self, sample: Sample, *, run: WindowMap = in_turn) -> EmbeddedSpeech:
         """Embed overlapping windows of a piece's speech."""
-        if (sample.detector or default_detector()) != self.detector:
-            sample = Sample(sample.recording, self.detector)
+        sample = self.detector.applied_to(sample)
         parts = sample.derive(self.network.filterbank)
         times = np.concatenate([part.times for part in parts])
         local = _sole_speakers(self.segmenter.activity(sample, times))

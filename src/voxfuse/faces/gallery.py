@@ -8,14 +8,15 @@ from itertools import compress
 import numpy as np
 
 from voxfuse.errors import InputError
+from voxfuse.faces.corpus import FaceEntry, read_face_corpus
 from voxfuse.faces.matcher import FaceMatcher, image_hash, same_hashes, thumbnail, working_shape
-from voxfuse.io.corpora.corpus import FaceEntry, read_face_corpus
 from voxfuse.io.photo import Photo, load_photo
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
 from voxfuse.types import Bools, Ints, Progress
 
-_MOST_PEOPLE, _MOST_IMAGES = 400, 12
+_MOST_PEOPLE = 400
+_MOST_IMAGES = 12
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Self
 
@@ -18,7 +18,8 @@ from voxfuse.types import Arrays, Bools, Floats, Ints
 
 _PIXELS = 28 * 23
 _ASPECT_TOLERANCE = 1.15
-_HASH_SIZE, _SAME_HASH = 32, 0.98
+_HASH_SIZE = 32
+_SAME_HASH_COSINE = 0.98
 _OTHER_MATCHER = (
     "a face was enrolled with another face matcher than this system's; "
     "use the system that enrolled it, or enrol the person again"
@@ -37,6 +38,8 @@ class Faceprint:
     outlier_scores: Floats
     maker: Ints
     """The fingerprint of the matcher, since its vectors mean nothing to another."""
+    name: str = "a photo that is already enrolled"
+    """For notices. It is not stored."""
 
     @classmethod
     def pooled(cls, faceprints: Sequence["Faceprint"]) -> Self:
@@ -48,11 +51,18 @@ class Faceprint:
         return cls(vectors[new], hashes[new], outliers[new], faceprints[0].maker)
 
     def to_arrays(self) -> Arrays:
-        return dict(zip(_STORED_NAMES, astuple(self), strict=True))
+        return dict(
+            zip(
+                _STORED_NAMES,
+                (self.vectors, self.hashes, self.outlier_scores, self.maker),
+                strict=True,
+            )
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(*(arrays[name] for name in _STORED_NAMES))
+        vectors, hashes, outliers, maker = (arrays[name] for name in _STORED_NAMES)
+        return cls(vectors, hashes, outliers, maker)
 
     def shares_photo(self, other: "Faceprint") -> bool:
         return bool(same_hashes(self.hashes, other.hashes).any())
@@ -73,7 +83,9 @@ class FaceMatcher:
     def probe(self, photo: Photo) -> Faceprint:
         image = thumbnail(photo, self.shape)
         vector, outliers = self.model.project(image)
-        return Faceprint(_unit(vector)[None], image_hash(image)[None], outliers[None], self.maker)
+        return Faceprint(
+            _unit(vector)[None], image_hash(image)[None], outliers[None], self.maker, photo.name
+        )
 
     def score(
         self, models: Sequence[Faceprint], probes: Sequence[Faceprint], pairs: Pairs
@@ -132,7 +144,7 @@ def image_hash(image: Floats) -> Floats:
 
 def same_hashes(first: Floats, second: Floats) -> Bools:
     """For each row of `first` and each of `second`, whether they come from one photo."""
-    return first @ second.T > _SAME_HASH
+    return first @ second.T > _SAME_HASH_COSINE
 
 
 def _unit(vector: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from voxfuse.notices import Notice, notice
 from voxfuse.settings import Settings
 from voxfuse.types import Floats
 
@@ -42,3 +43,10 @@ class Coverage(Settings):
     def shrinkage(self, outlier_scores: Mapping[str, Floats]) -> Floats:
         """The factor for log LR: 1 within every range, and falling towards 0 beyond."""
         return 1 / (1 + _STEEPNESS * np.sum(list(self.excess(outlier_scores).values()), axis=0))
+
+    def notices(self, code: str, name: str, scores: Mapping[str, Floats]) -> list[Notice]:
+        """Report one recording or photo if any of its measures is beyond what is covered."""
+        if beyond := [measure for measure, excess in self.excess(scores).items() if excess[0] > 0]:
+            shrinkage = float(self.shrinkage(scores)[0])
+            return [notice(code, name=name, measures=beyond, shrinkage=shrinkage)]
+        return []

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from voxfuse.io.photo import Photo
 from voxfuse.io.timeline import Span, Word
 from voxfuse.types import Floats, Seconds
 
@@ -44,16 +43,14 @@ class Recording:
     clipped_fraction: float = 0.0
     """The share of samples stuck at the waveform's limit, counted before resampling."""
     words: tuple[Word, ...] | None = None
-    face: Photo | None = None
     warnings: tuple[str, ...] = ()
     """What was left out of its timings."""
     codec: str = ""
     """How the file is coded, such as `U-Law in WAV`; empty for an array."""
 
     @classmethod
-    def of_face(cls, face: Photo) -> Self:
-        """A face with no audio beside it."""
-        return cls(face.name, (Audio(np.empty(0, np.float32), ANALYSIS_RATE),), face=face)
+    def empty(cls, name: str) -> Self:
+        return cls(name, (Audio(np.empty(0, np.float32), ANALYSIS_RATE),))
 
     @property
     def seconds(self) -> Seconds:

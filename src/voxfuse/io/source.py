@@ -24,7 +24,7 @@ from voxfuse.io.annotations.timings import (
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Opener, Piece, Selection, decode_pieces
-from voxfuse.io.photo import is_photo, load_photo
+from voxfuse.io.photo import is_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import (
     Channel,
@@ -182,14 +182,11 @@ def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> R
 def load_pieces(
     source: RecordingLike, *, words: FilePath | None = None, piece_s: Seconds = PIECE_S
 ) -> Iterator[Recording]:
-    """Like `load_recording`, but a long recording comes in pieces, the first with any face."""
+    """Like `load_recording`, but a long recording comes in pieces."""
     source = as_recording(source)
     if isinstance(source, Source):
-        face = None if source.face is None else load_photo(source.face)
         with _readable(source.name):
-            for piece in _load_file(source if words is None else source.with_words(words), piece_s):
-                yield replace(piece, face=face)
-                face = None
+            yield from _load_file(source if words is None else source.with_words(words), piece_s)
     elif isinstance(source, Recording) and words is None:
         yield source
     elif isinstance(source, Encoded):
@@ -204,15 +201,6 @@ def load_pieces(
             "expected a path, bytes, an open file or a pair (samples, rate in Hz), "
             f"not {type(source).__name__}"
         )
-
-
-def load_voice_and_face(source: RecordingLike) -> Iterator[Recording]:
-    """Like `load_pieces`, but an image may stand in place of the audio."""
-    source = as_recording(source)
-    if isinstance(source, Source) and source.is_photo():
-        yield Recording.of_face(replace(load_photo(source.path), name=source.name))
-    else:
-        yield from load_pieces(source)
 
 
 def read_recording(

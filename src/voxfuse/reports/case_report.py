@@ -24,9 +24,9 @@ from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.sections import Section
 from voxfuse.reports.wording import as_likely, ratio, signed
 from voxfuse.runtime.cache import code_hash
+from voxfuse.system.comparison import ENFSI_SCALE, Comparison, Role
 from voxfuse.system.registry import system_folder
 from voxfuse.system.storage import VALIDATION_TABLES
-from voxfuse.tasks.comparison import ENFSI_SCALE, Comparison, Role
 from voxfuse.types import Floats
 
 _NO_CASE = Case(

@@ -12,7 +12,7 @@ from voxfuse.casework.validation import Validation
 from voxfuse.io.scores import LOG10_LR, ScoreTable
 from voxfuse.reports.score_plots import ScorePlots
 from voxfuse.reports.wording import ratio
-from voxfuse.tasks.comparison import Role
+from voxfuse.system.comparison import Role
 from voxfuse.types import Floats
 
 SAME, DIFFERENT, INK = "#0072b2", "#d55e00", "#1c2430"

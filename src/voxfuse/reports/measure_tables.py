@@ -9,7 +9,7 @@ import numpy as np
 
 from voxfuse.casework.phonetics import MEASURES
 from voxfuse.reports.sections import Section
-from voxfuse.tasks.comparison import Role
+from voxfuse.system.comparison import Role
 from voxfuse.types import Floats
 
 NONE = "\N{EN DASH}"

@@ -19,9 +19,9 @@ from voxfuse.reports.page import svg, write_page
 from voxfuse.reports.sections import Section
 from voxfuse.reports.wording import ratio, signed
 from voxfuse.system.card_text import describe_side
+from voxfuse.system.comparison import Role
 from voxfuse.system.storage import VALIDATION_TABLES
 from voxfuse.system.system import System
-from voxfuse.tasks.comparison import Role
 
 _MEASURES = {
     "cllr": ("Cllr", ".3f"),

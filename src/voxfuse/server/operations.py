@@ -1,6 +1,6 @@
 """What each endpoint does, once its key and its fields have been checked."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
 import numpy as np
@@ -29,9 +29,10 @@ from voxfuse.store.results import (
     Verification,
 )
 from voxfuse.store.store import Store
-from voxfuse.system.extractor import Extraction
+from voxfuse.system.comparison import Comparison
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractable
 from voxfuse.tasks import diarization, embedding
-from voxfuse.tasks.comparison import Comparison
 from voxfuse.types import Hertz, Seconds
 
 
@@ -184,8 +185,11 @@ def diarize(call: ApiCall, form: forms.Diarize) -> Diarization:
 def embed(call: ApiCall, form: forms.Embed) -> Embedded:
     """Give a vector for each recording, for a vector database: all of them, or an error."""
     system = call.store.system
+    cues = [system.search_matcher] if system.search_matcher else []
     extractions = [
-        system.extract(call.recording(upload), voice=upload.selection.voice).require_voice()
+        system.extract(
+            call.recording(upload), cues=cues, voice=upload.selection.voice
+        ).require_voice()
         for upload in form.audio
     ]
     result = embedding.embed([*extractions], system=system, jobs=1)
@@ -240,15 +244,17 @@ def verify(call: ApiCall, form: forms.Verify) -> Verification | DecisionOnly:
     if voice and form.challenge:  # Else one person could say the digits over another's recording.
         raise InputError("the request: voice: the answer to a challenge must be one person's")
     face = _photo(form.face) if form.face else None
+    probe: Extractable
     if form.audio:
-        probe = call.voice(form.audio, replace(call.recording(form.audio), face=face))
+        probe = call.voice(form.audio, call.recording(form.audio))
     elif face:
-        probe = Recording.of_face(face)
+        probe, face = face, None
     else:
         raise InputError("no recording was given; upload it as audio")
     result = (call.store.verify if sees_scores else call.store.accepts)(
         form.name,
         probe,
+        face=face,
         far=far,
         threshold=threshold,
         trusted_camera=policy.trusted_camera,

@@ -11,13 +11,14 @@ from pathlib import Path
 from sqlalchemy import Connection, delete
 
 from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.faces import screen_faces
 from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.photo import load_photo
 from voxfuse.io.scores.tables import read_table
 from voxfuse.io.selectors import Face
 from voxfuse.io.source import Source, as_recording
 from voxfuse.io.text import FilePath
-from voxfuse.notices import Notice, distinct, notice, texts
+from voxfuse.notices import Notice, notice, texts
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.store.db import records, tables
 from voxfuse.store.db.database import Database
@@ -28,10 +29,11 @@ from voxfuse.store.errors import NameTakenError, OddRecordingError
 from voxfuse.store.extraction import extract
 from voxfuse.store.identify import SpeakerIndex, add_vectors
 from voxfuse.store.results import CorpusEnrolment, Enrolment
-from voxfuse.system.extractor import Extractable, Extraction, Extractor
+from voxfuse.system import checks
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractable, Extractor
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
-from voxfuse.tasks import checks
 from voxfuse.types import Progress
 
 _MISMATCH_LOG10_LR = -0.5
@@ -70,7 +72,7 @@ def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
         Voiceprint({}, NO_VOICE, whole.voiceprint.face),
     )
     return {
-        replace(whole.require_voice(), voiceprint=voice, photo_name=None): None,
+        replace(whole.require_voice(), voiceprint=voice): None,
         replace(whole, voiceprint=face, audio_fingerprint=whole.audio_fingerprint[:0]): None,
     }
 
@@ -112,7 +114,7 @@ def enroll(
             if [each.id for each in stored] != [each.id for each in checked]:
                 continue
             if not (person or additions):
-                return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), (), ())
+                return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), ())
             person = person or records.add_person(connection, name)
             records.add_consent(connection, person, consent)
             for new in (*voices, *faces):
@@ -157,7 +159,7 @@ def _screened(
 ) -> tuple[list[Extraction], list[Extraction], list[Notice]]:
     """Return the voices and the faces that are no repeats, and the notices on them all."""
     known_voices = [each.reference for each in stored if each.reference.has_voice]
-    known_faces = [each.reference for each in stored if each.reference.face]
+    known_faces = [each.reference.face for each in stored if each.reference.face]
     voices, notices = checks.without_repeats(
         [new for new in additions if new.voiceprint.has_voice],
         [each.audio_fingerprint for each in stored],
@@ -165,9 +167,9 @@ def _screened(
     for voice in voices:
         notices += checks.recording_notices(system, voice)
     notices += checks.mismatched_enrolments(system, voices, known_voices, limit=_MISMATCH_LOG10_LR)
-    faces, repeats = checks.without_repeated_photos(list(additions), known_faces)
-    notices += [*repeats, *distinct(checks.face_notices(system, faces, known_faces))]
-    return voices, faces, notices
+    photos = {new.voiceprint.face: new for new in additions if new.voiceprint.face}
+    faces, on_faces = screen_faces(system.faces, list(photos), known_faces)
+    return voices, [photos[face] for face in faces], notices + on_faces
 
 
 def _other_names(

@@ -17,10 +17,10 @@ from voxfuse.store.db.records import Person
 from voxfuse.store.db.tables import State, SystemLabels
 from voxfuse.store.results import Candidate, Identification
 from voxfuse.store.thresholds import DEFAULT_FAR
-from voxfuse.system.extractor import Extraction
+from voxfuse.system import checks
+from voxfuse.system.extraction import Extraction
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks import checks
 from voxfuse.types import Floats
 
 SHORTLIST_SIZE = 32

@@ -18,8 +18,8 @@ from voxfuse.store.enroll import Additions, CorpusSpeaker, digest, extract_new
 from voxfuse.store.errors import ConflictError
 from voxfuse.store.identify import BATCH, add_missing_vectors, complete_vectors
 from voxfuse.store.results import Reenrolment
+from voxfuse.system import checks
 from voxfuse.system.system import System
-from voxfuse.tasks import checks
 from voxfuse.types import Progress
 
 _SHOWN = 10

@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 from voxfuse.errors import InputError
 from voxfuse.features.speech.alignment import require_aligner
 from voxfuse.io.photo import PhotoLike, load_photos
-from voxfuse.io.recording import Recording
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
@@ -28,7 +27,8 @@ from voxfuse.store.identify import SHORTLIST_SIZE, SpeakerIndex, complete_vector
 from voxfuse.store.reenroll import reenroll
 from voxfuse.store.thresholds import checked_far
 from voxfuse.store.verify import Claim, attempt_id
-from voxfuse.system.extractor import Extractable, Extraction
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
 
@@ -122,7 +122,7 @@ class Store:
         """
         name, forms = checked_text(name), enrolment.consent_list(consent)
         given = [*map(as_recording, recordings if isinstance(recordings, list) else [recordings])]
-        given += map(Recording.of_face, load_photos(face))
+        given += load_photos(face)
         if not given:
             raise InputError("no recording was given")
 

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.system.faces import FACE
+from voxfuse.faces import FACE
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
 from voxfuse.types import Floats

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
+from voxfuse.faces import FACE, screen_faces
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.features.speech.alignment import require_aligner, says_digits
@@ -21,11 +22,11 @@ from voxfuse.store.errors import ChallengeError, LockedError
 from voxfuse.store.extraction import extract
 from voxfuse.store.results import Advice, Reason, Verification
 from voxfuse.store.thresholds import checked_far, overconfidence, unbounded_voice, verify_threshold
-from voxfuse.system.extractor import Extractable, Extraction
-from voxfuse.system.faces import FACE
+from voxfuse.system import checks
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks import checks
 
 _NEAR_MISS_LOG10_LR, _NEAR_MISS_GAP = -0.3, 2.0
 """A near miss has a higher ratio than the first, and is less than the second short."""
@@ -270,5 +271,5 @@ def _notices(
         yield notice("no_face_enrolled", name=probe.photo_name, speaker=speaker)
     elif model.shares_photo(probe.voiceprint):
         yield notice("enrolled_photo", name=probe.photo_name)
-    else:
-        yield from checks.face_notices(system, [probe])
+    elif probe.voiceprint.face:
+        yield from screen_faces(system.faces, [probe.voiceprint.face])[1]

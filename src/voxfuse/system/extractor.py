@@ -1,85 +1,39 @@
 """From recordings to voiceprints: the half of a system that stored references depend on."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import safetensors.numpy
 
 from voxfuse.diarization.diarizer import Diarizer, load_spans
-from voxfuse.diarization.result import Diarization, SeveralVoicesError
-from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
-from voxfuse.faces.matcher import FaceMatcher, Faceprint
+from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.faces import FaceCue, Faceprint
 from voxfuse.features.sample import PitchRange, Sample
-from voxfuse.features.spectral.audio_fingerprint import AudioFingerprint
-from voxfuse.features.speech.condition import Condition
-from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector, default_detector
-from voxfuse.features.speech.quality import Quality, QualityCheck
+from voxfuse.features.speech.detection import (
+    EnergyDetection,
+    SpeechDetector,
+    default_detector,
+)
+from voxfuse.features.speech.quality import Quality
 from voxfuse.io.photo import Photo, PhotoLike, load_photo
+from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import NthVoice, OneVoice, parse_voice
-from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces, load_voice_and_face
+from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.base import Matcher, changed_settings
-from voxfuse.notices import Notice, distinct, notice
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.threads import on_one_thread
-from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
-from voxfuse.types import Arrays, Ints, Seconds
+from voxfuse.system.accumulator import Accumulator
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.voiceprint import Voiceprint, pooled
+from voxfuse.types import Arrays, Seconds
 
-
-@dataclass(frozen=True, eq=False)
-class Extraction:
-    """All that a system takes from one recording. It holds no samples."""
-
-    name: str
-    voiceprint: Voiceprint
-    shortfall: Notice | None
-    """Why the voiceprint holds no voice; None if it holds one."""
-    quality: Quality
-    speech: tuple[Span, ...]
-    """Where there is speech, in seconds from the start of the file."""
-    audio_fingerprint: Ints = field(repr=False)
-    """Recognises another copy of the same audio."""
-    fingerprints: Mapping[str, str]
-    """Of the matchers that made the voiceprint."""
-    diarization: Diarization | None = None
-    """Who speaks when; None if voices were not counted, or one of them was selected."""
-    photo_name: str | None = None
-    taken_as_one: bool = False
-    """Whether the user said that one person speaks, whatever the diarization finds."""
-    is_file: bool = False
-    """Whether `name` takes `@` selectors."""
-    notices: tuple[Notice, ...] = ()
-    """What was left out in reading it."""
-
-    @property
-    def several_voices(self) -> Diarization | None:
-        """The diarization, if it found more than one voice."""
-        return self.diarization if self.diarization and len(self.diarization.voices) > 1 else None
-
-    @property
-    def voice(self) -> Voiceprint | None:
-        """The voiceprint, or None for too little speech."""
-        return None if self.shortfall else self.voiceprint
-
-    def require_voice(self) -> Self:
-        """Return this extraction, or raise `TooLittleSpeechError` or `SeveralVoicesError`."""
-        if self.shortfall:
-            raise TooLittleSpeechError(self.shortfall.text)
-        if self.several_voices and not self.taken_as_one:
-            raise SeveralVoicesError(self.several_voices, self.is_file)
-        return self
-
-    def require_evidence(self) -> Self:
-        """Like `require_voice`, but a face will do in place of too little speech."""
-        return self if self.shortfall and self.voiceprint.face else self.require_voice()
-
-
-Extractable: TypeAlias = RecordingLike | Sample | Iterator[Sample] | Extraction
-"""A recording in any form. An iterator gives the pieces of a long one."""
+Extractable: TypeAlias = RecordingLike | Photo | Sample | Iterator[Sample] | Extraction
+"""A recording in any form, or a photo in its place. An iterator gives the pieces of a long one."""
 
 
 def fingerprint(*parts: str | Arrays) -> str:
@@ -99,10 +53,12 @@ class Extractor:
 
     matchers: Mapping[str, Matcher[Any]]
     min_speech_s: Seconds
-    faces: FaceMatcher | None = None
+    faces: FaceCue | None = None
     detector: SpeechDetector = field(default_factory=default_detector)
     diarizer: Diarizer | None = None
     """None while a system is being fitted; voices can then be neither counted nor selected."""
+    cues: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The matchers that each cue rests on."""
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -119,34 +75,71 @@ class Extractor:
         return fingerprint(changed_settings(self.detector.settings), weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parts = self.matchers, self.min_speech_s, self.faces, self.detector, self.diarizer
+        parts = tuple(getattr(self, one.name) for one in fields(self))
         return _received, (parts, self.fingerprints)
+
+    def accumulator(
+        self,
+        *,
+        cues: Collection[str] | None = None,
+        count_voices: bool = False,
+        confirm_speech: bool = False,
+    ) -> Accumulator:
+        """Return an empty `Accumulator`. The arguments are those of `extract`."""
+        return self._accumulator(self._fingerprints_for(cues), count_voices, confirm_speech)
+
+    def _accumulator(
+        self, fingerprints: dict[str, str], count_voices: bool = False, confirm_speech: bool = False
+    ) -> Accumulator:
+        is_doubted = confirm_speech and isinstance(self.detector.settings, EnergyDetection)
+        return Accumulator(
+            {name: self.matchers[name] for name in fingerprints},
+            fingerprints,
+            self.min_speech_s,
+            self.detector,
+            self.diarizer if count_voices else None,
+            default_detector() if is_doubted else None,
+        )
+
+    def _fingerprints_for(self, cues: Collection[str] | None) -> dict[str, str]:
+        """Return the fingerprints of the matchers that these cues, or matchers, need."""
+        if cues is None:
+            return self.fingerprints
+        known = dict.fromkeys([*self.cues, *self.matchers])
+        if unknown := [name for name in cues if name not in known]:
+            raise InputError(f"no cue {unknown[0]!r} among {', '.join(known)}")
+        needed = {matcher for cue in cues for matcher in (cue, *self.cues.get(cue, ()))}
+        return {name: one for name, one in self.fingerprints.items() if name in needed}
 
     @on_one_thread
     def extract(
         self,
         source: Extractable,
         *,
+        cues: Collection[str] | None = None,
         face: PhotoLike | None = None,
         voice: str | None = None,
         pitch_range: PitchRange | None = None,
         count_voices: bool = False,
+        confirm_speech: bool = False,
         cache: AnalysisCache | None = None,
         on_sample: Callable[[Sample], None] | None = None,
     ) -> Extraction:
         """Decode and analyse a recording once, holding one piece of it at a time.
 
         Neither too little speech nor a mix is an error here: `require_voice` raises those.
-        `count_voices` diarizes too. Without it, a `Source` that holds audio can use a `cache`.
-        A voice that a selector or `voice` names is first located, in a pass of its own.
-        `on_sample` is called with each piece that is analysed.
+        `cues` names the only cues or matchers to compute. `count_voices` diarizes too. With
+        `confirm_speech` an energy detector, which takes music for speech, needs the learned one to
+        agree. Without either, a `Source` can use a `cache`. A voice that a selector or `voice`
+        names is first located, in a pass of its own. `on_sample` gets each piece that is analysed.
         """
         source = as_recording(source)
-        chosen = _chosen_voice(source, voice)
+        chosen, wanted = _chosen_voice(source, voice), self._fingerprints_for(cues)
         count_voices = count_voices and not isinstance(chosen, NthVoice)
+        source, photo = _audio_and_photo(source)
 
         def samples() -> Iterator[Sample]:
-            for sample in map(self.sample, self._samples(source, chosen)):
+            for sample in map(self.detector.applied_to, self._samples(source, chosen)):
                 if pitch_range and pitch_range != sample.pitch_range:
                     sample = Sample(sample.recording, sample.detector, pitch_range)
                 if on_sample:
@@ -154,20 +147,24 @@ class Extractor:
                 yield sample
 
         if isinstance(source, Extraction):
-            found = self._checked(source, pitch_range)
-        elif cache and not count_voices and isinstance(source, Source) and not source.is_photo():
+            if pitch_range:
+                raise InputError(f"{source.name}: is extracted already; give `extract` the range")
+            found = source.require_matchers(wanted)
+        elif cache and isinstance(source, Source) and not (count_voices or confirm_speech):
             located = isinstance(chosen, NthVoice) and self.diarizer
             key = f"{source.digest()} {pitch_range}"
             key += f" {chosen} {located.fingerprint}" if located else ""
-            found = self.extract_cached(samples, key, cache, name=source.name)
-            found = self._with_face(found, load_photo(source.face)) if source.face else found
+            found = self.extract_cached(samples, key, cache, cues=cues, name=source.name)
         else:
+            accumulator = self._accumulator(wanted, count_voices, confirm_speech)
             found = replace(
-                self._analyse(samples(), count_voices), is_file=isinstance(source, Source)
+                accumulator.extend(samples()).result(), is_file=isinstance(source, Source)
             )
         if isinstance(chosen, OneVoice):
             found = replace(found, taken_as_one=True)
-        return found if face is None else self._with_face(found, load_photo(face))
+        for one in (photo, face):
+            found = found if one is None else self._with_face(found, load_photo(one))
+        return found
 
     def resolve(self, source: Source) -> Source:
         """Replace a `@voice2` selector by that voice's times."""
@@ -180,7 +177,7 @@ class Extractor:
             return map(Sample, load_pieces(self.resolve(source)))
         if isinstance(voice, NthVoice) and self.diarizer:
             return map(Sample, load_spans(source, self.diarizer.locate(source, voice)))
-        return map(Sample, load_voice_and_face(source))
+        return map(Sample, load_pieces(source))
 
     def probe(self, source: Extractable) -> Voiceprint:
         """Return just the voiceprint. Raises `TooLittleSpeechError`, unless there is a face."""
@@ -193,6 +190,7 @@ class Extractor:
         key: str,
         cache: AnalysisCache,
         *,
+        cues: Collection[str] | None = None,
         name: str = "",
     ) -> Extraction:
         """Extract the voice in the audio that `key` stands for, and `load` it only if needed.
@@ -201,14 +199,14 @@ class Extractor:
         that holds frames is never cached.
         """
         key = f"{key} {self._detector_fingerprint} {self.min_speech_s}"
-        facts = cache.get(key, "recording")
-        entries = {matcher: cache.get(key, own) for matcher, own in self.fingerprints.items()}
+        facts, wanted = cache.get(key, "recording"), self._fingerprints_for(cues)
+        entries = {matcher: cache.get(key, own) for matcher, own in wanted.items()}
         probes = {matcher: entry for matcher, entry in entries.items() if entry is not None}
-        missing = {matcher: self.matchers[matcher] for matcher in entries if matcher not in probes}
+        missing = {matcher: own for matcher, own in wanted.items() if matcher not in probes}
         if facts is None or (missing and facts["has_voice"].item()):
             loaded = load()
             samples = [loaded] if isinstance(loaded, Sample) else loaded
-            fresh = self._analyse(samples, False, missing, with_face=False)
+            fresh = self._accumulator(missing).extend(samples).result()
             facts = {
                 "has_voice": np.array([fresh.shortfall is None]),
                 "quality": np.array(astuple(fresh.quality), float),
@@ -218,90 +216,18 @@ class Extractor:
             cache.put(key, "recording", arrays=facts)
             for matcher, probe in fresh.voiceprint.arrays.items():
                 probes[matcher] = probe
-                if missing[matcher].reference(probe).keys() == probe.keys():
-                    cache.put(key, self.fingerprints[matcher], arrays=probe)
+                if self.matchers[matcher].reference(probe).keys() == probe.keys():
+                    cache.put(key, wanted[matcher], arrays=probe)
         has_voice = facts["has_voice"].item()
-        return self._extraction(
+        return Extraction.of(
             name,
-            {matcher: probes[matcher] for matcher in entries} if has_voice else None,
+            {matcher: probes[matcher] for matcher in wanted} if has_voice else None,
             Quality(*facts["quality"].tolist()),
             [Span(*times) for times in facts["speech"].tolist()],
             facts["audio_fingerprint"],
-        )
-
-    def _analyse(
-        self,
-        samples: Iterable[Sample],
-        count_voices: bool,
-        matchers: Mapping[str, Matcher[Any]] | None = None,
-        *,
-        with_face: bool = True,
-    ) -> Extraction:
-        matchers = self.matchers if matchers is None else matchers
-        name, photo, qualities, voices, bits = "", None, [], [], []
-        speech: list[Span] = []
-        embedded, notices = [], []
-        diarizer = self.diarizer if count_voices else None
-        for sample in map(self.sample, samples):
-            name, photo = name or sample.recording.name, photo or sample.recording.face
-            qualities.append(quality := sample.derive(QualityCheck()))
-            speech += sample.derive(SpeechDetection()).spans
-            bits.append(sample.derive(AudioFingerprint()))
-            if quality.speech_seconds >= self.min_speech_s:
-                probes = {key: matcher.probe(sample) for key, matcher in matchers.items()}
-                voices.append(Voiceprint(probes, Condition.of(quality)))
-            if diarizer:
-                embedded.append(diarizer.embed(sample))
-            notices += [
-                notice("timings", name=name, cause=why) for why in sample.recording.warnings
-            ]
-        arrays = _pool_voices(matchers, voices).arrays if voices else None
-        quality = Quality.joined(qualities)
-        found = self._extraction(name, arrays, quality, speech, np.concatenate(bits))
-        diarization = diarizer.cluster(name, embedded) if diarizer else None
-        found = replace(found, diarization=diarization, notices=distinct(notices))
-        return self._with_face(found, photo) if photo and with_face else found
-
-    def sample(self, sample: Sample) -> Sample:
-        """Return a sample of the same recording whose speech this extractor's detector finds."""
-        same = (sample.detector or default_detector()) == self.detector
-        return sample if same else Sample(sample.recording, self.detector, sample.pitch_range)
-
-    def _extraction(
-        self,
-        name: str,
-        arrays: Mapping[str, Arrays] | None,
-        quality: Quality,
-        speech: Sequence[Span],
-        audio_fingerprint: Ints,
-    ) -> Extraction:
-        if arrays is None:
-            voiceprint = Voiceprint({}, NO_VOICE)
-            shortfall = self.shortfall(name, quality.speech_seconds, quality.seconds)
-        else:
-            voiceprint, shortfall = Voiceprint(arrays, Condition.of(quality)), None
-        return Extraction(
-            name, voiceprint, shortfall, quality, (*speech,), audio_fingerprint, self.fingerprints
-        )
-
-    def shortfall(self, name: str, speech_seconds: Seconds, seconds: Seconds) -> Notice:
-        """Return the notice for a recording with too little speech."""
-        return notice(
-            "too_little_speech",
-            name=name,
-            speech_seconds=speech_seconds,
-            seconds=seconds,
+            wanted,
             needed_seconds=self.min_speech_s,
         )
-
-    def _checked(self, extraction: Extraction, pitch_range: PitchRange | None) -> Extraction:
-        if pitch_range:
-            raise InputError(f"{extraction.name}: is extracted already; give `extract` the range")
-        if not self.fingerprints.items() <= extraction.fingerprints.items():
-            raise InputError(
-                f"{extraction.name}: was extracted by another system; extract it with this one"
-            )
-        return extraction
 
     def _with_face(self, extraction: Extraction, photo: Photo) -> Extraction:
         if extraction.voiceprint.face:
@@ -309,7 +235,7 @@ class Extractor:
                 f"{extraction.name}: has a face already, so {photo.name} is one too many"
             )
         voiceprint = replace(extraction.voiceprint, face=self.probe_face(photo))
-        return replace(extraction, voiceprint=voiceprint, photo_name=photo.name)
+        return replace(extraction, voiceprint=voiceprint)
 
     @on_one_thread
     def probe_face(self, photo: Photo) -> Faceprint:
@@ -318,7 +244,7 @@ class Extractor:
                 f"{photo.name}: is a face, but this system has no face matcher. "
                 "Add one with `voxfuse add-faces FACES --out DIR`, and name it with --system"
             )
-        return self.faces.probe(photo)
+        return self.faces.matcher.probe(photo)
 
     def reference(self, probe: Voiceprint) -> Voiceprint:
         """Return the part of a probe that may be stored."""
@@ -327,17 +253,12 @@ class Extractor:
 
     def pool(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
         """Join the references or probes of several recordings of one speaker."""
-        if len(voiceprints) == 1:
-            return voiceprints[0]
-        faces = [voiceprint.face for voiceprint in voiceprints if voiceprint.face]
-        voices = [voiceprint for voiceprint in voiceprints if voiceprint.has_voice]
-        pooled = _pool_voices(self.matchers, voices)
-        return replace(pooled, face=Faceprint.pooled(faces) if faces else None)
+        return pooled(self.matchers, voiceprints)
 
     def join(self, pieces: Sequence[Voiceprint]) -> Voiceprint:
         """Pool stretches of one session, as if they were one long recording."""
-        pooled = self.pool(pieces)
-        return replace(pooled, condition=replace(pooled.condition, files=1))
+        whole = self.pool(pieces)
+        return replace(whole, condition=replace(whole.condition, files=1))
 
 
 def _chosen_voice(source: object, voice: str | None) -> NthVoice | OneVoice | None:
@@ -354,14 +275,13 @@ def _chosen_voice(source: object, voice: str | None) -> NthVoice | OneVoice | No
     return named
 
 
-def _pool_voices(matchers: Mapping[str, Matcher[Any]], voices: Sequence[Voiceprint]) -> Voiceprint:
-    if len(voices) < 2:
-        return voices[0] if voices else Voiceprint({}, NO_VOICE)
-    arrays = {
-        name: matcher.pool([voice.for_matcher(name) for voice in voices])
-        for name, matcher in matchers.items()
-    }
-    return Voiceprint(arrays, Condition.pooled([voice.condition for voice in voices]))
+def _audio_and_photo(source: Any) -> tuple[Any, Photo | None]:
+    """Take any photo from a source. One that stands in place of audio leaves an empty recording."""
+    if isinstance(source, Source) and source.is_photo():
+        source = replace(load_photo(source.path), name=source.name)
+    if isinstance(source, Photo):
+        return Recording.empty(source.name), source
+    return source, load_photo(source.face) if isinstance(source, Source) and source.face else None
 
 
 def _received(parts: tuple[Any, ...], fingerprints: Mapping[str, str]) -> Extractor:

@@ -1,7 +1,7 @@
 """From score columns to calibrated likelihood ratios."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,6 +63,21 @@ class TrialResults:
             contributions={name: filled(values) for name, values in self.contributions.items()},
             offset=filled(self.offset),
             reasons=self.reasons,
+        )
+
+    def with_independent_cue(
+        self, name: str, bounded: Floats, unbounded: Floats, reason: str
+    ) -> "TrialResults":
+        """Add the log10 LRs of a cue with its own calibration and bounds; NaN adds nothing."""
+        added = np.nan_to_num(bounded)
+        return replace(
+            self,
+            log10_lr=rounded(self.log10_lr + added),
+            unbounded_log10_lr=rounded(self.unbounded_log10_lr + np.nan_to_num(unbounded)),
+            alone=self.alone | {name: bounded},
+            unbounded_alone=self.unbounded_alone | {name: unbounded},
+            contributions=self.contributions | {name: added},
+            reasons=self.reasons | {name: reason},
         )
 
 

@@ -1,6 +1,7 @@
 """What a system is made of, before it is fitted."""
 
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -69,8 +70,7 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        leaves = [[cue] if isinstance(cue, str) else cue.columns for cue in self.cues.values()]
-        for used in (*self.cohorts, *(leaf.partition(".")[0] for some in leaves for leaf in some)):
+        for used in chain(self.cohorts, *self._matcher_patterns().values()):
             if not any(fnmatchcase(name, used) for name in self.matchers):
                 raise ValueError(f"no matcher {used!r} among {', '.join(self.matchers)}")
         for name in self.cues:
@@ -85,6 +85,21 @@ class Recipe(Settings):
         """Leave out the default segmenter, so that format 3 and its fingerprints stay the same."""
         return {
             key: one for key, one in dump(self).items() if (key, one) != ("segmenter", "windows")
+        }
+
+    def _matcher_patterns(self) -> dict[str, list[str]]:
+        return {
+            name: [
+                leaf.partition(".")[0] for leaf in ([cue] if isinstance(cue, str) else cue.columns)
+            ]
+            for name, cue in self.cues.items()
+        }
+
+    @property
+    def matchers_by_cue(self) -> dict[str, list[str]]:
+        return {
+            cue: [name for name in self.matchers if any(fnmatchcase(name, one) for one in patterns)]
+            for cue, patterns in self._matcher_patterns().items()
         }
 
     @property

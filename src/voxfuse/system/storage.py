@@ -5,7 +5,7 @@ import json
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from voxfuse.errors import InputError
-from voxfuse.faces.matcher import FaceMatcher
+from voxfuse.faces import FaceCalibration, FaceCue
 from voxfuse.features.speech.detection import EnergyDetection, SpeechDetector
 from voxfuse.fusion.calibration import Calibrator
 from voxfuse.fusion.coverage import Coverage
@@ -27,8 +27,8 @@ from voxfuse.matchers.packing import nested, under
 from voxfuse.settings import Settings
 from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
-from voxfuse.system.faces import FaceCalibration, FaceCue
 from voxfuse.system.fusion import Fusion
+from voxfuse.system.parts import Fingerprints, SystemParts
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.registry import INDEX, system_folder
 from voxfuse.system.scorer import Scorer
@@ -36,39 +36,18 @@ from voxfuse.types import Arrays
 
 FORMAT_VERSION = 3
 """Formats 1, and 2 with faces, name no speech detector: they use the energy detector."""
-_FRONT, _BACK = "front.safetensors", "back.safetensors"
-_CARD, _CARD_TEXT = "card.json", "card.md"
-_FACES, _DETECTOR = "faces.safetensors", "speech.weights"
+_FRONT = "front.safetensors"
+_BACK = "back.safetensors"
+_CARD = "card.json"
+_CARD_TEXT = "card.md"
+_FACES = "faces.safetensors"
+_DETECTOR = "speech.weights"
 VALIDATION_REPORT = "validation.html"
 VALIDATION_TABLES = ("validation.csv", "validation-measures.csv")
 _CHANGED = "is damaged or changed; copy the whole system again"
 
 
-@dataclass(frozen=True)
-class Fingerprints:
-    """Hashes that identify a system. They are taken when it is fitted, and saved with it."""
-
-    references: str
-    """Systems that share it make the same references of voices, so they can use each other's."""
-    calibration: str
-    """Systems that share it give the same ratios."""
-
-
-@dataclass(frozen=True, eq=False)
-class SystemParts:
-    """What a system's folder holds."""
-
-    recipe: Recipe
-    detector: SpeechDetector
-    scorer: Scorer
-    fusion: Fusion
-    fingerprints: Fingerprints
-    card: dict[str, Any]
-    """Training data, licences, conditions covered and held-out error rates."""
-    faces: FaceCue | None = None
-
-
-class _Index(Settings):
+class _SystemIndex(Settings):
     format_version: int
     fingerprints: Fingerprints
     recipe: Recipe
@@ -84,8 +63,7 @@ def calibration_fingerprint(system: SystemParts, references: str) -> str:
     rules = system.recipe.model_dump_json(exclude={"name", "training"})
     limits = f"{system.fusion.bounds} {system.fusion.coverage}"
     if system.faces:
-        rules += system.faces.calibration.model_dump_json(exclude={"card"})
-        rules += fingerprint(system.faces.matcher.to_arrays())
+        rules += system.faces.rules + fingerprint(system.faces.matcher.to_arrays())
     return fingerprint(references, rules, limits, _backend_arrays(system.scorer, system.fusion))
 
 
@@ -138,7 +116,7 @@ def system_files(system: SystemParts) -> dict[str, bytes]:
     tensors = {_FRONT: extractor_params, _BACK: _backend_arrays(system.scorer, system.fusion)}
     for name, arrays in (tensors | ({_FACES: faces.matcher.to_arrays()} if faces else {})).items():
         files[name] = safetensors.numpy.save({key: one.copy() for key, one in arrays.items()})
-    index = _Index(
+    index = _SystemIndex(
         format_version=FORMAT_VERSION,
         fingerprints=system.fingerprints,
         recipe=system.recipe,
@@ -184,7 +162,7 @@ def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts
             f"{folder}: has format version {values.get('format_version')}, but this voxfuse reads "
             f"versions 1 to {FORMAT_VERSION}; upgrade voxfuse"
         )
-    index = _Index.checked(values, source=folder / INDEX)
+    index = _SystemIndex.checked(values, source=folder / INDEX)
     card = _json(folder / _CARD, content_of(_CARD))
     for name, document in ((INDEX, values), (_CARD, card)):
         if name in index.sha256 and index.sha256[name] != _checksum(document):
@@ -226,7 +204,7 @@ def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts
     )
     faces = None
     if index.faces:
-        faces = FaceCue(FaceMatcher.from_arrays(safetensors.numpy.load(read(_FACES))), index.faces)
+        faces = FaceCue.from_arrays(safetensors.numpy.load(read(_FACES)), index.faces)
     scorer = Scorer(matchers, cohorts)
     return SystemParts(recipe, detector, scorer, fusion, index.fingerprints, card, faces)
 

@@ -1,39 +1,34 @@
 """A fitted recipe: the one object that the library, the command line and workers all call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from voxfuse.diarization.diarizer import Diarizer
 from voxfuse.diarization.segmenters import SEGMENTERS
+from voxfuse.errors import InputError
 from voxfuse.features.sample import PitchRange
-from voxfuse.features.speech.condition import quality_measures
 from voxfuse.features.speech.detection import SpeechDetector
-from voxfuse.fusion.calibration import trial_terms
-from voxfuse.io.photo import PhotoLike
+from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.text import FilePath
-from voxfuse.matchers.base import Matcher, Pairs
+from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.matchers.vectors import VectorMatcher
 from voxfuse.system import storage
-from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
-from voxfuse.system.faces import FACE
-from voxfuse.system.fusion import Fusion, TrialResults, rounded
+from voxfuse.system.comparison import Comparison, compare_extractions
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractable, Extractor, fingerprint
+from voxfuse.system.fusion import Fusion
+from voxfuse.system.parts import Fingerprints, SystemParts
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.registry import PACKAGED, find_system
 from voxfuse.system.scorer import Scorer
-from voxfuse.system.storage import Fingerprints, SystemParts
-from voxfuse.system.voiceprint import Voiceprint, pairs_among
+from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats, Hertz
-
-if TYPE_CHECKING:
-    from voxfuse.tasks.comparison import Comparison
-
-_NO_SPEECH = "no usable speech on one side, or on both"
 
 
 class System(SystemParts):
@@ -88,6 +83,7 @@ class System(SystemParts):
         self,
         recording: Extractable,
         *,
+        cues: Collection[str] | None = None,
         face: PhotoLike | None = None,
         voice: str | None = None,
         floor_hz: Hertz | None = None,
@@ -97,6 +93,7 @@ class System(SystemParts):
 
         Args:
             recording: A path with any `@` selectors, or a pair (samples, rate in Hz).
+            cues: The only cues or matchers to compute, by name. A comparison needs them all.
             face: An image's path or bytes, for a system with a face matcher.
             voice: `voice2`, `voice2of3` or `one-voice`, for audio that has no name to add it to.
             floor_hz: The lowest F0 sought for prosody and voice quality, in place of the recipe's.
@@ -116,7 +113,7 @@ class System(SystemParts):
         """
         pitch_range = PitchRange.given(floor_hz, ceiling_hz)
         return self.extractor.extract(
-            recording, face=face, voice=voice, pitch_range=pitch_range, count_voices=True
+            recording, cues=cues, face=face, voice=voice, pitch_range=pitch_range, count_voices=True
         )
 
     def compare(
@@ -128,27 +125,19 @@ class System(SystemParts):
         questioned_face: PhotoLike | None = None,
         floor_hz: Hertz | None = None,
         ceiling_hz: Hertz | None = None,
-    ) -> "Comparison":
-        """Call `voxfuse.compare` with this system."""
-        from voxfuse.tasks.comparison import compare
-
-        return compare(
-            known,
-            questioned,
-            system=self,
-            known_face=known_face,
-            questioned_face=questioned_face,
-            floor_hz=floor_hz,
-            ceiling_hz=ceiling_hz,
-        )
-
-    @property
-    def name(self) -> str:
-        return self.recipe.name
-
-    @property
-    def cues(self) -> tuple[str, ...]:
-        return (*self.recipe.cues, *([FACE] if self.faces else []))
+    ) -> Comparison:
+        """Weigh "one speaker" against "two speakers". `voxfuse.compare` has the arguments."""
+        extract = partial(self.extract, floor_hz=floor_hz, ceiling_hz=ceiling_hz)
+        photos, given = load_photos(known_face), []
+        for one in map(extract, known if isinstance(known, list) else [known]):
+            # A photo goes to a recording that has none, so that it stands in if speech is lacking.
+            photo = photos.pop(0) if photos and not one.photo_name else None
+            given.append(self.extract(one, face=photo).require_evidence())
+        given += map(self.extract, photos)
+        if not given:
+            raise InputError("no known recording was given")
+        probe = extract(questioned, face=questioned_face).require_evidence()
+        return compare_extractions(self, self.extractor.accumulator(), given, probe)
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -157,9 +146,15 @@ class System(SystemParts):
             name: type(matcher)(matcher.settings, matcher.extractor_params)
             for name, matcher in self.scorer.matchers.items()
         }
-        faces = self.faces.matcher if self.faces else None
-        diarizer = self._diarizer(matchers)
-        return Extractor(matchers, self.recipe.min_speech_s, faces, self.detector, diarizer)
+        recipe, diarizer = self.recipe, self._diarizer(matchers)
+        return Extractor(
+            matchers,
+            recipe.min_speech_s,
+            self.faces,
+            self.detector,
+            diarizer,
+            recipe.matchers_by_cue,
+        )
 
     def _diarizer(self, matchers: Mapping[str, Matcher[Any]]) -> Diarizer:
         """Use the system's best network, or the package's if it has none."""
@@ -193,46 +188,6 @@ class System(SystemParts):
             return np.empty((len(voiceprints), 0))
         matcher = cast(VectorMatcher[Any], self.scorer.matchers[name])
         return matcher.compensated([voiceprint.for_matcher(name) for voiceprint in voiceprints])
-
-    def score(
-        self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
-    ) -> TrialResults:
-        """Score pairs of a model (a reference, or a pool of them) and a probe.
-
-        A pair with neither two voices nor two faces gets a log10 LR of 0, and no cue.
-        """
-        voices = [[each if each.has_voice else None for each in side] for side in (models, probes)]
-        rows, left, right, voiced = pairs_among(voices[0], voices[1], pairs)
-        if rows.any():
-            results = self._score_voices(left, right, voiced).spread(rows)
-        else:
-            results = TrialResults.empty(self.recipe.cues, _NO_SPEECH).spread(rows)
-        return self.faces.added_to(results, models, probes, pairs) if self.faces else results
-
-    def bounds(self, results: TrialResults, *, has_voices: bool) -> tuple[float, float]:
-        """Return the limits on one trial's `log10_lr`. A face's ratio shifts those of the voice."""
-        if self.faces and not has_voices:
-            return self.faces.calibration.bounds
-        if not (shift := results.log10_lr[0] - results.voice_log10_lr[0]):
-            return self.fusion.bounds
-        low, high = rounded(np.add(self.fusion.bounds, shift)).tolist()
-        return low, high
-
-    def _score_voices(
-        self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs
-    ) -> TrialResults:
-        scores = self.scorer.score(models, probes, pairs)
-        sides = ((models, pairs.model), (probes, pairs.probe))
-        terms = trial_terms(
-            *(quality_measures([v.condition for v in side])[rows] for side, rows in sides)
-        )
-        shrinkage = np.minimum(
-            *(
-                self.fusion.coverage.shrinkage(self.scorer.outlier_scores(side))[at]
-                for side, at in sides
-            )
-        )
-        return self.fusion.apply(scores.columns, scores.reasons, terms, shrinkage)
 
 
 @lru_cache(maxsize=2)

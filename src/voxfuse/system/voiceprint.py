@@ -1,14 +1,14 @@
 """What all of a system's matchers keep of a recording or a speaker."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from voxfuse.faces.matcher import Faceprint
+from voxfuse.faces import Faceprint
 from voxfuse.features.speech.condition import Condition
-from voxfuse.matchers.base import Pairs, Reference
+from voxfuse.matchers.base import Matcher, Pairs, Reference
 from voxfuse.matchers.packing import nested, under
 from voxfuse.types import Arrays, Bools
 
@@ -52,6 +52,22 @@ class Voiceprint:
         arrays = {name: under(name, flat) for name in names}
         face = Faceprint.from_arrays(arrays.pop(_FACE)) if _FACE in arrays else None
         return cls(arrays, Condition(*flat["condition"].tolist()), face)
+
+
+def pooled(matchers: Mapping[str, Matcher[Any]], voiceprints: Sequence[Voiceprint]) -> Voiceprint:
+    """Join the references or probes of one speaker."""
+    if len(voiceprints) == 1:
+        return voiceprints[0]
+    faces = [one.face for one in voiceprints if one.face]
+    face = Faceprint.pooled(faces) if faces else None
+    voices = [one for one in voiceprints if one.has_voice]
+    if len(voices) < 2:
+        return replace(voices[0] if voices else Voiceprint({}, NO_VOICE), face=face)
+    arrays = {
+        name: matcher.pool([voice.for_matcher(name) for voice in voices])
+        for name, matcher in matchers.items()
+    }
+    return Voiceprint(arrays, Condition.pooled([voice.condition for voice in voices]), face)
 
 
 def pairs_among(

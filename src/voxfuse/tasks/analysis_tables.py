@@ -10,7 +10,7 @@ from voxfuse.features.phonetics.measurements import explained
 from voxfuse.io.corpora.archive import Archive
 from voxfuse.io.scores.tables import column_key
 from voxfuse.io.text import FilePath
-from voxfuse.tasks import checks
+from voxfuse.system import checks
 from voxfuse.tasks.analysis import VoiceAnalysis, analyze_many
 
 Row: TypeAlias = dict[str, Any]

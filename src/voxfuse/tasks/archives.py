@@ -16,10 +16,10 @@ from voxfuse.matchers.base import Pairs
 from voxfuse.notices import Notice, WithWarnings, notice
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers
+from voxfuse.system import checks
 from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks import checks
 from voxfuse.tasks.indexing import FileVoice, Index, file_voices
 from voxfuse.types import Floats, Progress, Seconds, no_progress
 

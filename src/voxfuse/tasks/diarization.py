@@ -18,7 +18,8 @@ from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.notices import notice
 from voxfuse.runtime.workers import Workers, map_in_workers, worker_count
-from voxfuse.system.extractor import Extraction, Extractor
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
 

@@ -1,7 +1,7 @@
 """Speaker vectors for a vector database."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,9 +12,10 @@ from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.notices import Notice, WithWarnings
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.system.extractor import Extractable, Extraction, Extractor, fingerprint
+from voxfuse.system import checks
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractable, Extractor, fingerprint
 from voxfuse.system.system import System
-from voxfuse.tasks import checks
 from voxfuse.types import Floats, Progress, Seconds, no_progress
 
 
@@ -88,10 +89,10 @@ def embed(
             notices += checks.archive_notices(archive)
         else:
             items.append(given)
-    extractor = replace(system.extractor, matchers={matcher: system.extractor.matchers[matcher]})
+    extractor = system.extractor
     on_disk = all(isinstance(item, Source) for item in items)
     results = map_in_workers(
-        partial(_extract, extractor),
+        partial(_extract, extractor, matcher),
         items,
         jobs=jobs if on_disk else 1,
         stage="Embedding",
@@ -120,8 +121,10 @@ def embed(
     )
 
 
-def _extract(extractor: Extractor, recording: Extractable) -> Extraction | VoxfuseError:
+def _extract(
+    extractor: Extractor, matcher: str, recording: Extractable
+) -> Extraction | VoxfuseError:
     try:
-        return extractor.extract(recording, count_voices=True).require_voice()
+        return extractor.extract(recording, cues=[matcher], count_voices=True).require_voice()
     except VoxfuseError as error:
         return error.with_traceback(None)  # Its frames would keep the audio in memory.

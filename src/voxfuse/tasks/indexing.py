@@ -16,7 +16,8 @@ from voxfuse.io.timeline import Span
 from voxfuse.matchers.packing import nested, under
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.system.extractor import Extraction, Extractor
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks.diarization import extract_voices

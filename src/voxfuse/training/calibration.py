@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -133,10 +132,8 @@ def calibrate(
 
 
 def _target_condition(system: System, source: Source) -> TargetCondition:
-    sample = Sample(
-        replace(fullest_piece(source, system.detector).recording, face=None), system.detector
-    )
-    replace(system.extractor, matchers={}).probe(sample)  # refuses too little speech
+    sample = Sample(fullest_piece(source, system.detector).recording, system.detector)
+    system.extractor.extract(sample, cues=()).require_voice()
     return TargetCondition.of(sample)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector
 from voxfuse.io.annotations.timings import words_within
-from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
+from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.timeline import Span, Word
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.simulation.conditions import TargetCondition
@@ -80,7 +80,7 @@ def _cut(session: Callable[[], Sample], seconds: float, index: int) -> Sample:
     sample = session()
     recording, speech = sample.recording, sample.derive(SpeechDetection())
     if speech.seconds < (index + 1) * seconds:
-        nothing = Recording(recording.name, (Audio(np.empty(0, np.float32), ANALYSIS_RATE),))
+        nothing = Recording.empty(recording.name)
         return sample.with_recording(nothing) if index else sample
     start, end = (
         moment(speech, min(part * seconds / speech.seconds, 1)) for part in (index, index + 1)

@@ -175,7 +175,7 @@ def analyze(
 
 
 def _sources(archive: "Archive", words: str | None) -> list["Source"]:
-    from voxfuse.tasks import checks
+    from voxfuse.system import checks
 
     for notice in checks.archive_notices(archive):
         warn(notice.text)

@@ -11,7 +11,7 @@ from voxfuse.cli.options import Ceiling, Floor, Json, SystemName
 from voxfuse.cli.output import print_json, print_table, warn
 
 if TYPE_CHECKING:
-    from voxfuse.tasks.comparison import Comparison
+    from voxfuse.system.comparison import Comparison
 
 _CLAIMS = ("the same speaker", "different speakers")
 

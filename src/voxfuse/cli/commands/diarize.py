@@ -49,7 +49,8 @@ def diarize(
     Then call.wav@voice2 selects the second voice in any other command.
     """
     from voxfuse.io.corpora.archive import Archive, Failure
-    from voxfuse.tasks import checks, diarization
+    from voxfuse.system import checks
+    from voxfuse.tasks import diarization
 
     archive = Archive(inputs)
     if not (sources := [listed.source for listed in archive.recordings]):

@@ -170,6 +170,11 @@ class SpeechDetector:
     def compute(self, sample: Sample) -> Speech:
         return self.settings.detect(sample, self.weights)
 
+    def applied_to(self, sample: Sample) -> Sample:
+        """Return a sample of the same recording whose speech this detector finds."""
+        same = (sample.detector or default_detector()) == self
+        return sample if same else Sample(sample.recording, self, sample.pitch_range)
+
 
 @cache
 def default_detector() -> SpeechDetector:

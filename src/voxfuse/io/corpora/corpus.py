@@ -1,4 +1,4 @@
-"""Recordings or faces with their people: a manifest, a folder per person, or a Kaldi folder."""
+"""Recordings with their speakers: a manifest, a folder per person, or a Kaldi folder."""
 
 import os
 import re
@@ -116,7 +116,7 @@ def spelling_key(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold()
 
 
-def _usual_spelling(name: str, seen: dict[str, str], what: str) -> str:
+def usual_spelling(name: str, seen: dict[str, str], what: str) -> str:
     """Return the first spelling of a name. Accept another Unicode form, but not another case."""
     usual = seen.setdefault(spelling_key(name), name)
     if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", name):
@@ -137,7 +137,7 @@ def _from_manifest(path: Path) -> list[Entry]:
             f"{path}: the column {table.titles[timed]!r} would be ignored; "
             "remove it, and select a part in the path, as in call.wav@12.5-40"
         )
-    columns = _columns(table, _COLUMNS)
+    columns = manifest_columns(table, _COLUMNS)
     entries, faults = [], Faults()
     first_lines: dict[Source, int] = {}
     spellings: dict[str, str] = {}
@@ -149,7 +149,7 @@ def _from_manifest(path: Path) -> list[Entry]:
                 raise InputError(f"{name}: already listed on line {first_lines[source]}")
             if not speaker:
                 raise InputError(f"{name}: the speaker is empty")
-            speaker = _usual_spelling(speaker, spellings, "speaker")
+            speaker = usual_spelling(speaker, spellings, "speaker")
             if words:
                 source = source.with_words(words, path.parent)
             labels = (session, _sex(sex), condition, text, style, accent, imitates)
@@ -163,7 +163,7 @@ def _from_manifest(path: Path) -> list[Entry]:
     ]
 
 
-def _columns(table: Table, titles: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
+def manifest_columns(table: Table, titles: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
     """Yield the cells of each column, found by any of its titles. The first two are required."""
     for index, (name, aliases) in enumerate(titles.items()):
         position = table.find(*aliases)
@@ -304,65 +304,3 @@ def _audio_files(folder: Path) -> Iterator[Path]:
             f"such as {unknown[0]}. If they are audio, list them in a manifest.csv"
         )
         warnings.warn(InputWarning(message), stacklevel=2)
-
-
-_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".pgm"}
-_FACE_COLUMNS = {
-    "path": ("path", "file", "filename", "image", "photo"),
-    "person": ("person", "speaker", "subject"),
-    "session": ("session",),
-    "sex": ("sex", "gender"),
-}
-
-
-@dataclass(frozen=True, slots=True)
-class FaceEntry:
-    """One image. A label that is not known is empty."""
-
-    path: Path
-    person: str
-    session: str = ""
-    sex: str = ""
-
-
-def read_face_corpus(path: FilePath) -> list[FaceEntry]:
-    """List the images and check that each exists. None is decoded."""
-    path = corpus_path(path)
-    manifest = path / "manifest.csv" if path.is_dir() else path
-    listed = manifest.exists() or not path.is_dir()
-    entries = _faces_in_manifest(manifest) if listed else _faces_in_folders(path)
-    if not entries:
-        raise InputError(f"{path}: holds no PNG, JPEG or PGM images")
-    return entries
-
-
-def _faces_in_manifest(path: Path) -> list[FaceEntry]:
-    table = read_table(path, known=[name for names in _FACE_COLUMNS.values() for name in names])
-    columns = _columns(table, _FACE_COLUMNS)
-    entries, faults = [], Faults()
-    spellings: dict[str, str] = {}
-    for line, name, person, session, sex in zip(table.lines, *columns, strict=True):
-        with faults.at(line):
-            source = listed_source(name, path.parent)
-            if not person:
-                raise InputError(f"{name}: the person is empty")
-            person = _usual_spelling(person, spellings, "person")
-            sex = sex[:1].upper() if sex.casefold() in ("f", "female", "m", "male") else ""
-            entries.append(FaceEntry(source.face or source.path, person, session, sex))
-    faults.check(path, "Paths are relative to the manifest's folder.")
-    return entries
-
-
-def _faces_in_folders(folder: Path) -> list[FaceEntry]:
-    entries = []
-    for path in sorted([*folder.glob("*/*"), *folder.glob("*/*/*")]):
-        names = path.relative_to(folder).parts
-        hidden = any(name.startswith((".", "__MACOSX")) for name in names)
-        if path.suffix.lower() in _IMAGE_SUFFIXES and not hidden:
-            entries.append(FaceEntry(path, names[0], "".join(names[1:-1])))
-    if not entries and any(path.suffix.lower() in _IMAGE_SUFFIXES for path in folder.iterdir()):
-        raise InputError(
-            f"{folder}: cannot tell whose faces these are. Lay them out as person/image or "
-            "person/session/image, or list them in a manifest.csv with `path,person`"
-        )
-    return entries

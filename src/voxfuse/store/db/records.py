@@ -22,7 +22,7 @@ from voxfuse.store.db.encryption import decrypt, encrypt, keyed_digest, new_key
 from voxfuse.store.db.tables import State, SystemLabels
 from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.results import Event, Speaker
-from voxfuse.system.extractor import Extraction
+from voxfuse.system.extraction import Extraction
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Ints

@@ -1,7 +1,6 @@
 """The checks on recordings that the tasks and the store share. Each returns coded notices."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,27 +9,24 @@ from voxfuse.features.spectral.audio_fingerprint import same_audio
 from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.io.corpora.corpus import some_names
 from voxfuse.matchers.base import Pairs
-from voxfuse.notices import Notice, notice
-from voxfuse.system.extractor import Extraction
-from voxfuse.system.system import System
+from voxfuse.notices import Notice, first_of_each, notice
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.parts import SystemParts
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints
 
-Key = TypeVar("Key")
-
-_CLIPPED_SHARE, _LOW_SNR_DB, _LITTLE_SPEECH_S = 0.005, 10, 1.5
+_CLIPPED_SHARE = 0.005
+_LOW_SNR_DB = 10
+_LITTLE_SPEECH_S = 1.5
 _STORED_RECORDING = "a recording that is already enrolled"
-_STORED_PHOTO = "a photo that is already enrolled"
 
 
-def recording_notices(system: System, extraction: Extraction) -> Iterator[Notice]:
+def recording_notices(system: SystemParts, extraction: Extraction) -> Iterator[Notice]:
     """Report audio unlike the calibration's, and the `quality_notices`."""
     if extraction.shortfall:
         return
-    coverage, scores = system.fusion.coverage, system.scorer.outlier_scores([extraction.voiceprint])
-    if beyond := [measure for measure, excess in coverage.excess(scores).items() if excess[0] > 0]:
-        shrinkage = float(coverage.shrinkage(scores)[0])
-        yield notice("outlier", name=extraction.name, measures=beyond, shrinkage=shrinkage)
+    scores = system.scorer.outlier_scores([extraction.voiceprint])
+    yield from system.fusion.coverage.notices("outlier", extraction.name, scores)
     yield from quality_notices(extraction)
 
 
@@ -66,7 +62,7 @@ def without_repeats(
     Counting it twice would overstate how well the speaker is known.
     """
     longest_first = sorted(new, key=lambda extraction: -extraction.quality.speech_seconds)
-    kept, notices = _first_of_each(
+    kept, notices = first_of_each(
         [(each, each.name or "a recording", each.audio_fingerprint) for each in longest_first],
         [(_STORED_RECORDING, bits) for bits in stored],
         same_audio,
@@ -74,34 +70,8 @@ def without_repeats(
     return sorted(kept, key=new.index), notices
 
 
-def without_repeated_photos(
-    new: Sequence[Extraction], stored: Sequence[Voiceprint] = ()
-) -> tuple[list[Extraction], list[Notice]]:
-    """Return the extractions whose photo is neither an earlier one's nor among the `stored`."""
-    return _first_of_each(
-        [(each, each.photo_name, each.voiceprint) for each in new if each.photo_name],
-        [(_STORED_PHOTO, voiceprint) for voiceprint in stored],
-        Voiceprint.shares_photo,
-    )
-
-
-def _first_of_each(
-    new: Sequence[tuple[Extraction, str, Key]],
-    seen: list[tuple[str, Key]],
-    same: Callable[[Key, Key], bool],
-) -> tuple[list[Extraction], list[Notice]]:
-    kept, notices = [], []
-    for extraction, name, key in new:
-        if original := next((earlier for earlier, other in seen if same(other, key)), None):
-            notices.append(notice("repeat", name=name, original=original))
-        else:
-            kept.append(extraction)
-            seen.append((name, key))
-    return kept, notices
-
-
 def mismatched_enrolments(
-    system: System,
+    system: SystemParts,
     new: Sequence[Extraction],
     stored: Sequence[Voiceprint] = (),
     *,
@@ -124,15 +94,3 @@ def mismatched_enrolments(
         for extraction, votes in zip(new, against.sum(axis=0), strict=True)
         if votes > others / 2
     ]
-
-
-def face_notices(
-    system: System, new: Sequence[Extraction], stored: Sequence[Voiceprint] = ()
-) -> Iterator[Notice]:
-    """Report one person's faces that do not match, and new ones unlike the calibration's."""
-    photos = [(each.photo_name, each.voiceprint) for each in new if each.photo_name]
-    if system.faces and photos:
-        names, faces = zip(*((_STORED_PHOTO, face) for face in stored), *photos, strict=True)
-        yield from system.faces.mismatches(names, faces)
-        for name, face in photos:
-            yield from system.faces.outliers(name, face)

@@ -17,7 +17,7 @@ import voxfuse
 from voxfuse.cli.output import progress_bars
 from voxfuse.io.corpora.corpus import Corpus, read_corpus
 from voxfuse.system.pretrained import OWN_NETWORK
-from voxfuse.system.recipe import Training
+from voxfuse.system.recipe import TrainingSettings
 
 WEIGHTS = {
     "librispeech": 2.5,
@@ -80,14 +80,14 @@ def rebuild_system(options):
         ),
     ]
     recipe = voxfuse.Recipe.load().model_copy(
-        update={"training": Training(max_files=6, trials=80_000)}
+        update={"training": TrainingSettings(max_files=6, trials=80_000)}
     )
     with progress_bars() as progress:
         system = voxfuse.train(
             *corpora, recipe=recipe, sounds=options.sounds, credit=SYSTEM_CREDIT, progress=progress
         )
     # `calibrate` would otherwise keep to these few files of each speaker.
-    system.changed(recipe=system.recipe.model_copy(update={"training": Training()})).save(
+    system.changed(recipe=system.recipe.model_copy(update={"training": TrainingSettings()})).save(
         options.out, replace=True
     )
 

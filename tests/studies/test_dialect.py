@@ -7,7 +7,7 @@ import soundfile
 from tests.signals import RATE, speech
 from voxfuse.io.scores.tables import write_table
 from voxfuse.studies import identifier
-from voxfuse.studies.dialect.study import Voice, dialect_findings, study_dialect
+from voxfuse.studies.dialect.study import DialectSpeaker, dialect_findings, study_dialect
 
 STAND_INS = [("A", "own", "john-1", 3), ("A", "<b>", "linda-2", 2), ("B", "", "linda-1", 3)]
 
@@ -42,7 +42,9 @@ def test_the_thesis_assignments_give_its_rates():
     for table, score in ((table_5_6, 1), (table_5_5, 2)):
         scores[np.arange(35), list(map(int, "".join(table)))] = score
     labels = [("A", ""), *(("A", x) for x in ("Eng", "Sc", "Ir", "Spa")), ("B", ""), ("C", "")]
-    found = dialect_findings("", [Voice(*one, (None,) * 5) for one in labels], scores, seed=0)
+    found = dialect_findings(
+        "", [DialectSpeaker(*one, (None,) * 5) for one in labels], scores, seed=0
+    )
     assert found["table-5.5"].rows[2] == ["A, Sc", 0, 0, 1, 2, 0, 1, 1]
     counts = [row[1:] for row in found["table-5.6"].rows]
     assert counts == [[0, 1, 4], [0, 1, 4], [0, 0, 5], [3, 0, 2]]

@@ -20,7 +20,7 @@ from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.simulation import channels
 from voxfuse.simulation.conditions import TargetCondition
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.recipe import Training
+from voxfuse.system.recipe import TrainingSettings
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training import calibration, nested
@@ -127,7 +127,7 @@ def test_speakers_that_trained_the_network_do_not_count():
     corpus = invented(12, {"room": "1", "call": "2"})
     trained_on = set(map(session_hash, corpus[:10]))
     with pytest.raises(voxfuse.InputError, match="trained on 5 of its speakers"):
-        make_plan([corpus], Training(), trained_on, ("room", "call"))
+        make_plan([corpus], TrainingSettings(), trained_on, ("room", "call"))
 
 
 @pytest.mark.parametrize("count", [400, 40_000])

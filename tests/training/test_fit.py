@@ -13,7 +13,7 @@ from tests.signals import EXAMPLES
 from voxfuse.features.speech.condition import Condition
 from voxfuse.io.corpora.corpus import Corpus, Entry, read_corpus
 from voxfuse.io.source import Source
-from voxfuse.system.recipe import DATA, Training
+from voxfuse.system.recipe import DATA, TrainingSettings
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training import fit
@@ -144,24 +144,24 @@ def invented(speakers, sessions, name="mine"):
 def test_the_plan_keeps_the_networks_speakers_out_of_the_trials():
     corpus = invented(20, 3)
     trained_on = {session_hash(entry) for entry in corpus if entry.speaker in ("s3", "s7")}
-    plan = make_plan([corpus], Training(), trained_on)
+    plan = make_plan([corpus], TrainingSettings(), trained_on)
     assert {s.entries[0].speaker for s in plan.speakers if not s.testable} == {"s3", "s7"}
-    sessions = [utterance.session for utterance in some_files(plan.known, Training())]
+    sessions = [utterance.session for utterance in some_files(plan.known, TrainingSettings())]
     assert set(np.unique(sessions, return_counts=True)[1]) == {8}
 
 
 def test_a_corpus_that_cannot_calibrate_is_refused_with_the_numbers():
     with pytest.raises(voxfuse.InputError, match=r"more: .*different sessions; it has 30 and 0"):
-        make_plan([invented(12, 2), invented(30, 1, "more")], Training(), ())
+        make_plan([invented(12, 2), invented(30, 1, "more")], TrainingSettings(), ())
     corpus = invented(12, 2)
     with pytest.raises(voxfuse.InputError, match="trained on 12 of its speakers"):
-        make_plan([corpus], Training(), set(map(session_hash, corpus)))
+        make_plan([corpus], TrainingSettings(), set(map(session_hash, corpus)))
     with pytest.raises(voxfuse.InputError, match="is in mine too"):
         voxfuse.train(corpus, corpus)
 
 
 def test_targets_cross_sessions_and_impostors_share_the_sex_corpus_and_shared_setup():
-    plan = make_plan([invented(12, 3), invented(12, 3, "more")], Training(), ())
+    plan = make_plan([invented(12, 3), invented(12, 3, "more")], TrainingSettings(), ())
     voiceprint, setups = Voiceprint({}, Condition(5, 8000, 30)), {n: n // 6 for n in range(24)}
     sides = [
         TrialSide(voiceprint, session // 3, session, session, channel, length)

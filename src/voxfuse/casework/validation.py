@@ -23,7 +23,9 @@ RATIO_STEPS = 1000
 """A trial's log10 LR is kept as a whole number of these parts of 1."""
 _AMPLE = (60.0, 6000.0, 30.0)
 """Beyond these seconds of speech, bandwidth and SNR, more makes next to no difference."""
-_SPEECH_FACTOR, _BANDWIDTH_FACTOR, _SNR_DB = 2.0, 1.15, 6.0
+_SPEECH_FACTOR = 2.0
+_BANDWIDTH_FACTOR = 1.15
+_SNR_DB = 6.0
 TOLERANCE = (
     f"A recording is like another if its speech is within a factor of {_SPEECH_FACTOR:g}, its "
     f"bandwidth within {_BANDWIDTH_FACTOR - 1:.0%} and its SNR within {_SNR_DB:g} dB. Anything "
@@ -31,7 +33,7 @@ TOLERANCE = (
 )
 
 
-class Estimate(Settings):
+class CardEstimate(Settings):
     """A value with its 95% interval from resampling speakers."""
 
     value: float
@@ -39,7 +41,7 @@ class Estimate(Settings):
     high: float
 
 
-class Counts(Settings):
+class ValidationCounts(Settings):
     speakers: int
     """The speakers in trials. The population's others only adapt the back ends."""
     repeated_speakers: int
@@ -81,8 +83,8 @@ class Validation(Settings):
     parent: str
     parent_fingerprint: str
     has_sessions: bool
-    counts: Counts
-    estimates: dict[Literal["cllr", "min_cllr", "eer"], Estimate]
+    counts: ValidationCounts
+    estimates: dict[Literal["cllr", "min_cllr", "eer"], CardEstimate]
     sides: dict[Role, Side]
     voice_check: VoiceCheck | None
     members: tuple[Member, ...]

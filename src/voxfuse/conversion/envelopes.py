@@ -96,7 +96,8 @@ def spaced(lines: Floats) -> Floats:
     return room + (up + down) / 2
 
 
-_ITERATIONS, _DAMPING = 8, 0.5
+_ITERATIONS = 8
+_DAMPING = 0.5
 _BETWEEN_WEIGHT = 0.2
 """The weight of a point halfway between harmonics. A high voice has hardly more harmonics than the
 filter has poles, so without these points a resonance could lie unseen between two."""

@@ -128,12 +128,12 @@ def save_mapping(mapping: VoiceMapping, path: FilePath) -> None:
 def load_mapping(path: FilePath) -> VoiceMapping:
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file")
-    foreign = f"{path}: not a mapping made by `voxfuse convert train`"
+    refusal = f"{path}: not a mapping made by `voxfuse convert train`"
     try:
         with safe_open(path, "numpy") as file:
             header = file.metadata() or {}
             if header.get("kind") != _KIND:
-                raise InputError(foreign)
+                raise InputError(refusal)
             if header.get("format") != str(FORMAT):
                 raise InputError(
                     f"{path}: has format {header.get('format')}, but this voxfuse reads format "
@@ -141,7 +141,7 @@ def load_mapping(path: FilePath) -> VoiceMapping:
                 )
             arrays = {name: file.get_tensor(name) for name in _SHAPES}
     except SafetensorError as error:
-        raise InputError(f"{foreign}, or damaged ({error})") from None
+        raise InputError(f"{refusal}, or damaged ({error})") from None
     if not _is_valid(arrays):
         raise InputError(f"{path}: the mapping is damaged; train it again")
     joint = FullGmm(arrays["weights"], arrays["means"], arrays["covariances"])
@@ -175,7 +175,7 @@ class SentencePair:
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainedMapping:
     mapping: VoiceMapping
     sentences: int
     frames: int
@@ -185,7 +185,7 @@ class Training:
 
 def train_mapping(
     source: FilePath, target: FilePath, *, progress: Progress = no_progress
-) -> Training:
+) -> TrainedMapping:
     """Learn from two folders, in which a sentence has the same file name."""
     folders = paired({str(folder): recordings_in(folder) for folder in (source, target)})
     files = list(zip(folders[str(source)].values(), folders[str(target)].values(), strict=True))
@@ -201,7 +201,7 @@ def train_mapping(
     return train_on(pairs)
 
 
-def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> Training:
+def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> TrainedMapping:
     """Learn from the pairs that hold the same words, and name the others in a warning."""
     kept = {pair: pair.frames for pair in pairs if pair.frames is not None}
     mismatched = [pair for pair in pairs if pair not in kept]
@@ -219,4 +219,4 @@ def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> Training:
     voices = [pair.source for pair in kept], [pair.target for pair in kept]
     mapping = VoiceMapping.fit(frames, np.array(list(map(log_f0_moments, voices))), seed=seed)
     warnings = tuple(f"{pair} do not seem to hold the same words: left out" for pair in mismatched)
-    return Training(mapping, len(kept), len(frames), warnings)
+    return TrainedMapping(mapping, len(kept), len(frames), warnings)

@@ -80,7 +80,8 @@ def _from_zero_hertz(speech: HarmonicSpeech) -> tuple[Floats, Floats]:
     return np.pad(speech.amplitudes, first, "edge"), np.pad(speech.phases, first)
 
 
-LEAST_RATIO, GREATEST_RATIO = 0.25, 4.0
+LEAST_RATIO = 0.25
+GREATEST_RATIO = 4.0
 
 
 @dataclass(frozen=True)

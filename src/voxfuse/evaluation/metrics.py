@@ -281,7 +281,7 @@ def wald_interval(rate: float, *, trials: int) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Identification:
+class IdentificationRates:
     probes: int
     """Those tried against both their own speaker and another."""
     mean_candidates: float
@@ -292,7 +292,7 @@ class Identification:
 
 def identification(
     scores: Floats, is_target: Bools, probes: Names, *, ranks: Sequence[int] = (1, 5, 10)
-) -> Identification | None:
+) -> IdentificationRates | None:
     """Rank each probe's best target among its nontargets. A tie counts as a random order."""
     (probe,), names = number_names(probes)
     best = np.full(len(names), -np.inf)
@@ -302,17 +302,17 @@ def identification(
     def count(rows: Bools) -> Floats:
         return np.bincount(probe[rows & ~is_target], minlength=len(names)).astype(float)
 
-    rivals, better, tied = count(~is_target), count(scores > to_beat), count(scores == to_beat)
-    closed = np.isfinite(best) & (rivals > 0)
+    impostors, better, tied = count(~is_target), count(scores > to_beat), count(scores == to_beat)
+    closed = np.isfinite(best) & (impostors > 0)
     if not closed.any():
         return None
 
     def within(k: int) -> float:
         return float(np.clip((k - better) / (tied + 1), 0, 1)[closed].mean())
 
-    return Identification(
+    return IdentificationRates(
         probes=int(closed.sum()),
-        mean_candidates=float(rivals[closed].mean() + 1),
+        mean_candidates=float(impostors[closed].mean() + 1),
         error=1 - within(1),
         rank={k: within(k) for k in sorted(ranks)},
     )

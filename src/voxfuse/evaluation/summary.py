@@ -15,7 +15,7 @@ from voxfuse.evaluation.metrics import (
     DEFAULT_COST,
     Cost,
     DetCurve,
-    Identification,
+    IdentificationRates,
     cllr,
     eer,
     identification,
@@ -128,7 +128,7 @@ DEFAULT_MEASURING = Measuring()
 
 
 @dataclass(frozen=True)
-class Counts:
+class TrialCounts:
     """The trials measured, of which some may be abstentions, and then those left out."""
 
     targets: int
@@ -167,7 +167,7 @@ class Summary:
     frr: float
     false_accepts: int
     false_rejects: int
-    counts: Counts
+    counts: TrialCounts
     cost: dict[str, float]
     log_base: LogBase
     intervals: dict[str, Interval]
@@ -175,7 +175,7 @@ class Summary:
     """What the bootstrap drew, such as `40 speakers`."""
     eer_wald_interval: Interval
     spoof: SpoofSummary | None
-    identification: Identification | None
+    identification: IdentificationRates | None
     columns: dict[str, ColumnSummary]
     warnings: list[str]
 
@@ -311,11 +311,13 @@ def _measure(
     return points, drawn
 
 
-def _counts(table: ScoreTable, trials: ScoreTable) -> Counts:
+def _counts(table: ScoreTable, trials: ScoreTable) -> TrialCounts:
     nontargets, targets, spoofs = np.bincount(trials.labels, minlength=3).tolist()
     unlabelled = int((table.labels == Label.UNKNOWN).sum())
     unscored = len(table) - len(trials) - unlabelled
-    return Counts(targets, nontargets, spoofs, int(trials.abstained.sum()), unscored, unlabelled)
+    return TrialCounts(
+        targets, nontargets, spoofs, int(trials.abstained.sum()), unscored, unlabelled
+    )
 
 
 def _spoof(trials: ScoreTable, column: str, is_accepted: Bools, plain_eer: float) -> SpoofSummary:
@@ -331,7 +333,7 @@ def _spoof(trials: ScoreTable, column: str, is_accepted: Bools, plain_eer: float
     )
 
 
-def _warnings(column: str, counts: Counts, curve: DetCurve) -> Iterator[str]:
+def _warnings(column: str, counts: TrialCounts, curve: DetCurve) -> Iterator[str]:
     if counts.without_score:
         yield f"trials left out for want of a score in {column}: {counts.without_score:,}"
     if counts.without_label:
@@ -378,7 +380,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedComparison:
     other: str
     trials: int
     differences: dict[str, Difference]
@@ -390,14 +392,14 @@ def compare_systems(
     *,
     name: str,
     measuring: Measuring = DEFAULT_MEASURING,
-) -> Comparison:
+) -> PairedComparison:
     """Test the differences between two (table, column)s by drawing the same speakers for both."""
     paired = shared_trials(this, other, measuring)
     plain = without_spoofs(paired)
     differences = dict(_differences(plain, measuring))
     if plain is not paired:
         differences["sasv_eer"] = dict(_differences(paired, measuring))["eer"]
-    return Comparison(name, len(paired), differences)
+    return PairedComparison(name, len(paired), differences)
 
 
 def shared_trials(

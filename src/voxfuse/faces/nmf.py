@@ -12,7 +12,9 @@ import numpy as np
 from voxfuse.types import Floats, Ints
 
 OUTLIER_MEASURES = ("detail", "framing", "lighting")
-_RANK, _ITERATIONS, _SHRINKAGE = 100, 100, 0.1
+_RANK = 100
+_ITERATIONS = 100
+_SHRINKAGE = 0.1
 _DIMENSIONS = 32
 """The most dimensions kept: too few to rebuild an image from."""
 _MOST_FACTORISED = 2000

@@ -15,9 +15,12 @@ from voxfuse.reports.wording import ratio
 from voxfuse.system.comparison import Role
 from voxfuse.types import Floats
 
-SAME, DIFFERENT, INK = "#0072b2", "#d55e00", "#1c2430"
+SAME = "#0072b2"
+DIFFERENT = "#d55e00"
+INK = "#1c2430"
 ROLE_COLOURS: Mapping[Role, str] = {"known": "#00805f", "questioned": "#a23b8f"}
-_WIDTH, _FONT = 7.6, 9
+_WIDTH_INCHES = 7.6
+_FONT_PT = 9
 _F0_TICKS = (60, 80, 100, 125, 150, 200, 250, 300, 400, 500, 600)
 
 
@@ -45,7 +48,7 @@ def tippett(
         axes.axvline(case, color=INK, linewidth=1.6, linestyle=(0, (4, 2)))
         box = {"boxstyle": "round,pad=0.3", "facecolor": INK, "linewidth": 0}
         label = f"this case: {ratio(case)}"
-        axes.text(case, 90, label, ha="center", color="white", size=_FONT, bbox=box)
+        axes.text(case, 90, label, ha="center", color="white", size=_FONT_PT, bbox=box)
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
     axes.xaxis.set_major_formatter(lambda tick, _: ratio(tick))
     axes.set(xlim=(low, high), ylim=(-1, 101))
@@ -88,15 +91,15 @@ def f0_distributions(f0: Mapping[Role, Floats], population: Floats) -> Figure:
 
 
 def _blank(height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
     return figure, figure.add_subplot()
 
 
 def _finished(figure: Figure, axes: Axes, across: str, up: str) -> Figure:
-    axes.set_xlabel(across, size=_FONT)
-    axes.set_ylabel(up, size=_FONT)
-    axes.tick_params(labelsize=_FONT - 0.5)
+    axes.set_xlabel(across, size=_FONT_PT)
+    axes.set_ylabel(up, size=_FONT_PT)
+    axes.tick_params(labelsize=_FONT_PT - 0.5)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    figure.legend(loc="outside upper center", ncols=3, fontsize=_FONT - 0.5, frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, fontsize=_FONT_PT - 0.5, frameon=False)
     return figure

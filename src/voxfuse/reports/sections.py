@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from voxfuse.evaluation.resampling import Interval
-from voxfuse.evaluation.summary import Comparison, CueSummary, Summary
+from voxfuse.evaluation.summary import CueSummary, PairedComparison, Summary
 from voxfuse.fusion.score_fusion import Ranked
 from voxfuse.fusion.tree import FusionTree
 from voxfuse.io.scores import LOG10_LR
@@ -137,7 +137,7 @@ def _at_threshold(summary: Summary) -> Section:
     return Section(f"At {summary.threshold:.6g}{origin}", ["rate", "value", "errors"], rows)
 
 
-def comparison_section(comparison: Comparison) -> Section:
+def comparison_section(comparison: PairedComparison) -> Section:
     rows = []
     for name, found in comparison.differences.items():
         title, show = _MEASURES[name]

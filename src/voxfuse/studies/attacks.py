@@ -13,7 +13,8 @@ from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays
 
-_CLAIMED, _CUE = "claimed", "cue/"
+_CLAIMED = "claimed"
+_CUE = "cue/"
 
 
 def enrolled(system: System, probes: Sequence[Voiceprint]) -> Voiceprint:

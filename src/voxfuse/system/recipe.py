@@ -32,7 +32,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 _TAKEN = {"enrolment", "probe", "label", "log10_lr", "status", "enrolment_speaker", "probe_speaker"}
 
 
-class Training(Settings):
+class TrainingSettings(Settings):
     seed: int = Field(default=0, ge=0)
     max_speakers: int = Field(default=400, ge=12)
     max_files: int = Field(default=24, ge=2)
@@ -66,7 +66,7 @@ class Recipe(Settings):
     search: Name | None = None
     """The matcher whose vectors shortlist speakers. Training picks the best network."""
     min_speech_s: Seconds = Field(default=0.6, ge=0.5)
-    training: Training = Training()
+    training: TrainingSettings = TrainingSettings()
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

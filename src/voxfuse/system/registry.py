@@ -10,7 +10,8 @@ from voxfuse.io.corpora.catalogue import data_folder
 from voxfuse.io.text import FilePath, read_text, write_text
 from voxfuse.system.recipe import DATA
 
-PACKAGED, INDEX = "default", "system.json"
+PACKAGED = "default"
+INDEX = "system.json"
 INSTALLABLE = ("campplus",)
 
 

@@ -8,7 +8,7 @@ from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.simulation.conditions import TargetCondition
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.recipe import Training
+from voxfuse.system.recipe import TrainingSettings
 from voxfuse.training.augmentation import COPIES, Augmenter
 from voxfuse.training.plan import Plan, Utterance, some_files, some_sessions
 from voxfuse.training.simulation import Simulator
@@ -32,7 +32,7 @@ class CaseSides:
 @dataclass(frozen=True, eq=False)
 class CaseSideMaker:
     extractor: Extractor
-    settings: Training
+    settings: TrainingSettings
     cache: AnalysisCache
     jobs: Workers
     progress: Progress

@@ -10,7 +10,7 @@ from voxfuse.io.corpora.catalogue import CORPORA
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.pretrained import find_model
-from voxfuse.system.recipe import PRETRAINED, Training
+from voxfuse.system.recipe import PRETRAINED, TrainingSettings
 from voxfuse.system.registry import INDEX, INSTALLABLE, installed_folder, use_system
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import check_destination
@@ -20,7 +20,7 @@ from voxfuse.training.fit import train
 from voxfuse.types import Progress, no_progress
 
 CORPUS = "librispeech-dev"
-_TRAINING = Training(max_speakers=80, max_files=4, trials=40_000, unfamiliar_share=0.65)
+_TRAINING = TrainingSettings(max_speakers=80, max_files=4, trials=40_000, unfamiliar_share=0.65)
 """The default has 40% of its trials from unfamiliar corpora, and shifts 40% of the rest too."""
 _RECIPE_PARTS = ("matchers", "cohorts", "cues")
 _NO_WEIGHT = -100.0

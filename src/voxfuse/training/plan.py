@@ -15,7 +15,7 @@ from voxfuse.io.source import Source
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.matchers.packing import spread_over_speakers
-from voxfuse.system.recipe import Training
+from voxfuse.system.recipe import TrainingSettings
 
 MIN_HELD_OUT, MIN_BACKGROUND = 8, 4
 _FILES_PER_CALL, _MOST_SESSIONS = 4, 8
@@ -82,7 +82,7 @@ def network_sessions(matchers: Mapping[str, Matcher[Any]]) -> set[str]:
 
 def make_plan(
     corpora: Sequence[Corpus],
-    settings: Training,
+    settings: TrainingSettings,
     trained_on: Collection[str],
     conditions: tuple[str | None, str | None] = (None, None),
 ) -> Plan:
@@ -122,7 +122,7 @@ def some_sessions(utterances: Sequence[Utterance]) -> Iterator[tuple[int, list[U
         yield from enumerate(islice(_by_session(spoken), _MOST_SESSIONS))
 
 
-def some_files(utterances: Sequence[Utterance], settings: Training) -> Iterator[Utterance]:
+def some_files(utterances: Sequence[Utterance], settings: TrainingSettings) -> Iterator[Utterance]:
     """Yield up to `max_files` of each speaker, spread over the sessions and grouped into calls."""
     random, first_call = np.random.default_rng(settings.seed), 0
     for _, group in groupby(utterances, lambda utterance: utterance.speaker):

@@ -12,10 +12,10 @@ from voxfuse.casework.validation import (
     HASH_DIGITS,
     RATIO_STEPS,
     ROLES,
-    Counts,
-    Estimate,
+    CardEstimate,
     Member,
     Validation,
+    ValidationCounts,
     VoiceCheck,
 )
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
@@ -66,7 +66,9 @@ def record(
         "has_sessions": plan.has_sessions,
         "counts": _counts(held_out, sides),
         "estimates": {
-            name: Estimate(value=of(ratios, is_target), low=spans[name].low, high=spans[name].high)
+            name: CardEstimate(
+                value=of(ratios, is_target), low=spans[name].low, high=spans[name].high
+            )
             for name, of in {"cllr": cllr, "min_cllr": min_cllr, "eer": eer}.items()
         },
         "voice_check": check,
@@ -81,12 +83,12 @@ def _member(entries: Sequence[Entry]) -> Member:
     return Member(name=entries[0].speaker, sex=entries[0].sex, files=" ".join(sorted(hashes)))
 
 
-def _counts(held_out: HeldOut, sides: CaseSides) -> Counts:
+def _counts(held_out: HeldOut, sides: CaseSides) -> ValidationCounts:
     is_target = held_out.table.is_target
     speakers = held_out.by_trial([side.speaker for side in held_out.sides])
     tried = set(np.union1d(*speakers).tolist())
     target_pairs, nontarget_pairs = session_pairs(held_out)
-    return Counts(
+    return ValidationCounts(
         speakers=len(tried),
         repeated_speakers=len(np.unique(speakers[0][is_target])),
         sessions=len({side.session for side in sides.recordings if side.speaker in tried}),

@@ -20,7 +20,7 @@ def as_published(size, sexes=SEXES):
         matrices = [tables.CONVERSIONS[size, role] for role in tables.ROLES]
         counts = [matrix[PLACES[source]][PLACES[target]] for matrix in matrices]
         found[source, target] = {"identified": np.repeat(numbers, counts)}
-    return tables.Results({converted(size): found}, sexes, [size])
+    return tables.AttackResults({converted(size): found}, sexes, [size])
 
 
 @pytest.mark.parametrize("size", [30, 80])

@@ -5,7 +5,7 @@ import soundfile
 from tests.signals import RATE, speech
 from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.scores.tables import write_table
-from voxfuse.studies.listening.design import Design, Stimulus, Voice
+from voxfuse.studies.listening.design import Design, Stimulus, StimulusVoice
 from voxfuse.studies.listening.experiment import Profile
 
 VOICES = [
@@ -39,7 +39,9 @@ def design_of(manifest, **options):
 def silent_design(sizes, *, items=15, seed=0):
     """A design without files. Each speaker has two voices, and there are three accents."""
     stimuli = [
-        Stimulus(name="", digest="", voice=Voice(speaker=f"s{at // 2}", accent="xyz"[at % 3]))
+        Stimulus(
+            name="", digest="", voice=StimulusVoice(speaker=f"s{at // 2}", accent="xyz"[at % 3])
+        )
         for at, size in enumerate(sizes)
         for _ in range(size)
     ]

@@ -9,8 +9,8 @@ from voxfuse.fusion.tree import fit_tree
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Estimate, eer_draws
 from voxfuse.studies.multimodal import systems
-from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, MW, System
-from voxfuse.studies.multimodal.trials import Chimeras, Fitting, Results, face_halves, sides
+from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, MW, Scheme
+from voxfuse.studies.multimodal.trials import Chimeras, Fitting, SchemeResults, face_halves, sides
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
 from voxfuse.types import no_progress
 
@@ -54,10 +54,10 @@ def test_sharing_steps_changes_no_tree(tmp_path):
 
 def test_rates_are_those_of_theory_and_repeats_do_not_narrow_an_interval():
     halves = [chimeras(seed, blocks=10) for seed in (0, 1)]
-    one, both = System(SPECTRUM), System(systems.spectrum_and_face(MW))
+    one, both = Scheme(SPECTRUM), Scheme(systems.spectrum_and_face(MW))
     spectra = [half.table.columns[SPECTRUM] for half in halves]
     sums = [half.table.columns[SPECTRUM] + half.table.columns[FACE] for half in halves]
-    results = Results(halves, {one: spectra, both: [sums[0], 100 * sums[1] - 7]})
+    results = SchemeResults(halves, {one: spectra, both: [sums[0], 100 * sums[1] - 7]})
     assert results.rates(both)[0] == pytest.approx(ndtr(-np.sqrt(2)), abs=0.015)
     ours = Estimate.of(results.rates(one))
     speech = joined([real_trials(seed)[0] for seed in (0, 1)])

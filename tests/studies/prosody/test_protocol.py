@@ -8,7 +8,7 @@ from voxfuse.errors import InputError, TooLittleSpeechError
 from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.prosody.protocol import Trials, cut_into_sides, files, make_splits
+from voxfuse.studies.prosody.protocol import SessionTrials, cut_into_sides, files, make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
 
 
@@ -24,7 +24,7 @@ def corpus(shapes, *, labelled=True):
 
 
 def trials(split, seconds=8.0):
-    return Trials.of(split, dict.fromkeys(split.measured, seconds), seed=0, source="voices")
+    return SessionTrials.of(split, dict.fromkeys(split.measured, seconds), seed=0, source="voices")
 
 
 @given(st.lists(st.tuples(st.integers(1, 11), st.integers(1, 4)), max_size=20), st.integers(0, 9))
@@ -108,4 +108,4 @@ def test_a_split_without_speech_is_refused():
     split, _ = make_splits(corpus([(2, 2)] * 12), seed=0)
     speech = {entry: 5.0 for entry in split.measured if entry.session == "0"}
     with pytest.raises(TooLittleSpeechError, match="left with 0 speakers to test"):
-        Trials.of(split, speech, seed=0, source="voices")
+        SessionTrials.of(split, speech, seed=0, source="voices")

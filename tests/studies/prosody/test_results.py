@@ -15,14 +15,14 @@ from voxfuse.studies.prosody.systems import (
     SETS,
     SPECTRAL,
     SPLITS,
-    Results,
-    System,
+    Variant,
+    VariantResults,
     published,
 )
 from voxfuse.studies.prosody.tables import claim_verdict
 
-BOTH = System(("prosody.a", "prosody.b"))
-A, B, NEVER = System((*BOTH.inputs, "prosody.never")).columns("words")
+BOTH = Variant(("prosody.a", "prosody.b"))
+A, B, NEVER = Variant((*BOTH.inputs, "prosody.never")).columns("words")
 
 
 def split(seed):
@@ -42,20 +42,20 @@ def test_each_split_is_fused_with_the_others_statistics_and_weights():
 
     first, second = split(0), split(1)
     expected = np.concatenate([by_hand(first, second), by_hand(second, first)])
-    assert Results(first, second).scores(BOTH, "words") == pytest.approx(expected)
+    assert VariantResults(first, second).scores(BOTH, "words") == pytest.approx(expected)
 
 
 def test_rates_are_those_of_the_named_split():
-    results = Results(split(0), split(1))
+    results = VariantResults(split(0), split(1))
     for name, table in zip(SPLITS, (split(0), split(1), results.both), strict=True):
-        rates = results.rates(System(("prosody.b",)), "words", name)
+        rates = results.rates(Variant(("prosody.b",)), "words", name)
         assert rates.tolist() == eer_draws(table, table.columns[B]).tolist()
 
 
 @pytest.mark.parametrize("count", [1, 2])
 def test_features_that_never_occur_have_no_error_rate(count):
-    system = System(("prosody.never",) * count)
-    assert np.isnan(Results(split(0), split(1)).rates(system, "words")).all()
+    system = Variant(("prosody.never",) * count)
+    assert np.isnan(VariantResults(split(0), split(1)).rates(system, "words")).all()
 
 
 @pytest.mark.parametrize(
@@ -90,11 +90,11 @@ def test_the_published_figures_are_the_thesiss(shared):
 
     for number, k in ("3.1", 1), ("3.2", 3):
         cells = product(FEATURES, DISTANCES, SPLITS)
-        ours = [published(System((name,), distance=d, k=k), split) for name, d, split in cells]
+        ours = [published(Variant((name,), distance=d, k=k), split) for name, d, split in cells]
         assert ours == pytest.approx(printed(number, 14))
     cells = product(SETS.values(), FUSERS, NORMALISERS)
-    assert [published(System(s, n, f)) for s, f, n in cells] == pytest.approx(printed("3.3", 7))
+    assert [published(Variant(s, n, f)) for s, f, n in cells] == pytest.approx(printed("3.3", 7))
     for number, fuser in zip(("3.4", "3.5"), FUSERS, strict=True):
         cells = product(SETS.values(), NORMALISERS, ((), SPECTRAL))
-        ours = [published(System(s + added, n, fuser)) for s, n, added in cells]
+        ours = [published(Variant(s + added, n, fuser)) for s, n, added in cells]
         assert ours == pytest.approx(printed(number, 7))

@@ -18,7 +18,7 @@ from voxfuse.io.score_files import read_scores
 from voxfuse.io.source import Source
 from voxfuse.studies import findings
 from voxfuse.studies.short_term.study import study_short_term
-from voxfuse.studies.short_term.sweep import Segmenter, Sweep
+from voxfuse.studies.short_term.sweep import CallCutter, Sweep
 from voxfuse.system.recipe import DATA
 
 
@@ -56,7 +56,7 @@ def test_a_stopped_run_resumes_and_writes_the_papers_tables(manifest, cli, tmp_p
     with pytest.raises(KeyboardInterrupt):
         study_short_term(manifest, tmp_path, max_gaussians=8, jobs=1, progress=stop)
     run, fitted = Sweep._run, []
-    monkeypatch.setattr(Segmenter, "_analyse", None)
+    monkeypatch.setattr(CallCutter, "_analyse", None)
     monkeypatch.setattr(Sweep, "_run", as_in_a_worker)
     command = ["study", "short-term", manifest, "--out", tmp_path, "--max-gaussians", 8]
     found = cli(*command, "--jobs", 1, "--json").json

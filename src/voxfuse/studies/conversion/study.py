@@ -19,16 +19,16 @@ from voxfuse.store.thresholds import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.conversion import tables
-from voxfuse.studies.conversion.tables import Results
+from voxfuse.studies.conversion.tables import AttackResults
 from voxfuse.studies.conversion.trials import (
     GENUINE,
     IMPOSTOR,
     RESYNTHESISED,
     SHIFTED,
-    Enrolment,
+    AttackTrials,
+    EnrolledVoice,
     Outcomes,
-    Trials,
-    Voice,
+    Reader,
     converted,
     enrolment_of,
     read_conversions,
@@ -68,14 +68,14 @@ def study_conversion(
     names = [Path(folder).resolve().name for folder in conversions]
     if len(set(names)) < len(names):
         raise InputError(f"folders of conversions need different names, not {', '.join(names)}")
-    foreign = {
+    external = {
         f"Made elsewhere: {name}": read_conversions(folder, list(voices))
         for name, folder in zip(names, conversions, strict=True)
     }
     system = System.load(system)
     threshold = verify_threshold(system, threshold=threshold)
     sources = [source for voice in voices.values() for source in voice.sources]
-    others = [source for pairs in foreign.values() for files in pairs.values() for source in files]
+    others = [source for pairs in external.values() for files in pairs.values() for source in files]
     digests = distinct_digests(sources + others)[: len(sources)]
     for source in others:
         load_whole(source)  # They are scored last; a damaged one should not wait until then.
@@ -85,15 +85,15 @@ def study_conversion(
     enrol = partial(enrolment_of, system, checkpoints, seed)
     found = in_workers(enrol, list(voices.values()), stage="Analysing voices")
     enrolments = dict(zip(voices, found, strict=True))
-    disguises = [SHIFTED, *map(converted, sizes), *foreign]
+    disguises = [SHIFTED, *map(converted, sizes), *external]
     outcomes: Outcomes = {kind: {} for kind in (GENUINE, RESYNTHESISED, IMPOSTOR, *disguises)}
-    trials = Trials(voices, enrolments, foreign, sizes, system, checkpoints, seed)
+    trials = AttackTrials(voices, enrolments, external, sizes, system, checkpoints, seed)
     for done in in_workers(trials, list(product(voices, voices)), stage="Converting and scoring"):
         for kind, pairs in done.items():
             outcomes[kind] |= pairs
 
     sexes = {name: voice.sex or _sex_by_pitch(enrolments[name]) for name, voice in voices.items()}
-    results = Results(outcomes, sexes, sizes)
+    results = AttackResults(outcomes, sexes, sizes)
     facts = {
         "Corpus": str(corpus),
         **_facts(results, voices, enrolments),
@@ -103,12 +103,12 @@ def study_conversion(
     return replace(findings, facts=facts, warnings=list(_warnings(results, voices)))
 
 
-def _sex_by_pitch(enrolment: Enrolment) -> str:
+def _sex_by_pitch(enrolment: EnrolledVoice) -> str:
     return "F" if enrolment.f0_hz >= _FEMALE_FROM_HZ else "M"
 
 
 def _findings(
-    results: Results, disguises: Sequence[str], system: System, threshold: float
+    results: AttackResults, disguises: Sequence[str], system: System, threshold: float
 ) -> Findings:
     scores = {kind: results.pooled(kind) for kind in results.outcomes}
     acceptance, evidence = attack_tables(system, scores, threshold=threshold)
@@ -134,7 +134,7 @@ def _findings(
 
 
 def _facts(
-    results: Results, voices: Mapping[str, Voice], enrolments: Mapping[str, Enrolment]
+    results: AttackResults, voices: Mapping[str, Reader], enrolments: Mapping[str, EnrolledVoice]
 ) -> dict[str, str]:
     first = next(iter(voices.values()))
     facts = {
@@ -155,7 +155,7 @@ def _facts(
     return facts
 
 
-def _warnings(results: Results, voices: Mapping[str, Voice]) -> Iterator[str]:
+def _warnings(results: AttackResults, voices: Mapping[str, Reader]) -> Iterator[str]:
     mismatched = {
         frozenset(str(voices[name].training[index]) for name in pair): None
         for pair, found in results.outcomes[converted(results.sizes[-1])].items()

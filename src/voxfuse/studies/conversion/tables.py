@@ -46,7 +46,8 @@ CONVERSIONS = {
     (80, "other"): ((NA, 0, 13, 0), (0, NA, 0, 0), (0, 1, NA, 0), (0, 0, 0, NA)),
 }
 
-WITHIN, ACROSS = "Within sex", "Across sex"
+WITHIN = "Within sex"
+ACROSS = "Across sex"
 BY_SEX = {(30, WITHIN): (23.0, 76.7, 0.3), (30, ACROSS): (1.1, 90.9, 8.0)}
 """For each role."""
 
@@ -55,7 +56,7 @@ ALL = "All"
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class AttackResults:
     outcomes: Outcomes
     sexes: Mapping[str, str]
     """By voice, in the order of the identifier's models."""
@@ -94,7 +95,7 @@ class Results:
         return matrix[places[row]][places[column]] / 100 if matrix and places else math.nan
 
 
-def originals(results: Results) -> Table:
+def originals(results: AttackResults) -> Table:
     def cell(voice: str, model: str) -> Estimate:
         share = results.taken_for(GENUINE, (voice, voice), model).mean()
         return Estimate(float(share), published=results.published(ORIGINALS, voice, model))
@@ -104,7 +105,7 @@ def originals(results: Results) -> Table:
     return Table("table-5.11", "Table 5.11: original voices identified", ["Voice", *voices], rows)
 
 
-def matrices(results: Results, size: int) -> Table:
+def matrices(results: AttackResults, size: int) -> Table:
     def cell(role: str, source: str, target: str) -> Estimate:
         if source == target:
             return Estimate(math.nan)
@@ -127,7 +128,7 @@ def matrices(results: Results, size: int) -> Table:
     )
 
 
-def by_pair(results: Results, size: int) -> Table:
+def by_pair(results: AttackResults, size: int) -> Table:
     """The numbers of Figure 5.3."""
     rows: list[list[Cell]] = []
     for pair in permutations(results.voices, 2):
@@ -136,7 +137,7 @@ def by_pair(results: Results, size: int) -> Table:
     return Table("pairs", "", ["Pair", *ROLES], rows)
 
 
-def by_sex(results: Results, kinds: Sequence[str]) -> Table:
+def by_sex(results: AttackResults, kinds: Sequence[str]) -> Table:
     theirs = {(converted(size), group): row for (size, group), row in BY_SEX.items()}
     rows: list[list[Cell]] = []
     for kind, group, pairs in groups(results, kinds, (WITHIN, ACROSS, ALL)):
@@ -156,7 +157,7 @@ def by_sex(results: Results, kinds: Sequence[str]) -> Table:
 
 
 def groups(
-    results: Results, kinds: Sequence[str], names: Sequence[str]
+    results: AttackResults, kinds: Sequence[str], names: Sequence[str]
 ) -> Iterator[tuple[str, str, list[Pair]]]:
     """Yield each kind of attempt with each group that has any pairs."""
     for kind in kinds:
@@ -165,7 +166,7 @@ def groups(
                 yield kind, group, pairs
 
 
-def distortions(results: Results) -> Table:
+def distortions(results: AttackResults) -> Table:
     kinds = [IMPOSTOR, SHIFTED, *map(converted, results.sizes)]
     values = {
         " to ".join(pair): [results.outcomes[kind][pair]["distortion_db"] for kind in kinds]

@@ -46,7 +46,7 @@ Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Voice:
+class Reader:
     """Each set holds the same sentences, in the same order, for every voice."""
 
     name: str
@@ -60,7 +60,7 @@ class Voice:
         return (*self.training, *self.enrolment, *self.tests)
 
 
-def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str, Voice]:
+def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str, Reader]:
     """Read a corpus, or a folder of the two corpora `train` and `eval`.
 
     In the order of their names, sentences train the mappings, then enrol the voices. The tests
@@ -85,7 +85,9 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
     voices = {}
     for name, read in first.items():
         tests = held_out[0][name] if divided else read[used:]
-        voices[name] = Voice(name, sexes.get(name, ""), read[:training], read[training:used], tests)
+        voices[name] = Reader(
+            name, sexes.get(name, ""), read[:training], read[training:used], tests
+        )
     return voices
 
 
@@ -130,7 +132,7 @@ class Analyses:
 
 
 @dataclass(frozen=True, eq=False)
-class Enrolment:
+class EnrolledVoice:
     model: Gmm
     voiceprint: Voiceprint
     f0_hz: Hertz
@@ -139,7 +141,7 @@ class Enrolment:
     """The length of the training sentences' speech, in 10 ms frames."""
 
 
-def analyses_of(voice: Voice, checkpoints: Checkpoints) -> Analyses:
+def analyses_of(voice: Reader, checkpoints: Checkpoints) -> Analyses:
     arrays = checkpoints.stage(f"analyses {voice.name}", lambda: dict(_analyse(voice)))
     training, tests = range(len(voice.training)), range(len(voice.tests))
     return Analyses(
@@ -150,7 +152,7 @@ def analyses_of(voice: Voice, checkpoints: Checkpoints) -> Analyses:
     )
 
 
-def _analyse(voice: Voice) -> Iterator[tuple[str, Floats]]:
+def _analyse(voice: Reader) -> Iterator[tuple[str, Floats]]:
     for index, source in enumerate(voice.training):
         yield from nested(f"training {index}", vars(Sentence.of(load_sentence(source)))).items()
     for index, source in enumerate(voice.tests):
@@ -161,12 +163,14 @@ def _analyse(voice: Voice) -> Iterator[tuple[str, Floats]]:
         yield f"cepstra {index}", sample.derive(MEL_CEPSTRA)
 
 
-def enrolment_of(system: System, checkpoints: Checkpoints, seed: int, voice: Voice) -> Enrolment:
+def enrolment_of(
+    system: System, checkpoints: Checkpoints, seed: int, voice: Reader
+) -> EnrolledVoice:
     arrays = checkpoints.stage(f"enrolment {voice.name}", lambda: _enrol(voice, system, seed))
     training = analyses_of(voice, checkpoints).training
     if not any(sentence.f0.any() for sentence in training):
         raise TooLittleSpeechError(f"there is no voiced speech in:{listed(voice.training)}")
-    return Enrolment(
+    return EnrolledVoice(
         Gmm(**under("identifier", arrays)),
         Voiceprint.from_arrays(under("system", arrays)),
         float(np.exp(log_f0_moments(training)[0])),
@@ -174,7 +178,7 @@ def enrolment_of(system: System, checkpoints: Checkpoints, seed: int, voice: Voi
     )
 
 
-def _enrol(voice: Voice, system: System, seed: int) -> Arrays:
+def _enrol(voice: Reader, system: System, seed: int) -> Arrays:
     samples = list(map(load_sentence, voice.enrolment))
     probes = [probe for sample in samples if (probe := system.extractor.extract(sample).voice)]
     if not probes:
@@ -187,8 +191,10 @@ def _enrol(voice: Voice, system: System, seed: int) -> Arrays:
     return nested("identifier", mixture) | nested("system", enrolled(system, probes).to_arrays())
 
 
-GENUINE, RESYNTHESISED = "Genuine", "Genuine, resynthesised"
-IMPOSTOR, SHIFTED = "Impostor, unconverted", "Pitch and tempo shifted"
+GENUINE = "Genuine"
+RESYNTHESISED = "Genuine, resynthesised"
+IMPOSTOR = "Impostor, unconverted"
+SHIFTED = "Pitch and tempo shifted"
 
 Outcomes = dict[str, dict[Pair, Arrays]]
 """By kind of attempt and by pair: the arrays of `score_attempts`, `identified` (a voice's number,
@@ -208,12 +214,12 @@ class _Attempt:
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class AttackTrials:
     """Called with a pair of voices, or with one voice twice for its natural speech."""
 
-    voices: Mapping[str, Voice]
-    enrolments: Mapping[str, Enrolment]
-    foreign: Mapping[str, Mapping[Pair, Sequence[Source]]]
+    voices: Mapping[str, Reader]
+    enrolments: Mapping[str, EnrolledVoice]
+    external: Mapping[str, Mapping[Pair, Sequence[Source]]]
     sizes: Sequence[int]
     system: System
     checkpoints: Checkpoints
@@ -223,7 +229,7 @@ class Trials:
         outcomes: Outcomes = {}
         stages = self._natural(pair[0]) if pair[0] == pair[1] else self._disguised(pair)
         for kind, voices, compute in stages:
-            files = [source.digest() for source in self.foreign.get(kind, {}).get(voices, ())]
+            files = [source.digest() for source in self.external.get(kind, {}).get(voices, ())]
             arrays = self.checkpoints.stage(repr((kind, voices, files)), compute)
             outcomes.setdefault(kind, {})[voices] = arrays
         return outcomes
@@ -269,7 +275,7 @@ class Trials:
         yield SHIFTED, pair, shifted
         for size in self.sizes:
             yield converted(size), pair, partial(mapped, size)
-        for kind, pairs in self.foreign.items():
+        for kind, pairs in self.external.items():
             if sources := pairs.get(pair):
                 yield kind, pair, partial(made_elsewhere, sources)
 

@@ -23,7 +23,7 @@ NATURAL = "natural"
 
 
 @dataclass(frozen=True)
-class Voice:
+class DialectSpeaker:
     speaker: str
     disguise: str
     """Empty for the speaker's natural voice."""
@@ -33,13 +33,13 @@ class Voice:
         return f"{self.speaker}, {self.disguise or NATURAL}"
 
 
-def find_voices(corpus: Corpus, natural: str = NATURAL) -> list[Voice]:
+def find_voices(corpus: Corpus, natural: str = NATURAL) -> list[DialectSpeaker]:
     """Group the recordings. A style that is empty, or is `natural`, is no disguise."""
     groups: dict[tuple[str, str], list[Source]] = {}
     for entry in corpus:
         disguise = "" if spelling_key(entry.style) == spelling_key(natural) else entry.style
         groups.setdefault((entry.speaker, disguise), []).append(entry.source)
-    voices = [Voice(*labels, tuple(sources)) for labels, sources in groups.items()]
+    voices = [DialectSpeaker(*labels, tuple(sources)) for labels, sources in groups.items()]
     if not any(voice.disguise for voice in voices):
         raise InputError(
             f"{corpus.name}: no recording is disguised. Give a manifest with `path,speaker,style`, "
@@ -77,7 +77,7 @@ def study_dialect(
     """Return Tables 5.5 and 5.6 for a manifest with styles, of which `natural` is no disguise.
 
     When a voice's n-th recording is tested, every voice's model lacks its own n-th recording
-    (modulo its count), so that no rival has more speech. `voxfuse.studies` has the other arguments.
+    (modulo its count), so that no other has more speech. `voxfuse.studies` has the other arguments.
     """
     recordings = read_located(corpus)
     voices = find_voices(recordings, natural)
@@ -125,7 +125,7 @@ def _leave_one_out(
 
 
 def dialect_findings(
-    corpus: str, voices: Sequence[Voice], scores: Floats, *, seed: int
+    corpus: str, voices: Sequence[DialectSpeaker], scores: Floats, *, seed: int
 ) -> Findings:
     """`scores` has a row for each recording, voice by voice, and a column for each voice."""
     spoken = np.repeat(np.arange(len(voices)), [len(voice.sources) for voice in voices])
@@ -160,7 +160,9 @@ def dialect_findings(
     return Findings("Identification under disguise", facts, tables)
 
 
-def _rates(voices: Sequence[Voice], spoken: Ints, among_all: Ints, among_natural: Ints) -> Table:
+def _rates(
+    voices: Sequence[DialectSpeaker], spoken: Ints, among_all: Ints, among_natural: Ints
+) -> Table:
     speakers = np.array([voice.speaker for voice in voices])
     speaker = speakers[spoken]
     disguised = np.array([bool(voice.disguise) for voice in voices])[spoken]

@@ -84,7 +84,7 @@ SCORES = "scores"
 
 
 @dataclass(frozen=True)
-class Utterance:
+class Reading:
     source: Source
     claims: tuple[str, ...]
     """The targets against whom the system scores it."""
@@ -99,12 +99,12 @@ class Measurer:
     enrolments: Mapping[str, Voiceprint]
     checkpoints: Checkpoints
 
-    def __call__(self, utterance: Utterance) -> Arrays:
+    def __call__(self, utterance: Reading) -> Arrays:
         """Return `moments`, `f0` (the median), `speech_s`, and under `SCORES` one per claim."""
         inputs = utterance.source.digest(), utterance.claims, utterance.shift, [*self.enrolments]
         return self.checkpoints.stage(repr(inputs), lambda: self._measure(utterance))
 
-    def _measure(self, utterance: Utterance) -> Arrays:
+    def _measure(self, utterance: Reading) -> Arrays:
         recording = load_whole(utterance.source)
         sample = Sample(simulated(recording, utterance.shift) if utterance.shift else recording)
         track, speech = sample.derive(self.pitch), sample.derive(SpeechDetection())

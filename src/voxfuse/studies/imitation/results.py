@@ -23,11 +23,12 @@ from voxfuse.studies.imitation.measures import FEATURES
 from voxfuse.types import Arrays, Floats, Strings
 
 SPLITS = 20
-TARGET, NATURAL = 0, 1
+TARGET = 0
+NATURAL = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Errors:
+class ErrorRates:
     """Error rates, each of shape (castings, features + 1), with the fusion last."""
 
     target: Floats
@@ -56,7 +57,7 @@ def passage_means(moments: Floats, join: int) -> Floats:
 
 def identification_errors(
     castings: Sequence[Floats], *, training: int, k: int, seed: int
-) -> Errors:
+) -> ErrorRates:
     """Average over random choices of the training passages.
 
     A casting has the shape (3, passages, features): `TARGET`, `NATURAL`, then the imitation.
@@ -68,7 +69,7 @@ def identification_errors(
         rates.append(_one_split(shuffled, training, k))
     target, natural, imitated = np.mean(rates, axis=0).swapaxes(0, 1)
     tests = sum(casting.shape[1] - training for casting in castings)
-    return Errors(target, natural, imitated, tests)
+    return ErrorRates(target, natural, imitated, tests)
 
 
 def _one_split(castings: Sequence[Floats], training: int, k: int) -> Floats:
@@ -145,7 +146,7 @@ def imitation_findings(
     }
     most = max(training for training, _ in errors)
     targets = np.array([casting.target for casting in castings])
-    layout = _Layout(targets, "simulated imitation" if simulated else "imitation")
+    layout = _CastingTables(targets, "simulated imitation" if simulated else "imitation")
     by_feature = layout.features(errors[most, 1], most)
     tables = [layout.voices(castings, measured, errors[most, 1]), layout.fused(errors), by_feature]
     bars = replace(by_feature, header=by_feature.header[:3])
@@ -175,14 +176,14 @@ def imitation_findings(
 
 
 @dataclass(frozen=True, eq=False)
-class _Layout:
+class _CastingTables:
     targets: Strings
     """The target of each casting."""
     imitation: str
     """The tables' word for the imitations, which says if they are simulated."""
 
     def voices(
-        self, castings: Sequence[Casting], measured: Sequence[Sequence[Arrays]], errors: Errors
+        self, castings: Sequence[Casting], measured: Sequence[Sequence[Arrays]], errors: ErrorRates
     ) -> Table:
         rows: list[list[Cell]] = []
         for index, casting in enumerate(castings):
@@ -197,7 +198,7 @@ class _Layout:
         note = "Median F0 in Hz; tempo as a share of the target's; fused errors as in Figure 5.2."
         return Table("table-5.8", f"Table 5.8: the pairs ({self.imitation})", header, rows, [note])
 
-    def fused(self, errors: Mapping[tuple[int, int], Errors]) -> Table:
+    def fused(self, errors: Mapping[tuple[int, int], ErrorRates]) -> Table:
         rows: list[list[Cell]] = []
         for case, rates in errors.items():
             change = self._change(rates, _FUSED, _PUBLISHED[case])
@@ -208,7 +209,7 @@ class _Layout:
         title = f"Table 5.9: identification error of the 12 features fused ({self.imitation})"
         return Table("table-5.9", title, header, rows, [note])
 
-    def features(self, errors: Errors, training: int) -> Table:
+    def features(self, errors: ErrorRates, training: int) -> Table:
         published = _PUBLISHED_FEATURES if training == max(TRAINING) else {}
         rows: list[list[Cell]] = [
             [name, *self._change(errors, column, published.get(name, _NONE))]
@@ -218,7 +219,9 @@ class _Layout:
         header = ["feature", "baseline", self.imitation, "rise"]
         return Table("figure-5.2", title, header, rows, [f"{training} training passages, k = 1."])
 
-    def _change(self, errors: Errors, column: int, published: Sequence[float]) -> list[Estimate]:
+    def _change(
+        self, errors: ErrorRates, column: int, published: Sequence[float]
+    ) -> list[Estimate]:
         before, after = published
         baseline, modified = errors.baseline[:, column], errors.modified[:, column]
         return [

@@ -19,7 +19,7 @@ from voxfuse.studies.attacks import attack_tables, enrolled
 from voxfuse.studies.checkpoints import Checkpoints, concatenated
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.imitation.casting import Casting, find_castings, read_voices
-from voxfuse.studies.imitation.measures import SCORES, Measurer, Utterance, shift_between
+from voxfuse.studies.imitation.measures import SCORES, Measurer, Reading, shift_between
 from voxfuse.studies.imitation.results import TRAINING, imitation_findings
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -116,9 +116,9 @@ def _measure(
     castings: Sequence[Casting], measurer: Measurer, jobs: Workers, progress: Progress
 ) -> list[list[Arrays]]:
     """Return each casting's target, natural and imitated voice, with a row per sentence."""
-    found: dict[Utterance, Arrays] = {}
+    found: dict[Reading, Arrays] = {}
 
-    def run(utterances: Sequence[Utterance], stage: str) -> None:
+    def run(utterances: Sequence[Reading], stage: str) -> None:
         results = map_in_workers(measurer, utterances, jobs=jobs, stage=stage, progress=progress)
         found.update(zip(utterances, results, strict=True))
 
@@ -126,7 +126,7 @@ def _measure(
     for casting in castings:
         for source in casting.sources:
             claims.setdefault(source, {})[casting.target] = None
-    recorded = {source: Utterance(source, tuple(targets)) for source, targets in claims.items()}
+    recorded = {source: Reading(source, tuple(targets)) for source, targets in claims.items()}
     run([*recorded.values()], "Analysing")
     measured = []
     for casting in castings:
@@ -137,15 +137,13 @@ def _measure(
         imitations = [recorded[source] for source in casting.imitations]
         if not imitations:
             shift = shift_between(natural, target)
-            imitations = [Utterance(file, (casting.target,), shift) for file in casting.naturals]
+            imitations = [Reading(file, (casting.target,), shift) for file in casting.naturals]
             run(imitations, f"Simulating {casting.imitator} as {casting.target}")
         measured.append([target, natural, _stacked(imitations, found, casting.target)])
     return measured
 
 
-def _stacked(
-    utterances: Sequence[Utterance], found: Mapping[Utterance, Arrays], claim: str
-) -> Arrays:
+def _stacked(utterances: Sequence[Reading], found: Mapping[Reading, Arrays], claim: str) -> Arrays:
     rows = [
         {
             name: values[spoken.claims.index(claim)] if name.startswith(SCORES) else values

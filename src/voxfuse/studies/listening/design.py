@@ -20,7 +20,8 @@ from voxfuse.io.source import Source, load_whole
 from voxfuse.settings import Settings
 from voxfuse.types import Floats, Ints, Seconds
 
-YES, NO = "Yes", "No"
+YES = "Yes"
+NO = "No"
 THESIS_ACCENTS = (
     *("American", "English", "Scottish", "Irish", "Welsh"),
     *("Australian", "New Zealand", "South African", "Spanish"),
@@ -35,7 +36,7 @@ class Task(IntEnum):
     WHICH_ACCENT = 3
 
 
-class Voice(Settings):
+class StimulusVoice(Settings):
     speaker: str
     accent: str
     """The accent that is meant, whether the speaker's own or imitated."""
@@ -48,7 +49,7 @@ class Voice(Settings):
 class Stimulus(Settings):
     name: str
     digest: str
-    voice: Voice
+    voice: StimulusVoice
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Design(Settings):
         digests, stimuli = distinct_digests(entry.source for entry in corpus), []
         for entry, digest in zip(corpus, digests, strict=True):
             accent = accents[spelling_key(entry.accent)]
-            voice = Voice(speaker=entry.speaker, accent=accent, style=entry.style)
+            voice = StimulusVoice(speaker=entry.speaker, accent=accent, style=entry.style)
             stimuli.append(Stimulus(name=entry.source.name, digest=digest, voice=voice))
         offered = tuple(accents.values())
         design = cls(
@@ -104,9 +105,9 @@ class Design(Settings):
         return design
 
     @property
-    def voices(self) -> dict[Voice, list[int]]:
+    def voices(self) -> dict[StimulusVoice, list[int]]:
         """The stimuli of each voice."""
-        voices: dict[Voice, list[int]] = {}
+        voices: dict[StimulusVoice, list[int]] = {}
         for index, stimulus in enumerate(self.stimuli):
             voices.setdefault(stimulus.voice, []).append(index)
         return voices
@@ -132,7 +133,7 @@ class Design(Settings):
     def choices(self, task: Task) -> tuple[str, ...]:
         return self.accents if task is Task.WHICH_ACCENT else (YES, NO)
 
-    def voices_of(self, item: Item) -> list[Voice]:
+    def voices_of(self, item: Item) -> list[StimulusVoice]:
         return [self.stimuli[index].voice for index in item.stimuli]
 
     def _deal(self, size: int, task: Task, listener: int) -> Counter[int]:
@@ -151,7 +152,7 @@ class Design(Settings):
             raise InputError(f"{source}: all stimuli have one accent; offer others with --choice")
 
 
-def right_answer(task: Task, voices: Sequence[Voice]) -> str:
+def right_answer(task: Task, voices: Sequence[StimulusVoice]) -> str:
     if task is Task.WHICH_ACCENT:
         return voices[0].accent
     labels = {voice.speaker if task is Task.SAME_SPEAKER else voice.accent for voice in voices}
@@ -178,7 +179,8 @@ def _pairs(
 
 
 LONGEST_S: Seconds = 60
-_GAP_S, _FADE_S = 1.0, 0.005
+_GAP_S = 1.0
+_FADE_S = 0.005
 _LEVEL = 10 ** (-26 / 20)
 
 

@@ -13,12 +13,12 @@ from voxfuse.io.corpora.corpus import spelling_key
 from voxfuse.io.scores.tables import write_table
 from voxfuse.io.text import FilePath
 from voxfuse.studies.findings import THESIS, Cell, Estimate, Findings, Table, rate_estimate
-from voxfuse.studies.listening.design import YES, Design, Task, Voice, right_answer
+from voxfuse.studies.listening.design import YES, Design, StimulusVoice, Task, right_answer
 from voxfuse.studies.listening.experiment import Experiment, Listener, Profile
 
 _Given: TypeAlias = list[tuple[int, str]]
 """Answers, each with its listener's number."""
-_Cells: TypeAlias = dict[tuple[Task, frozenset[Voice]], _Given]
+_Cells: TypeAlias = dict[tuple[Task, frozenset[StimulusVoice]], _Given]
 
 
 def listening_results(experiment: Experiment) -> Findings:

@@ -12,17 +12,25 @@ from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.multimodal.systems import PUBLISHED, System
+from voxfuse.studies.multimodal.systems import PUBLISHED, Scheme
 from voxfuse.studies.multimodal.tables import claims_table, plots, tables
-from voxfuse.studies.multimodal.trials import BLOCK, Chimeras, Fitting, Results, face_halves, sides
+from voxfuse.studies.multimodal.trials import (
+    BLOCK,
+    Chimeras,
+    Fitting,
+    SchemeResults,
+    face_halves,
+    sides,
+)
 from voxfuse.studies.prosody.protocol import has_sessions, make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
 from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Floats, Progress, no_progress
 
 _LEAST_FACES = 12
-_TEST_BLOCKS, _DEVELOPMENT_BLOCKS = 25, 10
+_TEST_BLOCKS = 25
 """Of each half. The two test sets together are as large as the thesis's."""
+_DEVELOPMENT_BLOCKS = 10
 
 
 def study_multimodal(
@@ -53,7 +61,7 @@ def study_multimodal(
         Chimeras.pair(*real, blocks=_TEST_BLOCKS, random=random)
         for real in zip(voices, images, strict=True)
     ]
-    results = Results(halves, _fused(halves, checkpoints, jobs, progress))
+    results = SchemeResults(halves, _fused(halves, checkpoints, jobs, progress))
     facts = {
         "Speech": f"{corpus.name}: {_counts(voices)}; the thesis has 179 Switchboard speakers",
         "Faces": f"{gallery.source}: {_counts(images)}; the thesis has 270 people of XM2VTS",
@@ -84,7 +92,7 @@ def study_multimodal(
 
 def _fused(
     halves: Sequence[Chimeras], checkpoints: Checkpoints, jobs: Workers, progress: Progress
-) -> dict[System, list[Floats]]:
+) -> dict[Scheme, list[Floats]]:
     """Each system's outputs on each half, from a tree fitted on the other."""
     plans = [(reduced, half) for reduced in (False, True) for half in (0, 1)]
     fittings = [

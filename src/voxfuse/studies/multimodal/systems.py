@@ -11,7 +11,8 @@ from voxfuse.studies.prosody.scores import SPECTRUM
 Tree: TypeAlias = str | Node
 
 FACE = "face.score"
-VOICED, UNVOICED = "prosody.voiced_fraction", "prosody.unvoiced_fraction"
+VOICED = "prosody.voiced_fraction"
+UNVOICED = "prosody.unvoiced_fraction"
 NINE = (
     *("prosody.log_duration", VOICED, UNVOICED),
     *("prosody.log_mean_f0", "prosody.log_max_f0", "prosody.log_min_f0", "prosody.log_f0_range"),
@@ -19,7 +20,10 @@ NINE = (
 )
 EIGHT = tuple(name for name in NINE if name != UNVOICED)
 
-MW, SVM, HE_SVM, HE_MW = "ZS-MW", "SVM", "HE-SVM", "HE-ZS-MW"
+MW = "ZS-MW"
+SVM = "SVM"
+HE_SVM = "HE-SVM"
+HE_MW = "HE-ZS-MW"
 METHODS = (MW, SVM, HE_SVM)
 _SVM = {"kind": "svm", "c": 100, "centres": 128}
 _PARTS = {
@@ -32,7 +36,7 @@ _PARTS = {
 
 
 @dataclass(frozen=True)
-class System:
+class Scheme:
     tree: Tree
     reduced: bool = False
     """Whether it is fitted on the reduced development set."""
@@ -98,9 +102,9 @@ MIXES = tuple((first, second) for first in (MW, SVM) for second in (MW, SVM))
 EQUALISED = {MW: HE_MW, SVM: HE_SVM}
 
 
-def _printed(trees: Iterable[Tree], *percents: float, reduced: bool = False) -> dict[System, float]:
+def _printed(trees: Iterable[Tree], *percents: float, reduced: bool = False) -> dict[Scheme, float]:
     pairs = zip(trees, percents, strict=True)
-    return {System(tree, reduced): round(percent / 100, 5) for tree, percent in pairs}
+    return {Scheme(tree, reduced): round(percent / 100, 5) for tree, percent in pairs}
 
 
 _reduced = partial(_printed, reduced=True)

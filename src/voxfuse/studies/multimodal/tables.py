@@ -5,20 +5,20 @@ from itertools import product
 
 from voxfuse.studies.findings import Cell, DetPlot, Estimate, Table, paired_gain, verdict
 from voxfuse.studies.multimodal import systems as trees
-from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, METHODS, MW, NINE, SVM, System
-from voxfuse.studies.multimodal.trials import Results
+from voxfuse.studies.multimodal.systems import EIGHT, FACE, HE_SVM, METHODS, MW, NINE, SVM, Scheme
+from voxfuse.studies.multimodal.trials import SchemeResults
 from voxfuse.studies.prosody.scores import SPECTRUM
 
-Row = Sequence[str | int | System]
+Row = Sequence[str | int | Scheme]
 Layout = tuple[str, Sequence[str], Iterable[Row]]
 """A title, a header and rows."""
 
 _SAME_TEST = "Both development sets share one test set, so only fused systems differ between them."
 
 
-def tables(results: Results) -> Iterator[Table]:
-    def filled(cell: str | int | System) -> Cell:
-        if isinstance(cell, System):
+def tables(results: SchemeResults) -> Iterator[Table]:
+    def filled(cell: str | int | Scheme) -> Cell:
+        if isinstance(cell, Scheme):
             return Estimate.of(results.rates(cell), published=trees.PUBLISHED[cell])
         return cell
 
@@ -29,16 +29,16 @@ def tables(results: Results) -> Iterator[Table]:
 
 
 def _features(names: Sequence[str], *, reduced: bool) -> list[Row]:
-    return [[name.removeprefix("prosody."), System(name, reduced)] for name in names]
+    return [[name.removeprefix("prosody."), Scheme(name, reduced)] for name in names]
 
 
 def _unfused(*, reduced: bool) -> list[Row]:
-    return [["spectrum", "", System(SPECTRUM, reduced)], ["face", "", System(FACE, reduced)]]
+    return [["spectrum", "", Scheme(SPECTRUM, reduced)], ["face", "", Scheme(FACE, reduced)]]
 
 
 def _bimodal(methods: Sequence[str]) -> list[Row]:
     return [
-        [name, steps, *(System(tree(method)) for method in methods)]
+        [name, steps, *(Scheme(tree(method)) for method in methods)]
         for name, steps, tree in (
             ("prosody + spectrum", 1, trees.speech_in_one),
             ("prosody + spectrum", 2, trees.speech_in_two),
@@ -48,36 +48,36 @@ def _bimodal(methods: Sequence[str]) -> list[Row]:
 
 
 def _in_steps(steps: int, methods: Sequence[str]) -> list[Row]:
-    return [[method, System(trees.trimodal(steps, method))] for method in methods]
+    return [[method, Scheme(trees.trimodal(steps, method))] for method in methods]
 
 
 def _plain() -> Iterator[Layout]:
     yield "each prosodic feature", ["feature", "EER"], _features(NINE, reduced=False)
-    fused: list[Row] = [["prosody", method, System(trees.prosody(method))] for method in (MW, SVM)]
+    fused: list[Row] = [["prosody", method, Scheme(trees.prosody(method))] for method in (MW, SVM)]
     yield "unimodal systems", ["source", "fusion", "EER"], fused + _unfused(reduced=False)
     yield "bimodal systems", ["source", "steps", MW, SVM], _bimodal((MW, SVM))
     yield "trimodal, one step", ["fusion", "EER"], _in_steps(1, (MW, SVM))
     both = (trees.two_step_a, trees.two_step_b)
-    rows: list[Row] = [[*mix, *(System(tree(*mix)) for tree in both)] for mix in trees.MIXES]
+    rows: list[Row] = [[*mix, *(Scheme(tree(*mix)) for tree in both)] for mix in trees.MIXES]
     yield "trimodal, two steps", ["F1", "F2", "configuration A", "configuration B"], rows
     yield "trimodal, three steps", ["F1, F2, F3", "EER"], _in_steps(3, (MW, SVM))
 
 
 def _equalised() -> Iterator[Layout]:
     both = (SVM, HE_SVM)
-    rows: list[Row] = [["prosody", 1, *(System(trees.prosody(method)) for method in both)]]
+    rows: list[Row] = [["prosody", 1, *(Scheme(trees.prosody(method)) for method in both)]]
     rows += _bimodal(both)
     yield "prosody and bimodal systems, equalised", ["source", "steps", *both], rows
     yield "trimodal, one step, equalised", ["fusion", "EER"], _in_steps(1, both)
     rows = [
-        [f1, f2, *(System(trees.two_step_b(first, f2)) for first in (f1, trees.EQUALISED[f1]))]
+        [f1, f2, *(Scheme(trees.two_step_b(first, f2)) for first in (f1, trees.EQUALISED[f1]))]
         for f2, f1 in trees.MIXES
     ]
     yield "configuration B, equalised before F1", ["F1", "F2", "no HE", "HE"], rows
-    rows = [[f1, f2, System(trees.two_step_b(f1, f2))] for f2, f1 in product(both, both)]
+    rows = [[f1, f2, Scheme(trees.two_step_b(f1, f2))] for f2, f1 in product(both, both)]
     yield "configuration B with SVMs, equalised before either step", ["F1", "F2", "EER"], rows
     places = [(SVM, SVM, SVM), (HE_SVM, SVM, SVM), (SVM, SVM, HE_SVM), (HE_SVM, HE_SVM, HE_SVM)]
-    rows = [[*methods, System(trees.three_step(*methods))] for methods in places]
+    rows = [[*methods, Scheme(trees.three_step(*methods))] for methods in places]
     yield "three steps with SVMs, equalised", ["F1", "F2", "F3", "EER"], rows
 
 
@@ -85,7 +85,7 @@ def _reduced() -> Iterator[Layout]:
 
     yield "each prosodic feature, reduced", ["feature", "EER"], _features(EIGHT, reduced=True)
     fused: list[Row] = [
-        [f"prosody {len(features)}", method, System(trees.prosody(method, features), reduced=True)]
+        [f"prosody {len(features)}", method, Scheme(trees.prosody(method, features), reduced=True)]
         for features, method in product((NINE, EIGHT), METHODS)
     ]
     yield "unimodal systems, reduced", ["source", "fusion", "EER"], fused + _unfused(reduced=True)
@@ -102,9 +102,9 @@ def _reduced() -> Iterator[Layout]:
     yield "summary", ["development set", "steps", *METHODS], rows
 
 
-def plots(results: Results) -> list[DetPlot]:
+def plots(results: SchemeResults) -> list[DetPlot]:
     def plot(name: str, title: str, curves: Mapping[str, trees.Tree]) -> DetPlot:
-        return DetPlot(name, title, results.curves({k: System(v) for k, v in curves.items()}))
+        return DetPlot(name, title, results.curves({k: Scheme(v) for k, v in curves.items()}))
 
     modalities: dict[str, trees.Tree] = {
         "all three": trees.two_step_b(SVM, SVM),
@@ -127,8 +127,8 @@ def plots(results: Results) -> list[DetPlot]:
 _ALIKE = 0.005
 
 
-def _each(found: Iterable[trees.Tree]) -> list[System]:
-    return list(map(System, found))
+def _each(found: Iterable[trees.Tree]) -> list[Scheme]:
+    return list(map(Scheme, found))
 
 
 def _trimodal(
@@ -137,16 +137,17 @@ def _trimodal(
     features: tuple[str, ...] = NINE,
     *,
     reduced: bool = False,
-) -> list[System]:
-    return [System(trees.trimodal(*case, features), reduced) for case in product(steps, methods)]
+) -> list[Scheme]:
+    return [Scheme(trees.trimodal(*case, features), reduced) for case in product(steps, methods)]
 
 
-def _speech(method: str) -> list[System]:
+def _speech(method: str) -> list[Scheme]:
     return _each([trees.speech_in_one(method), trees.speech_in_two(method)])
 
 
 _SVMS = (SVM, HE_SVM)
-_SPECTRUM, _FACE = _each([SPECTRUM]), _each([FACE])
+_SPECTRUM = _each([SPECTRUM])
+_FACE = _each([FACE])
 _SPEECH = [system for method in METHODS for system in _speech(method)]
 _BIMODAL = _each(map(trees.spectrum_and_face, METHODS))
 _B = _each(trees.two_step_b(*mix) for mix in trees.MIXES)
@@ -195,7 +196,7 @@ CLAIMS = {
 """For each claim, the systems that are said to be better, and those said to be worse."""
 
 
-def claims_table(results: Results) -> Table:
+def claims_table(results: SchemeResults) -> Table:
     rows: list[list[Cell]] = []
     for claim, groups in CLAIMS.items():
         gain = paired_gain(groups, results.rates, trees.PUBLISHED.__getitem__, decimals=5)

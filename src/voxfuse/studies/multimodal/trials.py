@@ -17,12 +17,13 @@ from voxfuse.fusion.tree import cross_fit, fit_tree
 from voxfuse.io.scores import Names, ScoreTable, number_names
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import REPLICATES, rejecting_missing
-from voxfuse.studies.multimodal.systems import EIGHT, FACE, UNVOICED, VOICED, System, Tree, title
+from voxfuse.studies.multimodal.systems import EIGHT, FACE, UNVOICED, VOICED, Scheme, Tree, title
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
 from voxfuse.system.extractor import fingerprint
 from voxfuse.types import Arrays, Bools, Floats, Ints
 
-TARGETS, IMPOSTORS = 336, 594
+TARGETS = 336
+IMPOSTORS = 594
 BLOCK = TARGETS + IMPOSTORS
 """The size of the thesis's reduced development set. Its other sets are 50 times that."""
 
@@ -151,10 +152,10 @@ _EDGES = np.append(-np.geomspace(1, 1e-4, 400), 0)
 """The bins of a replicate's scores; each is 2% wider than the last."""
 
 
-class Results:
+class SchemeResults:
     """Error rates, with intervals from resampling real speakers and faces. All draws are paired."""
 
-    def __init__(self, halves: Sequence[Chimeras], outputs: Mapping[System, Sequence[Floats]]):
+    def __init__(self, halves: Sequence[Chimeras], outputs: Mapping[Scheme, Sequence[Floats]]):
         self._halves = halves
         self._trials = joined([half.speech for half in halves])
         labels = [half.speech.is_target for half in halves]
@@ -162,13 +163,13 @@ class Results:
             system: np.concatenate(list(map(_aligned, by_half, labels)))
             for system, by_half in outputs.items()
         }
-        self._rates: dict[System, Floats] = {}
+        self._rates: dict[Scheme, Floats] = {}
 
-    def curves(self, systems: Mapping[str, System]) -> ScoreTable:
+    def curves(self, systems: Mapping[str, Scheme]) -> ScoreTable:
         columns = {name: self._scores[system] for name, system in systems.items()}
         return self._trials.with_columns(columns)
 
-    def rates(self, system: System) -> Floats:
+    def rates(self, system: Scheme) -> Floats:
         """The EER, and then its replicates."""
         if system not in self._rates:
             scores, is_target = self._scores[system], self._trials.is_target

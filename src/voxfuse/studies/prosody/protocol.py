@@ -19,9 +19,12 @@ from voxfuse.types import Floats, Ints, Seconds
 Session: TypeAlias = tuple[Entry, ...]
 Speaker: TypeAlias = tuple[Session, ...]
 
-MIN_TESTED, MIN_COHORT = 8, 4
-SIDES, MIN_SIDES = 8, 3
-"""A side is one party's speech in a call. A model has 8, or at least enough for k = 3."""
+MIN_TESTED = 8
+MIN_COHORT = 4
+SIDES = 8
+"""Of a model. A side is one party's speech in a call."""
+MIN_SIDES = 3
+"""Enough for k = 3."""
 _SIDE_S: Seconds = 10.0
 _MAX_COHORT = 100
 _UBM_FILES = 116
@@ -117,7 +120,7 @@ _IMPOSTORS_PER_MODEL = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class SessionTrials:
     tests: Sequence[Session]
     models: Sequence[Sequence[Side]]
     """For each test, the sides of its speaker's other sessions."""

@@ -25,7 +25,7 @@ from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.neighbours import NeighbourMatcher, NeighbourSettings
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints, concatenated
-from voxfuse.studies.prosody.protocol import Side, Split, Trials, make_splits
+from voxfuse.studies.prosody.protocol import SessionTrials, Side, Split, make_splits
 from voxfuse.system.extractor import Extractor, fingerprint
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.voiceprint import Voiceprint
@@ -77,7 +77,7 @@ def joined(tables: Sequence[ScoreTable]) -> ScoreTable:
 
 @dataclass(frozen=True, eq=False)
 class MeasuredSplit:
-    trials: Trials
+    trials: SessionTrials
     references: Mapping[Entry, Voiceprint]
     """The measured files that hold enough speech."""
     speech: Mapping[Entry, Seconds]
@@ -107,11 +107,11 @@ class Scoring:
         found = self.map(measure, split.measured, "Measuring")
         references = {e: voice for e, voice in zip(split.measured, found, strict=True) if voice}
         speech = {entry: voice.condition.speech_seconds for entry, voice in references.items()}
-        trials = Trials.of(split, speech, seed=self.seed, source=self.source)
+        trials = SessionTrials.of(split, speech, seed=self.seed, source=self.source)
         return MeasuredSplit(trials, references, speech, spectrum)
 
     def score(
-        self, half: MeasuredSplit, conditions: Sequence[tuple[Trials, Systems]]
+        self, half: MeasuredSplit, conditions: Sequence[tuple[SessionTrials, Systems]]
     ) -> list[ScoreTable]:
         """Return a table for each condition: `spectrum.score`, and `NAME.FEATURE` for each system.
 
@@ -146,7 +146,7 @@ class Scoring:
         ubm = self.checkpoints.stage(f"ubm {self.seed} {inputs}", fit)
         return replace(matcher, extractor_params=ubm)
 
-    def _spectrum_scores(self, half: MeasuredSplit, versions: Sequence[Trials]) -> Floats:
+    def _spectrum_scores(self, half: MeasuredSplit, versions: Sequence[SessionTrials]) -> Floats:
         """Return (versions, trials). Each test is read once, for the models of every version."""
         matcher, tests, pairs = half.spectrum, half.trials.tests, half.trials.pairs
         models = [
@@ -186,7 +186,7 @@ def _pooled(matcher: Matcher[Any], references: Sequence[Reference]) -> Reference
 
 
 def _neighbour_scores(
-    settings: NeighbourSettings, trials: Trials, references: Mapping[Entry, Voiceprint]
+    settings: NeighbourSettings, trials: SessionTrials, references: Mapping[Entry, Voiceprint]
 ) -> Mapping[str, Floats]:
     matcher, name = NeighbourMatcher(settings), _analysis_name(settings)
 

@@ -17,15 +17,15 @@ from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.prosody.protocol import MIN_SIDES, Trials, has_sessions, make_splits
+from voxfuse.studies.prosody.protocol import MIN_SIDES, SessionTrials, has_sessions, make_splits
 from voxfuse.studies.prosody.scores import MeasuredSplit, Scoring, find_words
 from voxfuse.studies.prosody.systems import (
     FEATURES,
     JITTER,
     SHIMMER,
     SPECTRAL,
-    Results,
-    System,
+    Variant,
+    VariantResults,
     all_matchers,
     best_matchers,
 )
@@ -92,7 +92,7 @@ def study_prosody(
         scored.append(
             run.score(half, [(half.trials, systems), (half.trials, fixed_systems), *shorter])
         )
-    results, fixed, *shortened = map(Results, *scored)
+    results, fixed, *shortened = map(VariantResults, *scored)
     seconds = [*(_median_enrolment(halves, version) for version in versions), whole_s]
     by_enrolment = list(zip(seconds, [*shortened, results], strict=True))
     chapter = Chapter(results, units)
@@ -119,13 +119,13 @@ def study_prosody(
     return Findings(title, facts, tables, plots, warnings, files)
 
 
-def _best_columns(results: Results, units: UnitKind) -> ScoreTable:
+def _best_columns(results: VariantResults, units: UnitKind) -> ScoreTable:
     names = SPECTRAL + FEATURES + JITTER + SHIMMER
-    columns = {name: results.scores(System((name,)), units) for name in names}
+    columns = {name: results.scores(Variant((name,)), units) for name in names}
     return results.both.with_columns(columns)
 
 
-def _median_enrolment(halves: Sequence[MeasuredSplit], trials: Sequence[Trials]) -> Seconds:
+def _median_enrolment(halves: Sequence[MeasuredSplit], trials: Sequence[SessionTrials]) -> Seconds:
     pairs = zip(halves, trials, strict=True)
     return median(half.seconds(*sides) for half, its_trials in pairs for sides in its_trials.models)
 

@@ -24,7 +24,7 @@ SPLITS = ("1-3", "4-6", "1-6")
 
 
 @dataclass(frozen=True)
-class System:
+class Variant:
     """One column, or several fused in one step. The defaults are the thesis's choice."""
 
     inputs: tuple[str, ...]
@@ -39,7 +39,7 @@ class System:
 
 
 def all_matchers(units: Sequence[UnitKind]) -> Systems:
-    """Every variant that a `System` can name."""
+    """Every variant that a `Variant` can name."""
     return best_matchers(units) | {
         _prefix(kind, distance, k) + "prosody": thesis_settings(
             "prosody", kind, distance=distance, k=k
@@ -52,7 +52,7 @@ def best_matchers(
     units: Sequence[UnitKind], *, adaptive: bool = True
 ) -> dict[str, NeighbourSettings]:
     """The matchers with the distance and the k that the thesis chose."""
-    best = System(())
+    best = Variant(())
     return {
         _prefix(kind, best.distance, best.k) + family: thesis_settings(
             family, kind, adaptive=adaptive, distance=best.distance, k=best.k
@@ -65,15 +65,15 @@ def _prefix(units: UnitKind, distance: str, k: int) -> str:
     return f"{units}/{distance}/{k}/"
 
 
-class Results:
+class VariantResults:
     """Fuses and resamples each system once. All share their draws, so differences are paired."""
 
     def __init__(self, first: ScoreTable, second: ScoreTable) -> None:
         self.both = joined([first, second])
         self._tables = dict(zip(SPLITS, (first, second, self.both), strict=True))
-        self._rates: dict[tuple[System, UnitKind, str], Floats] = {}
+        self._rates: dict[tuple[Variant, UnitKind, str], Floats] = {}
 
-    def scores(self, system: System, units: UnitKind) -> Floats:
+    def scores(self, system: Variant, units: UnitKind) -> Floats:
         """For both splits. Each is fused with the normalisation and weights of the other."""
         columns = system.columns(units)
         if len(columns) == 1:
@@ -83,7 +83,7 @@ class Results:
         first, second, _ = self._tables.values()
         return np.concatenate([_fused(node, second, first), _fused(node, first, second)])
 
-    def rates(self, system: System, units: UnitKind, split: str = SPLITS[-1]) -> Floats:
+    def rates(self, system: Variant, units: UnitKind, split: str = SPLITS[-1]) -> Floats:
         """The EER and then its replicates; NaN for a system that scores under half the trials."""
         if (system, units, split) not in self._rates:
             table, scores = self._tables[split], self.scores(system, units)
@@ -161,11 +161,17 @@ _TABLE_3_7 = {
     "voice_quality.shimmer_apq11": 33.8,
 }
 
-FEATURES, JITTER, SHIMMER = tuple(_TABLE_3_1), tuple(_TABLE_3_6), tuple(_TABLE_3_7)
-DURATION, F0, ALL_PAUSES = FEATURES[:2], FEATURES[2:8], FEATURES[8:]
+FEATURES = tuple(_TABLE_3_1)
+JITTER = tuple(_TABLE_3_6)
+SHIMMER = tuple(_TABLE_3_7)
+DURATION = FEATURES[:2]
+F0 = FEATURES[2:8]
+ALL_PAUSES = FEATURES[8:]
 PAUSES = tuple(name for name in ALL_PAUSES if name != "prosody.log_short_pause_duration")
-PROSODY, SPECTRAL = DURATION + F0, (SPECTRUM,)
-TWO_JITTERS, TWO_SHIMMERS = JITTER[:2], (SHIMMER[0], SHIMMER[2])
+PROSODY = DURATION + F0
+SPECTRAL = (SPECTRUM,)
+TWO_JITTERS = JITTER[:2]
+TWO_SHIMMERS = (SHIMMER[0], SHIMMER[2])
 JITSHIM = (JITTER[0], *TWO_SHIMMERS)
 SETS = dict(
     zip(
@@ -176,31 +182,31 @@ SETS = dict(
 )
 
 _SINGLE = {
-    (System((name,), distance=distance, k=k), split): percent
+    (Variant((name,), distance=distance, k=k), split): percent
     for k, table in ((1, _TABLE_3_1), (3, _TABLE_3_2))
     for name, row in table.items()
     for (distance, split), percent in zip(product(DISTANCES, SPLITS), row, strict=True)
 }
 _OTHERS = {
-    System(SETS[name] + added, normaliser, fuser): percent
+    Variant(SETS[name] + added, normaliser, fuser): percent
     for name, row in _TABLES_3_4_AND_3_5.items()
     for (fuser, normaliser, added), percent in zip(
         product(FUSERS, NORMALISERS, ((), SPECTRAL)), row, strict=True
     )
 } | {
-    **{System((name,)): percent for name, percent in (_TABLE_3_6 | _TABLE_3_7).items()},
-    System(JITTER): 29.2,
-    System(TWO_JITTERS): 29.3,
-    System(SHIMMER): 25.5,
-    System(TWO_SHIMMERS): 26.3,
-    System(JITSHIM): 22.5,
-    System(SPECTRAL): 10.1,
-    System(PROSODY + JITSHIM): 13.1,
-    System(SPECTRAL + JITSHIM): 8.6,
-    System(PROSODY + SPECTRAL + JITSHIM): 6.8,
+    **{Variant((name,)): percent for name, percent in (_TABLE_3_6 | _TABLE_3_7).items()},
+    Variant(JITTER): 29.2,
+    Variant(TWO_JITTERS): 29.3,
+    Variant(SHIMMER): 25.5,
+    Variant(TWO_SHIMMERS): 26.3,
+    Variant(JITSHIM): 22.5,
+    Variant(SPECTRAL): 10.1,
+    Variant(PROSODY + JITSHIM): 13.1,
+    Variant(SPECTRAL + JITSHIM): 8.6,
+    Variant(PROSODY + SPECTRAL + JITSHIM): 6.8,
 }
 
 
-def published(system: System, split: str = SPLITS[-1]) -> float:
+def published(system: Variant, split: str = SPLITS[-1]) -> float:
     """As a fraction. Beyond Table 3.2, the thesis has one figure, which is for splits 1-3."""
     return round((_SINGLE.get((system, split)) or _OTHERS[system]) / 100, 3)

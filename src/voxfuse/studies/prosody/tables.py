@@ -33,8 +33,8 @@ from voxfuse.studies.prosody.systems import (
     SHIMMER,
     SPECTRAL,
     SPLITS,
-    Results,
-    System,
+    Variant,
+    VariantResults,
 )
 from voxfuse.types import Progress, Seconds
 
@@ -45,7 +45,7 @@ _CURVE_FUSERS = ("matcher-weighting", "logistic")
 
 @dataclass(frozen=True, eq=False)
 class Chapter:
-    results: Results
+    results: VariantResults
     units: Sequence[UnitKind]
     """The first has the published figures beside it, and is the one that is drawn."""
 
@@ -70,15 +70,15 @@ class Chapter:
 
     def plots(self) -> list[DetPlot | BarPlot]:
         rows: list[list[Cell]] = [
-            [_short(name), *(self._cells(System((name,), distance=d))[0] for d in DISTANCES)]
+            [_short(name), *(self._cells(Variant((name,), distance=d))[0] for d in DISTANCES)]
             for name in thesis.FEATURES
         ]
         bars = Table("figure-3.2", "", ["feature", *DISTANCES], rows)
         fusions = {
-            f"{normaliser}, {fuser}": System(SETS["all 13"], normaliser, fuser)
+            f"{normaliser}, {fuser}": Variant(SETS["all 13"], normaliser, fuser)
             for fuser, normaliser in product(FUSERS[::-1], NORMALISERS[::-1])
         }
-        sets = {name: System(SETS[name]) for name in ("2 duration + 6 F0", "6 F0", "2 duration")}
+        sets = {name: Variant(SETS[name]) for name in ("2 duration + 6 F0", "6 F0", "2 duration")}
         return [
             BarPlot("figure-3.2", self._title("3.2", "each feature, k = 3"), bars, "EER (%)"),
             self._det("3.3", "fusions of all 13 features", fusions),
@@ -87,15 +87,15 @@ class Chapter:
             self._det("3.8", "JitShim and both baselines", _pair("prosody + spectrum")),
         ]
 
-    def _cell(self, system: System, units: UnitKind, split: str = SPLITS[-1]) -> Estimate:
+    def _cell(self, system: Variant, units: UnitKind, split: str = SPLITS[-1]) -> Estimate:
         theirs = thesis.published(system, split) if units == self.units[0] else math.nan
         return Estimate.of(self.results.rates(system, units, split), published=theirs)
 
-    def _cells(self, system: System) -> list[Estimate]:
+    def _cells(self, system: Variant) -> list[Estimate]:
         return [self._cell(system, units) for units in self.units]
 
     def _spectrum(self) -> Table:
-        cell, trials = self._cell(System(SPECTRAL), self.units[0]), len(self.results.both)
+        cell, trials = self._cell(Variant(SPECTRAL), self.units[0]), len(self.results.both)
         wald = 1.96 * math.sqrt(cell.value * (1 - cell.value) / trials)
         return Table(
             "section-3.1",
@@ -110,7 +110,7 @@ class Chapter:
         columns += [(units, SPLITS[-1]) for units in self.units[1:]]
         rows: list[list[Cell]] = []
         for name, distance in product(thesis.FEATURES, DISTANCES):
-            system = System((name,), distance=distance, k=k)
+            system = Variant((name,), distance=distance, k=k)
             cells = (self._cell(system, units, split) for units, split in columns)
             rows.append([_short(name), distance, *cells])
         header = ["feature", "distance", *(f"{units} {split}" for units, split in columns)]
@@ -118,7 +118,7 @@ class Chapter:
 
     def _sets(self) -> Table:
         rows: list[list[Cell]] = [
-            [name, fuser, normaliser, *self._cells(System(SETS[name], normaliser, fuser))]
+            [name, fuser, normaliser, *self._cells(Variant(SETS[name], normaliser, fuser))]
             for name, fuser, normaliser in product(SETS, FUSERS, NORMALISERS)
         ]
         header = ["features", "fusion", "normalisation", *self.units]
@@ -126,7 +126,7 @@ class Chapter:
 
     def _with_spectrum(self, number: str, fuser: str) -> Table:
         rows: list[list[Cell]] = [
-            [name, normaliser, *self._added(System(SETS[name], normaliser, fuser), SPECTRAL)]
+            [name, normaliser, *self._added(Variant(SETS[name], normaliser, fuser), SPECTRAL)]
             for name, normaliser in product(SETS, NORMALISERS)
         ]
         header = ["features", "normalisation", *self._added_header("spectrum")]
@@ -137,19 +137,19 @@ class Chapter:
     ) -> Table:
         systems = {" + ".join(map(_short, inputs)): inputs for inputs in (*zip(names), *pairs)}
         rows: list[list[Cell]] = [
-            [label, *self._cells(System(inputs))]
+            [label, *self._cells(Variant(inputs))]
             for label, inputs in (systems | {"fusion": names}).items()
         ]
         return _table(number, title, ["measure", *self.units], rows)
 
     def _with_jitshim(self) -> Table:
         rows: list[list[Cell]] = [
-            [name, *self._added(System(inputs), JITSHIM)] for name, inputs in _BASELINES.items()
+            [name, *self._added(Variant(inputs), JITSHIM)] for name, inputs in _BASELINES.items()
         ]
         header = ["baseline", *self._added_header("JitShim")]
         return _table("3.9", "the baselines without and with JitShim", header, rows)
 
-    def _added(self, base: System, added: tuple[str, ...]) -> list[Estimate]:
+    def _added(self, base: Variant, added: tuple[str, ...]) -> list[Estimate]:
         systems = base, replace(base, inputs=base.inputs + added)
         return [self._cell(system, units) for units, system in product(self.units, systems)]
 
@@ -159,7 +159,7 @@ class Chapter:
     def _title(self, number: str, title: str) -> str:
         return f"Figure {number}: {title} ({self.units[0]})"
 
-    def _det(self, number: str, title: str, systems: Mapping[str, System]) -> DetPlot:
+    def _det(self, number: str, title: str, systems: Mapping[str, Variant]) -> DetPlot:
         curves = {
             name: rejecting_missing(self.results.scores(system, self.units[0]))
             for name, system in systems.items()
@@ -172,8 +172,11 @@ def _table(number: str, title: str, header: Sequence[str], rows: Sequence[Sequen
     return Table(f"table-{number}", f"Table {number}: EER of {title}", header, rows)
 
 
-def _pair(name: str) -> dict[str, System]:
-    return {f"{name} + JitShim": System(_BASELINES[name] + JITSHIM), name: System(_BASELINES[name])}
+def _pair(name: str) -> dict[str, Variant]:
+    return {
+        f"{name} + JitShim": Variant(_BASELINES[name] + JITSHIM),
+        name: Variant(_BASELINES[name]),
+    }
 
 
 def _short(column: str) -> str:
@@ -183,7 +186,7 @@ def _short(column: str) -> str:
 _ADDED = {"prosody": PROSODY, "JitShim": JITSHIM, "prosody + JitShim": PROSODY + JITSHIM}
 
 
-def units_table(results: Results) -> Table:
+def units_table(results: VariantResults) -> Table:
     systems = {
         **SETS,
         "JitShim": JITSHIM,
@@ -192,20 +195,20 @@ def units_table(results: Results) -> Table:
     }
     rows: list[list[Cell]] = []
     for name, inputs in systems.items():
-        words = results.rates(System(inputs), "words")
-        syllables = results.rates(System(inputs), "syllables")
+        words = results.rates(Variant(inputs), "words")
+        syllables = results.rates(Variant(inputs), "syllables")
         rows.append([name, *map(Estimate.of, (words, syllables, syllables - words))])
     header = ["system", "words", "syllables", "gain from words"]
     return Table("units", "EER on words and on transcript-free units", header, rows)
 
 
-def logistic_table(results: Results, units: Sequence[UnitKind]) -> Table:
+def logistic_table(results: VariantResults, units: Sequence[UnitKind]) -> Table:
     rows: list[list[Cell]] = []
     for name, inputs in _ADDED.items():
         rows.append([name])
         for kind in units:
-            fused = results.rates(System(SPECTRAL + inputs, fuser="logistic"), kind)
-            rows[-1] += map(Estimate.of, (fused, results.rates(System(SPECTRAL), kind) - fused))
+            fused = results.rates(Variant(SPECTRAL + inputs, fuser="logistic"), kind)
+            rows[-1] += map(Estimate.of, (fused, results.rates(Variant(SPECTRAL), kind) - fused))
     header = ["added", *(name for kind in units for name in (kind, f"gain on {kind}"))]
     note = (
         "The gain is over the spectrum alone. Matcher weighting lets many weak features "
@@ -216,13 +219,13 @@ def logistic_table(results: Results, units: Sequence[UnitKind]) -> Table:
 
 
 def enrolment_table(
-    by_enrolment: Sequence[tuple[Seconds, Results]], units: Sequence[UnitKind]
+    by_enrolment: Sequence[tuple[Seconds, VariantResults]], units: Sequence[UnitKind]
 ) -> Table:
     """Tabulate what prosody adds to the spectrum, for each median length of the enrolment."""
     rows: list[list[Cell]] = []
     for kind, (seconds, results) in product(units, by_enrolment):
-        spectrum, prosody = (results.rates(System(inputs), kind) for inputs in (SPECTRAL, PROSODY))
-        fused = (results.rates(System(_BOTH, fuser=fuser), kind) for fuser in _CURVE_FUSERS)
+        spectrum, prosody = (results.rates(Variant(inputs), kind) for inputs in (SPECTRAL, PROSODY))
+        fused = (results.rates(Variant(_BOTH, fuser=fuser), kind) for fuser in _CURVE_FUSERS)
         gains = [spectrum - rates for rates in fused]
         rows.append([kind, round(seconds), *map(Estimate.of, (spectrum, prosody, *gains))])
     header = [
@@ -250,11 +253,13 @@ def enrolment_plot(table: Table, units: UnitKind) -> GainPlot:
     return GainPlot(table.name, title, points, "Net speech in the enrolment (s)")
 
 
-def tracker_table(fixed: Results, adaptive: Results, units: Sequence[UnitKind]) -> Table:
+def tracker_table(
+    fixed: VariantResults, adaptive: VariantResults, units: Sequence[UnitKind]
+) -> Table:
     systems = {"prosody": PROSODY, "jitter": JITTER, "shimmer": SHIMMER, "JitShim": JITSHIM}
     rows: list[list[Cell]] = []
     for kind, (name, inputs) in product(units, (systems | {"prosody + spectrum": _BOTH}).items()):
-        before, after = (results.rates(System(inputs), kind) for results in (fixed, adaptive))
+        before, after = (results.rates(Variant(inputs), kind) for results in (fixed, adaptive))
         rows.append([kind, name, *map(Estimate.of, (before, after, before - after))])
     header = ["units", "system", "fixed", "adaptive", "gain"]
     note = "The fixed range is 75 to 600 Hz. All other tables use the adaptive range."
@@ -268,26 +273,29 @@ _ALIKE = 0.02
 
 def _each(
     names: Sequence[str], distances: Sequence[str] = DISTANCES[2:], k: int = 3
-) -> list[System]:
-    return [System((name,), distance=distance, k=k) for name, distance in product(names, distances)]
+) -> list[Variant]:
+    return [
+        Variant((name,), distance=distance, k=k) for name, distance in product(names, distances)
+    ]
 
 
 def _fusions(
     sets: Sequence[tuple[str, ...]],
     normalisers: Sequence[str] = NORMALISERS,
     fusers: Sequence[str] = FUSERS,
-) -> list[System]:
-    return [System(*case) for case in product(sets, normalisers, fusers)]
+) -> list[Variant]:
+    return [Variant(*case) for case in product(sets, normalisers, fusers)]
 
 
-def _beats(better: tuple[str, ...], worse: tuple[str, ...]) -> tuple[list[System], list[System]]:
-    return [System(better)], [System(worse)]
+def _beats(better: tuple[str, ...], worse: tuple[str, ...]) -> tuple[list[Variant], list[Variant]]:
+    return [Variant(better)], [Variant(worse)]
 
 
 _ALONE = list(SETS.values())
 _WITH_SPECTRUM = [inputs + SPECTRAL for inputs in _ALONE]
 _WITH_PAUSES = [inputs for inputs in _WITH_SPECTRUM if PAUSES[0] in inputs]
-_EUCLIDEAN, _MAHALANOBIS = _each(PROSODY, ["euclidean"]), _each(PROSODY, ["mahalanobis"])
+_EUCLIDEAN = _each(PROSODY, ["euclidean"])
+_MAHALANOBIS = _each(PROSODY, ["mahalanobis"])
 
 CLAIMS = {
     "Singly, F0 features beat duration features": (_each(F0), _each(DURATION)),
@@ -323,7 +331,7 @@ CLAIMS = {
     "Absolute jitter beats the fusion of all jitter": _beats(JITTER[:1], JITTER),
     "Absolute shimmer beats relative shimmer": (_each(SHIMMER[:1]), _each(SHIMMER[1:])),
     "The fusion of all shimmer beats absolute shimmer": _beats(SHIMMER, SHIMMER[:1]),
-    "JitShim beats its measures taken singly": ([System(JITSHIM)], _each(JITSHIM)),
+    "JitShim beats its measures taken singly": ([Variant(JITSHIM)], _each(JITSHIM)),
     "JitShim improves prosody": _beats(PROSODY + JITSHIM, PROSODY),
     "JitShim improves the spectrum": _beats(SPECTRAL + JITSHIM, SPECTRAL),
     "JitShim improves prosody + spectrum": _beats(_BOTH + JITSHIM, _BOTH),
@@ -331,7 +339,7 @@ CLAIMS = {
 """For each claim, the systems that are said to be better, and those said to be worse."""
 
 
-def claims_table(results: Results, units: Sequence[UnitKind]) -> Table:
+def claims_table(results: VariantResults, units: Sequence[UnitKind]) -> Table:
     rows: list[list[Cell]] = []
     for claim, groups in CLAIMS.items():
         rows.append([claim])

@@ -18,11 +18,15 @@ from voxfuse.simulation.handsets import CARBON, ELECTRET, FLAT
 from voxfuse.types import Seconds
 
 Role = Literal["background", "enrolment", "test"]
-BACKGROUND, VALIDATION, USERS = "background", "validation", "users"
+BACKGROUND = "background"
+VALIDATION = "validation"
+USERS = "users"
 SEGMENT_S = 10
 LONGEST_S: dict[Role, Seconds] = {"background": 30, "enrolment": 130, "test": 50}
-_MIN_TESTED, _MIN_TESTED_PER_SEX = 8, 4
-_MOST_TESTED_PER_SEX, _MOST_BACKGROUND_PER_SEX = 100, 150
+_MIN_TESTED = 8
+_MIN_TESTED_PER_SEX = 4
+_MOST_TESTED_PER_SEX = 100
+_MOST_BACKGROUND_PER_SEX = 150
 _SESSIONS = 3
 
 
@@ -46,7 +50,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Protocol:
+class CallProtocol:
     corpus: str
     calls: tuple[Call, ...]
     simulated: bool
@@ -63,7 +67,7 @@ class Protocol:
         return (call.handset or FLAT) if self.simulated else None
 
 
-def make_protocol(corpus: Corpus, *, gaussians: int, seed: int) -> Protocol:
+def make_protocol(corpus: Corpus, *, gaussians: int, seed: int) -> CallProtocol:
     """Raises an `InputError` that lists all that the corpus lacks."""
     random = np.random.default_rng(seed)
     has_sessions = any(entry.session for entry in corpus)
@@ -72,7 +76,7 @@ def make_protocol(corpus: Corpus, *, gaussians: int, seed: int) -> Protocol:
     for sex, speakers in _by_sex(corpus, has_sessions).items():
         dealt = _split([speakers[index] for index in random.permutation(len(speakers))], sex)
         calls += _with_simulated_handsets(dealt) if simulated else dealt
-    protocol = Protocol(corpus.name, tuple(calls), simulated, has_sessions)
+    protocol = CallProtocol(corpus.name, tuple(calls), simulated, has_sessions)
     if missing := list(_missing(protocol, gaussians)):
         raise InputError(f"{corpus.name}: too small for this study. It needs {'; '.join(missing)}")
     return protocol
@@ -150,7 +154,7 @@ def _with_simulated_handsets(calls: Sequence[Call]) -> Iterator[Call]:
         yield replace(call, handset="" if call.role == "enrolment" else next(turns[call.group]))
 
 
-def _missing(protocol: Protocol, gaussians: int) -> Iterator[str]:
+def _missing(protocol: CallProtocol, gaussians: int) -> Iterator[str]:
     tests = [call for call in protocol.calls if call.role == "test"]
     if len(tests) < _MIN_TESTED:
         yield (

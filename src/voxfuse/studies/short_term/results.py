@@ -20,7 +20,7 @@ from voxfuse.studies.findings import (
     rate_estimate,
 )
 from voxfuse.studies.short_term import sweep
-from voxfuse.studies.short_term.protocol import BACKGROUND, USERS, VALIDATION, Protocol
+from voxfuse.studies.short_term.protocol import BACKGROUND, USERS, VALIDATION, CallProtocol
 from voxfuse.studies.short_term.sweep import BASELINE, STREAMS, column
 
 SIZES = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -36,7 +36,8 @@ EER = {
     for system, row in _TABLE_1.items()
     for size, percent in zip(SIZES, row, strict=True)
 }
-BASELINE_SIZE, PROSODY_SIZE = 1024, 128
+BASELINE_SIZE = 1024
+PROSODY_SIZE = 128
 FUSED_EER = 0.0384
 
 
@@ -52,7 +53,7 @@ _GAIN = "A gain is the fall in EER, on the same draws of speakers for both syste
 
 
 def findings(
-    protocol: Protocol,
+    protocol: CallProtocol,
     validation: ScoreTable,
     users: ScoreTable,
     sizes: Sequence[int],
@@ -187,7 +188,7 @@ def _normalisations(users: ScoreTable, size: int, handsets: str) -> Table:
     return Table("normalisation", title, header, rows, [detector])
 
 
-def _facts(protocol: Protocol, users: ScoreTable) -> dict[str, str]:
+def _facts(protocol: CallProtocol, users: ScoreTable) -> dict[str, str]:
     groups = (f"{protocol.speakers(group)} {group}" for group in (BACKGROUND, VALIDATION, USERS))
     classes = ", ".join(sorted({call.handset for call in protocol.calls} - {""}))
     targets = int(users.is_target.sum())
@@ -205,7 +206,7 @@ def _facts(protocol: Protocol, users: ScoreTable) -> dict[str, str]:
     }
 
 
-def _warnings(protocol: Protocol, silent: int) -> list[str]:
+def _warnings(protocol: CallProtocol, silent: int) -> list[str]:
     causes = {
         "the corpus labels no handset classes, so the handsets are simulated": protocol.simulated,
         "the corpus has no session labels, so each file counts as a session; if files share one, "

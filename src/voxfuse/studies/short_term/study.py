@@ -16,9 +16,9 @@ from voxfuse.matchers.packing import under
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.short_term.protocol import USERS, VALIDATION, Protocol, make_protocol
+from voxfuse.studies.short_term.protocol import USERS, VALIDATION, CallProtocol, make_protocol
 from voxfuse.studies.short_term.results import SIZES, findings
-from voxfuse.studies.short_term.sweep import Segmenter, Sweep
+from voxfuse.studies.short_term.sweep import CallCutter, Sweep
 from voxfuse.system.recipe import Recipe
 from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Arrays, Progress, no_progress
@@ -53,7 +53,7 @@ def study_short_term(
     frames = replace(checkpoints, folder=checkpoints.folder / "frames")
     frames.folder.mkdir(exist_ok=True)
 
-    sweep = Sweep(recipe, Segmenter(protocol, recipe, seed, frames), checkpoints)
+    sweep = Sweep(recipe, CallCutter(protocol, recipe, seed, frames), checkpoints)
     trials = checkpoints.stage(f"trials {sizes}", lambda: _score(sweep, sizes, jobs, progress))
     shutil.rmtree(frames.folder)
 
@@ -63,9 +63,9 @@ def study_short_term(
 
 
 def _score(sweep: Sweep, sizes: Sequence[int], jobs: Workers, progress: Progress) -> Arrays:
-    calls = sweep.segmenter.protocol.calls
+    calls = sweep.cutter.protocol.calls
     silent = map_in_workers(
-        sweep.segmenter.prepare, range(len(calls)), jobs=jobs, stage="Analysing", progress=progress
+        sweep.cutter.prepare, range(len(calls)), jobs=jobs, stage="Analysing", progress=progress
     )
     left_out = [count for count, call in zip(silent, calls, strict=True) if call.role == "test"]
     trials: Arrays = {"silent": np.array([sum(left_out)])}
@@ -76,7 +76,7 @@ def _score(sweep: Sweep, sizes: Sequence[int], jobs: Workers, progress: Progress
     return trials
 
 
-def _table(protocol: Protocol, trials: Arrays, group: str) -> ScoreTable:
+def _table(protocol: CallProtocol, trials: Arrays, group: str) -> ScoreTable:
     models = [protocol.calls[index] for index in trials["model"]]
     probes = [protocol.calls[index] for index in trials["probe"]]
     table = ScoreTable.of(

@@ -22,7 +22,7 @@ from voxfuse.matchers.packing import nested, pack, spread_over_speakers, unpack
 from voxfuse.matchers.streams import UNVOICED, VOICED
 from voxfuse.simulation.handsets import through_handset
 from voxfuse.studies.checkpoints import Checkpoints, concatenated
-from voxfuse.studies.short_term.protocol import SEGMENT_S, VALIDATION, Call, Protocol, Role
+from voxfuse.studies.short_term.protocol import SEGMENT_S, VALIDATION, Call, CallProtocol, Role
 from voxfuse.system.recipe import Recipe
 from voxfuse.types import Arrays, Floats, Ints, Seconds, no_progress
 
@@ -58,8 +58,8 @@ def segment_spans(samples: int, role: Role) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Segmenter:
-    protocol: Protocol
+class CallCutter:
+    protocol: CallProtocol
     recipe: Recipe
     seed: int
     checkpoints: Checkpoints
@@ -118,10 +118,14 @@ def _audio(call: Call) -> tuple[Floats, Ints]:
     return np.concatenate(pieces)[:wanted], np.unique(np.cumsum(list(map(len, pieces))))
 
 
-SPECTRUM, PROSODY = "spectrum", "prosody"
-"""The recipe's matchers."""
-BASELINE, STREAMS = "baseline", "v+uv"
-RAW, Z_NORM, LABELLED, DETECTED = "ubm", "z-norm", "hnorm-labelled", "hnorm-detected"
+SPECTRUM = "spectrum"
+PROSODY = "prosody"
+BASELINE = "baseline"
+STREAMS = "v+uv"
+RAW = "ubm"
+Z_NORM = "z-norm"
+LABELLED = "hnorm-labelled"
+DETECTED = "hnorm-detected"
 RIGHT_HANDSET = "right-handset"
 """1 or 0 as the detector agrees with the probe's label; NaN without a label."""
 _MOST_UBM_FRAMES = 250_000
@@ -134,7 +138,7 @@ def column(system: str, gaussians: int) -> str:
 @dataclass(frozen=True, eq=False)
 class Sweep:
     recipe: Recipe
-    segmenter: Segmenter
+    cutter: CallCutter
     checkpoints: Checkpoints
 
     def __call__(self, job: tuple[str, int]) -> Arrays:
@@ -142,8 +146,8 @@ class Sweep:
         return self.checkpoints.stage(f"scores {job}", lambda: self._run(*job))
 
     def _run(self, name: str, gaussians: int) -> Arrays:
-        calls = self.segmenter.protocol.calls
-        segments = [s for index in range(len(calls)) for s in self.segmenter.segments(index, name)]
+        calls = self.cutter.protocol.calls
+        segments = [s for index in range(len(calls)) for s in self.cutter.segments(index, name)]
         settings = self.recipe.matchers[name].model_copy(update={"gaussians": gaussians})
         matcher = self._fitted(MATCHERS[settings.kind](settings), segments)
         blocks = [
@@ -159,7 +163,7 @@ class Sweep:
             or [np.empty((0, 0))]
         )
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UBM_FRAMES), dtype=int)]
-        return matcher.fit_extractor(rows, seed=self.segmenter.seed, progress=no_progress)
+        return matcher.fit_extractor(rows, seed=self.cutter.seed, progress=no_progress)
 
     def _score(
         self, name: str, gaussians: int, matcher: Matcher[Any], segments: Sequence[Segment]
@@ -205,7 +209,7 @@ class Sweep:
         self, matcher: Matcher[Any], segments: Sequence[Segment]
     ) -> tuple[Cohort, list[str]]:
         """Whole background segments with a handset label, and the names of their classes."""
-        settings, seed = self.recipe.cohorts[SPECTRUM], self.segmenter.seed
+        settings, seed = self.recipe.cohorts[SPECTRUM], self.cutter.seed
         usable = [
             segment
             for segment in segments
@@ -215,7 +219,7 @@ class Sweep:
         ]
         if len(usable) < 2:
             raise TooLittleSpeechError(
-                f"{self.segmenter.protocol.corpus}: too little speech in the background speakers' "
+                f"{self.cutter.protocol.corpus}: too little speech in the background speakers' "
                 "sessions to make a cohort for HNorm"
             )
         speakers = np.unique([segment.call.speaker for segment in usable], return_inverse=True)[1]

@@ -1,6 +1,9 @@
 import os
+import signal
 import subprocess
 import sys
+
+import pytest
 
 from voxfuse.runtime.workers import map_in_workers
 
@@ -32,3 +35,24 @@ def test_workers_have_one_thread_with_every_blas(monkeypatch):
     for name in names:
         monkeypatch.setenv(name, "8")
     assert list(map_in_workers(os.getenv, names, jobs=2)) == ["1"] * 4
+
+
+BUSY = """
+from voxfuse.runtime.workers import map_in_workers
+
+work = "import os, time; os.write(1, b'%d\\\\n' % os.getpid()); time.sleep(100)"
+list(map_in_workers(exec, [work] * 2, jobs=2))
+"""
+
+
+@pytest.mark.parametrize("kill", [subprocess.Popen.terminate, subprocess.Popen.kill])
+def test_busy_workers_end_with_their_parent(kill):
+    with subprocess.Popen([sys.executable, "-c", BUSY], stdout=subprocess.PIPE) as parent:
+        workers = [int(parent.stdout.readline()) for _ in range(2)]
+        kill(parent)
+        try:
+            parent.communicate(timeout=30)  # The output closes when its last writer has ended.
+        except subprocess.TimeoutExpired:
+            for worker in workers:
+                os.kill(worker, signal.SIGTERM)
+            pytest.fail("the workers outlived their parent")

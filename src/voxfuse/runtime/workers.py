@@ -1,10 +1,13 @@
 """Running one function over many items on every core, or on a cluster."""
 
+import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from functools import lru_cache, partial
+from threading import Thread
 from typing import Any, TypeAlias, TypeVar
 
 from voxfuse.errors import VoxfuseError
@@ -22,8 +25,6 @@ _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
 _MAX_CHUNK = 32
-_IDLE_S = 120
-"""A worker whose parent was killed ends itself after this long."""
 
 
 def worker_count(jobs: int | None) -> int:
@@ -57,9 +58,14 @@ def _in_processes(
     function: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Result]:
     # Unlike the standard pool, loky's does not run the caller's script again in each worker.
+    from multiprocessing import Pipe
+
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, timeout=_IDLE_S, env=_ONE_THREAD)
+    watched, held = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(
+        workers, initializer=_end_with_parent, initargs=(watched,), env=_ONE_THREAD
+    )
     try:
         task = partial(pool.submit, _run_chunk, pickle.dumps(function))
         for future in _in_order(task, items, lambda: workers):
@@ -71,6 +77,19 @@ def _in_processes(
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
+        held.close()
+        watched.close()
+
+
+def _end_with_parent(pipe: Any) -> None:
+    """Exit when the pipe closes. Only the parent holds its other end, however the parent dies."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            pipe.recv_bytes()
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster(

@@ -19,6 +19,10 @@ _CONTAINED = {
     "format_whitelist": "aac,ac3,amr,asf,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
     "nistsphere,ogg,wav,wv",
 }
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+"""Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to."""
 _STATE_THEIR_LENGTH = {"asf", "flac", "matroska", "mov"}
 _RESTART_THEIR_CLOCK = {"mpeg", "mpegts"}
 _BARE_FRAMES = {"aac", "ac3", "amr", "mp3"}
@@ -41,7 +45,7 @@ _Run: TypeAlias = tuple[int, av.AudioFrame | None]
 def _open(file: PartFile) -> Any:
     file.seek(0)
     opened: Any = file
-    return av.open(opened, "r", metadata_errors="ignore", container_options=_CONTAINED)
+    return av.open(opened, "r", container_options=_CONTAINED, **_ANY_TAGS)
 
 
 def _timed_seconds(container: Any) -> float:

@@ -96,6 +96,13 @@ def test_formulas_are_written_as_text_and_numbers_are_not(tmp_path):
     assert (tmp_path / "t.csv").read_text() == "'=a,b\n'=1+1,-1.5\n'@x,\ntarget,\n"
 
 
+def test_a_signed_number_in_a_text_cell_stays_a_number(tmp_path):
+    numbers, formulas = ["-5", "+5", "-.5e3"], ["-5+1", "+A1", "-inf", "-", "=5", "'-5"]
+    write_table(tmp_path / "t.csv", ["a"], ([cell] for cell in numbers + formulas))
+    written = (tmp_path / "t.csv").read_text().split()
+    assert written == ["a", *numbers, *(f"'{cell}" for cell in formulas)]
+
+
 @given(
     st.lists(
         st.tuples(

@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?((\d++[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|na
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     delimiter: str
     titles: tuple[str, ...]
     width: int
@@ -66,7 +66,7 @@ def split_rows(lines: Iterable[str], delimiter: str, *, strict: bool = False) ->
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def find_layout(path: FilePath, head: Sequence[str], known: Collection[str]) -> Layout:
+def find_layout(path: FilePath, head: Sequence[str], known: Collection[str]) -> TableLayout:
     """Take the delimiter that shows the most known names, and then the most regular rows."""
     if any("\0" in line for line in head):
         raise InputError(f"{path}: not UTF-8 text; save it as CSV in UTF-8")
@@ -89,7 +89,7 @@ def find_layout(path: FilePath, head: Sequence[str], known: Collection[str]) -> 
 
 def _reading(
     head: Sequence[str], delimiter: str, keys: set[str]
-) -> tuple[tuple[float, ...], Layout] | None:
+) -> tuple[tuple[float, ...], TableLayout] | None:
     """The layout under one delimiter, after a measure of how well it fits."""
     rows = _filled_rows(head, delimiter)
     if not rows:
@@ -107,9 +107,11 @@ def _reading(
     trusted = named and (delimiter != " " or regular > 0.5 or not below)
     fit = (hits[top] if trusted else 0, first.width > 1, regular > 0.5, min(first.width, 3))
     if named or _is_header(first, below):
-        return fit, Layout(delimiter, tuple(first.cells[: first.width]), first.width, first.end)
+        return fit, TableLayout(
+            delimiter, tuple(first.cells[: first.width]), first.width, first.end
+        )
     width = max(row.width for row in rows[top:] if len(row.cells) == len(first.cells))
-    return fit, Layout(delimiter, (), width, first.start)
+    return fit, TableLayout(delimiter, (), width, first.start)
 
 
 def _filled_rows(head: Sequence[str], delimiter: str) -> list[_Row]:
@@ -152,6 +154,7 @@ _HEAD_LINES = 60
 MISSING_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _SIDES = {"a": "@ch1", "b": "@ch2", "1": "@ch1", "2": "@ch2", "": ""}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SIGNED = re.compile(r"[-+](\d++[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -296,7 +299,9 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _body(path: FilePath, text: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def _body(
+    path: FilePath, text: Iterable[str], layout: TableLayout
+) -> Iterator[tuple[int, list[str]]]:
     reader = split_rows(text, layout.delimiter, strict=True)
     width, titles, line = layout.width, list(layout.titles), layout.start + 1
     try:
@@ -322,7 +327,7 @@ def write_table(
     """Write CSV (TSV for `.tsv`, gzipped for `.gz`), whole or not at all.
 
     None and NaN become empty cells. Text that a spreadsheet would run as a formula gets a leading
-    apostrophe, which `read_table` takes off again.
+    apostrophe, which `read_table` takes off again. A signed number is no formula.
     """
     tabs = ".tsv" in Path(Path(path).name.lower()).suffixes[-2:]
     with create_text(path, private=private) as stream:
@@ -334,7 +339,8 @@ def _cell(value: object) -> str:
     if isinstance(value, Label):
         return value.word
     if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
+        is_formula = _FORMULA.match(value) and not _SIGNED.fullmatch(value)
+        return f"'{value}" if is_formula else value
     if value is None or value != value:
         return ""
     return _cell(str(value)) if isinstance(value, Path) else str(value)

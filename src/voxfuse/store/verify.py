@@ -30,7 +30,7 @@ from voxfuse.system.voiceprint import Voiceprint
 
 _NEAR_MISS_LOG10_LR, _NEAR_MISS_GAP = -0.3, 2.0
 """A near miss has a higher ratio than the first, and is less than the second short."""
-_SHORT_PROBE_S, _NOISY_DB, _CLIPPED_SHARE = 4.0, 15.0, 0.005
+_SHORT_PROBE_S, _NOISY_DB = 4.0, 15.0
 _WORDING: dict[Reason | Advice, str] = {
     "accepted": "The voice matches.",
     "near_miss": "Not sure enough: this may be the enrolled voice, but the evidence is too weak.",
@@ -252,7 +252,7 @@ def _advice(model: Voiceprint, probe: Extraction) -> tuple[Advice, ...]:
     helps: dict[Advice, bool] = {
         "speak_longer": quality.speech_seconds < _SHORT_PROBE_S,
         "less_noise": quality.snr_db < _NOISY_DB,
-        "lower_level": quality.clipped_fraction > _CLIPPED_SHARE,
+        "lower_level": quality.is_clipped,
         "enrol_more": enrolled.files < ENOUGH_RECORDINGS
         or enrolled.speech_seconds < ENOUGH_SPEECH_S,
     }

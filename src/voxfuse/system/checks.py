@@ -15,7 +15,6 @@ from voxfuse.system.parts import SystemParts
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints
 
-_CLIPPED_SHARE = 0.005
 _LOW_SNR_DB = 10
 _LITTLE_SPEECH_S = 1.5
 _STORED_RECORDING = "a recording that is already enrolled"
@@ -40,7 +39,7 @@ def quality_notices(extraction: Extraction) -> Iterator[Notice]:
         yield notice("little_speech", name=name, speech_seconds=quality.speech_seconds)
     if quality.snr_db < _LOW_SNR_DB:
         yield notice("noisy", name=name, snr_db=quality.snr_db)
-    if quality.clipped_fraction > _CLIPPED_SHARE:
+    if quality.is_clipped:
         yield notice("clipped", name=name, clipped_fraction=quality.clipped_fraction)
 
 

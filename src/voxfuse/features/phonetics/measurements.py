@@ -31,7 +31,6 @@ PROSODY_COLUMNS = {
     "stylised_f0_slope": "stylised_f0_slope_hz_per_s",
 }
 """The column of each prosodic feature in the table of units, which has no logarithms."""
-_CLIPPED_SHARE = 0.001
 _VOICED_SHARE = 0.2
 """Of the net speech. Ordinary speech has about three times as much voicing."""
 
@@ -165,7 +164,8 @@ class Measurements:
     def warnings(self) -> list[str]:
         """Return what makes some of the figures unreliable."""
         found = list(self.track.warnings)
-        if (clipped := self.quality.clipped_fraction) > _CLIPPED_SHARE:
+        if self.quality.is_clipped:
+            clipped = self.quality.clipped_fraction
             found.append(f"{clipped:.1%} of the samples are clipped, which distorts shimmer")
         voiced_s = self.track.voiced.sum() * self.step_s
         if 0 < voiced_s < _VOICED_SHARE * self.quality.speech_seconds:

@@ -23,6 +23,7 @@ _BESIDE_S = 0.25
 """How far to each side of the speech its noise is measured."""
 _SILENCE_SHARE = 1e-9
 """Of the speech's strongest band: a frame with no band above it is digital silence."""
+_MAX_CLIPPED_FRACTION = 0.005
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Quality:
     snr_db: Decibels
     """Speech power over the power of the quietest frames, above 100 Hz, within 0 to 60."""
     clipped_fraction: float
+
+    @property
+    def is_clipped(self) -> bool:
+        """Whether enough samples are clipped to warn of it."""
+        return self.clipped_fraction > _MAX_CLIPPED_FRACTION
 
     @staticmethod
     def joined(pieces: Sequence["Quality"]) -> "Quality":

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 import soundfile
 
-from voxfuse.io.corpora.catalogue import CORPORA, Archive
+from voxfuse.io.corpora.catalogue import CORPORA, Download
 from voxfuse.runtime import downloads
 
 
@@ -60,7 +60,7 @@ class Host(ThreadingHTTPServer):
         for real, files in zip(CORPORA[name].archives, layouts, strict=True):
             content = self.files[urlsplit(real.url).path] = packed(real.name, files)
             checksum = real.sha256 and hashlib.sha256(content).hexdigest()
-            archives.append(Archive(real.url, len(content), checksum))
+            archives.append(Download(real.url, len(content), checksum))
         self.patch.setitem(CORPORA, name, replace(CORPORA[name], archives=tuple(archives)))
         return content
 

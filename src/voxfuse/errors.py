@@ -33,6 +33,10 @@ class ChoiceNeededError(InputError):
         return type(self), (self.name, self.what, self.count, self.summary, self.hint)
 
 
+class MissingDecoderError(InputError):
+    """A file cannot be read without the `media` extra, which is not installed."""
+
+
 class DiskError(VoxfuseError):
     """A disk is full or failing, which is no fault of the input."""
 
@@ -57,6 +61,17 @@ def file_errors(path: object, advice: str = "", *, writing: bool = False) -> Ite
         message = f"{path}: cannot be written ({cause})" if writing else f"{path}: {cause}"
         kind = DiskError if error.errno in _DISK_FAULTS else InputError
         raise kind(f"{message}; {advice}" if advice else message) from None
+
+
+@contextmanager
+def unexpected_errors(name: object) -> Iterator[None]:
+    """Turn any other exception into a `VoxfuseError`, so that one file does not end a batch."""
+    try:
+        yield
+    except VoxfuseError:
+        raise
+    except Exception as error:
+        raise VoxfuseError(f"{name}: failed unexpectedly with {error!r}") from error
 
 
 def needs_extra(extra: str) -> str:

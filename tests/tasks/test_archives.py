@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -6,7 +7,10 @@ import pytest
 
 import voxfuse
 from tests.conversations import TALK, converse, share_of
+from tests.io.audio.signals import encode, save, speech
 from tests.signals import EXAMPLES
+from voxfuse.io import text as files
+from voxfuse.io.audio import formats
 from voxfuse.io.corpora.archive import Archive
 from voxfuse.io.scores.tables import read_table
 from voxfuse.matchers.base import Pairs
@@ -46,7 +50,13 @@ def test_search_finds_the_turns_and_gives_what_compare_gives(cli, archive, tmp_p
     assert ranked == sorted(ranked, reverse=True)
 
 
-def test_a_later_query_reads_only_what_changed(archive, tmp_path, monkeypatch):
+@pytest.fixture
+def aged(monkeypatch):
+    """Trust the times of files at once, as if they had been written a while ago."""
+    monkeypatch.setattr(files, "_TIMESTAMP_STEP_NS", 0)
+
+
+def test_a_later_query_reads_only_what_changed(archive, tmp_path, monkeypatch, aged):
     folder, analysed, analyse = tmp_path / "copy", [], indexing._analyse
     shutil.copytree(archive[0], folder, ignore=shutil.ignore_patterns("talk.wav", "linda-2.flac"))
     first = voxfuse.search(JOHN, folder, jobs=1)
@@ -60,6 +70,41 @@ def test_a_later_query_reads_only_what_changed(archive, tmp_path, monkeypatch):
     (hit,) = voxfuse.search(JOHN, folder, jobs=1).hits
     assert analysed == [hit.file] == [str(changed)]
     assert hit.log10_lr > 0
+
+
+@pytest.mark.parametrize("age_ns", [0, 10**12], ids=["old", "fresh"])
+def test_the_index_follows_the_content_through_renames(tmp_path, monkeypatch, age_ns):
+    monkeypatch.setattr(files, "_TIMESTAMP_STEP_NS", age_ns)
+    for number, name in enumerate(["cori-1", "john-1", "linda-1"]):
+        os.utime(save(tmp_path / f"{number}.wav", speech(name)), (1e9, 1e9))
+    assert voxfuse.search(JOHN, tmp_path, jobs=1).hits[0].file == str(tmp_path / "1.wav")
+    for number in (1, 2):
+        (tmp_path / f"{number}.wav").replace(tmp_path / f"{number - 1}.wav")
+    monkeypatch.delattr(indexing, "_analyse")
+    result = voxfuse.search(JOHN, tmp_path, jobs=1)
+    assert (result.hits[0].file, result.failed) == (str(tmp_path / "0.wav"), ())
+
+
+def test_a_file_is_read_once_its_decoder_is_installed(tmp_path, monkeypatch, aged):
+    encode(tmp_path / "a.m4a", speech(), "ipod", "aac")
+    with monkeypatch.context() as patch:
+        patch.setattr(formats, "find_spec", lambda name: None)
+        assert "media" in voxfuse.search(JOHN, tmp_path, jobs=1).failed[0].error
+        assert voxfuse.group(tmp_path, jobs=1).failed
+    assert voxfuse.search(JOHN, tmp_path, jobs=1).hits[0].log10_lr > 0
+    assert not voxfuse.group(tmp_path, jobs=1).failed
+
+
+def test_a_decoder_that_breaks_fails_one_file_this_once(tmp_path, monkeypatch, aged):
+    encode(tmp_path / "a.m4a", speech(seconds=3), "ipod", "aac")
+    save(tmp_path / "b.wav", speech())
+    with monkeypatch.context() as patch:
+        patch.setattr("av.open", None)
+        result = voxfuse.search(JOHN, tmp_path, jobs=1)
+        assert "a.m4a: failed unexpectedly" in voxfuse.analysis_table(tmp_path, jobs=1)[0]["error"]
+    (failure,) = result.failed
+    assert (len(result.hits), failure.exit_status, "TypeError" in failure.error) == (1, 4, True)
+    assert len(voxfuse.search(JOHN, tmp_path, jobs=1).hits) == 2
 
 
 def test_group_sorts_files_and_the_voices_of_a_mix(cli, archive, tmp_path, monkeypatch):
@@ -108,11 +153,43 @@ def test_a_manifest_needs_no_speakers(tmp_path, name, text):
     assert name in listed.failed[0].error
 
 
-def test_a_manifests_other_columns_are_kept_by_name(tmp_path):
+def test_rows_that_differ_are_not_merged_in_silence(tmp_path):
     (tmp_path / "a.wav").touch()
-    (tmp_path / "list.csv").write_text("path,age\na.wav,30\ngone.wav,40\na.wav,50\n")
-    columns = Archive([tmp_path / "list.csv"]).columns
-    assert columns == {
-        str(tmp_path / "a.wav"): {"path": "a.wav", "age": "30"},
-        "gone.wav": {"path": "gone.wav", "age": "40"},
-    }
+    (tmp_path / "list.csv").write_text("path,age\na.wav,30\ngone.wav,40\na.wav,50\na.wav,30\n")
+    listed = Archive([tmp_path / "list.csv", tmp_path])
+    ages = [listed.rows[each]["age"] for each in (*listed.recordings, *listed.failed)]
+    assert ages == ["30", "40", "50"]
+    assert "line 4: a.wav: another row names the same audio" in listed.failed[1].error
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,start_s,end_s\na.wav,0,1.5\na.wav,61.5,63",
+        "path,begin,end,duration\na.wav,,1.5,9\na.wav,61.5,63,9",
+        "path,tmin,tmax\na.wav,0,1.5\na.wav,61.5,63",
+        "path;Onset (s);Offset (s)\na.wav;0;1,5\na.wav;61,5;63",
+        "path,offset,duration\na.wav,0,1.5\na.wav,61.5,1.5",
+        "path,start_ms,end_ms\na.wav,0,1500\na.wav,61500,63000",
+        "path,Start Time,End Time,onset\na.wav,0:00,0:01.5,p\na.wav,1:01.5,1:03,t",
+    ],
+)
+def test_a_manifests_times_select_the_audio(tmp_path, text):
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "list.csv").write_text(text)
+    names = [source.name for source in Archive([tmp_path / "list.csv"]).recordings]
+    assert names == [f"{tmp_path / 'a.wav'}@{times}" for times in ("0-1.5", "61.5-63")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("path,start\na.wav,1\na.wav,-2", "line 3: the time '-2' is negative"),
+        ("path,start\na.wav,1\na.wav,soon", "line 3: 'soon' is not a number"),
+        ("path,start,onset\na.wav,1,2", "both 'start' and 'onset'"),
+    ],
+)
+def test_a_manifests_unclear_times_are_refused(tmp_path, text, cause):
+    (tmp_path / "list.csv").write_text(text)
+    with pytest.raises(voxfuse.InputError, match=cause):
+        Archive([tmp_path / "list.csv"])

@@ -165,6 +165,13 @@ def test_speechocean_has_ages(host):
     assert read_table(f"{folder}/manifest.csv").texts("age") == ["6"]
 
 
+def test_vcc2016_is_found_by_its_page_when_its_addresses_fail(host, cli):
+    host.status = 404
+    run = cli("data", "get", "vcc2016")
+    assert (run.status, "datashare.ed.ac.uk/handle/10283/2211" in run.err) == (4, True)
+    assert "--from vcc2016_training.zip --from evaluation_all.zip" in run.err
+
+
 def test_four_voices_are_selected_from_vcc2016(host):
     training = [
         f"vcc2016_training/{name}.wav" for name in ("SF1/100095", "SF1/100096", "SF2/100001")

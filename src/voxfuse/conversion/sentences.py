@@ -14,7 +14,7 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.cepstra import SpectralFeatures
 from voxfuse.features.speech.detection import EnergyDetection, SpeechDetection, SpeechDetector
-from voxfuse.io.corpora.corpus import AUDIO_SUFFIXES
+from voxfuse.io.corpora.folders import list_folder
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
@@ -29,13 +29,7 @@ def recordings_in(folder: FilePath) -> list[Source]:
     """List the audio files in and below a folder, but for hidden ones."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: is not a folder")
-    found = [
-        Source(str(path), path.absolute())
-        for path in sorted(Path(folder).rglob("*"))
-        if path.suffix.lower() in AUDIO_SUFFIXES
-        and not any(name.startswith(".") for name in path.relative_to(folder).parts)
-    ]
-    if not found:
+    if not (found := list_folder(Path(folder)).complete()):
         raise InputError(f"{folder}: holds no audio files")
     return found
 

@@ -40,7 +40,7 @@ class Channel:
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class AudioTrack:
     index: int
     """From 0, among the audio tracks."""
 
@@ -90,10 +90,10 @@ class Face:
 
 
 TimeSelector: TypeAlias = Span | Ranges | Turns
-Selector: TypeAlias = Channel | Track | TimeSelector | NthVoice | OneVoice | Words | Face
+Selector: TypeAlias = Channel | AudioTrack | TimeSelector | NthVoice | OneVoice | Words | Face
 _ONLY_ONE: dict[type, str] = {
     Channel: "channel",
-    Track: "track",
+    AudioTrack: "track",
     NthVoice: "voice",
     OneVoice: "voice",
     Words: "file of word timings",
@@ -156,7 +156,7 @@ def _next_selector(
     if match := _CHANNEL.match(text):
         return Channel(int(match[1]) - 1), text[match.end() :]
     if match := _TRACK.match(text):
-        return Track(int(match[1]) - 1), text[match.end() :]
+        return AudioTrack(int(match[1]) - 1), text[match.end() :]
     if match := _RANGES.match(text):
         spans = [
             Span(clock_seconds(start), clock_seconds(end) if end else math.inf)
@@ -183,7 +183,7 @@ def _next_selector(
 
 
 def _check(selector: Selector, earlier: list[Selector], text: str) -> None:
-    if isinstance(selector, Channel | Track) and selector.index < 0:
+    if isinstance(selector, Channel | AudioTrack) and selector.index < 0:
         raise InputError(f"{text}: channels and tracks count from 1")
     spans = selector.spans if isinstance(selector, Ranges) else [selector]
     if any(isinstance(span, Span) and span.end <= span.start for span in spans):

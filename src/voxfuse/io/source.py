@@ -23,10 +23,18 @@ from voxfuse.io.annotations.timings import (
 )
 from voxfuse.io.audio.decoder import ArrayDecoder, Decoder, LimitedDecoder
 from voxfuse.io.audio.formats import open_decoder
-from voxfuse.io.audio.reading import EVERYTHING, PIECE_S, Opener, Piece, Selection, decode_pieces
+from voxfuse.io.audio.reading import (
+    EVERYTHING,
+    PIECE_S,
+    AudioSelection,
+    Opener,
+    Piece,
+    decode_pieces,
+)
 from voxfuse.io.photo import is_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import (
+    AudioTrack,
     Channel,
     Face,
     NthVoice,
@@ -34,7 +42,6 @@ from voxfuse.io.selectors import (
     Ranges,
     Selector,
     TimeSelector,
-    Track,
     Turns,
     Words,
     parse_words,
@@ -73,7 +80,7 @@ class Source:
 
     @property
     def track(self) -> int | None:
-        return next((item.index for item in self.selectors if isinstance(item, Track)), None)
+        return next((item.index for item in self.selectors if isinstance(item, AudioTrack)), None)
 
     @property
     def words(self) -> Words | None:
@@ -104,7 +111,7 @@ class Source:
 
     def is_photo(self) -> bool:
         """Whether the file is itself an image, with nothing selected from it."""
-        with _readable(self.name):
+        with file_errors(self.name):
             return not self.selectors and is_photo(self.path)
 
     def with_words(self, words: FilePath, root: FilePath | None = None) -> Self:
@@ -117,7 +124,7 @@ class Source:
 
         It stands for the audio, so a face does not change it.
         """
-        with _readable(self.name):
+        with file_errors(self.name):
             chosen, _ = _select(self)
             channel = chosen.annotated_channel
             selection: tuple[object, ...] = (channel, chosen.spans, _read_words(self, channel))
@@ -185,7 +192,7 @@ def load_pieces(
     """Like `load_recording`, but a long recording comes in pieces."""
     source = as_recording(source)
     if isinstance(source, Source):
-        with _readable(source.name):
+        with file_errors(source.name):
             yield from _load_file(source if words is None else source.with_words(words), piece_s)
     elif isinstance(source, Recording) and words is None:
         yield source
@@ -225,14 +232,14 @@ def read_recording(
 
     if not (spans := overlap(spans, EVERYTHING)):
         raise InputError(f"{name}: the time selection must end after it starts")
-    (found,) = decode_pieces(opener, name, Selection(spans, track, channel), hint=_ONE_ONLY)
+    (found,) = decode_pieces(opener, name, AudioSelection(spans, track, channel), hint=_ONE_ONLY)
     return found.recording
 
 
 _ONE_ONLY = "give it by itself, in mono"
 
 
-def _select(source: Source) -> tuple[Selection, dict[Path, Span]]:
+def _select(source: Source) -> tuple[AudioSelection, dict[Path, Span]]:
     """Return what to decode, and the last turn in each file of turns."""
     channel, name = source.channel, source.path.name
     for selector in source.selectors:
@@ -252,7 +259,7 @@ def _select(source: Source) -> tuple[Selection, dict[Path, Span]]:
         raise InputError(
             f"{source}: the selectors have no time in common; all count from the file's start"
         )
-    return Selection(spans, source.track, source.channel, channel), last_turns
+    return AudioSelection(spans, source.track, source.channel, channel), last_turns
 
 
 def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
@@ -282,11 +289,14 @@ def _load_unnamed(
     opener: Opener, name: str, words: FilePath | None, piece_s: Seconds
 ) -> Iterator[Recording]:
     if words is None:
-        pieces = decode_pieces(opener, name, Selection(), hint=_ONE_ONLY, piece_s=piece_s)
+        pieces = decode_pieces(opener, name, AudioSelection(), hint=_ONE_ONLY, piece_s=piece_s)
         return (found.recording for found in pieces)
     timings = parse_words(words)
     channel = annotated_channel(timings.path, timings.label, recording=None, channel=None)
-    timed, selection = read_words(timings.path, timings.label), Selection(annotated_channel=channel)
+    timed, selection = (
+        read_words(timings.path, timings.label),
+        AudioSelection(annotated_channel=channel),
+    )
     pieces = decode_pieces(opener, name, selection, hint=_ONE_ONLY, piece_s=piece_s)
     return (_attach(found, timed, timings.path, EVERYTHING) for found in pieces)
 
@@ -327,14 +337,6 @@ def _check_fit(found: Piece, last: Span, path: Path) -> None:
             f"{found.recording.name} ends at {found.file_seconds:.2f} s. "
             "Do they belong to another recording, or count in another unit than seconds?"
         )
-
-
-@contextmanager
-def _readable(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or name}: {error.strerror}") from None
 
 
 LONGEST_IN_STUDY_S: Seconds = 1800

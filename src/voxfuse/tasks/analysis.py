@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from voxfuse.diarization.diarizer import Diarizer
-from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError
+from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError, unexpected_errors
 from voxfuse.features.phonetics.analysis import VOICED_S, Phonetics
 from voxfuse.features.phonetics.cepstral_peak import CppsVariant
 from voxfuse.features.phonetics.measurements import Measurements
@@ -177,13 +177,14 @@ def _analyze_file(
 ) -> VoiceAnalysis | VoxfuseError:
     try:
         source = name if isinstance(name, Source) else Source.parse(name)
-        key = ("analyze", source.digest(), diarizer.fingerprint, repr(request), repr(source.voice))
+        # The names are in the key because the warnings quote them.
+        key = ("analyze", source.digest(), repr(source), diarizer.fingerprint, repr(request))
         if (kept := cache.get(*key)) is not None:
             summary, units = json.loads(kept["tables"].tobytes())
-            summary["file"] = source.name
             formants = Track(kept["formant_times"], kept["formants"])
             return VoiceAnalysis(summary, units, kept["times"], kept["f0"], formants)
-        result = _measure(source, None, request, diarizer)
+        with unexpected_errors(source):
+            result = _measure(source, None, request, diarizer)
     except VoxfuseError as error:
         return error.with_traceback(None)  # Its frames would keep the audio in memory.
     arrays = {

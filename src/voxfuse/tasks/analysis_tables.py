@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from math import nan
 from typing import Any, TypeAlias
 
@@ -34,41 +35,46 @@ def analysis_table(inputs: FilePath | Iterable[FilePath], **options: Any) -> lis
     archive = Archive([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     if not archive.recordings:
         raise checks.nothing_listed(archive.failed)
-    results = analyze_many([listed.source for listed in archive.recordings], **options)
-    return summary_rows(summaries(archive, results), archive)
+    results = analyze_many(archive.recordings, **options)
+    return summary_rows(summaries(archive, results))
 
 
 def summaries(archive: Archive, results: Iterable[VoiceAnalysis | VoxfuseError]) -> list[Row]:
-    """Return the objects of `--json`. Those of the files that could not be found come last."""
+    """Return the objects of `--json`. Those of the files that could not be found come last.
+
+    An analysis's own summary gains its `manifest` row.
+    """
     found: list[Row] = [
         result.summary
         if isinstance(result, VoiceAnalysis)
-        else {"file": listed.name, "error": str(result)}
-        for listed, result in zip(archive.recordings, results, strict=True)
+        else {"file": source.name, "error": str(result)}
+        for source, result in zip(archive.recordings, results, strict=True)
     ]
     found += [{"file": failure.file, "error": failure.error} for failure in archive.failed]
-    for summary in found:
-        if cells := archive.columns.get(summary["file"]):
+    for summary, listed in zip(found, chain(archive.recordings, archive.failed), strict=True):
+        if cells := archive.rows.get(listed):
             summary["manifest"] = cells
     return found
 
 
-def summary_rows(found: Sequence[Row], archive: Archive) -> list[Row]:
+def summary_rows(found: Sequence[Row]) -> list[Row]:
     """Return the `summaries` as flat rows that all have the same columns."""
     flat = [_flattened(summary) for summary in found]
     fullest = max(flat, key=len)
     blank = dict.fromkeys(fullest, nan) | {"missing": "", "warnings": "", "error": ""}
     del blank["file"]
-    titles = _manifest_titles(archive, ["file", *blank])
-    return [_labels(row["file"], archive, titles) | blank | row for row in flat]
+    titles = _manifest_titles(found, ["file", *blank])
+    return [
+        _labels(summary, titles) | blank | row for summary, row in zip(found, flat, strict=True)
+    ]
 
 
-def unit_rows(analyses: Sequence[VoiceAnalysis], archive: Archive) -> Iterator[Sequence[Any]]:
+def unit_rows(analyses: Sequence[VoiceAnalysis]) -> Iterator[Sequence[Any]]:
     """Yield the header of `--csv`, and then one row for each word or syllable."""
-    titles = _manifest_titles(archive, ["file", *analyses[0].units])
+    titles = _manifest_titles([one.summary for one in analyses], ["file", *analyses[0].units])
     yield "file", *titles.values(), *analyses[0].units
     for analysis in analyses:
-        labels = _labels(analysis.file, archive, titles).values()
+        labels = _labels(analysis.summary, titles).values()
         for row in zip(*analysis.units.values(), strict=True):
             yield *labels, *row
 
@@ -86,10 +92,10 @@ def _flattened(summary: Mapping[str, Any]) -> Row:
     return row
 
 
-def _manifest_titles(archive: Archive, taken: Iterable[str]) -> dict[str, str]:
+def _manifest_titles(found: Iterable[Row], taken: Iterable[str]) -> dict[str, str]:
     """Return the title under which each column of the manifests is written."""
     used, titles = set(map(column_key, taken)), {}
-    for title in dict.fromkeys(title for cells in archive.columns.values() for title in cells):
+    for title in dict.fromkeys(title for one in found for title in one.get("manifest", ())):
         titles[title] = title
         while column_key(titles[title]) in used:
             titles[title] = f"manifest_{titles[title]}"
@@ -97,6 +103,6 @@ def _manifest_titles(archive: Archive, taken: Iterable[str]) -> dict[str, str]:
     return titles
 
 
-def _labels(file: str, archive: Archive, titles: Mapping[str, str]) -> Row:
-    cells = archive.columns.get(file, {})
+def _labels(summary: Row, titles: Mapping[str, str]) -> Row:
+    file, cells = summary["file"], summary.get("manifest", {})
     return {"file": file} | {written: cells.get(title, "") for title, written in titles.items()}

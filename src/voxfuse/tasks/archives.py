@@ -20,7 +20,7 @@ from voxfuse.system import checks
 from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.tasks.indexing import FileVoice, Index, file_voices
+from voxfuse.tasks.indexing import FileVoice, SearchIndex, file_voices
 from voxfuse.types import Floats, Progress, Seconds, no_progress
 
 Inputs: TypeAlias = FilePath | Source | list[FilePath | Source]
@@ -110,15 +110,17 @@ def search(
     probe = system.extract(query).require_voice()
     archive = _archive(given)
     name = repr([str(Path(str(each)).absolute()) for each in given])
-    index = Index.of(system, name, archive.recordings, cache=cache, jobs=jobs, progress=progress)
+    index = SearchIndex.of(
+        system, name, archive.recordings, cache=cache, jobs=jobs, progress=progress
+    )
     (vector,) = system.search_vectors([probe.voiceprint])
     nearest = [archive.recordings[place] for place in index.nearest(vector, 2 * top + _SHORTLIST)]
     kept = AnalysisCache.open(enabled=cache, trim=False)
     files = file_voices(system, nearest, kept, jobs=1 if cache else jobs, progress=no_progress)
     hits, count = [], len(index.vectors)
     candidates = [
-        (listed.name, voice)
-        for listed, file in zip(nearest, files, strict=True)
+        (source.name, voice)
+        for source, file in zip(nearest, files, strict=True)
         for voice in file.voices
     ]
     if candidates:
@@ -129,7 +131,7 @@ def search(
             file, voice = candidates[row]
             hits.append(_hit(file, voice, *ratios, count))
     notices = [*checks.recording_notices(system, probe), *checks.archive_notices(archive)]
-    if isinstance(query, Source) and str(query.path) in {listed.path for listed in nearest}:
+    if isinstance(query, Source) and query.path in {source.path for source in nearest}:
         notices.append(notice("query_in_archive", name=query.name))
     # A file without speech has been searched as well as any.
     silent = TooLittleSpeechError.exit_status
@@ -222,10 +224,10 @@ def group(
         system, archive.recordings, kept, as_probes=True, jobs=jobs, progress=progress
     )
     names, probes, failed = [], [], archive.failed.copy()
-    for listed, file in zip(archive.recordings, files, strict=True):
-        names += [_selected(listed.name, voice) for voice in file.voices]
+    for source, file in zip(archive.recordings, files, strict=True):
+        names += [_selected(source.name, voice) for voice in file.voices]
         probes += [voice.voiceprint for voice in file.voices]
-        failed += [replace(file.failure, file=listed.name)] if file.failure else []
+        failed += [replace(file.failure, file=source.name)] if file.failure else []
         _check_size(len(names))
     groups: dict[int, list[str]] = {}
     for name, label in zip(names, _cluster(system, probes, threshold, progress), strict=True):

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from voxfuse.errors import InputError, VoxfuseError
-from voxfuse.io.corpora.catalogue import CORPORA, MANIFEST, Archive, corpus_folder, data_folder
-from voxfuse.io.corpora.corpus import AUDIO_SUFFIXES, read_corpus
+from voxfuse.io.corpora.catalogue import CORPORA, MANIFEST, Download, corpus_folder, data_folder
+from voxfuse.io.corpora.corpus import read_corpus
+from voxfuse.io.corpora.folders import AUDIO_SUFFIXES
 from voxfuse.io.corpora.listed import KaldiFolder
 from voxfuse.io.scores.tables import read_table, write_table
 from voxfuse.io.text import FilePath, content_hash, read_lines
@@ -212,14 +213,16 @@ def _download(name: str, unpacked: Path, progress: Progress) -> list[_Row]:
     return rows
 
 
-def _delete(downloads: dict[Archive, Path]) -> None:
+def _delete(downloads: dict[Download, Path]) -> None:
     for path in downloads.values():
         path.unlink()
 
 
-def _other_way(name: str, downloads: dict[Archive, Path]) -> str:
+def _other_way(name: str, downloads: dict[Download, Path]) -> str:
     options = " ".join(f"--from {archive.name}" for archive in downloads)
     lines = [f"{one.url}\n  SHA-256 {one.sha256}" if one.sha256 else one.url for one in downloads]
+    if page := CORPORA[name].page:
+        lines = [f"{' and '.join(archive.name for archive in downloads)}, from {page}"]
     return (
         "Try again: a cut download resumes. Or fetch this some other way, and run "
         f"`voxfuse data get {name} {options}`:\n  " + "\n  ".join(lines)

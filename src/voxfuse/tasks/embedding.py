@@ -84,7 +84,7 @@ def embed(
     for given in recordings if isinstance(recordings, list) else [recordings]:
         if isinstance(given, str | os.PathLike):
             archive = Archive([given])
-            items += [listed.source for listed in archive.recordings]
+            items += archive.recordings
             failed += archive.failed
             notices += checks.archive_notices(archive)
         else:

@@ -1,7 +1,7 @@
 """The voices in an archive's files, kept in the analysis cache so that each is analysed once."""
 
+import hashlib
 import json
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -10,8 +10,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from voxfuse.errors import DiskError, TooLittleSpeechError, VoxfuseError
-from voxfuse.io.corpora.archive import Failure, Listed
+from voxfuse.errors import (
+    InputError,
+    MissingDecoderError,
+    TooLittleSpeechError,
+    VoxfuseError,
+    unexpected_errors,
+)
+from voxfuse.io.corpora.archive import Failure
+from voxfuse.io.corpora.listed import files_of
+from voxfuse.io.source import Source
+from voxfuse.io.text import file_version
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.packing import nested, under
 from voxfuse.runtime.cache import AnalysisCache
@@ -45,17 +54,19 @@ class FileVoices:
     voices: tuple[FileVoice, ...] = ()
     seconds: Seconds = 0.0
     failure: Failure | None = None
+    may_change: bool = False
+    """Whether the failure is not the file's own, and so may end while the file stays the same."""
 
     def to_arrays(self) -> Arrays:
         voices = [(voice.selector, [*map(astuple, voice.passages)]) for voice in self.voices]
-        arrays = {"facts": _encoded([voices, self.seconds, self.failure and astuple(self.failure)])}
+        arrays = {"facts": _encoded([voices, self.seconds])}
         for number, voice in enumerate(self.voices):
             arrays |= nested(str(number), voice.voiceprint.to_arrays())
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        listed, seconds, failure = json.loads(arrays["facts"].tobytes())
+        listed, seconds = json.loads(arrays["facts"].tobytes())
         voices = (
             FileVoice(
                 selector,
@@ -64,7 +75,7 @@ class FileVoices:
             )
             for number, (selector, passages) in enumerate(listed)
         )
-        return cls(tuple(voices), seconds, failure and Failure(*failure))
+        return cls(tuple(voices), seconds)
 
 
 def _encoded(document: Any) -> Ints:
@@ -73,7 +84,7 @@ def _encoded(document: Any) -> Ints:
 
 def file_voices(
     system: System,
-    recordings: Sequence[Listed],
+    recordings: Sequence[Source],
     cache: AnalysisCache,
     *,
     as_probes: bool = False,
@@ -86,35 +97,59 @@ def file_voices(
 
 
 def _cached(
-    extractor: Extractor, cache: AnalysisCache, system: str, as_probes: bool, listed: Listed
+    extractor: Extractor, cache: AnalysisCache, system: str, as_probes: bool, source: Source
 ) -> FileVoices:
-    key = "voices", system, listed.stamp()
-    if (kept := cache.get(*key)) and (kept["are_probes"].item() or not as_probes):
-        return FileVoices.from_arrays(kept)
+    """Keep the voices under the audio's digest. A failure is returned, but not kept."""
+    is_readable = False
     try:
-        probes = _analyse(extractor, listed)
+        with unexpected_errors(source):
+            key = "voices", system, _digest(source, cache), repr(source.voice)
+            if (kept := cache.get(*key)) and (kept["are_probes"].item() or not as_probes):
+                return FileVoices.from_arrays(kept)
+            is_readable = True
+            probes = _analyse(extractor, source)
     except VoxfuseError as error:
-        probes = FileVoices(failure=Failure.of(listed.name, error))
+        is_own = isinstance(error, InputError) and not isinstance(error, MissingDecoderError)
+        failure = Failure.of(source.name, error)
+        return FileVoices(failure=failure, may_change=not (is_readable and is_own))
+    if probes.failure:
+        return probes
     voices = (replace(v, voiceprint=extractor.reference(v.voiceprint)) for v in probes.voices)
     references = replace(probes, voices=tuple(voices))
     arrays = references.to_arrays()
-    if _is_lasting(listed, probes):
-        are_probes = np.array([arrays.keys() == probes.to_arrays().keys()])
-        cache.put(*key, arrays=arrays | {"are_probes": are_probes})
+    are_probes = np.array([arrays.keys() == probes.to_arrays().keys()])
+    cache.put(*key, arrays=arrays | {"are_probes": are_probes})
     return probes if as_probes else references
 
 
-def _is_lasting(listed: Listed, found: FileVoices) -> bool:
-    """False for a failure that may be mended without a change to the file."""
-    if found.failure is None:
-        return True
-    return found.failure.exit_status != DiskError.exit_status and os.access(listed.path, os.R_OK)
+def _stamp(source: Source) -> str:
+    """Hash a source's name and the versions of its files, without opening them.
+
+    It is empty if a file is missing, or too fresh to have a version.
+    """
+    try:
+        versions = [file_version(path.stat()) for path in files_of([source])]
+    except OSError:
+        return ""
+    described = ascii((source.name, source.selectors, versions)).encode()
+    return hashlib.blake2b(described, digest_size=16).hexdigest() if all(versions) else ""
 
 
-def _analyse(extractor: Extractor, listed: Listed) -> FileVoices:
-    whole = extractor.extract(listed.source, count_voices=True)
+def _digest(source: Source, cache: AnalysisCache) -> str:
+    """Return `source.digest()`, and read the file for it only once in each version."""
+    stamp = _stamp(source)
+    if stamp and (kept := cache.get("digest", stamp)):
+        return json.loads(kept["digest"].tobytes())
+    digest = source.digest()
+    if stamp:
+        cache.put("digest", stamp, arrays={"digest": _encoded(digest)})
+    return digest
+
+
+def _analyse(extractor: Extractor, source: Source) -> FileVoices:
+    whole = extractor.extract(source, count_voices=True)
     if whole.shortfall:
-        failure = Failure.of(listed.name, TooLittleSpeechError(whole.shortfall.text))
+        failure = Failure.of(source.name, TooLittleSpeechError(whole.shortfall.text))
         return FileVoices(seconds=whole.quality.seconds, failure=failure)
     if (mix := whole.several_voices) is None or whole.taken_as_one:
         only = FileVoice(None, _joined(whole.speech), _voice(whole))
@@ -122,7 +157,7 @@ def _analyse(extractor: Extractor, listed: Listed) -> FileVoices:
     passages: dict[str, list[Span]] = {speaker: [] for speaker in mix.speakers}
     for speaker, turns in groupby(mix.turns, key=lambda turn: turn.speaker):
         passages[speaker] += _joined(list(turns))
-    extractions = extract_voices(extractor, listed.source, mix)
+    extractions = extract_voices(extractor, source, mix)
     voices = (
         FileVoice(voice.selector, tuple(passages[voice.speaker]), _voice(extraction))
         for voice, extraction in zip(mix.voices, extractions, strict=True)
@@ -146,7 +181,7 @@ def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Index:
+class SearchIndex:
     """A search vector for each voice in an archive, as one entry of the cache."""
 
     vectors: Floats
@@ -161,43 +196,48 @@ class Index:
         cls,
         system: System,
         name: str,
-        recordings: Sequence[Listed],
+        recordings: Sequence[Source],
         *,
         cache: bool,
         jobs: Workers,
         progress: Progress,
-    ) -> "Index":
+    ) -> "SearchIndex":
         """Read the index that is kept under `name`, and analyse only new and changed files."""
-        stamps = [listed.stamp() for listed in recordings]
+        stamps = [_stamp(source) for source in recordings]
         key = "index", system.fingerprints.calibration, name
         kept = AnalysisCache.open(enabled=cache, trim=False).get(*key)
         rows: dict[str, tuple[Floats, Seconds, Failure | None]] = {}
         if kept:
             known, failures = json.loads(kept.pop("facts").tobytes())
             old = cls(**kept, failures={place: Failure(*why) for place, *why in failures})
-            if known == stamps:
+            if known == stamps and all(stamps):
                 return old
             blocks = np.split(old.vectors, np.cumsum(old.counts)[:-1])
             for place, stamp in enumerate(known):
                 rows[stamp] = blocks[place], old.seconds[place], old.failures.get(place)
-        store, lasting = AnalysisCache.open(enabled=cache), stamps.copy()
-        new = [place for place, stamp in enumerate(stamps) if stamp not in rows]
+        store = AnalysisCache.open(enabled=cache)
+        files = {
+            place: rows[stamp] for place, stamp in enumerate(stamps) if stamp and stamp in rows
+        }
+        new = [place for place in range(len(stamps)) if place not in files]
         found = file_voices(
             system, [recordings[place] for place in new], store, jobs=jobs, progress=progress
         )
         for place, file in zip(new, found, strict=True):
             vectors = system.search_vectors([voice.voiceprint for voice in file.voices])
-            rows[stamps[place]] = vectors.astype(np.float16), file.seconds, file.failure
-            if not _is_lasting(recordings[place], file):
-                lasting[place] = ""
-        blocks, seconds, errors = map(list, zip(*map(rows.__getitem__, stamps), strict=True))
+            files[place] = vectors.astype(np.float16), file.seconds, file.failure
+            if file.may_change:
+                stamps[place] = ""
+        blocks, seconds, errors = map(
+            list, zip(*map(files.__getitem__, sorted(files)), strict=True)
+        )
         arrays = {
             "vectors": np.concatenate(blocks),
             "counts": np.array(list(map(len, blocks))),
             "seconds": np.array(seconds, float),
         }
         failed = {place: error for place, error in enumerate(errors) if error}
-        facts = [lasting, [(place, *astuple(error)) for place, error in failed.items()]]
+        facts = [stamps, [(place, *astuple(error)) for place, error in failed.items()]]
         store.put(*key, arrays=arrays | {"facts": _encoded(facts)})
         return cls(**arrays, failures=failed)
 

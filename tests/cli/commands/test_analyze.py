@@ -189,6 +189,26 @@ def test_a_manifest_gives_one_row_per_file_with_its_columns(cli, tmp_path):
     assert manifest.read_text("utf-8").splitlines() == lines
 
 
+def test_a_manifests_times_and_words_are_used(cli, tmp_path):
+    save(tmp_path / "a.wav", np.r_[steady(120), steady(200)])
+    (tmp_path / "a.txt").write_text("0.1\t0.4\tlow\n1.1\t1.4\thigh\n")
+    lines = "path,start_s,end_s,words,gain\na.wav,0,0.5,a.txt,-5\na.wav,1,1.5,a.txt,+5\n"
+    (manifest := tmp_path / "list.csv").write_text(lines)
+    outputs = "--summary", tmp_path / "files.csv", "--csv", tmp_path / "units.csv"
+    assert cli("analyze", manifest, *outputs, "--jobs", 1).status == 0
+    found = rows(tmp_path / "files.csv")
+    assert [float(row["median_f0_hz"]) for row in found] == pytest.approx([120, 200], rel=0.01)
+    assert [(row["seconds"], row["gain"]) for row in found] == [("0.5", "-5"), ("0.5", "+5")]
+    assert [row["word"] for row in rows(tmp_path / "units.csv")] == ["low", "high"]
+
+
+def test_a_cached_warning_names_the_file_that_was_given(cli, tmp_path):
+    audio = save(tmp_path / "a.wav", steady(120))
+    for name in ("first.txt", "second.txt"):
+        (tmp_path / name).write_text("0.1\t0.4\tlow\n0.5\t1.3\tlate\n")
+        assert f"{name}: left out 1" in cli("analyze", audio, "--words", tmp_path / name).err
+
+
 def test_a_folder_is_searched_and_an_empty_one_refused(cli, voice, tmp_path):
     (tmp_path / "below").mkdir()
     assert "no recording" in cli("analyze", tmp_path / "below").err

@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 from tests.signals import RATE, noise
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import ArrayDecoder
-from voxfuse.io.audio.reading import EVERYTHING, Selection, decode_pieces
+from voxfuse.io.audio.reading import EVERYTHING, AudioSelection, decode_pieces
 from voxfuse.io.timeline import Span, merged
 
 LONG = noise(150, 0.1)
@@ -15,7 +15,9 @@ LONG = noise(150, 0.1)
 
 def pieces(samples, piece_s, spans=EVERYTHING):
     decoder = nullcontext(ArrayDecoder(samples, RATE, "x"))
-    found = decode_pieces(lambda _: decoder, "x", Selection(spans), hint="pick", piece_s=piece_s)
+    found = decode_pieces(
+        lambda _: decoder, "x", AudioSelection(spans), hint="pick", piece_s=piece_s
+    )
     return [piece.recording for piece in found]
 
 

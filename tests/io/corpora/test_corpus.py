@@ -57,7 +57,10 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(tmp_path, manifest
         ("path,speaker\na.wav@0-1,ann\na.wav@1-2,Ann\n", "line 3: is 'Ann' the speaker 'ann'"),
         ("path,speaker\n,x\n", "line 2: no file is named"),
         ("path,speaker\na.wav,x\n./a.wav,y\n", "line 3: .*already listed on line 2"),
-        ("path,speaker,start,end\na.wav,x,1,2\n", "'start' would be ignored"),
+        (
+            "path,speaker,tmin,tmax\na.wav,x,1,2\na.wav,x,2,1\n",
+            "line 3: a.wav@2-1: .*must end after",
+        ),
         ("path,speaker\nb.wav,x\nc.wav,x\n", r"2 entries.*\n.*line 2: b.wav: no such.*\n.*c.wav"),
     ],
 )

@@ -149,10 +149,10 @@ def analyze(
     found = summaries(archive, results)
     done = [result for result in results if not isinstance(result, VoxfuseError)]
     if summary is not None:
-        rows = summary_rows(found, archive)
+        rows = summary_rows(found)
         write_table(summary, list(rows[0]), (row.values() for row in rows))
     for path, table in (
-        (csv, unit_rows(done, archive)),
+        (csv, unit_rows(done)),
         (pitch, _track_rows(done, formants=False, several=several)),
         (formants, _track_rows(done, formants=True, several=several)),
     ):
@@ -181,7 +181,7 @@ def _sources(archive: "Archive", words: str | None) -> list["Source"]:
         warn(notice.text)
     if not archive.recordings:
         raise checks.nothing_listed(archive.failed)
-    sources = [listed.source for listed in archive.recordings]
+    sources = archive.recordings
     return sources if words is None else [sources[0].with_words(words)]
 
 

@@ -53,7 +53,7 @@ def diarize(
     from voxfuse.tasks import diarization
 
     archive = Archive(inputs)
-    if not (sources := [listed.source for listed in archive.recordings]):
+    if not (sources := archive.recordings):
         raise checks.nothing_listed(archive.failed)
     if (several := len(sources) > 1) and (words or textgrid or plot):
         raise InputError("--words, --textgrid and --plot are for one recording; give one file")

@@ -19,8 +19,8 @@ from voxfuse.types import Seconds
 
 Kind: TypeAlias = Literal["textgrid", "eaf", "elan", "json", "rttm", "ctm", "labels", "subtitles"]
 
-_CLOCK = r"(?:\d{1,9}:){0,2}\d{1,9}(?:[.,]\d+)?"
-_CUE = re.compile(rf"^ *({_CLOCK}) *--> *({_CLOCK})", re.MULTILINE)
+CLOCK = r"(?:\d{1,9}:){0,2}\d{1,9}(?:[.,]\d+)?"
+_CUE = re.compile(rf"^ *({CLOCK}) *--> *({CLOCK})", re.MULTILINE)
 _DECIMAL = r"(?:\d++(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)"
 _CTM_LINE = re.compile(
     rf"\S+\s+(?:[A-Z]|\d\d?)\s+({_DECIMAL})\s+({_DECIMAL})\s+(?!\d*\.\d+\s)\S+"
@@ -265,7 +265,7 @@ def _elan_row(cells: list[str]) -> Word | None:
     """ELAN writes each time in every format that was ticked. Whole numbers are milliseconds."""
     for first, formats in product((1, 2), (3, 2, 1)):
         times = cells[first : first + 3 * formats]
-        if len(times) == 3 * formats and all(re.fullmatch(_CLOCK, time) for time in times):
+        if len(times) == 3 * formats and all(re.fullmatch(CLOCK, time) for time in times):
             clocks = times[::formats]
             per_second = 1000 if all(map(str.isdigit, clocks)) else 1
             start, end, duration = (clock_seconds(clock) / per_second for clock in clocks)
@@ -287,7 +287,7 @@ def read_labels(path: Path) -> list[Word]:
 
 
 def _label_row(cells: list[str]) -> Word | None:
-    if len(cells) not in (2, 3) or not all(re.fullmatch(_CLOCK, cell) for cell in cells[:2]):
+    if len(cells) not in (2, 3) or not all(re.fullmatch(CLOCK, cell) for cell in cells[:2]):
         return None
     label = Word(clock_seconds(cells[0]), clock_seconds(cells[1]), "".join(cells[2:]))
     return label if label.seconds >= 0 else None

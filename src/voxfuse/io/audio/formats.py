@@ -19,7 +19,7 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from voxfuse.errors import InputError, needs_extra
+from voxfuse.errors import InputError, MissingDecoderError, needs_extra
 from voxfuse.io.audio.decoder import (
     BLOCK_FRAMES,
     Decoder,
@@ -104,7 +104,7 @@ def _open_part(whole: BinaryIO, part: Part, name: str, track: int | None) -> Dec
                 return decoder
             decoder.close()
     if not has_media_extra:
-        raise InputError(f"{name}: {unread}")
+        raise MissingDecoderError(f"{name}: {unread}")
 
     from voxfuse.io.audio.media import MediaDecoder
 
@@ -232,7 +232,7 @@ class SndfileDecoder:
         unread = self._file.unread()
         if unread and self.length_is_guessed:
             # libsndfile stops at the length that it guessed from the first frame's bit rate.
-            raise InputError(
+            raise MissingDecoderError(
                 f"{self._name}: an MP3 file with a varying bit rate and no length header "
                 + needs_extra("media")
             )

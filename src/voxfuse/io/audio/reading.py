@@ -85,7 +85,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Selection:
+class AudioSelection:
     """What to decode. A track or channel counts from 0; None means the one with the sound."""
 
     spans: Sequence[Span] = EVERYTHING
@@ -101,7 +101,7 @@ Opener: TypeAlias = Callable[[int | None], AbstractContextManager[Decoder]]
 
 
 def decode_pieces(
-    opener: Opener, name: str, selection: Selection, *, hint: str, piece_s: Seconds = math.inf
+    opener: Opener, name: str, selection: AudioSelection, *, hint: str, piece_s: Seconds = math.inf
 ) -> Iterator[Piece]:
     """Read the selected audio. `hint` says how to pick one, with `{}` for `ch` or `track`.
 

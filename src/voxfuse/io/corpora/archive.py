@@ -1,24 +1,25 @@
 """Listing recordings that have no speaker labels, from files, folders and manifests."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self, TypeAlias
 
 from voxfuse.errors import InputError, VoxfuseError
-from voxfuse.io.corpora.corpus import AUDIO_SUFFIXES
+from voxfuse.io.corpora.folders import list_folder
 from voxfuse.io.corpora.listed import KaldiFolder, listed_source
+from voxfuse.io.corpora.manifests import PATH_TITLES, timed_names
 from voxfuse.io.scores.tables import read_table
-from voxfuse.io.selectors import Selector
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, read_lines
 
-_PATH_TITLES = ("path", "file", "filename", "file_name", "filepath", "file_path", "audio", "wav")
-_TABLES, _LISTS = (".csv", ".tsv", ".csv.gz", ".tsv.gz"), (".txt", ".lst", ".list")
-_NO_AUDIO = {".csv", ".tsv", ".txt", ".json", ".md", ".rttm", ".ctm", ".textgrid", ".npz", ".png"}
-"""What commonly lies beside recordings, and is passed over without a word."""
+Cells: TypeAlias = dict[str, str]
+"""A manifest's row, by the titles of its columns."""
+
+_TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_LISTS = (".txt", ".lst", ".list")
 
 
 @dataclass(frozen=True)
@@ -34,28 +35,6 @@ class Failure:
         return cls(file, str(error), error.exit_status)
 
 
-class Listed(NamedTuple):
-    """A `Source` in plain strings, which are quick enough for a hundred thousand files."""
-
-    name: str
-    path: str
-    selectors: tuple[Selector, ...] = ()
-
-    @property
-    def source(self) -> Source:
-        return Source(self.name, Path(self.path), self.selectors)
-
-    def stamp(self) -> str:
-        """Hash the files' places, sizes and times of change, without opening them."""
-        paths = (self.path, *(item.path for item in self.selectors if hasattr(item, "path")))
-        try:
-            versions = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
-        except OSError:  # Reading it will give the cause.
-            versions = []
-        described = ascii((self.path, self.selectors, versions)).encode()
-        return hashlib.blake2b(described, digest_size=16).hexdigest()
-
-
 class Archive:
     """The recordings among some inputs, each once and in order.
 
@@ -67,90 +46,69 @@ class Archive:
         self.failed: list[Failure] = []
         self.passed_over: list[str] = []
         """The files in folders whose names do not end as a recording's does."""
-        self.columns: dict[str, dict[str, str]] = {}
-        """For each name from a table with a header, the cells of its first row by title."""
-        found: dict[tuple[object, ...], Listed] = {}
+        self.rows: dict[Source | Failure, Cells] = {}
+        """The manifest's row for each recording and failure that has one."""
+        found: list[Source] = []
         for given in inputs:
-            for listed in self._expand(given):
-                found.setdefault(listed[1:], listed)
-        self.recordings = list(found.values())
+            found += [given] if isinstance(given, Source) else self._expand(os.fspath(given))
+        self.recordings = list(dict.fromkeys(found))
 
-    def _expand(self, given: FilePath | Source) -> Iterator[Listed]:
-        if isinstance(given, Source):
-            yield _listed(given)
-            return
-        name, path = os.fspath(given), Path(given)
-        cells: dict[str, dict[str, str]] = {}
-        if os.path.isfile(path / "wav.scp") or path.name == "wav.scp":  # noqa: PTH113
+    def _expand(self, name: str) -> list[Source]:
+        path = Path(name)
+        # Unlike Path's methods, these do not raise for a name that is too long.
+        is_file, is_folder = os.path.isfile, os.path.isdir
+        if is_file(path / "wav.scp") or path.name == "wav.scp":
             kaldi = KaldiFolder(path if path.is_dir() else path.parent)
-            entries = [(key, lambda key=key: kaldi.source(key)) for key in kaldi.utterances]
-        elif os.path.isdir(name):  # noqa: PTH112
-            yield from self._walk(name, str(path.absolute()), set())
-            return
-        elif name.lower().endswith((*_TABLES, *_LISTS)) and os.path.isfile(name):  # noqa: PTH113
-            cells = _rows(path)
-            entries = [(text, lambda text=text: _in_list(text, path)) for text in cells]
+            found = [self._find(key, partial(kaldi.source, key)) for key in kaldi.utterances]
+        elif is_folder(name):
+            listing = list_folder(name)
+            self.failed += [Failure.of(*failure) for failure in listing.errors.items()]
+            self.passed_over += listing.unknown
+            return listing.recordings
+        elif name.lower().endswith((*_TABLES, *_LISTS)) and is_file(name):
+            found = [
+                self._find(
+                    text, partial(_in_manifest, text, words, path), f"{name}, line {line}: ", row
+                )
+                for line, text, words, row in _manifest_rows(path)
+            ]
         else:
-            entries = [(name, lambda key=name: Source.parse(key))]
-        for text, parse in entries:
-            try:
-                yield (listed := _listed(parse()))
-                known_as = listed.name
-            except InputError as error:
-                cause = InputError(f"{name}: {error}") if cells else error
-                self.failed.append(Failure.of(known_as := text, cause))
-            if cells.get(text):
-                self.columns.setdefault(known_as, cells[text])
+            found = [self._find(name, partial(Source.parse, name))]
+        return [source for source in found if source]
 
-    def _walk(self, name: str, folder: str, seen: set[str]) -> Iterator[Listed]:
-        """Go in sorted order through links, each folder once, and pass over hidden names."""
-        if (real := os.path.realpath(folder)) in seen:
-            return
-        seen.add(real)
+    def _find(
+        self, name: str, parse: Callable[[], Source], place: str = "", row: Cells | None = None
+    ) -> Source | None:
+        """Return the recording, or note why there is none."""
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError as error:
-            self.failed.append(Failure.of(name, InputError(f"{name}: {error.strerror}")))
-            return
-        prefix = name if name.endswith(("/", os.sep)) else name + os.sep
-        for entry in entries:
-            if entry.name.startswith((".", "__MACOSX")):
-                continue
-            suffix = entry.name[entry.name.rfind(".") :].lower()
-            if entry.is_dir():
-                yield from self._walk(prefix + entry.name, entry.path, seen)
-            elif suffix in AUDIO_SUFFIXES and entry.is_file():
-                yield Listed(prefix + entry.name, entry.path)
-            elif suffix in AUDIO_SUFFIXES:
-                cause = InputError(f"{prefix}{entry.name}: not a regular file, or a broken link")
-                self.failed.append(Failure.of(prefix + entry.name, cause))
-            elif suffix not in _NO_AUDIO:
-                self.passed_over.append(prefix + entry.name)
+            source = parse()
+            if row and self.rows.setdefault(source, row) != row:
+                raise InputError(
+                    f"{name}: another row names the same audio. Remove one, or give each its "
+                    "part in the columns start and end"
+                )
+        except InputError as error:
+            self.failed.append(failure := Failure.of(name, InputError(f"{place}{error}")))
+            self.rows[failure] = row or {}
+            return None
+        return source
 
 
-def _listed(source: Source) -> Listed:
-    return Listed(source.name, str(source.path), source.selectors)
-
-
-def _rows(manifest: Path) -> dict[str, dict[str, str]]:
-    """Return each name in a manifest, with the cells of its first row by title."""
+def _manifest_rows(manifest: Path) -> Iterable[tuple[int, str, str, Cells]]:
+    """Return each row's line, recording, word timings and cells."""
     if manifest.suffix.lower() in _LISTS:
-        return {line.strip(): {} for line in read_lines(manifest) if line.strip()}
-    table = read_table(manifest, known=_PATH_TITLES)
-    if (timed := table.find("start", "end", "offset")) is not None:
-        raise InputError(
-            f"{manifest}: the column {table.titles[timed]!r} would be ignored; "
-            "remove it, and select a part in the path, as in call.wav@12.5-40"
-        )
-    column = table.find(*_PATH_TITLES)
+        lines = enumerate(map(str.strip, read_lines(manifest)), 1)
+        return [(number, name, "", {}) for number, name in lines if name]
+    table = read_table(manifest, known=PATH_TITLES)
+    names = timed_names(table)
+    words = table.texts("words") if "words" in table else [""] * len(table)
     columns = {title: table.texts(place) for place, title in enumerate(table.titles) if title}
-    rows: dict[str, dict[str, str]] = {}
-    for row, text in enumerate(table.texts("path" if column is None else column)):
-        rows.setdefault(text, {title: cells[row] for title, cells in columns.items()})
-    return rows
+    rows = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+    return zip(table.lines, names, words, rows, strict=True)
 
 
-def _in_list(text: str, manifest: Path) -> Source:
+def _in_manifest(text: str, words: str, manifest: Path) -> Source:
     """Name a manifest's recording from the working folder, so that the name can be pasted."""
-    source = listed_source(text, manifest.parent)
-    return Source(os.path.join(os.path.dirname(manifest), text), source.path, source.selectors)  # noqa: PTH118, PTH120
+    name = os.path.join(os.path.dirname(manifest), text)  # noqa: PTH118, PTH120
+    source = replace(listed_source(text, manifest.parent), name=name)
+    return source.with_words(words, manifest.parent) if words else source

@@ -13,7 +13,9 @@ MANIFEST = "manifest.csv"
 
 
 @dataclass(frozen=True)
-class Archive:
+class Download:
+    """An archive on its makers' server."""
+
     url: str
     size_bytes: int
     """Exact if there is a checksum, and otherwise an estimate."""
@@ -33,12 +35,14 @@ class OpenCorpus:
     credit: str
     files: int
     """How many recordings or images a whole copy has."""
-    archives: tuple[Archive, ...] = ()
+    archives: tuple[Download, ...] = ()
     content_sha256: str = ""
     """For an archive that its host packs on demand: the hash of its recordings' sorted hashes."""
     selects_from: tuple[str, ...] = ()
     selects: str = ""
     """A regular expression that the selected files' paths match."""
+    page: str = ""
+    """Where people can find the archives, if their own addresses are known to change."""
 
 
 _OPENSLR = "https://www.openslr.org/resources"
@@ -48,7 +52,7 @@ _VCC2016 = ("CC BY 4.0", "Voice Conversion Challenge 2016 (Toda et al. 2016)")
 
 
 def _librispeech(part: str, speakers: int, files: int, size_bytes: int, sha256: str) -> OpenCorpus:
-    archive = Archive(f"{_OPENSLR}/12/{part}.tar.gz", size_bytes, sha256)
+    archive = Download(f"{_OPENSLR}/12/{part}.tar.gz", size_bytes, sha256)
     return OpenCorpus(f"{speakers:,} audiobook readers", *_LIBRISPEECH, files, (archive,))
 
 
@@ -85,7 +89,7 @@ CORPORA = {
         "AN4 (Carnegie Mellon University 1991)",
         files=1_078,
         archives=(
-            Archive(
+            Download(
                 "https://github.com/cmusphinx/an4/archive/"
                 "b567d132f43304e70a2b2eca6077f22255311812.tar.gz",
                 64_000_000,
@@ -99,7 +103,7 @@ CORPORA = {
         "speechocean762 (Zhang et al. 2021)",
         files=5_000,
         archives=(
-            Archive(
+            Download(
                 f"{_OPENSLR}/101/speechocean762.tar.gz",
                 520_810_923,
                 "876c34b828c2ebcc35ba2ff1ba5947d50e6b0162fc4a4af91db0942422b3bdd5",
@@ -111,9 +115,10 @@ CORPORA = {
         *_VCC2016,
         files=2_160,
         archives=(
-            Archive(f"{_DATASHARE}/vcc2016_training.zip", 150_000_000),
-            Archive(f"{_DATASHARE}/evaluation_all.zip", 50_000_000),
+            Download(f"{_DATASHARE}/vcc2016_training.zip", 150_000_000),
+            Download(f"{_DATASHARE}/evaluation_all.zip", 50_000_000),
         ),
+        page="https://datashare.ed.ac.uk/handle/10283/2211",
     ),
     "vcc2016-four": OpenCorpus(
         "4 of those voices, 125 sentences",
@@ -128,7 +133,7 @@ CORPORA = {
         "The ORL Database of Faces (AT&T Laboratories Cambridge)",
         files=400,
         archives=(
-            Archive(
+            Download(
                 "https://www.cl.cam.ac.uk/Research/DTG/attarchive/pub/data/att_faces.zip",
                 3_769_022,
                 "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec",

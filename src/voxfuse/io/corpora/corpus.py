@@ -1,6 +1,5 @@
 """Recordings with their speakers: a manifest, a folder per person, or a Kaldi folder."""
 
-import os
 import re
 import unicodedata
 import warnings
@@ -13,13 +12,15 @@ from typing import overload
 
 from voxfuse.errors import InputError, InputWarning
 from voxfuse.io.corpora.catalogue import corpus_path
+from voxfuse.io.corpora.folders import list_folder
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
+from voxfuse.io.corpora.manifests import PATH_TITLES, timed_names
 from voxfuse.io.scores.tables import Table, read_table
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, read_text
 
 _COLUMNS = {
-    "path": ("path", "file", "filename", "file_name", "filepath", "file_path", "audio", "wav"),
+    "path": PATH_TITLES,
     "speaker": ("speaker", "speaker_id", "spk", "spk_id", "client_id"),
     "session": ("session", "session_id"),
     "sex": ("sex", "gender"),
@@ -132,17 +133,12 @@ def some_names(names: Sequence[object]) -> str:
 
 def _from_manifest(path: Path) -> list[Entry]:
     table = read_table(path, known=[name for names in _COLUMNS.values() for name in names])
-    if (timed := table.find("start", "end", "offset")) is not None:
-        raise InputError(
-            f"{path}: the column {table.titles[timed]!r} would be ignored; "
-            "remove it, and select a part in the path, as in call.wav@12.5-40"
-        )
-    columns = manifest_columns(table, _COLUMNS)
+    _, *columns = manifest_columns(table, _COLUMNS)
     entries, faults = [], Faults()
     first_lines: dict[Source, int] = {}
     spellings: dict[str, str] = {}
-    for line, *cells in zip(table.lines, *columns, strict=True):
-        name, speaker, session, sex, condition, text, words, style, accent, imitates = cells
+    for line, name, *cells in zip(table.lines, timed_names(table), *columns, strict=True):
+        speaker, session, sex, condition, text, words, style, accent, imitates = cells
         with faults.at(line):
             source = listed_source(name, path.parent)
             if first_lines.setdefault(source, line) != line:
@@ -198,9 +194,8 @@ def _from_kaldi(folder: Path) -> list[Entry]:
 def _from_folders(folder: Path) -> list[Entry]:
     transcripts, sexes = cache(_librispeech_texts), cache(_librispeech_sexes)
     entries = []
-    for path, speaker, session in _speaker_files(folder):
-        source = Source(str(path), path.absolute())
-        chapter = source.path.parent
+    for source, speaker, session in _speaker_files(folder):
+        path, chapter = source.path, source.path.parent
         text = transcripts(chapter / f"{speaker}-{session}.trans.txt").get(path.stem, "")
         sex = sexes(chapter.parent.parent.parent / "SPEAKERS.TXT").get(speaker, "")
         entries.append(Entry(source, speaker, session, sex, text=text))
@@ -222,29 +217,6 @@ def _sex(label: str) -> str:
     return _SEXES.get(label.casefold(), label)
 
 
-AUDIO_SUFFIXES = frozenset(
-    {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka"}
-    | {".mkv", ".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".webm"}
-    | {".wma"}
-)
-_COMPANION_SUFFIXES = frozenset(
-    {".csv", ".ctm", ".eaf", ".html", ".json", ".lab", ".md", ".pdf", ".phn", ".rttm", ".srt"}
-    | {
-        ".textgrid",
-        ".toml",
-        ".tsv",
-        ".txt",
-        ".vtt",
-        ".wrd",
-        ".xml",
-        ".jpeg",
-        ".jpg",
-        ".pgm",
-        ".png",
-    }
-    | {".db", ".ini"}
-)
-_PAPERS = ("COPYING", "LICENCE", "LICENSE", "README")
 _NOT_A_SPEAKER = re.compile(
     r"librispeech|libritts|vox(celeb)?[12]?([-_].*)?|(train|dev|test|eval)(-(clean|other).*)?"
     r"|wave?s?(\d\d)?|aac|flac|audio|data|speakers|(fe)?male|dr[1-8]",
@@ -252,21 +224,24 @@ _NOT_A_SPEAKER = re.compile(
 )
 
 
-def _speaker_files(folder: Path) -> Iterator[tuple[Path, str, str]]:
-    """Yield each path with its speaker and session, below the outer folders of a download."""
-    paths = list(_audio_files(folder))
-    if not paths:
+def _speaker_files(folder: Path) -> Iterator[tuple[Source, str, str]]:
+    """Yield each recording with its speaker and session, below the outer folders of a download."""
+    listing = list_folder(folder)
+    sources = listing.complete()
+    if listing.unknown:
+        _warn_of_unknown(folder, listing.unknown)
+    if not sources:
         raise InputError(f"{folder}: holds no manifest.csv, no wav.scp and no audio files")
-    levels = [path.relative_to(folder).parts[:-1] for path in paths]
+    levels = [source.path.relative_to(folder.absolute()).parts[:-1] for source in sources]
     while _is_outer_level(levels):
         levels = [names[1:] for names in levels]
-    for path, names in zip(paths, levels, strict=True):
+    for source, names in zip(sources, levels, strict=True):
         if not 1 <= len(names) <= 2:
             raise InputError(
-                f"{path}: cannot tell whose speech this is. Lay the corpus out as speaker/file or "
-                "speaker/session/file, or list it in a manifest.csv with `path,speaker`"
+                f"{source}: cannot tell whose speech this is. Lay the corpus out as speaker/file "
+                "or speaker/session/file, or list it in a manifest.csv with `path,speaker`"
             )
-        yield path, names[0], "".join(names[1:])
+        yield source, names[0], "".join(names[1:])
 
 
 def _is_outer_level(levels: list[tuple[str, ...]]) -> bool:
@@ -277,30 +252,11 @@ def _is_outer_level(levels: list[tuple[str, ...]]) -> bool:
     return all(map(_NOT_A_SPEAKER.fullmatch, names)) or (len(names) == 1 and depth > 2)
 
 
-def _audio_files(folder: Path) -> Iterator[Path]:
-    """Walk in sorted order through links, each folder once, and pass over hidden names."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}")
-
-    seen: set[Path] = set()
-    unknown: list[Path] = []
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
-            if path.suffix.lower() in AUDIO_SUFFIXES:
-                yield path
-            elif path.suffix.lower() not in _COMPANION_SUFFIXES and path.name not in _PAPERS:
-                unknown.append(path.relative_to(folder))
-    if unknown:
-        kinds = Counter(path.suffix.lower() or "no suffix" for path in unknown)
-        counts = some_names([f"{kind}: {count:,}" for kind, count in kinds.most_common()])
-        message = (
-            f"{folder}: passed over {len(unknown):,} of its files for their suffix ({counts}), "
-            f"such as {unknown[0]}. If they are audio, list them in a manifest.csv"
-        )
-        warnings.warn(InputWarning(message), stacklevel=2)
+def _warn_of_unknown(folder: Path, names: list[str]) -> None:
+    kinds = Counter(Path(name).suffix.lower() or "no suffix" for name in names)
+    counts = some_names([f"{kind}: {count:,}" for kind, count in kinds.most_common()])
+    message = (
+        f"{folder}: passed over {len(names):,} of its files for their suffix ({counts}), such as "
+        f"{Path(names[0]).relative_to(folder)}. If they are audio, list them in a manifest.csv"
+    )
+    warnings.warn(InputWarning(message), stacklevel=2)

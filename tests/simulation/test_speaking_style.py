@@ -5,7 +5,8 @@ import soundfile
 import soxr
 
 from tests.signals import EXAMPLES
-from voxfuse.simulation.speaking_style import with_pitch
+from voxfuse.features.filterbank import Filterbank
+from voxfuse.simulation.speaking_style import random_whisper, with_pitch
 
 
 def praat_tracks(samples):
@@ -24,3 +25,16 @@ def test_praat_finds_the_pitch_and_the_formants_moved_apart(factor, formant_fact
     assert len(moved) == len(samples)
     ratios = np.nanmedian(praat_tracks(moved) / praat_tracks(samples), axis=1)
     assert ratios == pytest.approx([factor, formant_factor], rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_praat_finds_the_pitch_gone_from_a_whisper_whose_envelope_stays(seed):
+    samples = soxr.resample(*soundfile.read(EXAMPLES / "john-1.flac", dtype="float32"), 16_000)
+    whispered = random_whisper(samples, np.random.default_rng(seed))
+    assert (len(whispered), whispered.dtype) == (len(samples), np.float32)
+    # Praat may take a narrow first formant for a high pitch, as it does in a real whisper.
+    before, after = praat_tracks(samples)[0], praat_tracks(whispered)[0]
+    assert (np.abs(np.log2(after / before)) < 0.5)[~np.isnan(before)].mean() < 0.02
+    envelopes = [Filterbank(bands=16).of(one)[:, 4:12] for one in (samples, whispered)]
+    shapes = [one - one.mean(axis=0) - one.mean(axis=1, keepdims=True) for one in envelopes]
+    assert np.corrcoef(*(shape.ravel() for shape in shapes))[0, 1] > 0.6

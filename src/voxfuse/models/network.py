@@ -95,7 +95,8 @@ class SpeakerNetwork(nn.Module):
         planes = normalised.transpose(1, 2).unsqueeze(1)
         local = self.flatten(self.front(planes).flatten(1, 2))
         frames = self.expand(torch.cat([local, self.blocks(local)], dim=1))
-        weighted = frames * self.attention(frames).softmax(dim=2)
+        # The variance is a difference of sums, which bfloat16 would round away.
+        weighted = frames * self.attention(frames).softmax(dim=2, dtype=torch.float32)
         mean = weighted.sum(dim=2)
         deviation = ((weighted * frames).sum(dim=2) - mean * mean).clamp(min=1e-4).sqrt()
         return self.embed(torch.cat([mean, deviation], dim=1))

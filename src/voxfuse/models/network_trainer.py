@@ -20,7 +20,7 @@ _DECAY_SHARE = 0.6
 class _Muon(torch.optim.Optimizer):
     """Momentum whose update is orthogonalised per layer (Jordan et al., "Muon").
 
-    torch's own takes no convolution kernels and works in bfloat16, which most CPUs lack.
+    torch's own takes no convolution kernels and works in bfloat16 even on a CPU that lacks it.
     """
 
     def __init__(self, parameters: Iterable[Tensor], *, lr: float, weight_decay: float) -> None:
@@ -51,15 +51,18 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 class NetworkTrainer:
-    """Holds the network and its optimisers, on a GPU if there is one.
+    """Holds the network and its optimisers: on a GPU if there is one, and in bfloat16 if it can.
 
     A step depends only on the seed, the state and the batch, so a resumed run repeats an
     unbroken one.
     """
 
-    def __init__(self, *, labelled: int, taught: Floats, steps: int, seed: int) -> None:
+    def __init__(
+        self, *, labelled: int, taught: Floats, steps: int, seed: int, lr: float = 0.003
+    ) -> None:
         torch.manual_seed(seed)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.bfloat16 = _has_bfloat16(self.device)
         self.steps, self.seed, self.done = steps, seed, 0
         self.network = SpeakerNetwork().to(self.device)
         self.network.front.to(memory_format=torch.channels_last)
@@ -67,8 +70,8 @@ class NetworkTrainer:
         matrices = [weights for weights in self.network.parameters() if weights.ndim > 1]
         vectors = [weights for weights in self.network.parameters() if weights.ndim == 1]
         self.optimisers = (
-            _Muon(matrices, lr=0.003, weight_decay=0.1),
-            torch.optim.AdamW([*vectors, *self.loss.parameters()], lr=0.002, weight_decay=0.0),
+            _Muon(matrices, lr=lr, weight_decay=0.1),
+            torch.optim.AdamW([*vectors, *self.loss.parameters()], lr=lr / 1.5, weight_decay=0.0),
         )
 
     def start_from(self, model: bytes, log_energies: Floats, centres: Floats) -> None:
@@ -82,16 +85,16 @@ class NetworkTrainer:
         left = 1 - self.done / self.steps
         pace = min((self.done + 1) / _WARM_UP_STEPS, 1, left / _DECAY_SHARE)
         batch = self.network.normalise(torch.from_numpy(log_energies).to(self.device))
-        loss = self.loss(
-            self.network.encode(_masked(batch)),
-            torch.from_numpy(classes).to(self.device),
-            _MARGIN * min(1, (1 - left) / _MARGIN_SHARE),
-        )
+        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
+            embeddings = self.network.encode(_masked(batch))
+        margin = _MARGIN * min(1, (1 - left) / _MARGIN_SHARE)
+        loss = self.loss(embeddings.float(), torch.from_numpy(classes).to(self.device), margin)
         loss.backward()
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * pace
-            optimiser.step()
-            optimiser.zero_grad()
+        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * pace
+                optimiser.step()
+                optimiser.zero_grad()
         self.done += 1
         return loss.item()
 
@@ -126,6 +129,13 @@ class NetworkTrainer:
                 dynamo=False,
             )
         return file.getvalue()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Return whether the device has instructions for it. Emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def _masked(batch: Tensor) -> Tensor:

@@ -143,7 +143,13 @@ def random_wideband(samples: Floats, random: Random, voices: Sequence[Floats] = 
     return samples
 
 
-def random_line(samples: Floats, random: Random, voices: Sequence[Floats] = ()) -> Floats:
+def random_line(
+    samples: Floats,
+    random: Random,
+    voices: Sequence[Floats] = (),
+    *,
+    snr_db: Decibels | None = None,
+) -> Floats:
     """Return the speech as some handset, telephone line and codec might have carried it."""
     if random.random() < 0.25:
         samples = _random_room(samples, random)
@@ -154,8 +160,17 @@ def random_line(samples: Floats, random: Random, voices: Sequence[Floats] = ()) 
         return handset(hertz) * limits(hertz)
 
     noise = filtered(_background(len(samples), random, voices), line)
-    samples = with_noise(filtered(samples, line), noise, snr_db=random.triangular(6, 14, 38))
+    snr_db = random.triangular(6, 14, 38) if snr_db is None else snr_db
+    samples = with_noise(filtered(samples, line), noise, snr_db=snr_db)
     return coded(samples, random.choice(list(_LINE_CODECS), p=list(_LINE_CODECS.values())))
+
+
+def random_speakerphone(samples: Floats, random: Random, voices: Sequence[Floats] = ()) -> Floats:
+    """Return the speech as a recorder might have caught it from a loudspeaker, after a line."""
+    rt60_s, direct_db = random.uniform(0.2, 0.8), random.uniform(-3, 10)
+    line = random_line(samples, random, voices, snr_db=random.uniform(20, 45))
+    heard = in_room(line, random, rt60_s=rt60_s, direct_db=direct_db)
+    return with_noise(heard, coloured_noise(len(heard), random), snr_db=random.uniform(20, 60))
 
 
 def shared_setup(

@@ -1,4 +1,4 @@
-"""A simulated change of speaking style, from subdued to agitated.
+"""Simulated changes of speaking style: from subdued to agitated, and whisper.
 
 An aroused speaker has a higher and wider-ranging pitch, a flatter spectrum and slightly higher
 formants (Scherer, "Vocal communication of emotion: a review of research paradigms"). The pitch is
@@ -8,6 +8,7 @@ processing techniques for text-to-speech synthesis using diphones").
 
 import numpy as np
 import soxr
+from scipy import fft
 
 from voxfuse.features.phonetics.pitch import Pitch
 from voxfuse.features.phonetics.pulses import Pulses
@@ -18,6 +19,7 @@ from voxfuse.types import Floats
 
 _PULSES = Pulses(pitch=Pitch(floor_hz=63, step_s=0.01))
 _UNVOICED_STEP = ANALYSIS_RATE // 200
+_WHISPER_FRAME = 512
 
 
 def with_pitch(
@@ -48,6 +50,42 @@ def with_pitch(
         moved[target + offsets] += source[origin + offsets] * np.hanning(len(offsets))
         position += step
     return moved[margin:-margin]
+
+
+def random_whisper(samples: Floats, random: channels.Random) -> Floats:
+    """Return the speech with noise in place of its glottal source.
+
+    Each frame's linear prediction envelope shapes the noise. A whisper also has little energy in
+    the lowest few hundred hertz, a flatter spectrum, and slightly higher formants.
+    """
+    size, hop = _WHISPER_FRAME, _WHISPER_FRAME // 4
+    window = np.hanning(size).astype(np.float32)
+
+    def spectra(signal: Floats) -> Floats:
+        frames = np.lib.stride_tricks.sliding_window_view(np.pad(signal, size), size)[::hop]
+        return fft.rfft(frames * window)
+
+    hertz = fft.rfftfreq(size, 1 / ANALYSIS_RATE)
+    tilt = (1 + (hertz / 300) ** 2) ** random.uniform(0.3, 1)
+    powers = np.abs(spectra(samples)) ** 2
+    lags = fft.irfft(powers * tilt)[:, : random.integers(15, 23)]
+    lags[:, 0] = 1.0001 * lags[:, 0] + 1e-12
+    orders = np.arange(lags.shape[1])
+    unit = np.eye(len(orders), 1)
+    predictors = np.linalg.solve(lags[:, np.abs(orders[:, None] - orders)], unit)[..., 0]
+    turns = np.outer(orders, hertz / random.uniform(1, 1.06)) / ANALYSIS_RATE
+    envelopes = np.sqrt(predictors[:, :1]) / np.abs(predictors @ np.exp(-2j * np.pi * turns))
+    envelopes /= np.sqrt(1 + (random.uniform(150, 500) / (hertz + 1)) ** 4)
+    # The new slope weakens the vowels. This gives back some or all of their level.
+    lost = powers.sum(axis=1, keepdims=True) / np.square(envelopes).sum(axis=1, keepdims=True)
+    envelopes *= lost ** random.uniform(0.3, 0.5)
+    noise = spectra(random.standard_normal(len(samples), np.float32))
+    frames = fft.irfft(noise * envelopes.astype(np.float32)) * window
+    joined = sum(
+        np.pad(frames[first::4].ravel(), (first * hop, size))[size : size + len(samples)]
+        for first in range(4)
+    )
+    return joined * (samples.std() / (np.std(joined) + 1e-12))
 
 
 def random_style(samples: Floats, random: channels.Random) -> Floats:

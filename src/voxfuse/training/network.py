@@ -24,7 +24,7 @@ from voxfuse.training.augmentation import read_sounds
 from voxfuse.training.network_batches import LEAST_LABELLED_S, Batches, Voice, speech_samples
 from voxfuse.training.plan import session_hash
 from voxfuse.training.synthetic_voices import synthetic_voices
-from voxfuse.types import Floats, Progress, no_progress
+from voxfuse.types import Floats, Progress, Seconds, no_progress
 
 _LEAST_TAUGHT_S, _SOUND_S = 1.0, 1800.0
 _EASY_SHARE = 0.4
@@ -36,6 +36,9 @@ _CHECKPOINT_EVERY_S = 120
 class NetworkTraining(Settings):
     steps: int = Field(default=6000, ge=1)
     batch_size: int = Field(default=64, ge=2)
+    excerpt_s: Seconds = Field(default=1.44, ge=0.5, le=10)
+    """The mean length of an example."""
+    learning_rate: float = Field(default=0.003, gt=0, le=0.1)
     seed: int = Field(default=0, ge=0)
     sounds: tuple[Path, ...] = ()
     """Folders with a folder for each kind of noise or music."""
@@ -102,17 +105,23 @@ def train_network(
 
     seed, steps = settings.seed, settings.steps
     easy_steps = 0 if parent else round(_EASY_SHARE * steps)
-    batches = Batches(voices, sounds, size=settings.batch_size, easy_steps=easy_steps, seed=seed)
+    size, excerpt_s = settings.batch_size, settings.excerpt_s
+    batches = Batches(
+        voices, sounds, size=size, excerpt_s=excerpt_s, easy_steps=easy_steps, seed=seed
+    )
     taught = np.empty((len(batches.classes), 0), np.float32)
     if teacher:
         taught = teacher.class_vectors(batches.clean_windows, len(batches.classes), progress)
-    trainer = NetworkTrainer(labelled=batches.labelled, taught=taught, steps=steps, seed=seed)
+    trainer = NetworkTrainer(
+        labelled=batches.labelled, taught=taught, steps=steps, seed=seed, lr=settings.learning_rate
+    )
     if state.exists():
         trainer.resume(state.read_bytes())
     elif parent:
-        trainer.start_from(parent.model, batches.batch(0)[0], _class_centres(parent, batches))
+        typical = batches.degraded(0)[0].astype(np.float32)
+        trainer.start_from(parent.model, typical, _class_centres(parent, batches))
     resumed_from, saved = trainer.done, -np.inf
-    for batch in batches.stream(range(trainer.done, steps), threads=max(1, worker_count(jobs) - 1)):
+    for batch in batches.stream(trainer.done, steps, threads=worker_count(jobs)):
         trainer.step(*batch)
         if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
             _write(state, trainer.checkpoint())

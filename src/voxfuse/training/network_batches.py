@@ -1,6 +1,5 @@
 """Random, degraded excerpts of a corpus, to train the speaker network on."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,14 +14,26 @@ from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.simulation import channels
 from voxfuse.simulation.processing import random_processing
+from voxfuse.simulation.speaking_style import random_whisper
 from voxfuse.training.augmentation import within
 from voxfuse.types import Floats, Ints, Seconds
 
 SPEEDS = (0.89, 1.0, 1.12)
 """Playing speech faster moves its pitch and formants, so each speed counts as another speaker."""
-_WIDEBAND_SHARE, _LINE_SHARE = 0.42, 0.35
-_LENGTHS = (112, 144, 176)
-_SMALL_ROOM_SHARE, _SOUND_SHARE = 0.4, 0.3
+_CHANNELS = {
+    None: 0.22,
+    channels.random_wideband: 0.39,
+    channels.random_line: 0.31,
+    channels.random_speakerphone: 0.08,
+}
+"""The share of the excerpts that passes through each channel."""
+_WHISPER_SHARE = 0.06
+_SMALL_ROOM_SHARE = 0.4
+_SOUND_SHARE = 0.3
+_CROPS = (7 / 9, 1.0, 11 / 9)
+"""The lengths of the examples, relative to their mean."""
+_ROUND_STEPS = 4000
+_PASSES = 4
 LEAST_LABELLED_S = 8.0
 """A speaker with less speech would be learnt by heart, so they serve only to match a teacher."""
 
@@ -54,11 +65,15 @@ def speech_samples(source: Source) -> Floats:
 
 
 class Batches:
-    """Makes the batches. Each depends only on the speech, the seed and its step.
+    """Makes the batches. Each depends only on the speech, the settings and its step.
 
-    No excerpt serves twice. A class's centre follows its last few examples, so a repeat would
-    reward the network for remembering the noise and the channel. The first `labelled` classes
-    are speakers at each speed; the others are voices with too little speech to be one.
+    Degrading an excerpt costs more than learning from it. So training goes in rounds, each of
+    which degrades many excerpts and then passes over them several times, with another crop and
+    other processing. A round is long, because a class's centre follows its last few examples, and
+    an early repeat would reward the network for remembering the noise and the channel.
+
+    The first `labelled` classes are speakers at each speed; the others are voices with too little
+    speech to be one.
     """
 
     def __init__(
@@ -67,11 +82,13 @@ class Batches:
         sounds: Sequence[Floats],
         *,
         size: int,
+        excerpt_s: Seconds,
         easy_steps: int,
         seed: int,
     ) -> None:
         self.voices, self.sounds = [voice.speech for voice in voices], sounds
         self.size, self.easy_steps, self.seed = size, easy_steps, seed
+        self.frames = round(excerpt_s / Filterbank().step_s)
         labelled = [voice for voice in voices if voice.seconds >= LEAST_LABELLED_S]
         self.labelled = len(labelled) * len(SPEEDS)
         self.classes = [(voice, speed) for voice in labelled for speed in SPEEDS]
@@ -82,23 +99,48 @@ class Batches:
         )
         self.chances = weights / weights.sum()
 
-    def batch(self, step: int) -> tuple[Floats, Ints]:
-        """Return (size, frames, bands) log mel energies, and the class of each example."""
+    def stream(self, first: int, steps: int, *, threads: int) -> Iterator[tuple[Floats, Ints]]:
+        """From step `first` on, yield (size, frames, bands) log mel energies and their classes."""
+        for start in range(first - first % _ROUND_STEPS, steps, _ROUND_STEPS):
+            stop = min(start + _ROUND_STEPS, steps)
+            per_pass = -(-(stop - start) // _PASSES)
+            with ThreadPoolExecutor(threads) as pool:
+                made = pool.map(self.degraded, range(start, start + per_pass))
+                excerpts, classes = map(np.concatenate, zip(*made, strict=True))
+            random = np.random.default_rng([self.seed, start, _PASSES])
+            order = np.concatenate([random.permutation(len(classes)) for _ in range(_PASSES)])
+            for step in range(max(first, start), stop):
+                rows = order.reshape(-1, self.size)[step - start]
+                yield self._cropped(excerpts[rows], step), classes[rows]
+
+    def degraded(self, step: int) -> tuple[Floats, Ints]:
+        """Return the half-precision energies of `size` excerpts, and their classes."""
         random = np.random.default_rng([self.seed, step])
-        count = 400 + 160 * (random.choice(_LENGTHS) - 1)
+        count = 400 + 160 * (round(self.frames * max(_CROPS)) - 1)
         classes = random.choice(len(self.classes), self.size, p=self.chances)
         bank, harder, examples = Filterbank(), step >= self.easy_steps, []
         for voice, speed in (self.classes[number] for number in classes):
             samples = _excerpt(voice.speech, speed, count, random)
+            if harder and random.random() < _WHISPER_SHARE:
+                samples = random_whisper(samples, random)
             if harder and random.random() < _SMALL_ROOM_SHARE:
                 rt60_s, direct_db = 0.03 * 10 ** random.uniform(0, 1.1), random.uniform(-6, 8)
                 samples = channels.in_room(samples, random, rt60_s=rt60_s, direct_db=direct_db)
             if self.sounds and random.random() < _SOUND_SHARE:
                 sound = channels.recorded_noise(count, self.sounds, random)
                 samples = channels.with_noise(samples, sound, snr_db=random.uniform(4, 22))
-            energies = bank.of(self._degraded(samples, random))
-            examples.append(random_processing(energies, random) if harder else energies)
-        return np.stack(examples), classes
+            channel = list(_CHANNELS)[random.choice(len(_CHANNELS), p=list(_CHANNELS.values()))]
+            examples.append(bank.of(channel(samples, random, self.voices) if channel else samples))
+        return np.array(examples, np.float16), classes
+
+    def _cropped(self, excerpts: Floats, step: int) -> Floats:
+        random = np.random.default_rng([self.seed, step, 1])
+        frames = round(self.frames * random.choice(_CROPS))
+        starts = random.integers(excerpts.shape[1] - frames + 1, size=len(excerpts))
+        crops = excerpts[np.arange(len(excerpts))[:, None], starts[:, None] + np.arange(frames)]
+        if step < self.easy_steps:
+            return crops.astype(np.float32)
+        return np.array([random_processing(crop, random) for crop in crops.astype(np.float32)])
 
     def clean_windows(self, number: int, count: int) -> Floats:
         """Return up to three rows of `count` samples, spread over the speech of a class."""
@@ -108,23 +150,6 @@ class Batches:
         starts = np.linspace(0, len(voice.speech), rows, endpoint=False, dtype=int)
         windows = voice.speech.take(starts + np.arange(needed)[:, None], mode="wrap")
         return soxr.resample(windows, ANALYSIS_RATE * speed, ANALYSIS_RATE, "MQ")[:count].T
-
-    def stream(self, steps: range, *, threads: int) -> Iterator[tuple[Floats, Ints]]:
-        """Yield the batches of these steps, making the next ones meanwhile."""
-        with ThreadPoolExecutor(threads) as pool:
-            ahead = deque(pool.submit(self.batch, step) for step in steps[: 2 * threads])
-            for step in steps[2 * threads :]:
-                ahead.append(pool.submit(self.batch, step))
-                yield ahead.popleft().result()
-            yield from (future.result() for future in ahead)
-
-    def _degraded(self, samples: Floats, random: channels.Random) -> Floats:
-        draw = random.random()
-        if draw < _WIDEBAND_SHARE:
-            return channels.random_wideband(samples, random, self.voices)
-        if draw < _WIDEBAND_SHARE + _LINE_SHARE:
-            return channels.random_line(samples, random, self.voices)
-        return samples
 
 
 def _excerpt(voice: Floats, speed: float, count: int, random: channels.Random) -> Floats:

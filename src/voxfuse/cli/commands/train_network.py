@@ -37,6 +37,8 @@ def train_network(
     ] = None,
     steps: Annotated[int, typer.Option(help="Batches to train on.")] = 6000,
     batch_size: Annotated[int, typer.Option(help="Examples in a batch.")] = 64,
+    excerpt_s: Annotated[float, typer.Option(help="The mean length of an example.")] = 1.44,
+    learning_rate: Annotated[float, typer.Option(help="Lower it for a last, short stage.")] = 0.003,
     seed: Annotated[int, typer.Option(help="Decides the first weights and every example.")] = 0,
     credit: Credit = "",
     force: Force = False,
@@ -49,6 +51,7 @@ def train_network(
     from voxfuse.training import network
 
     values = {"steps": steps, "batch_size": batch_size, "seed": seed}
+    values |= {"excerpt_s": excerpt_s, "learning_rate": learning_rate}
     inputs = {"sounds": sounds or (), "teacher": teacher, "start_from": start_from}
     settings = network.NetworkTraining.checked(values | inputs, source="options")
     weights = weight or [1.0] * len(corpora)

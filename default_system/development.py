@@ -1,0 +1,82 @@
+"""The speech on which the default system's settings are chosen. No network has learnt from it.
+
+README.md lists the repositories, which lie in `CLONES/OWNER/NAME`.
+"""
+
+import csv
+import zipfile
+
+from voxfuse.io.corpora.corpus import Corpus, Entry
+from voxfuse.io.source import Source
+
+# The speakers of speechocean762 who are neither in the network nor in the panel.
+ADULTS = """0461 0482 1033 1037 1407 2112 2168 2208 2242 2430 2488 2538 2799 2897 9610 9612 9617
+9618 9635 9643"""
+CHILDREN = """0005 0026 0053 0056 0075 0104 0145 1044 1197 1418 1435 1447 2179 3020 3046 3068 3088
+3423 3837 5218 5408 5418 5551 6048 6401 6912 8057 9034 9556"""
+
+
+def _entry(path, speaker, sex, **labels):
+    return Entry(Source(str(path), path), speaker, sex=sex[0].upper(), **labels)
+
+
+def _librispeech(clones):
+    for copy in ("Marcotabordaa/AUDIO_PYTORCH", "ASR-research/benchmarks/data"):
+        lines = (clones / copy / "LibriSpeech/SPEAKERS.TXT").read_text().splitlines()
+        sexes = dict(map(str.strip, line.split("|")[:2]) for line in lines if line[0] != ";")
+        for path in sorted((clones / copy).glob("LibriSpeech/dev-*/*/*/*.flac")):
+            speaker, chapter, _ = path.stem.split("-")
+            yield _entry(path, speaker, sexes[speaker], session=chapter)
+
+
+def _an4(clones):
+    for path in sorted(clones.glob("cmusphinx/an4/wav/*/*/*.wav")):
+        yield _entry(path, path.parent.name, path.parent.name)
+
+
+def _speechocean(clones, speakers):
+    root = clones / "jimbozhang/speechocean762"
+    sexes = dict(
+        line.split() for table in root.glob("*/spk2gender") for line in table.open() if line.strip()
+    )
+    for speaker in speakers.split():
+        for path in sorted(root.glob(f"WAVE/SPEAKER{speaker}/*.WAV")):
+            yield _entry(path, speaker, sexes[speaker])
+
+
+def _indonesian(clones):
+    folder = clones / "s-sakti/data_indsp_digit_cdsr/unpacked"
+    if not folder.exists():
+        for archive in clones.glob("s-sakti/data_indsp_digit_cdsr/speech/*/*.zip"):
+            zipfile.ZipFile(archive).extractall(folder)
+    for path in sorted(folder.glob("*.wav")):
+        yield _entry(path, path.stem[:3], path.stem)
+
+
+def _amharic(clones):
+    for path in sorted(clones.glob("Ethio2021/ASED_V1/*/*-*-*-0[12]-??.wav")):
+        emotion, text, _, sex, speaker = path.stem.split("-")
+        sex = "F" if sex == "01" else "M"
+        yield _entry(path, sex + speaker, sex, style=emotion[0], text=text)
+
+
+def _polish(clones):
+    root = clones / "amu-cai/nEMO"
+    with (root / "data.tsv").open(encoding="utf-8", newline="") as table:
+        for row in csv.DictReader(table, delimiter="\t"):
+            path, speaker = root / "samples" / row["file_id"], row["speaker_id"].strip()
+            yield _entry(path, speaker, row["gender"], style=row["emotion"], text=row["raw_text"])
+
+
+def development_corpora(clones):
+    """Return the corpora by name. LibriSpeech still has the 14 readers who trained the network."""
+    entries = {
+        "librispeech": _librispeech(clones),
+        "an4": _an4(clones),
+        "speechocean762-adults": _speechocean(clones, ADULTS),
+        "speechocean762-children": _speechocean(clones, CHILDREN),
+        "indonesian-digits": _indonesian(clones),
+        "amharic-emotions": _amharic(clones),
+        "polish-emotions": _polish(clones),
+    }
+    return {name: Corpus(name, tuple(listed)) for name, listed in entries.items()}

@@ -46,6 +46,7 @@ def reduced(cue, highest=2.64):
     fusion = replace(
         full.fusion,
         cues=recipe.cues,
+        weighted=(cue,),
         fused=full.fusion.alone[cue],
         alone={cue: full.fusion.alone[cue]},
         bounds=(full.fusion.bounds[0], highest),

@@ -190,6 +190,7 @@ def test_targets_cross_sessions_and_impostors_share_the_sex_corpus_and_shared_se
         ('[matchers.a]\nkind = "profile"\n[cues]\na = "a.score"', "prosody or voice_quality"),
         ('[matchers.a]\nkind = "gmm-ubm"\n[cues]\na = "b.score"', "no matcher 'b'"),
         ('[matchers."../a"]\nkind = "gmm-ubm"\n[cues]\na = "a.score"', "should match pattern"),
+        ('unweighted = ["a"]\n[matchers.a]\nkind = "gmm-ubm"\n[cues]\na = "a.score"', "not all"),
     ],
 )
 def test_a_bad_recipe_is_named_with_the_cause(text, cause, tmp_path):

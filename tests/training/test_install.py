@@ -45,7 +45,9 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     assert "Panayotov" in (system_folder("campplus") / "card.md").read_text("utf-8")
     shutil.rmtree("data/corpora")
     whole = [f"{path}@one-voice" for path in PAIR]  # The stand-in network cannot count voices.
-    assert "pretrained" in cli("compare", *whole, "--json").json["cues"]
+    first, *others = cli("compare", *whole, "--json").json["cues"].items()
+    assert (first[0], first[1]["contribution"] != 0) == ("pretrained", True)
+    assert [(cue["contribution"], cue["score"] > 0) for _, cue in others] == [(0, True)] * 4
     assert "pretrained" not in cli("compare", *PAIR, "--system", "default", "--json").json["cues"]
     assert (
         cli("verify", "john", PAIR[1], "--store", "old.db", "--no-remember", "--json").out == before

@@ -86,6 +86,8 @@ class Fusion:
     """The calibration of all cues together and of each alone, with its bounds and coverage."""
 
     cues: Mapping[str, str | FusionTree]
+    weighted: tuple[str, ...]
+    """The cues that `fused` takes. The others are only shown."""
     fused: Calibrator
     alone: Mapping[str, Calibrator]
     bounds: tuple[float, float]
@@ -102,7 +104,7 @@ class Fusion:
             name: columns[cue] if isinstance(cue, str) else cue.apply(columns)
             for name, cue in self.cues.items()
         }
-        matrix = np.column_stack(list(scores.values()))
+        matrix = np.column_stack([scores[name] for name in self.weighted])
         # Without any cue there is no evidence, whatever the condition suggests.
         shrinkage = shrinkage * ~np.isnan(matrix).all(axis=1)
         contributions, offset = self.fused.apply(matrix, terms)
@@ -125,7 +127,8 @@ class Fusion:
             voice_log10_lr=unbounded.clip(*self.bounds),
             alone={name: final(values).clip(*self.bounds) for name, values in alone.items()},
             unbounded_alone={name: final(values) for name, values in alone.items()},
-            contributions=dict(zip(scores, map(final, contributions.T), strict=True)),
+            contributions=dict.fromkeys(scores, np.zeros(len(offset)))
+            | dict(zip(self.weighted, map(final, contributions.T), strict=True)),
             offset=final(offset),
             reasons={name: reasons[own[0]] for name, own in leaves.items() if own[0] in reasons},
         )

@@ -63,6 +63,8 @@ class Recipe(Settings):
     """The cohort normalisation of each matcher that has one."""
     cues: dict[Name, str | Node] = Field(min_length=1)
     """The children of the calibrated root: a column, `MATCHER.COLUMN`, or a tree of columns."""
+    unweighted: tuple[Name, ...] = ()
+    """The cues that are shown, each with its own ratio, but add nothing to the result."""
     search: Name | None = None
     """The matcher whose vectors shortlist speakers. Training picks the best network."""
     min_speech_s: Seconds = Field(default=0.6, ge=0.5)
@@ -76,16 +78,17 @@ class Recipe(Settings):
         for name in self.cues:
             if name in _TAKEN or name.startswith(UNBOUNDED):
                 raise ValueError(f"a cue cannot be called {name!r}, as a score table's column is")
+        if not set(self.unweighted) < self.cues.keys():
+            raise ValueError(f"unweighted: name some, but not all, of {', '.join(self.cues)}")
         if self.search and self.search not in self.searchable:
             raise ValueError(f"search: {self.search!r} is no embedding or supervector matcher")
         return self
 
     @model_serializer(mode="wrap")
     def _as_stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Leave out the default segmenter, so that format 3 and its fingerprints stay the same."""
-        return {
-            key: one for key, one in dump(self).items() if (key, one) != ("segmenter", "windows")
-        }
+        """Leave out what format 3 implies, so that its systems keep their fingerprints."""
+        implied = {"segmenter": self.segmenter == "windows", "unweighted": not self.unweighted}
+        return {key: one for key, one in dump(self).items() if not implied.get(key)}
 
     def _matcher_patterns(self) -> dict[str, list[str]]:
         return {
@@ -101,6 +104,11 @@ class Recipe(Settings):
             cue: [name for name in self.matchers if any(fnmatchcase(name, one) for one in patterns)]
             for cue, patterns in self._matcher_patterns().items()
         }
+
+    @property
+    def weighted(self) -> tuple[str, ...]:
+        """The cues that the ratio rests on."""
+        return tuple(name for name in self.cues if name not in self.unweighted)
 
     @property
     def searchable(self) -> list[str]:

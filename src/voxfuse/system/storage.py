@@ -34,8 +34,9 @@ from voxfuse.system.registry import INDEX, system_folder
 from voxfuse.system.scorer import Scorer
 from voxfuse.types import Arrays
 
-FORMAT_VERSION = 3
-"""Formats 1, and 2 with faces, name no speech detector: they use the energy detector."""
+FORMAT_VERSION = 4
+"""Formats 1, and 2 with faces, name no speech detector: they use the energy detector. Format 4
+adds `segmenter` and `unweighted` to the recipe."""
 _FRONT = "front.safetensors"
 _BACK = "back.safetensors"
 _CARD = "card.json"
@@ -199,9 +200,8 @@ def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts
         for name, cue in recipe.cues.items()
     }
     alone = {name: Calibrator(**under(f"alone/{name}", backend_params)) for name in cues}
-    fusion = Fusion(
-        cues, Calibrator(**under("fused", backend_params)), alone, index.bounds, index.coverage
-    )
+    fused = Calibrator(**under("fused", backend_params))
+    fusion = Fusion(cues, recipe.weighted, fused, alone, index.bounds, index.coverage)
     faces = None
     if index.faces:
         faces = FaceCue.from_arrays(safetensors.numpy.load(read(_FACES)), index.faces)

@@ -136,15 +136,17 @@ def fit_fusion(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Cali
     for done, name in enumerate(scores, 1):
         alone[name] = _cross_validated(held_out, {name: scores[name]}, fit)
         progress("Calibrating", done, len(scores))
-    fused = _cross_validated(held_out, scores, fit)
+    weighted = {name: scores[name] for name in recipe.weighted}
+    fused = _cross_validated(held_out, weighted, fit)
     bounds, without = elub(fused, table.is_target, independent=session_pairs(held_out)), {}
     for done, name in enumerate(scores, 1):
-        others = {other: values for other, values in scores.items() if other != name}
+        others = {other: values for other, values in weighted.items() if other != name}
         ratios = _cross_validated(held_out, others, fit) if others else np.zeros(len(table))
         without[name] = ratios.clip(*bounds)
         progress("Leaving out each cue", done, len(scores))
     singly = {name: fitted(name) for name in scores}
-    fusion = Fusion(cues, fitted(*scores), singly, bounds, Coverage.of(held_out.outlier_scores))
+    coverage = Coverage.of(held_out.outlier_scores)
+    fusion = Fusion(cues, recipe.weighted, fitted(*weighted), singly, bounds, coverage)
     return Calibration(fusion, scores, fused.clip(*bounds), alone, without)
 
 

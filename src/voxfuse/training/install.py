@@ -2,10 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from voxfuse.errors import InputError
-from voxfuse.fusion.calibration import Calibrator
 from voxfuse.io.corpora.catalogue import CORPORA
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
@@ -23,7 +20,6 @@ CORPUS = "librispeech-dev"
 _TRAINING = TrainingSettings(max_speakers=80, max_files=4, trials=40_000, unfamiliar_share=0.65)
 """The default has 40% of its trials from unfamiliar corpora, and shifts 40% of the rest too."""
 _RECIPE_PARTS = ("matchers", "cohorts", "cues")
-_NO_WEIGHT = -100.0
 
 
 def install_system(
@@ -82,13 +78,9 @@ def _with_network(
         {**new.scorer.matchers, **parent.scorer.matchers},
         {**new.scorer.cohorts, **parent.scorer.cohorts},
     )
-    fused, unweighted = new.fusion.fused, np.zeros_like(parent.fusion.fused.log_weights)
-    unweighted[:, 0] = _NO_WEIGHT
-    neutral = np.vstack([fused.neutral, parent.fusion.fused.neutral])
     fusion = replace(
         new.fusion,
         cues={**new.fusion.cues, **parent.fusion.cues},
-        fused=Calibrator(neutral, np.vstack([fused.log_weights, unweighted]), fused.bias),
         alone={**new.fusion.alone, **parent.fusion.alone},
         coverage=parent.fusion.coverage,
     )
@@ -96,7 +88,8 @@ def _with_network(
         f"The ratio rests on `{PRETRAINED}`. The other cues are the default system's, unweighted."
     )
     card = new.card | {"networks": new.card["networks"] | parent.card["networks"], "scope": note}
-    recipe = joined.model_copy(update=parts | {"search": PRETRAINED})
+    shown = {"unweighted": tuple(parent.recipe.cues), "search": PRETRAINED}
+    recipe = joined.model_copy(update=parts | shown)
     return System.fitted(recipe, parent.detector, scorer, fusion, card)
 
 

@@ -116,7 +116,7 @@ def _adapted_fusion(parent: Fusion, scores: Floats, trials: HeldOut, rows: Bools
         name: parent.alone[name].adapted(scores[:, [place]], terms, is_target, speakers=count)
         for place, name in enumerate(parent.cues)
     }
-    fused = parent.fused.adapted(scores, terms, is_target, speakers=count)
+    fused = parent.fused.adapted(_weighted(parent, scores), terms, is_target, speakers=count)
     return replace(parent, fused=fused, alone=alone)
 
 
@@ -126,4 +126,8 @@ def _ratios(fusion: Fusion, scores: Floats, terms: Floats) -> Floats:
         fusion.alone[name].log10_lr(scores[:, [place]], terms)
         for place, name in enumerate(fusion.cues)
     )
-    return np.column_stack([fusion.fused.log10_lr(scores, terms), *alone])
+    return np.column_stack([fusion.fused.log10_lr(_weighted(fusion, scores), terms), *alone])
+
+
+def _weighted(fusion: Fusion, scores: Floats) -> Floats:
+    return scores[:, [name in fusion.weighted for name in fusion.cues]]

@@ -1,9 +1,12 @@
 """The errors that voxfuse raises on purpose, each with its exit status on the command line."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO}
 
@@ -72,6 +75,31 @@ def unexpected_errors(name: object) -> Iterator[None]:
         raise
     except Exception as error:
         raise VoxfuseError(f"{name}: failed unexpectedly with {error!r}") from error
+
+
+def result_or_error(work: Callable[[_Item], _Result], item: _Item) -> _Result | VoxfuseError:
+    """Do one file's work in a batch, and return its error instead of raising it."""
+    try:
+        with unexpected_errors(item if isinstance(item, str) else getattr(item, "name", "array")):
+            return work(item)
+    except VoxfuseError as error:
+        return error.with_traceback(None)  # Its frames would keep the audio in memory.
+
+
+def some_names(names: Iterable[object], most: int = 5) -> str:
+    """The first few recordings or labels, for a message."""
+    texts = list(map(str, names))
+    return ", ".join(texts[:most]) + "".join(f" {more}" for more in _rest(texts, most))
+
+
+def some_lines(items: Iterable[object], most: int = 12) -> str:
+    """The first few items on lines of their own, to follow a colon."""
+    texts = list(map(str, items))
+    return "".join(f"\n  {line}" for line in texts[:most] + _rest(texts, most))
+
+
+def _rest(texts: list[str], most: int) -> list[str]:
+    return [f"and {len(texts) - most:,} more"] if len(texts) > most else []
 
 
 def needs_extra(extra: str) -> str:

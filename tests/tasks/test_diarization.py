@@ -16,6 +16,7 @@ import voxfuse
 from tests.conversations import TALK, converse, share_of
 from tests.signals import EXAMPLES, NAMES, RATE, speech
 from voxfuse.casework import examine
+from voxfuse.diarization.diarizer import Diarizer
 from voxfuse.diarization.result import Diarization, Turn, Voice
 from voxfuse.io import load_recording
 from voxfuse.io.timeline import Span
@@ -23,6 +24,7 @@ from voxfuse.reports.case_report import write_case_report
 from voxfuse.reports.page import save_figure
 from voxfuse.reports.timeline_plot import draw_timeline
 from voxfuse.simulation.channels import coded
+from voxfuse.tasks import diarize_many
 from voxfuse.tasks.diarization import read_located
 
 JOHN, CORI = EXAMPLES / "john-2.flac", EXAMPLES / "cori-2.flac"
@@ -188,3 +190,17 @@ def test_a_folder_goes_on_past_a_bad_file(cli, tmp_path):
     assert [failure["exit_status"] for failure in document["failed"]] == [2, 3]
     assert (run.status, "b.wav" in run.err) == (2, True)
     assert cli("diarize", tmp_path / "c.wav").status == 3
+
+
+def test_an_unforeseen_error_in_one_file_does_not_end_a_batch(monkeypatch):
+    usual = Diarizer.embed
+
+    def embed(self, sample, **options):
+        return 1 / 0 if "john" in sample.recording.name else usual(self, sample, **options)
+
+    monkeypatch.setattr(Diarizer, "embed", embed)
+    files = [str(EXAMPLES / f"{name}-1.flac") for name in ("john", "linda")]
+    failed, done = diarize_many(files, jobs=1)
+    assert "john-1.flac: failed unexpectedly" in str(failed)
+    assert done.speakers == ("voice1",)
+    assert voxfuse.embed(files, jobs=1).names == (files[1],)

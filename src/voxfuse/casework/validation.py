@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from voxfuse.features.speech.condition import Condition
 from voxfuse.io.scores import LOG10_LR, ScoreTable
-from voxfuse.matchers.packing import under
+from voxfuse.matchers.packing import to_safetensors, under
 from voxfuse.settings import Settings
 from voxfuse.system.comparison import Role
 from voxfuse.types import Arrays, Floats, Ints
@@ -102,8 +102,7 @@ class Validation(Settings):
 
     @staticmethod
     def packed(arrays: Arrays) -> str:
-        content = safetensors.numpy.save({name: one.copy() for name, one in arrays.items()})
-        return base64.b64encode(content).decode()
+        return base64.b64encode(to_safetensors(arrays)).decode()
 
     @cached_property
     def arrays(self) -> Arrays:

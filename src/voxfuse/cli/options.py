@@ -126,8 +126,7 @@ def present(findings: "Findings", out: Path, *, as_json: bool) -> None:
     from voxfuse.studies.output import REPORT, write_findings
 
     write_findings(findings, out)
-    for warning in findings.warnings:
-        warn(warning)
+    warn(*findings.warnings)
     if as_json:
         return print_json({"out": str(out), **findings.document()})
     print_sections(table.section() for table in findings.tables)

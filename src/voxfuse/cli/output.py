@@ -98,8 +98,9 @@ def _on_one_line(cell: str) -> str:
     return printable(cell).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def warn(message: str) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
+def warn(*messages: str) -> None:
+    for message in messages:
+        print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 @contextmanager

@@ -22,12 +22,11 @@ from voxfuse.conversion.modification import turned
 from voxfuse.conversion.sentences import (
     Sentence,
     aligned,
-    listed,
     load_sentence,
     paired,
     recordings_in,
 )
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError, some_lines
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.models.gmm import FullGmm, fit_full_gmm
@@ -192,7 +191,7 @@ def train_mapping(
     if len(files) < LEAST_SENTENCES:
         raise InputError(
             f"a mapping needs at least {LEAST_SENTENCES} pairs of sentences, but there are only "
-            f"these:{listed(f'{first} and {second}' for first, second in files)}"
+            f"these:{some_lines(f'{first} and {second}' for first, second in files)}"
         )
     pairs = []
     for both in files:
@@ -208,13 +207,13 @@ def train_on(pairs: Sequence[SentencePair], *, seed: int = 0) -> TrainedMapping:
     if len(kept) < max(LEAST_SENTENCES, len(mismatched)):
         raise InputError(
             f"only {len(kept)} of {len(pairs)} pairs of sentences can be aligned. These do not "
-            f"seem to hold the same words:{listed(mismatched)}"
+            f"seem to hold the same words:{some_lines(mismatched)}"
         )
     frames = np.concatenate(list(kept.values()))
     if len(frames) < _LEAST_FRAMES:
         raise TooLittleSpeechError(
             f"a mapping needs {_LEAST_FRAMES} pairs of voiced 10 ms frames, but there are only "
-            f"{len(frames)} in:{listed(kept)}"
+            f"{len(frames)} in:{some_lines(kept)}"
         )
     voices = [pair.source for pair in kept], [pair.target for pair in kept]
     mapping = VoiceMapping.fit(frames, np.array(list(map(log_f0_moments, voices))), seed=seed)

@@ -9,7 +9,7 @@ import numpy as np
 from voxfuse.conversion.analysis import analyse
 from voxfuse.conversion.envelopes import ORDER, envelope_lines, line_frequencies
 from voxfuse.conversion.model import STEP, harmonic_rms
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError, some_lines
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.cepstra import SpectralFeatures
@@ -21,8 +21,6 @@ from voxfuse.io.text import FilePath
 from voxfuse.models.compensation import unit_length
 from voxfuse.models.dtw import warp
 from voxfuse.types import Decibels, Floats, Seconds
-
-_SHOWN = 12
 
 
 def recordings_in(folder: FilePath) -> list[Source]:
@@ -58,17 +56,10 @@ def paired(voices: Mapping[str, Iterable[Source]]) -> dict[str, dict[str, Source
     ]
     if lone:
         raise InputError(
-            f"the sentences do not pair up:{listed(lone)}\n"
+            f"the sentences do not pair up:{some_lines(lone)}\n"
             "Give a sentence the same file name in every voice, or take it out."
         )
     return read
-
-
-def listed(items: Iterable[object]) -> str:
-    """Put the first few items on lines of their own, to follow a colon."""
-    lines = list(map(str, items))
-    more = [f"and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else []
-    return "".join(f"\n  {line}" for line in lines[:_SHOWN] + more)
 
 
 LONGEST_S: Seconds = 60

@@ -276,8 +276,12 @@ def min_cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
 
 def wald_interval(rate: float, *, trials: int) -> tuple[float, float]:
     """The 95% interval of Farrús's Eq. 3.1. It takes trials as independent, so it is too narrow."""
-    margin = 1.96 * math.sqrt(rate * (1 - rate) / trials)
+    margin = wald_margin(rate, trials=trials)
     return max(rate - margin, 0.0), min(rate + margin, 1.0)
+
+
+def wald_margin(rate: float, *, trials: int) -> float:
+    return 1.96 * math.sqrt(rate * (1 - rate) / trials)
 
 
 @dataclass(frozen=True)

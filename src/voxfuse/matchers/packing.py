@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import safetensors.numpy
 
 from voxfuse.features.speech.condition import Condition, as_rows
 from voxfuse.matchers.base import Reference
@@ -36,6 +37,11 @@ def unpack(packed: Arrays) -> list[Reference]:
         Reference({name: arrays[index] for name, arrays in pieces.items()}, Condition(*row))
         for index, row in enumerate(packed["conditions"].tolist())
     ]
+
+
+def to_safetensors(arrays: Arrays) -> bytes:
+    """Each array is copied first, since safetensors needs it contiguous."""
+    return safetensors.numpy.save({name: array.copy() for name, array in arrays.items()})
 
 
 def nested(prefix: str, arrays: Arrays) -> Arrays:

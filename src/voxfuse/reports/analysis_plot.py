@@ -1,6 +1,7 @@
 """A picture of one recording: waveform, spectrogram, formants, pitch and words."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,6 +24,7 @@ _HEADROOM_DB = 12.0
 _INK = "#1f5fa8"
 _FORMANT_INKS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7")
 _BIN_HZ = 50
+_DOTS: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 2.5, "rasterized": True}
 
 
 def draw(analysis: VoiceAnalysis, pieces: Iterable[Recording]) -> Figure:
@@ -84,7 +86,7 @@ def _draw_formants(axes: Axes, analysis: VoiceAnalysis) -> None:
         if np.isnan(values).all():
             continue
         dots = times[::stride], values[::stride] / 1000
-        axes.plot(*dots, ".", color=ink, markersize=2.5, rasterized=True)
+        axes.plot(*dots, color=ink, **_DOTS)
         counts = np.histogram(values, edges)[0]
         side.stairs(counts, edges / 1000, orientation="horizontal", fill=True, color=ink, alpha=0.5)
         mean = analysis.summary[f"mean_f{number}_hz"]
@@ -99,17 +101,9 @@ def _draw_pitch(axes: Axes, analysis: VoiceAnalysis) -> None:
     times, f0 = analysis.times[::stride], analysis.f0[::stride]
     floor, ceiling = analysis.summary["floor_hz"], analysis.summary["ceiling_hz"]
     creak = f0 < floor
-    axes.plot(times[~creak], f0[~creak], ".", color=_INK, markersize=2.5, rasterized=True)
+    axes.plot(times[~creak], f0[~creak], color=_INK, **_DOTS)
     if creak.any():
-        axes.plot(
-            times[creak],
-            f0[creak],
-            ".",
-            color="0.5",
-            label="Creak",
-            markersize=2.5,
-            rasterized=True,
-        )
+        axes.plot(times[creak], f0[creak], color="0.5", label="Creak", **_DOTS)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, markerscale=3)
     axes.set_ylabel(f"F0 (Hz), sought\nfrom {floor:g} to {ceiling:g}")
     # A steady vowel would otherwise fill the panel with its last decimals.

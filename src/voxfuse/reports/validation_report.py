@@ -42,7 +42,7 @@ def write_validation_report(path: FilePath, system: System) -> None:
     validation = _validation_of(system)
     bounds, corpus = system.fusion.bounds, system.card["corpus"]
     facts = {
-        "System": f"{system.name} ({system.fingerprints.calibration})",
+        "System": system.label,
         "Adapted from": f"{validation.parent} ({validation.parent_fingerprint})",
         "Population": validation.corpus,
         "Source and licence": corpus["credit"] or "not stated",

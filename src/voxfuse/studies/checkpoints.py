@@ -11,6 +11,7 @@ import safetensors.numpy
 
 from voxfuse.errors import InputError
 from voxfuse.io.text import FilePath, replacing
+from voxfuse.matchers.packing import to_safetensors
 from voxfuse.runtime.cache import code_hash
 from voxfuse.types import Arrays
 
@@ -47,7 +48,7 @@ class Checkpoints:
         """Return the arrays kept under this name, or compute and keep them."""
         path = self.folder / f"{_digest(self.inputs, name)}.safetensors"
         if not path.is_file():
-            content = safetensors.numpy.save({key: x.copy() for key, x in compute().items()})
+            content = to_safetensors(compute())
             with replacing(path) as draft:
                 draft.write_bytes(content)
         return safetensors.numpy.load(path.read_bytes())

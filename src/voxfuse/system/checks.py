@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, some_names
 from voxfuse.features.spectral.audio_fingerprint import same_audio
 from voxfuse.io.corpora.archive import Archive, Failure
-from voxfuse.io.corpora.corpus import some_names
 from voxfuse.matchers.base import Pairs
 from voxfuse.notices import Notice, first_of_each, notice
 from voxfuse.system.extraction import Extraction

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-import safetensors.numpy
 
 from voxfuse.diarization.diarizer import Diarizer, load_spans
 from voxfuse.errors import InputError, VoxfuseError
@@ -25,6 +24,7 @@ from voxfuse.io.selectors import NthVoice, OneVoice, parse_voice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.timeline import Span
 from voxfuse.matchers.base import Matcher, changed_settings
+from voxfuse.matchers.packing import to_safetensors
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.threads import on_one_thread
 from voxfuse.system.accumulator import Accumulator
@@ -38,13 +38,8 @@ Extractable: TypeAlias = RecordingLike | Photo | Sample | Iterator[Sample] | Ext
 
 def fingerprint(*parts: str | Arrays) -> str:
     """Return 16 hexadecimal digits of the parts' SHA-256."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, str):
-            digest.update(part.encode())
-        else:
-            digest.update(safetensors.numpy.save({name: v.copy() for name, v in part.items()}))
-    return digest.hexdigest()[:16]
+    contents = (part.encode() if isinstance(part, str) else to_safetensors(part) for part in parts)
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +81,7 @@ class Extractor:
         confirm_speech: bool = False,
     ) -> Accumulator:
         """Return an empty `Accumulator`. The arguments are those of `extract`."""
-        return self._accumulator(self._fingerprints_for(cues), count_voices, confirm_speech)
-
-    def _accumulator(
-        self, fingerprints: dict[str, str], count_voices: bool = False, confirm_speech: bool = False
-    ) -> Accumulator:
+        fingerprints = self._fingerprints_for(cues)
         is_doubted = confirm_speech and isinstance(self.detector.settings, EnergyDetection)
         return Accumulator(
             {name: self.matchers[name] for name in fingerprints},
@@ -156,7 +147,9 @@ class Extractor:
             key += f" {chosen} {located.fingerprint}" if located else ""
             found = self.extract_cached(samples, key, cache, cues=cues, name=source.name)
         else:
-            accumulator = self._accumulator(wanted, count_voices, confirm_speech)
+            accumulator = self.accumulator(
+                cues=cues, count_voices=count_voices, confirm_speech=confirm_speech
+            )
             found = replace(
                 accumulator.extend(samples()).result(), is_file=isinstance(source, Source)
             )
@@ -202,11 +195,11 @@ class Extractor:
         facts, wanted = cache.get(key, "recording"), self._fingerprints_for(cues)
         entries = {matcher: cache.get(key, own) for matcher, own in wanted.items()}
         probes = {matcher: entry for matcher, entry in entries.items() if entry is not None}
-        missing = {matcher: own for matcher, own in wanted.items() if matcher not in probes}
+        missing = [matcher for matcher in wanted if matcher not in probes]
         if facts is None or (missing and facts["has_voice"].item()):
             loaded = load()
             samples = [loaded] if isinstance(loaded, Sample) else loaded
-            fresh = self._accumulator(missing).extend(samples).result()
+            fresh = self.accumulator(cues=missing).extend(samples).result()
             facts = {
                 "has_voice": np.array([fresh.shortfall is None]),
                 "quality": np.array(astuple(fresh.quality), float),
@@ -217,7 +210,7 @@ class Extractor:
             for matcher, probe in fresh.voiceprint.arrays.items():
                 probes[matcher] = probe
                 if self.matchers[matcher].reference(probe).keys() == probe.keys():
-                    cache.put(key, wanted[matcher], arrays=probe)
+                    cache.put(key, self.fingerprints[matcher], arrays=probe)
         has_voice = facts["has_voice"].item()
         return Extraction.of(
             name,

@@ -47,6 +47,11 @@ class SystemParts:
         return self.recipe.name
 
     @property
+    def label(self) -> str:
+        """The name with the fingerprint, as reports give them."""
+        return f"{self.name} ({self.fingerprints.calibration})"
+
+    @property
     def cues(self) -> tuple[str, ...]:
         return (*self.recipe.cues, *([FACE] if self.faces else []))
 

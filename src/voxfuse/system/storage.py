@@ -23,7 +23,7 @@ from voxfuse.io.text import FilePath, check_creatable, draft_beside, parse_json
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import NETWORK
 from voxfuse.matchers.kinds import MATCHERS
-from voxfuse.matchers.packing import nested, under
+from voxfuse.matchers.packing import nested, to_safetensors, under
 from voxfuse.settings import Settings
 from voxfuse.system.card_text import card_text
 from voxfuse.system.extractor import fingerprint
@@ -116,7 +116,7 @@ def system_files(system: SystemParts) -> dict[str, bytes]:
     faces = system.faces
     tensors = {_FRONT: extractor_params, _BACK: _backend_arrays(system.scorer, system.fusion)}
     for name, arrays in (tensors | ({_FACES: faces.matcher.to_arrays()} if faces else {})).items():
-        files[name] = safetensors.numpy.save({key: one.copy() for key, one in arrays.items()})
+        files[name] = to_safetensors(arrays)
     index = _SystemIndex(
         format_version=FORMAT_VERSION,
         fingerprints=system.fingerprints,

@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 
 from voxfuse.diarization.diarizer import Diarizer
-from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError, unexpected_errors
+from voxfuse.errors import (
+    InputError,
+    TooLittleSpeechError,
+    VoxfuseError,
+    result_or_error,
+)
 from voxfuse.features.phonetics.analysis import VOICED_S, Phonetics
 from voxfuse.features.phonetics.cepstral_peak import CppsVariant
 from voxfuse.features.phonetics.measurements import Measurements
@@ -159,7 +164,7 @@ def analyze_many(
         _WordSearch(transcript, recognise),
     )
     diarizer, kept = System.load(system).diarizer, AnalysisCache.open(enabled=cache)
-    work = partial(_analyze_file, request, diarizer, kept)
+    work = partial(result_or_error, partial(_analyze_file, request, diarizer, kept))
     return map_in_workers(work, sources, jobs=jobs, stage="Analysing", progress=progress)
 
 
@@ -174,19 +179,15 @@ def _phonetics(
 
 def _analyze_file(
     request: _Request, diarizer: Diarizer, cache: AnalysisCache, name: Source | FilePath
-) -> VoiceAnalysis | VoxfuseError:
-    try:
-        source = name if isinstance(name, Source) else Source.parse(name)
-        # The names are in the key because the warnings quote them.
-        key = ("analyze", source.digest(), repr(source), diarizer.fingerprint, repr(request))
-        if (kept := cache.get(*key)) is not None:
-            summary, units = json.loads(kept["tables"].tobytes())
-            formants = Track(kept["formant_times"], kept["formants"])
-            return VoiceAnalysis(summary, units, kept["times"], kept["f0"], formants)
-        with unexpected_errors(source):
-            result = _measure(source, None, request, diarizer)
-    except VoxfuseError as error:
-        return error.with_traceback(None)  # Its frames would keep the audio in memory.
+) -> VoiceAnalysis:
+    source = name if isinstance(name, Source) else Source.parse(name)
+    # The names are in the key because the warnings quote them.
+    key = ("analyze", source.digest(), repr(source), diarizer.fingerprint, repr(request))
+    if (kept := cache.get(*key)) is not None:
+        summary, units = json.loads(kept["tables"].tobytes())
+        formants = Track(kept["formant_times"], kept["formants"])
+        return VoiceAnalysis(summary, units, kept["times"], kept["f0"], formants)
+    result = _measure(source, None, request, diarizer)
     arrays = {
         "tables": np.frombuffer(json.dumps([result.summary, result.units]).encode(), np.uint8),
         "times": result.times,

@@ -14,6 +14,7 @@ from voxfuse.io.scores import LOG10_LR, SCORED, UNBOUNDED, ScoreTable
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.matchers.base import Pairs
+from voxfuse.matchers.packing import to_safetensors
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system.extractor import Extractor
@@ -35,10 +36,10 @@ class _Shelf:
         self._file, self._ends = file, [0]
 
     def append(self, voiceprint: Voiceprint) -> None:
-        arrays = {name: array.copy() for name, array in voiceprint.to_arrays().items()}
+        content = to_safetensors(voiceprint.to_arrays())
         with file_errors(gettempdir(), "set TMPDIR to a folder with more room"):
             self._file.seek(self._ends[-1])
-            self._ends.append(self._ends[-1] + self._file.write(safetensors.numpy.save(arrays)))
+            self._ends.append(self._ends[-1] + self._file.write(content))
             self._file.flush()
 
     def __getitem__(self, index: int) -> Voiceprint:

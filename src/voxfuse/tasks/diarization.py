@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from voxfuse.diarization.diarizer import Diarizer, WindowMap, in_turn, load_spans
 from voxfuse.diarization.result import Diarization
-from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.errors import InputError, VoxfuseError, result_or_error
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.corpus import Corpus, read_corpus
 from voxfuse.io.recording import Recording
@@ -78,7 +78,7 @@ def diarize(
                 progress(f"Minutes {start / 60:.0f} to {end / 60:.0f}", done, len(windows))
                 yield vector
 
-        found, voices = _diarize(extractor, recording, speakers, words, bool(store), run)
+        found, voices = _diarize(extractor, speakers, bool(store), recording, words, run)
     return _named(found, voices, store, actor) if store else found
 
 
@@ -98,7 +98,8 @@ def diarize_many(
         >>> [result.speakers for result in diarize_many(["examples/john-1.flac"])]
         [('voice1',)]
     """
-    work = partial(_diarize_file, _extractor(system, store, speakers), speakers, bool(store))
+    extractor = _extractor(system, store, speakers)
+    work = partial(result_or_error, partial(_diarize, extractor, speakers, bool(store)))
     for result in map_in_workers(work, recordings, jobs=jobs, stage="Diarizing", progress=progress):
         if isinstance(result, VoxfuseError):
             yield result
@@ -140,21 +141,12 @@ def _extractor(
     return (store.system if store else System.load(system)).extractor
 
 
-def _diarize_file(
-    extractor: Extractor, speakers: int | None, extract: bool, name: Source | FilePath
-) -> tuple[Diarization, list[Extraction | None]] | VoxfuseError:
-    try:
-        return _diarize(extractor, name, speakers, None, extract)
-    except VoxfuseError as error:
-        return error.with_traceback(None)  # Its frames would keep the audio in memory.
-
-
 def _diarize(
     extractor: Extractor,
-    recording: RecordingLike,
     speakers: int | None,
-    words: FilePath | None,
     extract: bool,
+    recording: RecordingLike,
+    words: FilePath | None = None,
     run: WindowMap = in_turn,
 ) -> tuple[Diarization, list[Extraction | None]]:
     """Return the diarization and, with `extract`, each voice's extraction."""

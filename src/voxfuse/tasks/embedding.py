@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.errors import InputError, VoxfuseError, result_or_error
 from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
@@ -92,7 +92,7 @@ def embed(
     extractor = system.extractor
     on_disk = all(isinstance(item, Source) for item in items)
     results = map_in_workers(
-        partial(_extract, extractor, matcher),
+        partial(result_or_error, partial(_extract, extractor, matcher)),
         items,
         jobs=jobs if on_disk else 1,
         stage="Embedding",
@@ -121,10 +121,5 @@ def embed(
     )
 
 
-def _extract(
-    extractor: Extractor, matcher: str, recording: Extractable
-) -> Extraction | VoxfuseError:
-    try:
-        return extractor.extract(recording, cues=[matcher], count_voices=True).require_voice()
-    except VoxfuseError as error:
-        return error.with_traceback(None)  # Its frames would keep the audio in memory.
+def _extract(extractor: Extractor, matcher: str, recording: Extractable) -> Extraction:
+    return extractor.extract(recording, cues=[matcher], count_voices=True).require_voice()

@@ -62,7 +62,7 @@ class Plan:
     @property
     def has_sessions(self) -> bool:
         """Whether the first corpus has session labels."""
-        return _has_sessions(self.corpora[0])
+        return self.corpora[0].has_sessions
 
 
 def session_hash(entry: Entry) -> str:
@@ -139,10 +139,6 @@ def _by_session(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
     return (list(group) for _, group in groupby(utterances, lambda utterance: utterance.session))
 
 
-def _has_sessions(corpus: Corpus) -> bool:
-    return any(entry.session for entry in corpus)
-
-
 def _speakers(
     corpus: Corpus, number: int, trained_on: Collection[str], conditions: Sequence[str | None]
 ) -> Iterator[tuple[Speaker, list[list[tuple[int, Entry]]]]]:
@@ -150,7 +146,7 @@ def _speakers(
 
     Without session labels, each file counts as a session.
     """
-    labelled, groups = _has_sessions(corpus), defaultdict(list)
+    labelled, groups = corpus.has_sessions, defaultdict(list)
     for entry in sorted(corpus, key=lambda entry: (entry.speaker, entry.session)):
         groups[entry.speaker].append(entry)
     for entries in groups.values():
@@ -182,7 +178,7 @@ def _check_size(corpus: Corpus, speakers: list[Speaker], conditions: Sequence[st
     message = (
         f"{corpus.name}: needs {MIN_HELD_OUT + MIN_BACKGROUND} speakers, {MIN_HELD_OUT} of them "
         f"with a {first} and a {second} from different "
-        f"{'sessions' if _has_sessions(corpus) else 'files'}; it has {len(speakers)} and {testable}"
+        f"{'sessions' if corpus.has_sessions else 'files'}; it has {len(speakers)} and {testable}"
     )
     if trained := sum(speaker.trained_network for speaker in speakers):
         message += (

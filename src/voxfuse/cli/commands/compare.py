@@ -66,8 +66,7 @@ def compare(
             floor_hz=floor,
             ceiling_hz=ceiling,
         )
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if as_json:
         print_json(asdict(result))
     else:

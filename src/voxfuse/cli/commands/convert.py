@@ -48,8 +48,7 @@ def train(
     with progress_bars() as progress:
         done = train_mapping(source, target, progress=progress)
     save_mapping(done.mapping, out)
-    for warning in done.warnings:
-        warn(warning)
+    warn(*done.warnings)
     if as_json:
         counts = {"sentences": done.sentences, "frames": done.frames}
         return print_json({"out": str(out), **counts, "warnings": done.warnings})

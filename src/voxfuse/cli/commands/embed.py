@@ -39,8 +39,7 @@ def embed(
         )
     if out:
         result.save(out)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     count, size = result.vectors.shape
     if as_json:
         document = asdict(result) | {"size": size, "out": out and str(out)}

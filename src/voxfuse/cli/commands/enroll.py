@@ -71,8 +71,7 @@ def enroll(
             only_new=only_new,
             actor=ACTOR,
         )
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if as_json:
         return print_json(asdict(result))
     faces = f". Faces: {result.faces_added} added; {result.faces} enrolled" if result.faces else ""
@@ -83,8 +82,7 @@ def enroll(
 
 
 def _report(result: "CorpusEnrolment", as_json: bool) -> None:
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if as_json:
         print_json(asdict(result))
     else:

@@ -89,12 +89,11 @@ def evaluate(
     overall = {name: table.columns[name] for name in (LOG10_LR, UNBOUNDED + LOG10_LR)}
     summary = summarise(table.with_columns(overall), LOG10_LR, Measuring(replicates=bootstrap))
     cues = summarise_cues(table)
-    for warning in summary.warnings:
-        warn(warning)
+    warn(*summary.warnings)
     if report:
         from voxfuse.reports.score_report import write_score_report
 
-        facts = {"System": f"{loaded.name} ({loaded.fingerprints.calibration})"}
+        facts = {"System": loaded.label}
         sections = [cue_section(cues)]
         write_score_report(report, table, facts=facts, summary=summary, sections=sections)
     if as_json:

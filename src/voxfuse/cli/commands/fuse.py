@@ -170,8 +170,7 @@ def _show(
             sections=sections,
             warnings=warnings,
         )
-    for warning in warnings + (summary.warnings if summary else []):
-        warn(warning)
+    warn(*warnings, *(summary.warnings if summary else ()))
     if not as_json:
         return print_sections([*sections, *(summary_sections(summary) if summary else [])])
     return print_json(

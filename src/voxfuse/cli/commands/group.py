@@ -45,8 +45,7 @@ def group(
     if csv:
         rows = ((file, number) for number, files in enumerate(result.groups, 1) for file in files)
         write_table(csv, ["file", "group"], rows, private=True)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if as_json:
         print_json(asdict(result))
     else:

@@ -31,8 +31,7 @@ def identify(
     """Who is this? Name one of the enrolled speakers, or nobody."""
     with existing_store(store, system) as opened:
         result = opened.identify(file, closed=closed, top=top, actor=ACTOR)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if result.same_audio:
         warn(f"{file} is the same audio as a recording of {result.candidates[0].speaker!r}")
     if as_json:

@@ -103,8 +103,7 @@ def metrics(
     if against and other:
         comparison = compare_systems((table, name), other, name=against, measuring=measuring)
         extra.append(comparison_section(comparison))
-    for warning in summary.warnings:
-        warn(warning)
+    warn(*summary.warnings)
     if plot or report:
         from voxfuse.evaluation.summary import shared_trials
         from voxfuse.reports.page import save_figure
@@ -113,8 +112,7 @@ def metrics(
 
         second = other and OtherSystem(str(against), shared_trials((table, name), other, measuring))
         plots = ScorePlots(table, name, summary.log_base, second)
-        for warning in plots.warnings:
-            warn(warning)
+        warn(*plots.warnings)
         if plot:
             save_figure(plots.figure(), plot)
         if report:

@@ -44,8 +44,7 @@ def search(
         )
     if csv:
         _write(csv, result)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if as_json:
         print_json(asdict(result))
     else:

@@ -194,8 +194,7 @@ def reenroll(
         result = opened.reenroll(
             system, manifest, force=force, jobs=pool, progress=progress, actor=ACTOR
         )
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if as_json:
         return print_json(asdict(result))
     return print(f"System: {result.system} ({result.fingerprint}). Speakers: {result.speakers:,}")

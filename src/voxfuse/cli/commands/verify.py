@@ -61,8 +61,7 @@ def verify(
             remember=remember,
             actor=ACTOR,
         )
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if result.same_audio:
         warn(f"{file} is the same audio as an earlier recording, so it is rejected as a replay")
     if as_json:

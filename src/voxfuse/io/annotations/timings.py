@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, some_names
 from voxfuse.io.annotations.timing_formats import (
     Kind,
     Timings,
@@ -269,8 +269,7 @@ def choose_recording(ids: Collection[str], audio_name: str | None, path: Path) -
 
 
 def _listed(names: Collection[str]) -> str:
-    shown = ", ".join(map(repr, list(names)[:_LISTED]))
-    return shown if len(names) <= _LISTED else f"{shown} and {len(names) - _LISTED} more"
+    return some_names(map(repr, names), _LISTED)
 
 
 _MARK = re.compile(

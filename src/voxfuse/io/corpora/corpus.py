@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import overload
 
-from voxfuse.errors import InputError, InputWarning
+from voxfuse.errors import InputError, InputWarning, some_names
 from voxfuse.io.corpora.catalogue import corpus_path
 from voxfuse.io.corpora.folders import list_folder
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
@@ -32,7 +32,6 @@ _COLUMNS = {
     "imitates": ("imitates",),
 }
 _SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "na": "", "n/a": "", "unknown": ""}
-_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +61,10 @@ class Corpus(Sequence[Entry]):
     def speakers(self) -> tuple[str, ...]:
         """Each speaker once, in order of appearance."""
         return tuple(dict.fromkeys(entry.speaker for entry in self.entries))
+
+    @property
+    def has_sessions(self) -> bool:
+        return any(entry.session for entry in self.entries)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -123,12 +126,6 @@ def usual_spelling(name: str, seen: dict[str, str], what: str) -> str:
     if unicodedata.normalize("NFC", usual) != unicodedata.normalize("NFC", name):
         raise InputError(f"is {name!r} the {what} {usual!r}? Use one spelling")
     return usual
-
-
-def some_names(names: Sequence[object]) -> str:
-    """The first few recordings or labels, for a message."""
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(map(str, names[:_NAMED])) + more
 
 
 def _from_manifest(path: Path) -> list[Entry]:

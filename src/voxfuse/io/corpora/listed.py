@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, some_lines
 from voxfuse.io.audio.formats import open_decoder
 from voxfuse.io.photo import is_photo
 from voxfuse.io.selectors import Channel, Selector
@@ -211,5 +211,4 @@ def check_headers(sources: Iterable[Source]) -> None:
         except OSError as error:
             faults.append(f"{source}: {error.strerror}")
     if faults:
-        more = [f"and {len(faults) - _SHOWN:,} more"] if len(faults) > _SHOWN else []
-        raise InputError("\n  ".join(faults[:_SHOWN] + more))
+        raise InputError(some_lines(faults, _SHOWN).lstrip())

@@ -97,7 +97,7 @@ def study_conversion(
     facts = {
         "Corpus": str(corpus),
         **_facts(results, voices, enrolments),
-        "System": f"{system.name} ({system.fingerprints.calibration})",
+        "System": system.label,
     }
     findings = _findings(results, disguises, system, threshold)
     return replace(findings, facts=facts, warnings=list(_warnings(results, voices)))

@@ -17,13 +17,12 @@ from voxfuse.conversion.sentences import (
     MEL_CEPSTRA,
     Sentence,
     distortion_db,
-    listed,
     load_sentence,
     paired,
     recordings_in,
 )
 from voxfuse.conversion.synthesis import synthesise
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError, some_lines
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.corpora.catalogue import corpus_path
@@ -79,7 +78,7 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
             f"{corpora[0].name}: each voice needs {training} sentences to train the mappings and "
             f"{enrolment} to enrol{'' if divided else ', and more to test'}. Ask for fewer with "
             f"--sentences or --enrolment: {names[0]} has {len(first[names[0]])}:"
-            f"{listed(first[names[0]])}"
+            f"{some_lines(first[names[0]])}"
         )
     sexes = {entry.speaker: entry.sex for corpus in corpora for entry in corpus if entry.sex}
     voices = {}
@@ -108,7 +107,7 @@ def read_conversions(folder: FilePath, voices: Sequence[str]) -> dict[Pair, list
             unknown.append(source)
     if unknown:
         raise InputError(
-            f"cannot tell which voices these conversions are from and to:{listed(unknown)}\n"
+            f"cannot tell which voices these conversions are from and to:{some_lines(unknown)}\n"
             "Name them SOURCE_to_TARGET_SENTENCE, or put them in folders SOURCE_to_TARGET. "
             f"The voices are {', '.join(voices)}."
         )
@@ -169,7 +168,7 @@ def enrolment_of(
     arrays = checkpoints.stage(f"enrolment {voice.name}", lambda: _enrol(voice, system, seed))
     training = analyses_of(voice, checkpoints).training
     if not any(sentence.f0.any() for sentence in training):
-        raise TooLittleSpeechError(f"there is no voiced speech in:{listed(voice.training)}")
+        raise TooLittleSpeechError(f"there is no voiced speech in:{some_lines(voice.training)}")
     return EnrolledVoice(
         Gmm(**under("identifier", arrays)),
         Voiceprint.from_arrays(under("system", arrays)),
@@ -184,7 +183,7 @@ def _enrol(voice: Reader, system: System, seed: int) -> Arrays:
     if not probes:
         raise TooLittleSpeechError(
             f"the system needs {system.recipe.min_speech_s:g} s of speech in a recording, and so "
-            f"cannot enrol any of:{listed(voice.enrolment)}"
+            f"cannot enrol any of:{some_lines(voice.enrolment)}"
         )
     model = identifier.fit_model(np.concatenate(list(map(identifier.frames, samples))), seed=seed)
     mixture = {"weights": model.weights, "means": model.means, "variances": model.variances}

@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError, some_names
 from voxfuse.features.sample import Sample
-from voxfuse.io.corpora.corpus import Corpus, distinct_digests, some_names, spelling_key
+from voxfuse.io.corpora.corpus import Corpus, distinct_digests, spelling_key
 from voxfuse.io.source import Source, load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers

@@ -7,8 +7,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import TypeAlias
 
-from voxfuse.errors import InputError
-from voxfuse.io.corpora.corpus import Corpus, Entry, some_names, spelling_key
+from voxfuse.errors import InputError, some_names
+from voxfuse.io.corpora.corpus import Corpus, Entry, spelling_key
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.tasks.diarization import read_located

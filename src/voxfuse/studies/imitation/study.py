@@ -84,7 +84,7 @@ def study_imitation(
             "Pitch range": f"{pitch.floor_hz:g} to {pitch.ceiling_hz:g} Hz"
             if given
             else "fitted to each recording",
-            "System": f"{system.name} ({system.fingerprints.calibration}); each target enrols "
+            "System": f"{system.label}; each target enrols "
             f"with {ENROLLED} sentences, and each other sentence is one attempt",
         },
         join=join,

@@ -11,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.errors import InputError, TooLittleSpeechError, some_names
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetection
-from voxfuse.io.corpora.corpus import Corpus, distinct_digests, some_names, spelling_key
+from voxfuse.io.corpora.corpus import Corpus, distinct_digests, spelling_key
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import Source, load_whole
 from voxfuse.settings import Settings

@@ -22,7 +22,7 @@ from voxfuse.studies.multimodal.trials import (
     face_halves,
     sides,
 )
-from voxfuse.studies.prosody.protocol import has_sessions, make_splits
+from voxfuse.studies.prosody.protocol import make_splits
 from voxfuse.studies.prosody.scores import baseline_scores
 from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Floats, Progress, no_progress
@@ -72,7 +72,7 @@ def study_multimodal(
         "Seed": str(seed),
     }
     unlabelled = {
-        "recordings": not has_sessions(corpus),
+        "recordings": not corpus.has_sessions,
         "faces": not any(entry.session for entry in gallery.entries),
     }
     warnings = [

@@ -66,7 +66,7 @@ def make_splits(corpus: Corpus, *, seed: int) -> tuple[Split, Split]:
     if len(tested) < MIN_TESTED or len(cohort) < MIN_COHORT:
         raise InputError(
             f"{corpus.name}: too small: the study needs {MIN_TESTED} speakers with two or more "
-            f"{'sessions' if has_sessions(corpus) else 'files'} to test, and {MIN_COHORT} others "
+            f"{'sessions' if corpus.has_sessions else 'files'} to test, and {MIN_COHORT} others "
             f"with {MIN_SIDES} or more files as a cohort; it has {len(tested)} and {len(cohort)}"
         )
     rest = [speaker for speaker in others if speaker not in cohort]
@@ -75,10 +75,6 @@ def make_splits(corpus: Corpus, *, seed: int) -> tuple[Split, Split]:
         for half, its_cohort, its_rest in zip(*map(_halves, (tested, cohort, rest)), strict=True)
     )
     return first, second
-
-
-def has_sessions(corpus: Corpus) -> bool:
-    return any(entry.session for entry in corpus)
 
 
 def cut_into_sides(seconds: Sequence[Seconds], *, sessions: int) -> list[Ints]:
@@ -97,7 +93,7 @@ def cut_into_sides(seconds: Sequence[Seconds], *, sessions: int) -> list[Ints]:
 
 def _speakers(corpus: Corpus) -> list[Speaker]:
     """Up to 9 sessions each: a model's and a test's. Without labels, each file is a session."""
-    labelled = has_sessions(corpus)
+    labelled = corpus.has_sessions
     found: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in sorted(corpus, key=lambda entry: (entry.speaker, entry.source.name)):
         found[entry.speaker][entry.session if labelled else str(entry.source.path)].append(entry)

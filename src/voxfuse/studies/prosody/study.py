@@ -17,7 +17,7 @@ from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
-from voxfuse.studies.prosody.protocol import MIN_SIDES, SessionTrials, has_sessions, make_splits
+from voxfuse.studies.prosody.protocol import MIN_SIDES, SessionTrials, make_splits
 from voxfuse.studies.prosody.scores import MeasuredSplit, Scoring, find_words
 from voxfuse.studies.prosody.systems import (
     FEATURES,
@@ -155,7 +155,7 @@ def _protocol_warnings(
     corpus: Corpus, halves: Sequence[MeasuredSplit], measured: Sequence[Entry]
 ) -> list[str]:
     warnings = []
-    if not has_sessions(corpus):
+    if not corpus.has_sessions:
         warnings.append(
             "the corpus has no session labels, so each file counts as a session; "
             "if files share one, the error rates are too low"

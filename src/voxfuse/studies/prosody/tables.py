@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
+from voxfuse.evaluation.metrics import wald_margin
 from voxfuse.features.phonetics.units import UnitKind
 from voxfuse.studies.findings import (
     BarPlot,
@@ -96,7 +97,7 @@ class Chapter:
 
     def _spectrum(self) -> Table:
         cell, trials = self._cell(Variant(SPECTRAL), self.units[0]), len(self.results.both)
-        wald = 1.96 * math.sqrt(cell.value * (1 - cell.value) / trials)
+        wald = wald_margin(cell.value, trials=trials)
         return Table(
             "section-3.1",
             "Section 3.1: the spectral baseline",

@@ -70,13 +70,12 @@ class CallProtocol:
 def make_protocol(corpus: Corpus, *, gaussians: int, seed: int) -> CallProtocol:
     """Raises an `InputError` that lists all that the corpus lacks."""
     random = np.random.default_rng(seed)
-    has_sessions = any(entry.session for entry in corpus)
     simulated = len({entry.condition for entry in corpus} - {""}) < 2
     calls: list[Call] = []
-    for sex, speakers in _by_sex(corpus, has_sessions).items():
+    for sex, speakers in _by_sex(corpus).items():
         dealt = _split([speakers[index] for index in random.permutation(len(speakers))], sex)
         calls += _with_simulated_handsets(dealt) if simulated else dealt
-    protocol = CallProtocol(corpus.name, tuple(calls), simulated, has_sessions)
+    protocol = CallProtocol(corpus.name, tuple(calls), simulated, corpus.has_sessions)
     if missing := list(_missing(protocol, gaussians)):
         raise InputError(f"{corpus.name}: too small for this study. It needs {'; '.join(missing)}")
     return protocol
@@ -85,7 +84,8 @@ def make_protocol(corpus: Corpus, *, gaussians: int, seed: int) -> CallProtocol:
 Sessions = dict[str, list[Entry]]
 
 
-def _by_sex(corpus: Corpus, has_sessions: bool) -> dict[str, list[Sessions]]:
+def _by_sex(corpus: Corpus) -> dict[str, list[Sessions]]:
+    has_sessions = corpus.has_sessions
     speakers: dict[str, Sessions] = defaultdict(lambda: defaultdict(list))
     for entry in sorted(corpus, key=attrgetter("speaker", "session", "source.name")):
         speakers[entry.speaker][entry.session if has_sessions else entry.source.name].append(entry)

@@ -63,6 +63,7 @@ def diarize(
         TooLittleSpeechError: There is no speech.
 
     Examples:
+        >>> import numpy as np
         >>> from voxfuse.io import load_recording
         >>> said = [load_recording(f"examples/{who}-1.flac").parts[0] for who in ("john", "cori")]
         >>> result = diarize((np.concatenate([part.samples for part in said]), 16_000))

@@ -55,6 +55,12 @@ def test_media_named_wav_is_read_by_content(tmp_path, container, codec):
     assert likeness(samples_of(path), speech()) > 0.95
 
 
+@pytest.mark.parametrize(("container", "codec"), MEDIA[:2])
+def test_tags_in_another_encoding_do_no_harm(tmp_path, container, codec):
+    data = encode(tmp_path / "a", speech(), container, codec).read_bytes()
+    assert np.array_equal(samples_of(data.replace(b"Lavf", b"L\xe9vf")), samples_of(data))
+
+
 def test_without_pyav_the_extra_is_named(tmp_path, no_media_extra):
     with pytest.raises(InputError, match=r"a\.wav.*pip install '\.\[media\]'"):
         load_recording(encode(tmp_path / "a.wav", speech(), "ipod", "aac"))
@@ -156,6 +162,7 @@ def test_damaged_files_give_finite_audio_or_a_message(tmp_path):
     paths = [save(tmp_path / f"{n}", clip, **kind) for n, kind in enumerate(LOSSLESS + LOSSY)]
     paths += [encode(tmp_path / codec, clip, container, codec) for container, codec in MEDIA]
     for path in paths:
+        assert likeness(samples_of(path), clip) > 0.9
         for _ in range(12):
             data = np.frombuffer(path.read_bytes(), np.uint8).copy()
             reach = random.choice([64, 1024, len(data)])

@@ -107,6 +107,7 @@ def test_joined_files_need_no_extra_and_may_be_tagged(coded, monkeypatch, kind):
 @pytest.mark.parametrize("kind", ["WAV", "AIFF", "MP3", "Opus", "m4a"])
 def test_what_follows_is_never_dropped(coded, kind):
     first = coded(kind, speech(seconds=1))
+    assert load_recording(first).seconds == pytest.approx(1, abs=0.1)
     other_rate = io.BytesIO()
     soundfile.write(other_rate, speech(), 8000, format="FLAC")
     with pytest.raises(InputError, match="more audio follows"):
@@ -140,8 +141,31 @@ def test_a_header_that_was_never_brought_up_to_date(coded, kind, counted):
     assert np.array_equal(samples_of(stale), samples_of(whole))
 
 
+@pytest.mark.parametrize("less", [0, 8], ids=["the file's", "the RIFF chunk's"])
+def test_a_data_size_that_counts_the_header_too(coded, less):
+    data = coded("WAV", speech())
+    slipped = data[:40] + struct.pack("<I", len(data) - less) + data[44:]
+    assert np.array_equal(samples_of(slipped), speech())
+    with pytest.raises(InputError, match="truncated"):
+        load_recording(slipped[:-1000])
+
+
+def test_a_wav_file_that_only_pyav_decodes_is_accounted_for_too(tmp_path):
+    data = encode(tmp_path / "a.wav", speech(), "wav", "g722").read_bytes()
+    assert load_recording(data * 2).seconds == 8
+    with pytest.raises(InputError, match="truncated"):
+        load_recording(data[:-1000])
+
+
+def test_a_joined_file_that_begins_with_zeros_is_not_taken_for_samples(coded):
+    second = coded("m4a", speech("linda-1"))
+    joined = samples_of(coded("WAV", speech()) + second)
+    assert np.array_equal(joined, np.r_[speech(), samples_of(second)])
+
+
 def test_an_mp3_that_holds_more_frames_than_it_counts_is_refused(coded):
     data = bytearray(coded("MP3", speech()))
+    assert load_recording(data).seconds == 4
     count = data.index(b"Xing") + 8
     data[count : count + 4] = struct.pack(">I", 30)
     with pytest.raises(InputError, match="more bytes follow"):
@@ -152,6 +176,8 @@ def test_an_mp3_that_holds_more_frames_than_it_counts_is_refused(coded):
 def test_a_cut_or_shifted_header_gives_the_whole_audio_or_an_error(coded, kind):
     data = coded(kind, speech(seconds=2))
     whole, random = samples_of(data), np.random.default_rng(0)
+    assert likeness(whole, speech(seconds=2)) > 0.95
+    assert np.array_equal(samples_of(ID3V2 + data), whole)
     header = min(len(coded(kind, speech()[:0])) or 80, 200) if kind in LOSSLESS else 60
     for _ in range(24):
         at, count = random.integers(header), random.integers(1, 9)
@@ -172,6 +198,7 @@ def test_a_cut_or_shifted_header_gives_the_whole_audio_or_an_error(coded, kind):
 @pytest.mark.parametrize(("kind", "place"), [("AIFF", 44), ("FLAC", 46), ("WAV", 44)])
 def test_a_stray_byte_that_hides_or_shifts_the_samples_is_noticed(coded, kind, place):
     data = coded(kind, speech(seconds=3)[RATE:])
+    assert load_recording(data).seconds == 2
     with pytest.raises(InputError, match=r"truncated|damaged"):
         load_recording(data[:place] + b"\0" + data[place:])
 

@@ -27,7 +27,7 @@ from voxfuse.io.audio.decoder import (
     check_track,
     interrupt_deferred,
 )
-from voxfuse.io.audio.layout import Part, PartFile, find_parts, is_placeholder, more_follows
+from voxfuse.io.audio.parts import Part, PartFile, find_parts, more_follows
 from voxfuse.io.text import file_version
 from voxfuse.types import Floats
 
@@ -35,9 +35,6 @@ _UNKNOWN_LENGTH = 1 << 62
 _LONGEST_FLAC = 1 << 36
 _PIPED_AIFF_FRAMES = 1 << 27
 _HEADER_BYTES = 4096
-_CHUNK_SIZE = re.compile(
-    r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
-)
 _MALFORMED = 3
 
 
@@ -77,9 +74,8 @@ def _open_part(whole: BinaryIO, part: Part, name: str, track: int | None) -> Dec
     if head.startswith(b"fLaC"):
         part = _without_stale_count(whole, part, head)
     has_media_extra = find_spec("av") is not None
-    if part.has_gaps or part.streams > 1:
-        unread = f"an Ogg file with {'several streams' if part.streams > 1 else 'dropouts'} "
-        unread += needs_extra("media")
+    if part.irregularity:
+        unread = f"an Ogg file with {part.irregularity} {needs_extra('media')}"
     elif re.search(rb"sample_coding -s\d+ (mu-?law|[ua]law),embedded-shorten", head):
         raise InputError(
             f"{name}: SPHERE with shorten-compressed µ-law or A-law, which voxfuse cannot decode. "
@@ -171,7 +167,7 @@ class SndfileDecoder:
             b"Xing|Info", head[:64]
         )
         self.frames = self.expected_frames if known and not self.length_is_guessed else None
-        if self._is_cut_short(head):
+        if self._lacks_frames(head):
             raise InputError(f"{name}: the file is truncated: it ends before its audio does")
         if self.frames == 0:
             self._end()
@@ -188,7 +184,7 @@ class SndfileDecoder:
                 count = min(BLOCK_FRAMES, (start if skipping else stop) - self._position)
                 with interrupt_deferred():
                     block = self._sound.read(count, dtype="float32", always_2d=True)
-                if self._position < 4 * BLOCK_FRAMES and self._is_out_of_step(block):
+                if self._position < 4 * BLOCK_FRAMES and self._is_misaligned(block):
                     raise InputError(
                         f"{self._name}: the header is damaged: the samples' bytes are shifted, or "
                         "in another order than it says"
@@ -208,8 +204,8 @@ class SndfileDecoder:
     def close(self) -> None:
         self._sound.close()
 
-    def _is_out_of_step(self, block: Floats) -> bool:
-        """In sound the top byte of the samples changes least. Here it is noise, and another not."""
+    def _is_misaligned(self, block: Floats) -> bool:
+        """Return whether the PCM bytes look misaligned: in sound, the top byte changes least."""
         if self._sound.subtype not in ("PCM_16", "PCM_24") or len(block) < 1000:
             return False
         samples = (block[:, 0] * 2**23).astype("<i4").view(np.int8).reshape(-1, 4)
@@ -240,21 +236,16 @@ class SndfileDecoder:
             raise more_follows(self._name, unread)
         self.frames = self._position
 
-    def _is_cut_short(self, head: bytes) -> bool:
-        """Whether the file is truncated. libsndfile reads what is left, and only logs it."""
-        log = self._sound.extra_info
+    def _lacks_frames(self, head: bytes) -> bool:
+        """Whether a SPHERE or AIFF header counts more frames than libsndfile finds."""
         if self._sound.format == "NIST":
             count = re.search(rb"sample_count -i (\d{1,18})", head)
             declared, present = int(count[1]) if count else 0, self._sound.frames
             # Some corpora count the samples of both channels.
             return declared > present and declared != present * self.channels
-        counted = re.search(r"^ *Frames *: (\d+)", log, re.MULTILINE)
+        counted = re.search(r"^ *Frames *: (\d+)", self._sound.extra_info, re.MULTILINE)
         frames = int(counted[1]) if counted and self._sound.format == "AIFF" else 0
-        missing = frames - self._sound.frames if frames < _PIPED_AIFF_FRAMES else 0
-        return missing > self.rate // 10 or any(
-            int(declared) > int(present) + 8 and not is_placeholder(int(declared))
-            for declared, present in _CHUNK_SIZE.findall(log)
-        )
+        return self._sound.frames + self.rate // 10 < frames < _PIPED_AIFF_FRAMES
 
 
 def _from_the_start(file: PartFile) -> _Stream:
@@ -279,5 +270,5 @@ def _without_stale_count(file: BinaryIO, flac: Part, head: bytes) -> Part:
     """Clear a FLAC header's count of samples if the stream holds more."""
     field = int.from_bytes(head[21:26])
     count = field % _LONGEST_FLAC
-    cleared = replace(flac, patches={flac.start + 21: (field - count).to_bytes(5)})
+    cleared = replace(flac, patch=(flac.start + 21, (field - count).to_bytes(5)))
     return flac if not count or _is_past_the_end(PartFile(file, cleared), count) else cleared

@@ -10,7 +10,7 @@ import numpy as np
 
 from voxfuse.errors import InputError
 from voxfuse.io.audio.decoder import BLOCK_FRAMES, check_track, interrupt_deferred
-from voxfuse.io.audio.layout import PartFile
+from voxfuse.io.audio.parts import PartFile
 from voxfuse.types import Floats, Seconds
 
 # Without these lists FFmpeg follows a playlist, whatever its name, to other files and hosts.

@@ -1,4 +1,4 @@
-"""Accounting for every byte of an audio file, without decoding it.
+"""Finding the audio files that a file holds, and checking that they account for its bytes.
 
 A decoder stops where the first header says that the audio ends. Whatever follows must be a tag,
 padding, the rest of audio whose header is stale, or another file that was joined on.
@@ -9,7 +9,7 @@ import os
 import re
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
 from voxfuse.errors import InputError
@@ -17,7 +17,9 @@ from voxfuse.errors import InputError
 SLACK = 2048
 """So many stray bytes are passed over. Many programs leave a few after the audio."""
 MAX_PARTS = 1000
-_BLOCK = 1 << 20
+_BLOCK_BYTES = 1 << 20
+_BARE_HEADER_BYTES = 44
+_MISCOUNT_BYTES = 8
 _MPEG = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\x10-\xef]")
 _TAG = re.compile(rb"ID3[\x02-\x04]\0|APETAGEX|LYRICSBEGIN|TAG\+?")
 
@@ -28,14 +30,13 @@ class Part:
 
     start: int
     end: int
+    """Beyond the file's end if it is truncated."""
     audio_end: int | None = None
     """Where the coded audio ends, if chunks of other data follow it."""
-    patches: dict[int, bytes] = field(default_factory=dict)
-    """Corrections to a stale header, by their place in the file."""
-    has_gaps: bool = False
-    """Whether an Ogg stream's clock jumps."""
-    streams: int = 1
-    is_cut: bool = False
+    patch: tuple[int, bytes] = (0, b"")
+    """The place in the file of a stale count, and the true one."""
+    irregularity: str = ""
+    """What makes an Ogg file one that only PyAV reads rightly."""
 
 
 class PartFile(io.RawIOBase):
@@ -63,10 +64,10 @@ class PartFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         first = self.part.start + self._position
         data = bytearray(_read(self._file, first, min(len(buffer), self.part.end - first)))
-        for place, patch in self.part.patches.items():
-            for index, byte in enumerate(patch, place - first):
-                if 0 <= index < len(data):
-                    data[index] = byte
+        place, patch = self.part.patch
+        for index, byte in enumerate(patch, place - first):
+            if 0 <= index < len(data):
+                data[index] = byte
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
@@ -108,7 +109,7 @@ def find_parts(file: BinaryIO, name: str) -> list[Part]:
         if len(parts) == MAX_PARTS:
             raise InputError(f"{name}: joined from more than {MAX_PARTS:,} files")
         parts.append(measure(file, start, size) if measure else Part(start, size))
-        if parts[-1].is_cut:
+        if parts[-1].end > size:
             raise InputError(f"{name}: the file is truncated: it ends before its audio does")
         start = _after_tags(file, parts[-1].end)
     return parts
@@ -139,7 +140,7 @@ def _after_tags(file: BinaryIO, position: int) -> int:
         elif tag[0] == b"APETAGEX":
             position += 32 + (int.from_bytes(head[12:16], "little") if head[23] & 0x20 else 0)
         elif tag[0] == b"LYRICSBEGIN":
-            lyrics = _read(file, position, _BLOCK)
+            lyrics = _read(file, position, _BLOCK_BYTES)
             last = re.search(rb"LYRICS(200|END)|\A[^\xff]*\Z", lyrics)
             position += last.end() if last else len(tag[0])
         else:
@@ -153,85 +154,90 @@ def _padding_before_frame(head: bytes) -> int:
 
 def _next_signature(file: BinaryIO, start: int, size: int, signature: bytes) -> int:
     """Return where the pattern next occurs, or `size`."""
-    for first in range(start, size, _BLOCK):
-        if found := re.search(signature, _read(file, first, _BLOCK + 32), re.DOTALL):
+    for first in range(start, size, _BLOCK_BYTES):
+        if found := re.search(signature, _read(file, first, _BLOCK_BYTES + 32), re.DOTALL):
             return first + found.start()
     return size
 
 
 @dataclass(frozen=True)
-class _Chunks:
-    """A format made of named chunks, one of which holds the audio."""
+class _Counted:
+    """A format whose header counts the bytes of its audio, as a rule in a named chunk."""
 
     signature: bytes
-    order: Literal["little", "big"]
-    first: int = 12
-    name_bytes: int = 4
-    size_bytes: int = 4
+    chunk: str
+    """The name and the size that begin a chunk, in `struct`'s notation."""
+    first_chunk: int = 12
     alignment: int = 2
-    counts_header: bool = False
+    counted_bytes: int = 0
+    """How much of a chunk's beginning its size includes."""
 
     def __call__(self, file: BinaryIO, start: int, size: int) -> Part:
-        header = self.name_bytes + self.size_bytes
-        position = start + self.first
-        while (chunk := self._chunk(file, position)) and chunk[0] not in (b"data", b"SSND"):
-            position += header + chunk[1] + -chunk[1] % self.alignment
-            if position > size or not any(chunk[0]):
-                return Part(start, size)
-        if chunk is None:
+        if (found := self._find_audio(file, start, size)) is None:
             return Part(start, size)
-        body, length = position + header, chunk[1]
-        size_at, size_bytes = body - self.size_bytes, self.size_bytes
-        if _read(file, start + 12, 4) == b"ds64":
-            size_at, size_bytes = start + 28, 8
-            length = int.from_bytes(_read(file, size_at, 8), "little")
-        if body + length > size and not is_placeholder(length):
-            return Part(start, size)
-        end = self._after_chunks(file, min(body + length, size), size)
-        if body + length <= size and not self._is_stale(file, start, body + length, end, size):
-            return Part(start, end, audio_end=body + length)
-        end = _next_signature(file, body, size, self.signature)
-        true = min(end - body + header * self.counts_header, 256**size_bytes - 1)
-        patches = {size_at: true.to_bytes(size_bytes, self.order)}
-        if self.size_bytes == 4 == size_bytes:
-            patches[start + 4] = min(end - start - 8, 256**4 - 1).to_bytes(4, self.order)
-        return Part(start, end, patches=patches)
+        audio, count_at, width = found
+        count = int.from_bytes(_read(file, count_at, width), self._order)
+        audio_end = audio + max(count - self.counted_bytes, 0)
+        if audio_end <= size + _MISCOUNT_BYTES:
+            end = self._after_chunks(file, audio_end := min(audio_end, size), size)
+            if end - audio_end >= self.alignment or not self._is_stale(file, start, end, size):
+                return Part(start, end, audio_end)
+        elif not _is_placeholder(count, size - start):
+            return Part(start, audio_end)
+        end = _next_signature(file, audio, size, self.signature)
+        true = min(max(end - audio, 0) + self.counted_bytes, 256**width - 1)
+        return Part(start, end, patch=(count_at, true.to_bytes(width, self._order)))
 
-    def _chunk(self, file: BinaryIO, position: int) -> tuple[bytes, int] | None:
-        """Return the name and the length of the body."""
-        header = _read(file, position, self.name_bytes + self.size_bytes)
-        if len(header) < self.name_bytes + self.size_bytes:
+    @property
+    def _order(self) -> Literal["little", "big"]:
+        return "little" if self.chunk.startswith("<") else "big"
+
+    def _find_audio(self, file: BinaryIO, start: int, size: int) -> tuple[int, int, int] | None:
+        """Return where the audio begins, and the place and the width of its count."""
+        head = _read(file, start, 16)
+        if head.startswith((b".snd", b"dns.")):
+            return start + max(int.from_bytes(head[4:8], self._order), 24), start + 8, 4
+        position, width = start + self.first_chunk, struct.calcsize(self.chunk[-1])
+        while position < size and (chunk := self._chunk(file, position)) and any(chunk[0]):
+            name, body, length = chunk
+            if name in (b"data", b"SSND"):
+                return (body, start + 28, 8) if b"ds64" in head else (body, body - width, width)
+            position = body + length + -length % self.alignment
+        return None
+
+    def _chunk(self, file: BinaryIO, position: int) -> tuple[bytes, int, int] | None:
+        """Return a chunk's name, and the place and the length of its body."""
+        width = struct.calcsize(self.chunk)
+        if len(head := _read(file, position, width)) < width:
             return None
-        length = int.from_bytes(header[self.name_bytes :], self.order)
-        return header[:4], max(length - len(header) * self.counts_header, 0)
+        length = struct.unpack(self.chunk, head)[1] - self.counted_bytes
+        return head[:4], position + width, max(length, 0)
 
     def _after_chunks(self, file: BinaryIO, end: int, size: int) -> int:
         """Pass over the chunks that follow the audio. Writers often forget to pad one."""
-        header = self.name_bytes + self.size_bytes
-        while True:
+        while not _measurer(_read(file, end, 16)):
             padding = _read(file, end, self.alignment - 1)
             position = end + len(padding) - len(padding.lstrip(b"\0"))
-            chunk = self._chunk(file, position)
-            if not chunk or not re.fullmatch(rb"\w[\w ]{3}", chunk[0]):
+            name, body, length = self._chunk(file, position) or (b"", 0, 0)
+            is_chunk = re.fullmatch(rb"(?!data)\w[\w ]{3}", name) and body + length <= size + SLACK
+            if not is_chunk or _measurer(_read(file, position, 16)):
                 return position
-            overrun = position + header + chunk[1] - size
-            if overrun > SLACK or _measurer(_read(file, position, 16)) or chunk[0] == b"data":
-                return position
-            end = min(position + header + chunk[1], size)
+            end = min(body + length, size)
+        return end
 
-    def _is_stale(self, file: BinaryIO, start: int, audio_end: int, end: int, size: int) -> bool:
+    def _is_stale(self, file: BinaryIO, start: int, end: int, size: int) -> bool:
         """Whether more of the same audio follows, as when a recorder was stopped short."""
+        whole = int.from_bytes(_read(file, start + 4, 4), self._order) + 8
+        slack = 0 if whole == size - start or whole <= _BARE_HEADER_BYTES else SLACK
         rest = _after_tags(file, end)
-        if rest >= size or end - audio_end >= self.alignment or _starts_part(file, rest):
-            return False
-        whole = int.from_bytes(_read(file, start + 4, 4), self.order) + 8
-        return size - rest > SLACK or whole == size - start or whole <= 44
+        return size - rest > slack and not _starts_part(file, rest)
 
 
-def is_placeholder(size: int) -> bool:
-    """Whether a size is the 2 or 4 GiB, or -1, that programs put when they write to a pipe."""
+def _is_placeholder(count: int, file_bytes: int) -> bool:
+    """Whether a count is the whole file's size, or the 2 or 4 GiB or -1 that is put in a pipe."""
     limits = (0x7F000000, 1 << 31, 1 << 32, 1 << 63, 1 << 64)
-    return any(abs(size - limit) <= 1 << 16 for limit in limits)
+    is_piped = any(abs(count - limit) <= 1 << 16 for limit in limits)
+    return is_piped or count in (file_bytes, file_bytes - 8)
 
 
 def _starts_part(file: BinaryIO, position: int) -> bool:
@@ -239,17 +245,6 @@ def _starts_part(file: BinaryIO, position: int) -> bool:
     head = _read(file, position, 64)
     measure = _measurer(head)
     return measure is not None and (measure is not _mpeg or b"Xing" in head or b"Info" in head)
-
-
-def _sun(file: BinaryIO, start: int, size: int) -> Part:
-    offset, length = struct.unpack(">II", _read(file, start + 4, 8).ljust(8, b"\0"))
-    end = start + max(offset, 24) + length
-    if end >= size and not is_placeholder(length):
-        return Part(start, size)
-    if end < size and ((rest := _after_tags(file, end)) >= size or _starts_part(file, rest)):
-        return Part(start, end)
-    end = _next_signature(file, start + 24, size, rb"\.snd\0\0\0")
-    return Part(start, end, patches={start + 8: b"\xff" * 4})
 
 
 def _mpeg(file: BinaryIO, start: int, size: int) -> Part:
@@ -303,8 +298,9 @@ def _ogg(file: BinaryIO, start: int, size: int) -> Part:
             clock = granule + (0 if lacing[-1:] != b"\xff" else 5760)
         position += 27 + count + sum(lacing)
     # Messaging apps leave out the end mark of whole files, so only half a page shows a cut.
-    is_cut = position > size or (len(header) < 27 and header.startswith(b"O"))
-    return Part(start, min(position, size), has_gaps=has_gaps, streams=streams, is_cut=is_cut)
+    is_half_header = len(header) < 27 and header.startswith(b"O")
+    irregularity = "several streams" if streams > 1 else "dropouts" if has_gaps else ""
+    return Part(start, position + 27 * is_half_header, irregularity=irregularity)
 
 
 def _page_samples(lacing: bytes, body: bytes, continued: bool, is_opus: bool) -> int:
@@ -332,17 +328,18 @@ def _until_repeated(signature: bytes) -> tuple[bytes, _Measure]:
     return signature, measure
 
 
-_CHUNKED = (
-    _Chunks(rb"RIFF.{4}WAVE", "little"),
-    _Chunks(rb"RF64.{4}WAVE", "little"),
-    _Chunks(rb"RIFX.{4}WAVE", "big"),
-    _Chunks(rb"FORM.{4}AIF[FC]", "big"),
-    _Chunks(rb"caff\0\x01\0\0", "big", first=8, size_bytes=8, alignment=1),
-    _Chunks(rb"riff\x2e\x91\xcf\x11", "little", 40, 16, 8, alignment=8, counts_header=True),
+_COUNTED = (
+    _Counted(rb"RIFF.{4}WAVE", "<4sI"),
+    _Counted(rb"RF64.{4}WAVE", "<4sI"),
+    _Counted(rb"RIFX.{4}WAVE", ">4sI"),
+    _Counted(rb"FORM.{4}AIF[FC]", ">4sI"),
+    _Counted(rb"caff\0\x01\0\0", ">4sQ", first_chunk=8, alignment=1),
+    _Counted(rb"riff\x2e\x91\xcf\x11", "<16sQ", first_chunk=40, alignment=8, counted_bytes=24),
+    _Counted(rb"\.snd\0\0", ">4sI", alignment=1),
+    _Counted(rb"dns\...\0\0", "<4sI", alignment=1),
 )
 _FORMATS: tuple[tuple[bytes, _Measure], ...] = (
-    *((chunks.signature, chunks) for chunks in _CHUNKED),
-    (rb"\.snd\0\0", _sun),
+    *((counted.signature, counted) for counted in _COUNTED),
     (rb"OggS\0\x02", _ogg),
     (rb"\0\0..ftyp", _boxes),
     (_MPEG.pattern, _mpeg),

@@ -132,6 +132,10 @@ def test_every_form_gives_the_same_words_without_marks(saved, form, options):
         ("call 1 2001 0.5 3.0 an STM line", "not a timing file"),
         ("0 4800 hello", "not a timing file"),
         ("r A 0 1 a\nr A 1 1 new york", "line 2: expected CTM"),
+        ("#VALUE!\t1\ta\n1\t2\tb\n2\t3\tc", "line 1: expected Audacity"),
+        ("O.5\t1\ta\n1\t2\tb", "line 1: expected Audacity"),
+        ("# a note\n-0.5\t1\ta", "line 2: expected Audacity"),
+        ("0\t1\ta\n#REF!\t2\tb", "line 2: expected Audacity"),
         ("0\t1\ta\n1\t2\tb\n3\t2\tc", "line 3: expected Audacity"),
         ("1\n00:00:00,1 --> 00:00:03,3\na whole long sentence", "holds sentences"),
         ("WEBVTT\n\n00:03.000 --> 00:01.000\na", "line 3: expected a cue"),
@@ -185,6 +189,8 @@ TURNS = {
     "Audacity": "0,000000\t3,000000\tSpeaker 1\t\n2,000000\t4,000000\tSpeaker 2\t\n",
     "WhisperX's SRT": "1\n0:00:00,0 --> 0:00:03,0\n[Speaker 1]: Yes: two\nlines\n\n"
     "2\n0:00:02,0 --> 0:00:04,0\n[Speaker 2]: No.\n\n3\n0:00:04,0 --> 0:00:05,0\n[Music]\n",
+    "SRT with names in brackets": "1\n0:00:00,0 --> 0:00:03,0\n[Speaker 1] Yes: two\nlines\n\n"
+    "2\n0:00:02,0 --> 0:00:04,0\n[Speaker 2] No.\n\n3\n0:00:04,0 --> 0:00:05,0\n[Music]\n",
     "Teams' VTT": "WEBVTT\n\nNOTE a\n\nid/1\n00:00.000 --> 00:03.000 align:start\n"
     "<v Speaker 1>Yes.</v>\n\n00:02.000 --> 00:04.000\n<v.loud Speaker 2>No.\n",
     "Zoom's VTT": "WEBVTT\n\n1\n00:00:00.000 --> 00:00:03.000\nSpeaker 1: Yes.\n\n"
@@ -206,6 +212,35 @@ def test_subtitles_without_speakers_select_their_speech(saved):
     cues = [(0, "Look: a bird"), (2, "[Music]"), (4, "So it is."), (6, "Yes.")]
     path = saved("".join(f"0:00:0{at},0 --> 0:00:0{at + 1},0\n{text}\n\n" for at, text in cues))
     assert read_turns(path) == [Span(0, 1), Span(4, 5), Span(6, 7)]
+
+
+def srt(*texts):
+    return "".join(
+        f"0:00:0{at},0 --> 0:00:0{at + 1},0\n{text}\n\n" for at, text in enumerate(texts)
+    )
+
+
+def test_brackets_name_speakers_only_where_most_cues_begin_so(saved):
+    path = saved(srt("[agent] Note: hello.", "[Music]", "[caller] Hi.", "[Music]", "[agent]\nBye."))
+    assert read_turns(path, "agent") == [Span(0, 1), Span(4, 5)]
+    assert read_turns(saved(srt("[laughs] Yes.", "[Music]", "No."))) == [Span(0, 1), Span(2, 3)]
+
+
+def test_only_the_text_of_a_webvtt_cue_is_read(saved):
+    cues = "00:01.50 --> 00:02.000\n<00:00:01.600><c>a</c><00:00:01.700>\n\nNOTE b\n\n"
+    cues += "00:02.000 --> 00:03.000\n\nid\n00:03 --> 00:04\nAnna:\n42"
+    assert read_words(saved(f"WEBVTT\n\n{cues}"), "cues")[0] == Word(1.5, 2, "a")
+    assert read_turns(saved(f"WEBVTT\n\n{cues}"), "*") == [Span(1.5, 2), Span(3, 4)]
+
+
+def test_whisper_cpp_tokens_must_share_their_segments_clock(saved):
+    def run(start):
+        segment = {"offsets": {"from": start, "to": start + 900}, "tokens": TOKENS}
+        return read_words(saved(json.dumps({"transcription": [segment]})))
+
+    assert run(120) == WORDS
+    with pytest.raises(InputError, match=r"word 2: starts at 0\.1 s, .* without --vad"):
+        run(700)
 
 
 def test_elan_turns_follow_references_and_the_medias_origin(saved):

@@ -1,7 +1,6 @@
-"""Telling a timing file's format, and parsing Praat's, ELAN's, NIST's, Audacity's and subtitles."""
+"""Telling a timing file's format, and parsing Praat's, ELAN's, NIST's and Audacity's."""
 
 import codecs
-import html
 import math
 import re
 from collections import Counter
@@ -20,7 +19,7 @@ from voxfuse.types import Seconds
 Kind: TypeAlias = Literal["textgrid", "eaf", "elan", "json", "rttm", "ctm", "labels", "subtitles"]
 
 CLOCK = r"(?:\d{1,9}:){0,2}\d{1,9}(?:[.,]\d+)?"
-_CUE = re.compile(rf"^ *({CLOCK}) *--> *({CLOCK})", re.MULTILINE)
+CUE = re.compile(rf"^ *({CLOCK}) *--> *({CLOCK})", re.MULTILINE)
 _DECIMAL = r"(?:\d++(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)"
 _CTM_LINE = re.compile(
     rf"\S+\s+(?:[A-Z]|\d\d?)\s+({_DECIMAL})\s+({_DECIMAL})\s+(?!\d*\.\d+\s)\S+"
@@ -29,10 +28,11 @@ _CTM_LINE = re.compile(
 _MARKS: dict[Kind, str] = {
     "textgrid": r"\A[^\n]{0,20}(ooTextFile|ooBinaryFile|Praat chronological)",
     "eaf": r"<ANNOTATION_DOCUMENT",
-    "subtitles": rf"\AWEBVTT|{_CUE.pattern}",
+    "subtitles": rf"\AWEBVTT|{CUE.pattern}",
     "json": r'\A\s*(\{|\[\s*[\[{\]"\d])',
     "rttm": r"^\W*(SPEAKER|SPKR-INFO)[ \t].*<NA>",
 }
+_COMMENT = (";;", "#", '"#')
 _SUFFIXES: dict[str, Kind] = {
     ".textgrid": "textgrid",
     ".json": "json",
@@ -43,15 +43,14 @@ _SUFFIXES: dict[str, Kind] = {
 
 def kind_of(path: Path) -> Kind:
     """Tell the format from the file's start, or else from its suffix, or refuse it."""
-    with open_text(path, _encoding(path), "replace") as stream:
+    with open_text(path, encoding_of(path), "replace") as stream:
         head = stream.read(8192)
     for kind, mark in _MARKS.items():
         if re.search(mark, head, re.MULTILINE):
             return kind
     lines = head.splitlines()[: -1 if len(head) == 8192 else None]
-    lines = [
-        line for line in lines if line.strip() and not line.startswith((";;", '"#', "#", "\\"))
-    ]
+    rows = [cells for cells in map(_cells, lines) if _has_time(cells)]
+    lines = [line for line in lines if line.strip() and not line.startswith((*_COMMENT, "\\"))]
     by_suffix = _SUFFIXES.get(path.suffix.lower())
     if lines and all(_elan_row(_cells(line)) for line in lines[:2]):
         return "elan"
@@ -59,6 +58,8 @@ def kind_of(path: Path) -> Kind:
         return "labels"
     if by_suffix or (lines and _is_ctm(lines)):
         return by_suffix or "ctm"
+    if rows and all(len(cells) <= 3 for cells in rows):  # Its reader names the faulty line.
+        return "labels"
     if not head.strip():
         raise InputError(f"{path}: the file is empty, so it has no timed words or turns")
     raise InputError(
@@ -75,7 +76,7 @@ def _is_ctm(lines: list[str]) -> bool:
     return 2 * len(rows) >= len(lines) and not may_be_ends
 
 
-def _encoding(path: Path) -> str:
+def encoding_of(path: Path) -> str:
     """Praat saves UTF-16 once a label is not ASCII, and so do spreadsheets and PowerShell."""
     with path.open("rb") as file:
         is_utf16 = file.read(2) in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
@@ -86,7 +87,7 @@ def read_whole(path: Path) -> str:
     """Return a timing file's text, with surrogates for any bytes that are not UTF-8."""
     if path.stat().st_size > MAX_TEXT:
         raise InputError(f"{path}: longer than the limit of {MAX_TEXT:,} bytes")
-    return read_text(path, encoding=_encoding(path), errors="surrogateescape")
+    return read_text(path, encoding=encoding_of(path), errors="surrogateescape")
 
 
 def clock_seconds(clock: str) -> Seconds:
@@ -254,8 +255,8 @@ def read_eaf(path: Path, audio_name: str | None = None) -> dict[str, list[Word]]
 def read_elan_export(path: Path) -> dict[str, list[Word]]:
     """Read ELAN's tab-delimited `tier [participant] begin end duration text`, by tier."""
     tiers: dict[str, list[Word]] = {}
-    for place, line in _lines(path):
-        if not (word := _elan_row(cells := _cells(line))):
+    for place, cells in _rows(path):
+        if not (word := _elan_row(cells)):
             raise InputError(f"{place}: expected ELAN's `tier participant begin end duration text`")
         tiers.setdefault(cells[0], []).append(word)
     return tiers
@@ -277,10 +278,10 @@ def _elan_row(cells: list[str]) -> Word | None:
 def read_labels(path: Path) -> list[Word]:
     """Read Audacity's `start end label`, with tabs between."""
     labels = []
-    for place, line in _lines(path):
-        if line.startswith("\\"):  # The frequencies of the label above.
+    for place, cells in _rows(path):
+        if cells[0].startswith("\\"):  # The frequencies of the label above.
             continue
-        if not (label := _label_row(_cells(line))):
+        if not (label := _label_row(cells)):
             raise InputError(f"{place}: expected Audacity's `start end label`, with tabs between")
         labels.append(label)
     return labels
@@ -293,48 +294,20 @@ def _label_row(cells: list[str]) -> Word | None:
     return label if label.seconds >= 0 else None
 
 
+def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Yield each row's place and cells. `#VALUE!` beside a time is a row, and no comment."""
+    for place, line in _lines(path, comments=()):
+        if _has_time(cells := _cells(line)) or not line.lstrip().startswith(_COMMENT):
+            yield place, cells
+
+
+def _has_time(cells: list[str]) -> bool:
+    return any(re.fullmatch(CLOCK, cell) for cell in cells[1:])
+
+
 def _cells(line: str) -> list[str]:
     cells = (cell.strip() for cell in line.rstrip().split("\t"))
     return [cell[1:-1].replace('""', '"') if re.fullmatch('".*"', cell) else cell for cell in cells]
-
-
-_VOICE_TAG = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]{1,80})>")
-_SPEAKER_PREFIX = re.compile(
-    r"^(?:- *|>> *)?(?:\[([^\]\n]{1,80})\]:|[(\[](speaker[ _]\w+)[)\]]|([^\s:\[(][^:\n]{0,40}):\s)",
-    re.MULTILINE | re.IGNORECASE,
-)
-
-
-def read_subtitles(path: Path) -> list[tuple[Word, list[str]]]:
-    """Return each cue of an SRT or WebVTT file, with the speakers that it names.
-
-    A name is a voice tag, or a prefix as in `[Anna]:` or `Anna:`. The last form is taken for a
-    name only where most cues have it.
-    """
-    cues: list[tuple[re.Match[str], list[str]]] = []
-    text: list[str] = []
-    for number, line in enumerate(read_lines(path, _encoding(path)), 1):
-        if "-->" in line:
-            times = _CUE.match(line)
-            if not times or clock_seconds(times[2]) < clock_seconds(times[1]):
-                raise InputError(f"{path}, line {number}: expected a cue's `start --> end`")
-            cues.append((times, text := []))
-        elif line.strip():
-            text.append(line)
-        else:
-            text = []
-    plain = [html.unescape(re.sub(r"<[^<>]*>|\{\\[^{}]*\}", "", "".join(cue[1]))) for cue in cues]
-    prefixed = 2 * sum(bool(_SPEAKER_PREFIX.search(words)) for words in plain) >= len(plain)
-    found = []
-    for (times, lines), words in zip(cues, plain, strict=True):
-        names = _VOICE_TAG.findall("".join(lines))
-        for prefix in [] if names else list(_SPEAKER_PREFIX.finditer(words)):
-            if prefixed or not prefix[3]:
-                names.append(prefix[prefix.lastindex or 0])
-                words = words.replace(prefix[0], "", 1)
-        cue = Word(clock_seconds(times[1]), clock_seconds(times[2]), " ".join(words.split()))
-        found.append((cue, [html.unescape(name).strip() for name in names]))
-    return found
 
 
 Timings: TypeAlias = dict[str, dict[str, list[Word]]]
@@ -400,9 +373,9 @@ def read_rttm(path: Path) -> Timings:
     return timings
 
 
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(read_lines(path, _encoding(path)), 1):
-        if line.strip() and not line.lstrip().startswith((";;", "#", '"#')):
+def _lines(path: Path, comments: tuple[str, ...] = _COMMENT) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(read_lines(path, encoding_of(path)), 1):
+        if line.strip() and not line.lstrip().startswith(comments):
             yield f"{path}, line {number}", line
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from voxfuse.errors import InputError, some_names
+from voxfuse.io.annotations.subtitles import read_subtitles
 from voxfuse.io.annotations.timing_formats import (
     Kind,
     Timings,
@@ -16,7 +17,6 @@ from voxfuse.io.annotations.timing_formats import (
     read_elan_export,
     read_labels,
     read_rttm,
-    read_subtitles,
     read_tiers,
     read_whole,
 )

@@ -20,6 +20,8 @@ _WORD_LISTS = ("words", "result", "terms", "chunks", "tokens")
 _SEGMENT_LISTS = ("segments", "transcription", "monologues")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _SPACE = re.compile(r"\s*")
+_SPECIAL_TOKEN = re.compile(r"\[_.*\]|<\|.*\|>")
+_EARLY_TOKEN_MS = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def read_transcript(text: str, path: Path) -> Transcript:
     if isinstance(tiers := _field(documents[0], "tiers"), dict):
         intervals = {name: _tier(tier, f"{path}, {name}") for name, tier in tiers.items()}
         return Transcript(intervals, has_tiers=True)
+    _check_token_clock(documents[0], path)
     entries = list(_entries(documents[0] if len(documents) == 1 else documents))
     pieces = [(_piece(entry, f"{path}, {place}"), speaker) for place, entry, speaker in entries]
     are_tokens = any(_field(entry, "offsets") or "t_dtw" in entry for _, entry, _ in entries)
@@ -64,6 +67,21 @@ def _documents(text: str, path: Path) -> Iterator[Any]:
             document, end = decoder.raw_decode(text, rest.end())
         yield document
         rest = _SPACE.match(text, end)
+
+
+def _check_token_clock(document: Any, path: Path) -> None:
+    """With --vad, whisper.cpp times segments in the file, but tokens with the pauses cut out."""
+    for outer, segment in enumerate(_first_list(document, "transcription"), 1):
+        start_ms = _field(_field(segment, "offsets"), "from")
+        for inner, entry in enumerate(_words_of(segment) if isinstance(start_ms, float) else (), 1):
+            token = _piece(entry, place := f"{path}, segment {outer}, word {inner}")
+            is_spoken = token.seconds > 0 and not _SPECIAL_TOKEN.match(token.text)
+            if is_spoken and 1000 * token.start < start_ms - _EARLY_TOKEN_MS:
+                raise InputError(
+                    f"{place}: starts at {token.start:g} s, before its segment at "
+                    f"{start_ms / 1000:g} s. With --vad, whisper.cpp times words as if the pauses "
+                    "were cut out; run it without --vad"
+                )
 
 
 def _field(holder: Any, key: str) -> Any:
@@ -135,7 +153,7 @@ def _piece(entry: Any, place: str) -> Word:
 
 def _joined(tokens: list[tuple[Word, str]], path: Path) -> list[tuple[Word, str]]:
     """Join whisper.cpp's tokens into words. A space begins one; punctuation adds no time."""
-    tokens = [token for token in tokens if not re.match(r"\[_.*\]|<\|.*\|>", token[0].text)]
+    tokens = [token for token in tokens if not _SPECIAL_TOKEN.match(token[0].text)]
     is_spaced = any(token.text.startswith(" ") for token, _ in tokens)
     words: list[tuple[Word, str]] = []
     for token, speaker in tokens:

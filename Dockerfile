@@ -9,14 +9,15 @@ COPY src src
 # hadolint ignore=DL3013
 RUN python -m venv /opt/voxfuse \
     && /opt/voxfuse/bin/pip install --no-cache-dir ".[${EXTRAS}]"
-# This stores the compiled kernels in the image. On another kind of processor, they are compiled
-# again into XDG_CACHE_HOME.
+# This compiles the kernels for the image. numba reads them only from a folder that it can write,
+# where it also compiles them again for another kind of processor.
 COPY examples examples
-RUN /opt/voxfuse/bin/voxfuse compare examples/john-1.flac examples/john-2.flac
+RUN NUMBA_CACHE_DIR=/tmp/cache/numba /opt/voxfuse/bin/voxfuse compare examples/john-1.flac examples/john-2.flac
 
 FROM python:3.12-slim
 # The program stays root's, so the service can change nothing but its store.
 COPY --from=build /opt/voxfuse /opt/voxfuse
+COPY --from=build --chown=10001:10001 /tmp/cache /tmp/cache
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin voxfuse \
     && install --directory --owner 10001 --group 10001 --mode 700 /data
 ENV PATH=/opt/voxfuse/bin:$PATH \

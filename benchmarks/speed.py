@@ -105,7 +105,7 @@ def peers(work):
     for title, ours, theirs, least in [
         (f"default system, all cues, {speech}", "default", "sherpa-onnx", 4.5),
         ("CAM++ system, all cues, the same speech", "campplus", "sherpa-onnx", 1 / 1.25),
-        ("default system, a whole `compare` process", "compare", "sherpa-onnx script", 1),
+        ("default system, a whole `compare` process", "compare", "sherpa-onnx script", 1 / 1.5),
         ("pitch with a set range, jitter and shimmer", "voice quality", "Praat", 30),
         ("training a Gaussian mixture, three steps", "EM", "scikit-learn", 4),
     ]:

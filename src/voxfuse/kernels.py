@@ -1,69 +1,54 @@
-"""The loops that NumPy cannot express, as machine code.
+"""The loops that NumPy cannot express, compiled by numba and kept in its cache.
 
-numba compiles a kernel once for each machine and each combination of argument types. Later
-processes link the stored machine code with llvmlite, and do not import numba, which is slow.
+numba is slow to import, so that waits until a kernel is called or `preloading` announces one.
 """
 
-import ctypes
 import hashlib
 import inspect
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-import platformdirs
 
 from voxfuse.types import Floats
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Each = TypeVarTuple("Each")
-Kinds: TypeAlias = tuple[tuple[np.dtype[Any], int], ...]
-"""The element type and number of dimensions of each argument; a scalar has none."""
+AnyFunction: TypeAlias = Callable[..., Any]
+Function = TypeVar("Function", bound=AnyFunction)
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "no_cfunc_wrapper": True,
+    "nogil": True,
 }
-_RESULTS = {None: None, int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
-_ENTRY = "voxfuse_kernel"
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-_undeclared: list[Callable[..., Any]] = []
+_undeclared: list[AnyFunction] = []
 """The kernels that numba does not know yet."""
-_linking = threading.Lock()
-"""Without it, two threads link one kernel, and the cache frees a copy while it runs."""
-
-
-class _Linked(NamedTuple):
-    call: Callable[..., Any]
-    library: object
-    """Keeps the machine code in memory."""
+_loading = threading.Lock()
+"""One thread at a time imports numba, or loads a kernel."""
+_started = threading.Event()
 
 
 def kernel(function: Function) -> Function:
     """Run a function as machine code, without the GIL.
 
-    A kernel takes C-contiguous arrays and scalars by position, and returns None, an int, a float
-    or a bool, as annotated. It neither allocates nor raises: its caller passes the outputs and the
-    scratch space. It may call the kernels of its own file and of this one, since only their edits
-    renew the stored code. Among themselves, kernels may also pass slices and tuples.
+    A kernel takes arrays and scalars by position. Called from Python, it gets a copy of each array
+    that is not in C order, so it must return what it writes. It may use the kernels and constants
+    of its own file, and of any file from which its own imports a kernel by name.
     """
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
-        kinds, values = [], list[Any]()
-        for array in map(np.asarray, arguments):
-            if not array.flags.c_contiguous:
-                raise TypeError(f"{function.__name__} needs C-contiguous arrays")
-            kinds.append((array.dtype, array.ndim))
-            values += (array.ctypes.data, *array.shape) if array.ndim else (array.item(),)
-        with _linking:
-            linked = _linked(function, tuple(kinds))
-        return linked.call(*values)
+        values = [np.asarray(v, order="C") if isinstance(v, np.ndarray) else v for v in arguments]
+        with _loading:
+            from numba import typeof
+
+            compiled = _compiled(function, tuple(map(typeof, values)))
+        return compiled(*values)
 
     _undeclared.append(run)
     return cast(Function, run)
@@ -78,119 +63,72 @@ def dot(one: Floats, other: Floats) -> float:
     return float(total)
 
 
-def contiguous(*arrays: *Each) -> tuple[*Each]:
-    """Return the inputs of a kernel in C order, copying only those that are not."""
-    return cast(tuple[*Each], tuple(np.ascontiguousarray(cast(Any, array)) for array in arrays))
-
-
-@cache
-def _linked(function: Callable[..., Any], kinds: Kinds) -> _Linked:
-    import llvmlite.binding as llvm
-
-    parameters = [
-        parameter
-        for dtype, ndim in kinds
-        for parameter in (
-            (ctypes.c_void_p, *[ctypes.c_int64] * ndim)
-            if ndim
-            else (np.ctypeslib.as_ctypes_type(dtype),)
-        )
-    ]
-    prototype = ctypes.CFUNCTYPE(_RESULTS[function.__annotations__["return"]], *parameters)
-    builder = llvm.JITLibraryBuilder().add_object_img(_machine_code(function, kinds))
-    linker = llvm.create_lljit_compiler(_target_machine(), suppress_errors=True)
+@contextmanager
+def preloading() -> Iterator[None]:
+    """Start numba on another thread, while the block runs a network or reads files."""
+    thread = threading.Thread(target=dot, args=np.zeros((2, 1)))
+    if is_first := not _started.is_set():
+        _started.set()
+        thread.start()
     try:
-        library = builder.add_current_process().export_symbol(_ENTRY).link(linker, _ENTRY)
-    except RuntimeError:  # It needs a function that only numba provides, on this platform.
-        compiled = _c_function(function, kinds)
-        return _Linked(prototype(compiled.address), compiled)
-    return _Linked(prototype(library[_ENTRY]), (library, linker))
+        yield
+    finally:
+        if is_first:
+            thread.join()
 
 
 @cache
-def _host() -> tuple[str, str, str]:
-    """The operating system, the processor and its instruction sets."""
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    features = llvm.get_host_cpu_features().flatten()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
-
-
-def _target_machine() -> Any:
-    import llvmlite.binding as llvm
-
-    triple, processor, features = _host()
-    target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(processor, features, opt=3, jit=True)
-
-
-def _machine_code(function: Callable[..., Any], kinds: Kinds) -> bytes:
-    """Read the stored object file, or compile and store it.
-
-    It is kept beside the source or, if that folder is read-only, in the user's cache. Its checksum
-    covers the source too, so a damaged file and an outdated one are both replaced.
-    """
-    source = Path(inspect.getfile(function))
-    sources = source.read_bytes() + Path(__file__).read_bytes()
-    variant = hashlib.sha256(repr((kinds, _host())).encode()).hexdigest()[:16]
-    name = f"{source.stem}.{function.__name__}.{variant}.kernel"
-    folders = source.parent / "__pycache__", platformdirs.user_cache_path("voxfuse") / "kernels"
-    for folder in folders:
-        with suppress(OSError):
-            stored = (folder / name).read_bytes()
-            checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-            if checksum == hashlib.sha256(sources + code).digest():
-                return code
-    code = _compile(function, kinds)
-    for folder in folders:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(hashlib.sha256(sources + code).digest() + code)
-            break
-    return code
-
-
-def _compile(function: Callable[..., Any], kinds: Kinds) -> bytes:
-    """Return an object file that holds the kernel as the C function `_ENTRY`."""
-    import llvmlite.binding as llvm
-
-    compiled = _c_function(function, kinds)
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    for symbol in (*module.functions, *module.global_variables):
-        if symbol.name == compiled.native_name:
-            symbol.name = _ENTRY
-        elif not symbol.is_declaration and not symbol.name.startswith("llvm."):
-            symbol.linkage = "internal"
-    machine = _target_machine()
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
-    builder.getModulePassManager().run(module, builder)
-    return machine.emit_object(module)
-
-
-def _c_function(function: Callable[..., Any], kinds: Kinds) -> Any:
-    """Have numba compile a function that takes each array as its address and its shape."""
+def _compiled(function: AnyFunction, types: tuple[Any, ...]) -> AnyFunction:
     import numba
     from numba.extending import overload
 
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     while _undeclared:
         run = _undeclared.pop()
-        overload(run, jit_options=options, strict=False)(_constant(inspect.unwrap(run)))
-    types, parameters, arguments = [], [], []
-    for place, (dtype, ndim) in enumerate(kinds):
-        name, element = f"argument{place}", numba.from_dtype(dtype)
-        shape = [f"{name}_size{axis}" for axis in range(ndim)]
-        types += [numba.types.CPointer(element), *[numba.int64] * ndim] if ndim else [element]
-        parameters += [name, *shape]
-        arguments.append(f"carray({name}, ({', '.join(shape)},))" if ndim else name)
-    names = {"carray": numba.carray, "function": numba.njit(function, **options)}
-    entry = eval(f"lambda {', '.join(parameters)}: function({', '.join(arguments)})", names)
-    result = function.__annotations__["return"]
-    returns = numba.from_dtype(np.dtype(result)) if result else numba.void
-    return numba.cfunc(returns(*types), **_OPTIONS)(entry)
+        overload(run, jit_options=_OPTIONS, strict=False)(_constant(inspect.unwrap(run)))
+    # numba raises RuntimeError if no folder is writable, and OSError if the disk is full.
+    with suppress(OSError, RuntimeError), _checked_cache(function):
+        return cast(AnyFunction, numba.njit(types, cache=True, **_OPTIONS)(function))
+    return cast(AnyFunction, numba.njit(types, **_OPTIONS)(function))
 
 
-def _constant(value: Any) -> Callable[..., Any]:
+def _constant(value: Any) -> AnyFunction:
     return lambda *_, **__: value
+
+
+@contextmanager
+def _checked_cache(function: AnyFunction) -> Iterator[None]:
+    """Empty a kernel's cache unless it has its checksum, and store the checksum afterwards.
+
+    numba itself would run damaged machine code, and sees no change in a file that is called into.
+    """
+    import numba
+
+    folder = Path(numba.njit(cache=True)(function).stats.cache_path)
+    name = f"{Path(inspect.getfile(function)).stem}.{function.__name__}"
+    stored = folder / f"{name}.sha256"
+    sources = b"".join(file.read_bytes() for file in sorted({*_sources(function), Path(__file__)}))
+
+    def files() -> list[Path]:
+        return sorted(folder.glob(f"{name}-*.nb[ic]"))
+
+    def checksum() -> bytes:
+        return hashlib.sha256(b"".join([sources, *map(Path.read_bytes, files())])).digest()
+
+    before = checksum()
+    is_sound = stored.exists() and stored.read_bytes() == before
+    for file in () if is_sound else files():
+        file.unlink(missing_ok=True)
+    yield
+    if (after := checksum()) != before or not is_sound:
+        stored.write_bytes(after)
+
+
+def _sources(function: AnyFunction) -> set[Path]:
+    """Return a kernel's file, and the files of the kernels that it could call."""
+    kernels = (
+        inspect.unwrap(value)
+        for value in function.__globals__.values()
+        if inspect.isfunction(value) and value.__code__ is dot.__code__
+    )
+    imported = {one.__module__: one for one in kernels if one.__module__ != function.__module__}
+    return {Path(inspect.getfile(function))}.union(*map(_sources, imported.values()))

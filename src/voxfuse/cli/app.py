@@ -1,5 +1,7 @@
 """The `voxfuse` program: its commands, and the exit status of each kind of failure."""
 
+import atexit
+import gc
 import re
 import sys
 import traceback
@@ -143,6 +145,8 @@ def _run(arguments: list[str]) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A crash exits with 4, so that it never reads as a rejection."""
+    # Python's last search for garbage, through all of numba, would take a fifth of a `compare`.
+    atexit.register(gc.freeze)
     try:
         _run(sys.argv[1:] if arguments is None else arguments)
     except VoxfuseError as error:

@@ -14,7 +14,7 @@ from voxfuse.errors import InputError
 from voxfuse.features.phonetics.pitch import Pitch
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
-from voxfuse.kernels import contiguous, kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Hertz, Ints
 
 _PITCH = Pitch(
@@ -74,6 +74,7 @@ def _pitch(samples: Floats, count: int) -> Floats:
     return np.nan_to_num(track.f0)
 
 
+@kernel
 def fit_harmonics(
     samples: Floats, centres: Ints, omegas: Floats, counts: Ints, periods: Ints, width: int
 ) -> tuple[Floats, Floats]:
@@ -83,23 +84,7 @@ def fit_harmonics(
     orthogonal, so each is one inner product, which Goertzel's recursion computes.
     """
     amplitudes, phases = np.zeros((2, len(centres), width))
-    inputs = contiguous(samples, centres, omegas, counts, periods)
-    _fit_frames(*inputs, np.empty((3, width)), amplitudes, phases)
-    return amplitudes, phases
-
-
-@kernel
-def _fit_frames(
-    samples: Floats,
-    centres: Ints,
-    omegas: Floats,
-    counts: Ints,
-    periods: Ints,
-    scratch: Floats,
-    amplitudes: Floats,
-    phases: Floats,
-) -> None:
-    twice_cosine, last, earlier = scratch[0], scratch[1], scratch[2]
+    twice_cosine, last, earlier = np.empty((3, width))
     for frame in range(len(centres)):
         count, omega = counts[frame], omegas[frame]
         if count == 0:
@@ -119,8 +104,10 @@ def _fit_frames(
             real, imaginary = last[j] - math.cos(angle) * earlier[j], math.sin(angle) * earlier[j]
             amplitudes[frame, j] = math.hypot(real, imaginary)
             phases[frame, j] = (math.atan2(imaginary, real) - angle * reach) % (2 * math.pi)
+    return amplitudes, phases
 
 
+@kernel
 def tracked_harmonics(
     centres: Ints, omegas: Floats, counts: Ints, amplitudes: Floats, phases: Floats
 ) -> Floats:
@@ -129,23 +116,8 @@ def tracked_harmonics(
     After McAulay and Quatieri, "Speech analysis/synthesis based on a sinusoidal representation".
     """
     samples = np.zeros(centres[-1])
-    inputs = contiguous(centres, omegas, counts, amplitudes, phases)
-    _sum_tracks(*inputs, np.empty((2, 4, phases.shape[1])), samples)
-    return samples
-
-
-@kernel
-def _sum_tracks(
-    centres: Ints,
-    omegas: Floats,
-    counts: Ints,
-    amplitudes: Floats,
-    phases: Floats,
-    scratch: Floats,
-    samples: Floats,
-) -> None:
     # The phasor and its first three differences, so that the cubic costs three rotations.
-    real, imaginary = scratch[0], scratch[1]
+    real, imaginary = np.empty((2, 4, phases.shape[1]))
     for frame in range(len(centres) - 1):
         span, count = centres[frame + 1] - centres[frame], max(counts[frame], counts[frame + 1])
         for j in range(count):
@@ -171,3 +143,4 @@ def _sum_tracks(
                     x, y = real[order, j], imaginary[order, j]
                     real[order, j] = x * real[order + 1, j] - y * imaginary[order + 1, j]
                     imaginary[order, j] = x * imaginary[order + 1, j] + y * real[order + 1, j]
+    return samples

@@ -10,7 +10,7 @@ from voxfuse.conversion.envelopes import power_gains
 from voxfuse.conversion.model import RADIANS_PER_HZ, STEP, HarmonicSpeech, harmonic_counts
 from voxfuse.io.recording import ANALYSIS_RATE, Audio
 from voxfuse.io.source import RecordingLike, load_pieces
-from voxfuse.kernels import contiguous, kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Ints, Seconds
 
 _CEILING = 0.99
@@ -54,27 +54,13 @@ def remade(source: RecordingLike, change: Change) -> Iterator[Floats]:
             yield samples
 
 
+@kernel
 def overlapped_harmonics(
     centres: Ints, omegas: Floats, counts: Ints, amplitudes: Floats, phases: Floats
 ) -> Floats:
     """Add up frames of steady harmonics under triangular windows (Eq. 5.2 and 5.3)."""
     samples = np.zeros(centres[-1])
-    inputs = contiguous(centres, omegas, counts, amplitudes, phases)
-    _add_harmonics(*inputs, np.empty((3, phases.shape[1])), samples)
-    return samples
-
-
-@kernel
-def _add_harmonics(
-    centres: Ints,
-    omegas: Floats,
-    counts: Ints,
-    amplitudes: Floats,
-    phases: Floats,
-    scratch: Floats,
-    samples: Floats,
-) -> None:
-    twice_cosine, now, earlier = scratch[0], scratch[1], scratch[2]
+    twice_cosine, now, earlier = np.empty((3, phases.shape[1]))
     for frame in range(len(centres)):
         count, centre = counts[frame], centres[frame]
         before = centre - centres[max(frame - 1, 0)]
@@ -91,24 +77,18 @@ def _add_harmonics(
                 now[j], earlier[j] = twice_cosine[j] * now[j] - earlier[j], now[j]
             weight = 1 - abs(offset) / (before if offset < 0 else after)
             samples[centre + offset] += total * weight
+    return samples
 
 
+@kernel
 def overlapped_noise(centres: Ints, filters: Floats, gains: Floats, white: Floats) -> Floats:
     """Add up frames of noise through `gain` / A(z); each has its own row of `white`.
 
     Independent noise adds in power, so the window is the triangle's square root. What a row holds
     before its frame begins lets the filter settle.
     """
-    samples, shaped = np.zeros(centres[-1]), np.zeros(filters.shape[1] - 1 + white.shape[1])
-    _add_noise(*contiguous(centres, filters, gains, white), shaped, samples)
-    return samples
-
-
-@kernel
-def _add_noise(
-    centres: Ints, filters: Floats, gains: Floats, white: Floats, shaped: Floats, samples: Floats
-) -> None:
     order, length = filters.shape[1] - 1, white.shape[1]
+    samples, shaped = np.zeros(centres[-1]), np.zeros(order + length)
     for frame in range(len(centres)):
         centre = centres[frame]
         before = centre - centres[max(frame - 1, 0)]
@@ -121,3 +101,4 @@ def _add_noise(
         for offset in range(-before, after):
             weight = math.sqrt(1 - abs(offset) / (before if offset < 0 else after))
             samples[centre + offset] += weight * shaped[order + length - after + offset]
+    return samples

@@ -267,17 +267,12 @@ def _bisected(windows: Windows, count: int) -> Ints:
     return labels
 
 
+@kernel
 def _viterbi(scores: Floats, costs: Floats) -> Ints:
     """Return the path of the highest total score, less `costs[step]` for a change at a step."""
-    came_from, path = np.zeros(scores.shape, np.int64), np.zeros(len(scores), np.int64)
-    scores, costs = (np.ascontiguousarray(values, float) for values in (scores, costs))
-    _fill_path(scores, costs, came_from, np.zeros(scores.shape[1]), path)
-    return path
-
-
-@kernel
-def _fill_path(scores: Floats, costs: Floats, came_from: Ints, totals: Floats, path: Ints) -> None:
     steps, states = scores.shape
+    came_from, path = np.zeros((steps, states), np.int64), np.zeros(steps, np.int64)
+    totals = np.zeros(states)
     best = 0
     for step in range(steps):
         changed, previous = totals[best] - costs[step], best
@@ -290,3 +285,4 @@ def _fill_path(scores: Floats, costs: Floats, came_from: Ints, totals: Floats, p
     for step in range(steps - 1, -1, -1):
         path[step] = best
         best = came_from[step, best]
+    return path

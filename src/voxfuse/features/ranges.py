@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxfuse.kernels import contiguous, kernel
+from voxfuse.kernels import kernel
 from voxfuse.types import Bools, Floats, Ints
 
 
@@ -13,21 +13,17 @@ def runs(mask: Bools) -> Ints:
     return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
+@kernel
 def range_means(values: Floats, first: Ints, after: Ints) -> Floats:
     """The mean of each `values[first:after]` without its NaNs; NaN where nothing is left."""
     means = np.empty(len(first))
-    _fill_means(*contiguous(values, first, after), means)
-    return means
-
-
-@kernel
-def _fill_means(values: Floats, first: Ints, after: Ints, means: Floats) -> None:
     for row in range(len(first)):
         total, count = 0.0, 0
         for index in range(first[row], min(after[row], len(values))):
             if not np.isnan(values[index]):
                 total, count = total + values[index], count + 1
         means[row] = total / count if count else np.nan
+    return means
 
 
 def range_counts(flags: Bools, first: Ints, after: Ints) -> Ints:

@@ -86,6 +86,8 @@ class Matcher(ABC, Generic[SettingsType]):
     backend_params: Arrays = field(default_factory=dict)
 
     learns_extractor: ClassVar[bool] = False
+    runs_kernels: ClassVar[bool] = True
+    """Whether a probe is likely to need numba, which then starts while the network runs."""
     scoring_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that have no effect on a reference."""
 

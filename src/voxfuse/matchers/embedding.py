@@ -58,6 +58,7 @@ class EmbeddingSettings(Settings):
 
 
 class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
+    runs_kernels = False
     scoring_settings = ("model", "sha256", "licence", "compensation")
 
     @classmethod

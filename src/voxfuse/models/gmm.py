@@ -37,14 +37,14 @@ def _exp(x: np.float32) -> np.float32:
 
 
 @kernel
-def _exponentiate(joint: Floats, peaks: Floats, mass: Floats) -> None:
+def _exponentiate(joint: Floats) -> tuple[Floats, Floats, Floats]:
     """Turn (components, frames) log densities, in place, into densities over each frame's greatest.
 
-    `peaks` gets each frame's greatest log density, and `mass` the sum of its new values. NumPy
-    would make five passes.
+    Returns those, each frame's greatest log density, and the sum of its new values. NumPy would
+    make five passes.
     """
     components, frames = joint.shape
-    peaks[:], mass[:] = -np.inf, 0.0
+    peaks, mass = np.full(frames, -np.inf, np.float32), np.zeros(frames, np.float32)
     for component in range(components):
         row = joint[component]
         for frame in range(frames):
@@ -56,17 +56,20 @@ def _exponentiate(joint: Floats, peaks: Floats, mass: Floats) -> None:
             value = _exp(below if below > _LEAST_LOG else _LEAST_LOG)
             row[frame] = value
             mass[frame] += value
+    return joint, peaks, mass
 
 
 @kernel
-def _chosen_densities(quadratic: Floats, terms: Floats, best: Ints, joint: Floats) -> None:
-    """Write the log joint densities of each frame's `best` components, both (top, frames)."""
+def _chosen_densities(quadratic: Floats, terms: Floats, best: Ints) -> Floats:
+    """Return the log joint densities of each frame's `best` components, both (top, frames)."""
+    joint = np.empty(best.shape, np.float32)
     for rank in range(best.shape[0]):
         for frame in range(best.shape[1]):
             row, values, total = quadratic[best[rank, frame]], terms[frame], np.float32(0)
             for term in range(len(values)):
                 total += row[term] * values[term]
             joint[rank, frame] = total
+    return joint
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +107,8 @@ class Gmm:
     def statistics(self, frames: Floats) -> Statistics:
         totals, log_likelihood = np.zeros(self._quadratic.shape), 0.0
         for terms, joint in self._chunks(frames):
-            peaks, mass = np.empty((2, len(terms)), np.float32)
-            _exponentiate(joint, peaks, mass)
-            totals += joint @ (terms / mass[:, None])
+            densities, peaks, mass = _exponentiate(joint)
+            totals += densities @ (terms / mass[:, None])
             log_likelihood += float((peaks + np.log(mass)).sum(dtype=float))
         sums, squares = np.hsplit(totals[:, 1:], 2)
         return Statistics(totals[:, 0], sums, squares, log_likelihood)
@@ -138,11 +140,9 @@ class Gmm:
         top, totals = min(top, len(self.weights)), np.zeros(len(speakers))
         for terms, joint in self._chunks(frames):
             best = np.ascontiguousarray(np.argpartition(joint, -top, axis=0)[-top:])
-            chosen = np.ascontiguousarray(np.take_along_axis(joint, best, axis=0))
-            totals -= _log_sum(chosen)
+            totals -= _log_sum(np.take_along_axis(joint, best, axis=0))
             for index, speaker in enumerate(speakers):
-                _chosen_densities(speaker._quadratic, terms, best, chosen)
-                totals[index] += _log_sum(chosen)
+                totals[index] += _log_sum(_chosen_densities(speaker._quadratic, terms, best))
         return totals / len(frames)
 
 

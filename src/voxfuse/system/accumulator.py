@@ -1,6 +1,7 @@
 """Building one extraction from audio that comes a piece or a recording at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector
 from voxfuse.features.speech.quality import Quality, QualityCheck
 from voxfuse.io.recording import Recording
 from voxfuse.io.timeline import Span
+from voxfuse.kernels import preloading
 from voxfuse.matchers.base import Matcher
 from voxfuse.notices import distinct, notice
 from voxfuse.runtime.threads import on_one_thread
@@ -104,7 +106,9 @@ class Accumulator:
         sample = self.detector.applied_to(sample)
         quality, voice = sample.derive(QualityCheck()), None
         if quality.speech_seconds >= self.min_speech_s:
-            probes = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
+            needs_numba = any(matcher.runs_kernels for matcher in self.matchers.values())
+            with preloading() if needs_numba else nullcontext():
+                probes = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
             voice = Voiceprint(probes, Condition.of(quality))
         confirming = (self.second_detector or self.detector).applied_to(sample)
         return _PieceAnalysis(

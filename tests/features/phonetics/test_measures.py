@@ -47,9 +47,7 @@ def test_formants_stay_in_file_time_across_blocks_and_parts():
 def test_the_roots_are_numpys_even_when_frames_are_unrelated():
     polynomials = np.random.default_rng(0).normal(0, 0.5, (300, 11))
     polynomials[:, 0], polynomials[100, 1:] = 1, 0
-    real, imaginary = np.empty((2, 300, 10))
-    _find_roots(polynomials, real, imaginary)
-    for polynomial, roots in zip(polynomials, real + 1j * imaginary, strict=True):
+    for polynomial, roots in zip(polynomials, _find_roots(polynomials), strict=True):
         assert np.abs(np.roots(polynomial)[:, None] - roots).min(axis=1).max() < 1e-4
 
 

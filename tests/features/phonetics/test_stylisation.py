@@ -1,13 +1,11 @@
 import numpy as np
 from hypothesis import given, strategies as st
 
-from voxfuse.features.phonetics.stylisation import _scratch, _stylise
+from voxfuse.features.phonetics import stylisation
 
 
 def stylise(times, f0, semitones):
-    kept = np.empty(len(f0), bool)
-    _stylise(times, f0, 2.0 ** (semitones / 12.0), *_scratch(len(f0)), kept)
-    return kept
+    return stylisation.stylise(times, f0, 2.0 ** (semitones / 12.0))
 
 
 def test_only_turns_of_more_than_two_semitones_remain():

@@ -66,6 +66,7 @@ def serve(
     from loky import cpu_count
 
     from voxfuse.features.speech.alignment import has_aligner
+    from voxfuse.kernels import preloading
     from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
     from voxfuse.store.store import Store
@@ -85,9 +86,10 @@ def serve(
         trusted_camera=trusted_camera,
     )
     with take_port(host, port) as listener, Store(store, system=system) as opened:
-        verify_threshold(opened.system, far=far, threshold=threshold)
         link = SignInLink() if sign_in and is_loopback(listener) else None
-        app = service_app(opened, policy, link)
+        with preloading():
+            verify_threshold(opened.system, far=far, threshold=threshold)
+            app = service_app(opened, policy, link)
         first_key = create_first_key(opened.database, actor=ACTOR)
         if all(key.revoked for key in list_keys(opened.database)):
             warn("every key is revoked; make one with `voxfuse keys create`")

@@ -7,6 +7,7 @@ simultaneously", 1973), starting from those of the frame before.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from voxfuse.features.phonetics.tracks import Track, emphasised_frames, frame_times
@@ -53,11 +54,7 @@ class Formants(Settings):
         order = 2 * self.count
         found = [np.empty((0, order), complex)]
         for batch in emphasised_frames(part, times, 2 * self.ceiling_hz, 2 * self.window_s):
-            predictors = np.zeros((len(batch), order + 1))
-            _fit_predictors(batch, predictors, np.empty_like(batch[0]))
-            real, imaginary = np.empty((2, len(batch), order))
-            _find_roots(predictors, real, imaginary)
-            found.append(real + 1j * imaginary)
+            found.append(_find_roots(_fit_predictors(batch, order)))
         hertz = np.angle(np.concatenate(found)) * (self.ceiling_hz / np.pi)
         hertz[(hertz < _EDGE_HZ) | (hertz > self.ceiling_hz - _EDGE_HZ)] = np.nan
         return Track(times, np.sort(hertz)[:, :_REPORTED].astype(np.float32))
@@ -78,20 +75,19 @@ def _reflect(forward: Floats, backward: Floats) -> float:
 
 
 @kernel
-def _fit_predictors(frames: Floats, predictors: Floats, scratch: Floats) -> None:
-    """Fill each row of zeros in `predictors` with 1, a1, a2 and so on. It overwrites `frames`."""
-    length = frames.shape[1]
+def _fit_predictors(frames: Floats, poles: int) -> Floats:
+    """Return a row of 1, a1, a2 and so on for each frame."""
+    predictors, length = np.zeros((len(frames), poles + 1)), frames.shape[1]
     for row in range(len(frames)):
-        frame, predictor = frames[row], predictors[row]
-        for i in range(length):
-            scratch[i] = frame[i]
+        forward, backward, predictor = frames[row].copy(), frames[row].copy(), predictors[row]
         predictor[0] = 1.0
         for order in range(1, len(predictor)):
-            reflection = _reflect(frame[order:], scratch[: length - order])
+            reflection = _reflect(forward[order:], backward[: length - order])
             for low in range(order // 2 + 1):
                 first, second = predictor[low], predictor[order - low]
                 predictor[low] = first + reflection * second
                 predictor[order - low] = second + reflection * first
+    return predictors
 
 
 @kernel
@@ -113,9 +109,10 @@ def _improve_root(polynomial: Floats, real: Floats, imaginary: Floats, root: int
 
 
 @kernel
-def _find_roots(polynomials: Floats, real: Floats, imaginary: Floats) -> None:
-    """Fill each row of `real` and `imaginary` with the roots of that row's monic polynomial."""
-    count = real.shape[1]
+def _find_roots(polynomials: Floats) -> NDArray[np.complex128]:
+    """Return the roots of each row's monic polynomial."""
+    count = polynomials.shape[1] - 1
+    real, imaginary = np.empty((len(polynomials), count)), np.empty((len(polynomials), count))
     for row in range(len(polynomials)):
         x, y = real[row], imaginary[row]
         is_silent = polynomials[row, count] == 0.0
@@ -134,3 +131,4 @@ def _find_roots(polynomials: Floats, real: Floats, imaginary: Floats) -> None:
                 largest = max(largest, _improve_root(polynomials[row], x, y, root))
             if largest < _TOLERANCE**2:
                 break
+    return real + 1j * imaginary

@@ -8,8 +8,15 @@ correlation is r, the periodic part has r / (1 - r) times the power of the noise
 import numpy as np
 from pydantic import Field
 
-from voxfuse.features.phonetics.pitch import peak_amplitude
-from voxfuse.features.phonetics.tracks import Track, frame_times
+from voxfuse.features.phonetics.correlation import (
+    correlation_times,
+    correlation_windows,
+    nearest_row,
+    peak_amplitude,
+    sinc_table,
+    summit,
+)
+from voxfuse.features.phonetics.tracks import Track
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import Audio
 from voxfuse.kernels import dot, kernel
@@ -24,8 +31,7 @@ _HIDDEN = 1.5
 """At most about this factor lies between a peak's highest sample and its true height."""
 _MAX_DB = 60.0
 """Single precision cannot resolve a weaker noise."""
-_DISTANCES = np.arange(-_DEPTH, _DEPTH + 1) - np.arange(-_STEPS, _STEPS + 1)[:, None] / _STEPS
-_SINC = np.sinc(_DISTANCES) * np.cos(0.5 * np.pi * _DISTANCES / (_DEPTH + 1)) ** 4
+_SINC = sinc_table(_DEPTH, _STEPS, taper_lags=_DEPTH + 1, taper_power=4)
 
 
 class Harmonicity(Settings):
@@ -50,19 +56,12 @@ class Harmonicity(Settings):
         return Track.joined(self._track(part, peak) for part in parts)
 
     def _track(self, part: Audio, peak: float) -> Track:
-        times = frame_times(part, 2 / self.floor_hz, self.step_s)
-        window = 2 * (int(part.rate / self.floor_hz) // 2 - 1)
-        starts = np.floor((times - part.start - 1 / self.floor_hz) * part.rate - 0.5)
-        heights = np.full(len(times), np.nan)
-        _measure(
-            np.concatenate([part.samples, np.zeros(_DEPTH, np.float32)], dtype=np.float32),
-            starts.clip(0).astype(np.int64),
-            self.silence_threshold * peak,
-            np.empty(2 * window + _DEPTH, np.float32),
-            np.empty(window + 2 * _DEPTH),
-            heights,
-        )
-        return Track(times, -10 * np.log10(np.maximum(1 / heights - 1, 10 ** (-_MAX_DB / 10))))
+        times = correlation_times(part, self.floor_hz, self.step_s)
+        signal = np.concatenate([part.samples, np.zeros(_DEPTH, np.float32)], dtype=np.float32)
+        windows = correlation_windows(part, self.floor_hz, times)
+        heights = _highest_peaks(signal, *windows, self.silence_threshold * peak)
+        noise = np.maximum(1 / heights - 1, 10 ** (-_MAX_DB / 10))
+        return Track(part.start + times, -10 * np.log10(noise))
 
 
 @kernel
@@ -82,22 +81,16 @@ def _correlate(frame: Floats, window: int, correlation: Floats) -> None:
 @kernel
 def _height(around: Floats) -> float:
     """Return the height of the band-limited peak that lies within a lag of `around[_DEPTH]`."""
-    left, top, right = around[_DEPTH - 1], around[_DEPTH], around[_DEPTH + 1]
-    row = int(_STEPS * (1.0 + 0.5 * (right - left) / ((top - left) + (top - right))) + 0.5)
-    left, right = dot(_SINC[row - 1], around), dot(_SINC[row + 1], around)
-    top = dot(_SINC[row], around)
-    slope, bend = 0.5 * (right - left), 2.0 * top - left - right
-    shift = min(max(slope / bend, -3.0), 3.0) if bend > 0.0 else 0.0
-    height = top + shift * (slope - 0.5 * shift * bend)
-    return min(height, 1.0 / height)
+    row = nearest_row(around, _DEPTH, _STEPS)
+    before, after = dot(_SINC[row - 1], around), dot(_SINC[row + 1], around)
+    return summit(before, dot(_SINC[row], around), after, 3.0)[1]
 
 
 @kernel
-def _measure(
-    signal: Floats, starts: Ints, quiet: float, frame: Floats, correlation: Floats, heights: Floats
-) -> None:
-    """Store the highest correlation of each frame that is not silent. Two arrays are scratch."""
-    window = len(correlation) - 2 * _DEPTH
+def _highest_peaks(signal: Floats, starts: Ints, window: int, quiet: float) -> Floats:
+    """Return the highest correlation of each frame, or NaN if it is silent."""
+    frame, correlation = np.empty(2 * window + _DEPTH, np.float32), np.empty(window + 2 * _DEPTH)
+    heights = np.full(len(starts), np.nan)
     for row in range(len(starts)):
         samples = signal[starts[row] :]
         mean = peak = np.float32(0.0)
@@ -119,3 +112,4 @@ def _measure(
                 height = _height(correlation[lag:])
                 if height > best:
                     best = heights[row] = height
+    return heights

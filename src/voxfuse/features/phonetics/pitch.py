@@ -14,6 +14,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from voxfuse.features.phonetics import voice_range
+from voxfuse.features.phonetics.correlation import (
+    correlation_times,
+    correlation_windows,
+    peak_amplitude,
+)
 from voxfuse.features.phonetics.pitch_search import best_path, find_candidates, lag_count
 from voxfuse.features.sample import PitchRange, Sample
 from voxfuse.io.recording import Audio
@@ -141,7 +146,7 @@ class Pitch(Settings):
         return replace(track, warnings=survey.warnings(*limits_hz))
 
     def _unvoiced(self, parts: Sequence[Audio]) -> PitchTrack:
-        grids = [self._frame_times(part) + part.start for part in parts]
+        grids = [correlation_times(part, self.floor_hz, self.step_s) + part.start for part in parts]
         frames = [slice(*ends) for ends in pairwise([0, *accumulate(map(len, grids))])]
         total = frames[-1].stop
         return PitchTrack(
@@ -163,7 +168,7 @@ class Pitch(Settings):
             return track
         chunk, margin = round(_CHUNK_S / self.step_s), round(_MARGIN_S / self.step_s)
         for part, rows in zip(parts, track.parts, strict=True):
-            grid = self._frame_times(part)
+            grid = correlation_times(part, self.floor_hz, self.step_s)
             for first in range(0, len(grid), chunk):
                 lead = min(first, margin)
                 times = grid[first - lead : first + chunk + margin]
@@ -173,20 +178,12 @@ class Pitch(Settings):
                     column[rows][first : first + chunk] = values[lead : lead + chunk]
         return track
 
-    def _frame_times(self, part: Audio) -> Floats:
-        """As many frames of two longest periods as fit, centred in the part."""
-        # Rounded in this order, a last frame that only just fits is kept when Praat keeps it.
-        seconds = len(part.samples) * (1 / part.rate)
-        count = max(int(np.floor((seconds - 2 / self.floor_hz) / self.step_s)) + 1, 0)
-        return 0.5 * seconds + (np.arange(count) - 0.5 * (count - 1)) * self.step_s
-
     def _track(
         self, part: Audio, times: Floats, peak: float, lasting_s: Seconds
     ) -> tuple[Floats, Floats, Bools]:
         """F0, strength and local voicing at `times`, which count from the start of the part."""
-        window = 2 * (int(part.rate / self.floor_hz) // 2 - 1)
+        starts, window = correlation_windows(part, self.floor_hz, times)
         shortest, lags = part.rate / self.ceiling_hz, lag_count(window)
-        starts = np.floor((times - 1 / self.floor_hz) * part.rate - 0.5).astype(np.int64).clip(0)
         signal = np.zeros(starts[-1] - starts[0] + window + lags + 8, np.float32)
         samples = part.samples[starts[0] : starts[0] + len(signal)]
         np.subtract(samples, samples.mean(), out=signal[: len(samples)])
@@ -220,15 +217,6 @@ class Pitch(Settings):
         )
         locally_voiced = (strongest >= self.voicing_threshold) & (peaks >= self.silence_threshold)
         return part.rate / period, strength, locally_voiced
-
-
-def peak_amplitude(part: Audio) -> float:
-    """Return the largest distance of a sample from the mean."""
-    if not len(part.samples):
-        return 0.0
-    low, high = float(part.samples.min()), float(part.samples.max())
-    mean = float(part.samples.mean())
-    return max(high - mean, mean - low) if high > low else 0.0
 
 
 def _survey(parts: Sequence[Audio]) -> voice_range.Survey:

@@ -7,6 +7,7 @@ interpolated too. Loops run over slices from index 0, which is the form that num
 
 import numpy as np
 
+from voxfuse.features.phonetics.correlation import nearest_row, sinc_table, summit
 from voxfuse.kernels import kernel
 from voxfuse.types import Floats, Ints
 
@@ -16,18 +17,8 @@ _STEPS = 8
 """Points per lag at which the correlation is interpolated."""
 _DRIFT = 0.15
 """The correlation that a moving pitch may lose at the multiples of its period."""
-
-
-def _sinc_table() -> Floats:
-    """Row k interpolates at `k / _STEPS - 1` lags from the centre of `2 * SINC_DEPTH + 1`."""
-    offsets = np.arange(-_STEPS, _STEPS + 1)[:, None] / _STEPS
-    distance = np.arange(-SINC_DEPTH, SINC_DEPTH + 1) - offsets
-    taper = np.cos(0.5 * np.pi * np.clip(distance / SINC_DEPTH, -1, 1)) ** 2
-    taps = np.sinc(distance) * taper
-    return (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-_SINC = _sinc_table()
+_TAPS = sinc_table(SINC_DEPTH, _STEPS, taper_lags=SINC_DEPTH, taper_power=2)
+_SINC = (_TAPS / _TAPS.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def lag_count(longest: int) -> int:
@@ -49,8 +40,10 @@ def _add_products(signal: Floats, first: int, last: int, sums: Floats) -> None:
 
 
 @kernel
-def _moving_sums(signal: Floats, window: int, sums: Floats, squares: Floats) -> None:
-    """Write the sum and the sum of squares of the `window` samples from each sample on."""
+def _moving_sums(signal: Floats, window: int) -> tuple[Floats, Floats]:
+    """Return the sum and the sum of squares of the `window` samples from each sample on."""
+    both = np.empty((2, len(signal) - window), np.float32)
+    sums, squares = both[0], both[1]
     total = energy = 0.0
     for i in range(window):
         total += signal[i]
@@ -61,6 +54,7 @@ def _moving_sums(signal: Floats, window: int, sums: Floats, squares: Floats) -> 
         new, old = np.float64(entering[i]), np.float64(signal[i])
         total += new - old
         energy += new * new - old * old
+    return sums, squares
 
 
 @kernel
@@ -80,6 +74,7 @@ def _normalise(
 
 @kernel
 def _interpolate(around: Floats, row: int) -> float:
+    """Unlike `dot`, it has a fixed length, so the compiler unrolls it."""
     taps = _SINC[row]
     value = np.float32(0.0)
     for i in range(2 * SINC_DEPTH + 1):
@@ -91,25 +86,10 @@ def _interpolate(around: Floats, row: int) -> float:
 def _refine(correlation: Floats, lag: int) -> tuple[float, float]:
     """The place and height of the peak near `lag` in the band-limited correlation."""
     around = correlation[lag:]
-    left, top, right = around[SINC_DEPTH - 1], around[SINC_DEPTH], around[SINC_DEPTH + 1]
-    guess = 0.5 * (right - left) / ((top - left) + (top - right))
-    row = int(_STEPS * (guess + 1.0) + 0.5)
-    before = _interpolate(around, row - 1)
-    centre = _interpolate(around, row)
-    after = _interpolate(around, row + 1)
-    bend = 2.0 * centre - before - after
-    shift = min(max(0.5 * (after - before) / bend, -2.0), 2.0) if bend > 0.0 else 0.0
-    height = centre + 0.5 * shift * (after - before - shift * bend)
-    return lag - 1.0 + (row + shift) / _STEPS, min(height, 1.0 / height)
-
-
-@kernel
-def _weakest(strengths: Floats) -> int:
-    place = 0
-    for other in range(1, len(strengths)):
-        if strengths[other] < strengths[place]:
-            place = other
-    return place
+    row = nearest_row(around, SINC_DEPTH, _STEPS)
+    before, after = _interpolate(around, row - 1), _interpolate(around, row + 1)
+    shift, height = summit(before, _interpolate(around, row), after, 2.0)
+    return lag - 1.0 + (row + shift) / _STEPS, height
 
 
 @kernel
@@ -124,19 +104,24 @@ def _lasting(correlation: Floats, period: float, strength: float, reach: float) 
 
 @kernel
 def _keep_peaks(
-    correlation: Floats, longest: int, limits: Floats, periods: Floats, strengths: Floats
+    correlation: Floats,
+    shortest: float,
+    longest: int,
+    weakest: float,
+    reach: float,
+    periods: Floats,
+    strengths: Floats,
 ) -> int:
     """Store the highest peaks, as many as fit, and return how many."""
-    shortest, weakest, reach = limits[0], np.float32(limits[1]), limits[2]
-    count, first = 0, int(shortest)
+    count, first, least = 0, int(shortest), np.float32(weakest)
     r = correlation[SINC_DEPTH + first - 1 :]
     for i in range(longest - first):
-        if r[i + 1] > weakest and (r[i + 1] > r[i]) & (r[i + 1] >= r[i + 2]):
+        if r[i + 1] > least and (r[i + 1] > r[i]) & (r[i + 1] >= r[i + 2]):
             period, strength = _refine(correlation, first + i)
             strength = _lasting(correlation, period, strength, reach)
-            if period < shortest or strength < weakest:
+            if period < shortest or strength < least:
                 continue
-            place = count if count < len(periods) else _weakest(strengths)
+            place = count if count < len(periods) else strengths.argmin()
             if count < len(periods) or strength > strengths[place]:
                 periods[place], strengths[place] = period, strength
                 count = min(count + 1, len(periods))
@@ -152,6 +137,7 @@ def _largest_deviation(samples: Floats, mean: float) -> float:
     return float(np.int32(largest).view(np.float32))
 
 
+@kernel
 def find_candidates(
     signal: Floats,
     starts: Ints,
@@ -174,35 +160,12 @@ def find_candidates(
     to `most` candidates, their number, and the frame's peak amplitude.
     """
     frames = len(starts)
-    periods, strengths = np.empty((2, frames, most), np.float32)
-    found = periods, strengths, np.zeros(frames, np.int64), np.zeros(frames, np.float32)
-    sums, squares = np.empty((2, len(signal) - window), np.float32)
-    _moving_sums(signal, window, sums, squares)
+    periods, strengths = np.empty((frames, most), np.float32), np.empty((frames, most), np.float32)
+    counts, peaks = np.zeros(frames, np.int64), np.zeros(frames, np.float32)
+    sums, squares = _moving_sums(signal, window)
+    products, correlation = np.empty(lags, np.float32), np.empty(SINC_DEPTH + lags, np.float32)
     hop = (starts[-1] - starts[0]) / (frames - 1) if frames > 1 else 2.0 * window
-    blocks = np.empty((int(window / hop) + 4, lags), np.float32)
-    correlation = np.empty(SINC_DEPTH + lags, np.float32)
-    limits = np.array([shortest, weakest, reach, faintest])
-    _correlate(signal, sums, squares, starts, window, limits, blocks, correlation, *found)
-    return found
-
-
-@kernel
-def _correlate(
-    signal: Floats,
-    sums: Floats,
-    squares: Floats,
-    starts: Ints,
-    window: int,
-    limits: Floats,
-    scratch: Floats,
-    correlation: Floats,
-    periods: Floats,
-    strengths: Floats,
-    counts: Ints,
-    peaks: Floats,
-) -> None:
-    products, blocks = scratch[0], scratch[1:]
-    frames, lags = len(starts), len(products)
+    blocks = np.empty((int(window / hop) + 3, lags), np.float32)
     # Block k holds the products from start k on. Block `last` is filled up to sample `done`.
     last, done = -1, 0
     for frame in range(frames):
@@ -210,7 +173,7 @@ def _correlate(
         end = start + window
         mean = (sums[start] + sums[end]) / (2.0 * window)
         peaks[frame] = _largest_deviation(signal[end - window // 2 : end + window // 2], mean)
-        if peaks[frame] < limits[3]:
+        if peaks[frame] < faintest:
             continue
         if last < frame:
             last, done = frame, start
@@ -230,9 +193,13 @@ def _correlate(
         _normalise(products, sums[start:], squares[start:], mean, window, correlation[SINC_DEPTH:])
         for lag in range(1, SINC_DEPTH + 1):
             correlation[SINC_DEPTH - lag] = correlation[SINC_DEPTH + lag]
-        counts[frame] = _keep_peaks(correlation, window, limits, periods[frame], strengths[frame])
+        counts[frame] = _keep_peaks(
+            correlation, shortest, window, weakest, reach, periods[frame], strengths[frame]
+        )
+    return periods, strengths, counts, peaks
 
 
+@kernel
 def best_path(
     periods: Floats,
     strengths: Floats,
@@ -252,33 +219,11 @@ def best_path(
     of its strongest candidate, chosen or not.
     """
     frames, most = periods.shape
-    period, chosen, strongest = np.zeros((3, frames), np.float32)
-    scratch = np.zeros((frames, most + 1), np.uint8), np.zeros((4, most + 1))
-    costs = np.array([octave_cost, jump_cost, switch_cost], float)
-    unvoiced = np.asarray(unvoiced, float)
-    _viterbi(
-        periods, strengths, counts, unvoiced, shortest, costs, *scratch, period, chosen, strongest
-    )
-    return period, chosen, strongest
-
-
-@kernel
-def _viterbi(
-    periods: Floats,
-    strengths: Floats,
-    counts: Ints,
-    unvoiced: Floats,
-    shortest: float,
-    costs: Floats,
-    origins: Ints,
-    scratch: Floats,
-    period: Floats,
-    chosen: Floats,
-    strongest: Floats,
-) -> None:
+    chosen, strongest = np.zeros(frames, np.float32), np.zeros(frames, np.float32)
     # State 0 is unvoiced, and state k is candidate k - 1.
-    frames, octave_cost, jump_cost, switch_cost = len(periods), costs[0], costs[1], costs[2]
-    scores, new_scores, octaves, new_octaves = scratch[0], scratch[1], scratch[2], scratch[3]
+    origins = np.zeros((frames, most + 1), np.uint8)
+    scores, new_scores = np.zeros(most + 1), np.zeros(most + 1)
+    octaves, new_octaves = np.zeros(most + 1), np.zeros(most + 1)
     before = 0
     for frame in range(frames):
         best = scores[0]
@@ -301,11 +246,9 @@ def _viterbi(
         octaves, new_octaves = new_octaves, octaves
         before = counts[frame]
 
-    period[:] = np.nan
-    state = 0
-    for last in range(1, before + 1):
-        state = last if scores[last] > scores[state] else state
+    period, state = np.full(frames, np.nan, np.float32), scores[: before + 1].argmax()
     for frame in range(frames - 1, -1, -1):
         if state:
             period[frame], chosen[frame] = periods[frame, state - 1], strengths[frame, state - 1]
         state = origins[frame, state]
+    return period, chosen, strongest

@@ -17,10 +17,12 @@ from voxfuse.kernels import dot, kernel
 from voxfuse.settings import Settings
 from voxfuse.types import Floats, Hertz, Ints
 
-_NEAREST, _FARTHEST = 0.8, 1.25
-"""Where the next pulse is sought, in periods of the pitch track."""
-_KEEP, _KEEP_OUTSIDE = 0.3, 0.7
-"""The correlation that a pulse needs inside its voiced stretch, and just outside it."""
+_NEAREST_PERIODS = 0.8
+_FARTHEST_PERIODS = 1.25
+"""The next pulse is sought between these two distances."""
+_LEAST_CORRELATION = 0.3
+_LEAST_CORRELATION_OUTSIDE = 0.7
+"""For a pulse just outside its voiced stretch."""
 _FAINTEST = 0.01
 """Of the amplitude in the middle of the stretch. Digital silence, too, is like itself."""
 _WINDOW_PERIODS = 0.2
@@ -69,15 +71,10 @@ class Pulses(Settings):
         samples = np.subtract(part.samples, part.samples.mean(), dtype=np.float32)
         # Sample i covers the time from i to i + 1 sampling periods.
         first = (times[0] - part.start) * part.rate - 0.5
-        # Pulses lie over half a period apart, and a stretch adds one beyond each of its ends.
-        most = int(2 * np.nanmax(f0) * self.pitch.step_s * len(f0)) + 4 * len(stretches)
-        places, owners = np.empty(most), np.empty(most, np.int64)
-        track = f0 / part.rate, float(first), self.pitch.step_s * part.rate
-        count = _find_pulses(samples, *track, stretches, places, owners)
-        places, owners = places[:count], owners[:count]
+        step = self.pitch.step_s * part.rate
+        places, owners = _find_pulses(samples, f0 / part.rate, float(first), step, stretches)
         periods = np.append(np.where(np.diff(owners), np.nan, np.diff(places)), np.nan)
-        rms, peak_to_peak = np.full((2, count), np.nan)
-        _pulse_amplitudes(samples, places, periods, rms, peak_to_peak)
+        rms, peak_to_peak = _pulse_amplitudes(samples, places, periods)
         times = part.start + (places + 0.5) / part.rate
         return PulseTrain(times, periods / part.rate, rms, peak_to_peak, floor_hz)
 
@@ -95,7 +92,7 @@ def _next_pulse(
 ) -> tuple[float, float]:
     """The place, about a period on, that looks most like the cycle around `pulse`, and how much."""
     first, last = int(np.floor(pulse - 0.5 * period + 0.5)), int(pulse + 0.5 * period + 0.5) + 1
-    near, far = direction * _NEAREST * period, direction * _FARTHEST * period
+    near, far = direction * _NEAREST_PERIODS * period, direction * _FARTHEST_PERIODS * period
     lowest = int(np.floor(pulse - 0.5 * period + min(near, far))) - first
     count = int(np.ceil(pulse - 0.5 * period + max(near, far))) - first - lowest + 1
     first, last = max(first, 0, -lowest), min(last, len(samples), len(samples) - lowest - count + 1)
@@ -155,17 +152,14 @@ def _peak_to_peak(
 
 
 @kernel
-def _walk(samples: Floats, f0: Floats, origin: float, step: float, found: Floats) -> int:
-    """Walk both ways from the largest excursion in the middle of one voiced stretch.
-
-    Writes the pulses' places to `found`, in order, and returns their number.
-    """
+def _walk(samples: Floats, f0: Floats, origin: float, step: float) -> list[float]:
+    """Return the pulses of a voiced stretch in order, from the largest excursion in its middle."""
     left, right = origin - 0.5 * step, origin + (len(f0) - 0.5) * step
     middle = 0.5 * (left + right)
     period = _period_at(middle, origin, step, f0)
     anchor = _extremum(samples, middle, period)
     faintest = _FAINTEST * _peak_to_peak(samples, anchor, period, period, np.inf)
-    found[0], count = anchor, 1
+    found = [anchor]
     for direction in (-1, 1):
         pulse, inside = anchor, True
         while inside:
@@ -173,38 +167,35 @@ def _walk(samples: Floats, f0: Floats, origin: float, step: float, found: Floats
             pulse, correlation = _next_pulse(samples, pulse, period, direction)
             inside = left <= pulse <= right
             audible = _peak_to_peak(samples, pulse, period, period, faintest) > faintest
-            if audible and correlation > (_KEEP if inside else _KEEP_OUTSIDE):
-                found[count], count = pulse, count + 1
+            if audible and correlation > (
+                _LEAST_CORRELATION if inside else _LEAST_CORRELATION_OUTSIDE
+            ):
+                found.append(pulse)
         if direction < 0:
-            for i in range(count // 2):
-                found[i], found[count - 1 - i] = found[count - 1 - i], found[i]
-    return count
+            found.reverse()
+    return found
 
 
 @kernel
 def _find_pulses(
-    samples: Floats,
-    f0: Floats,
-    first: float,
-    step: float,
-    stretches: Ints,
-    places: Floats,
-    owners: Ints,
-) -> int:
-    """Write the pulses' places in samples, in order, and the stretch of each. Return their number.
+    samples: Floats, f0: Floats, first: float, step: float, stretches: Ints
+) -> tuple[Floats, Ints]:
+    """Return the pulses' places in samples, in order, and the stretch of each.
 
     `f0` is in cycles per sample, at frames `step` samples apart from sample `first` on, and each
     row of `stretches` is a range of voiced frames.
     """
-    count = 0
+    places: list[float] = []
+    owners = []
     for owner in range(len(stretches)):
-        own, found = f0[stretches[owner, 0] : stretches[owner, 1]], places[count:]
+        own = f0[stretches[owner, 0] : stretches[owner, 1]]
         # The stretch before may already have marked the first cycles of this one.
-        taken = places[count - 1] + _NEAREST / own[0] if count else -1.0
-        for i in range(_walk(samples, own, first + stretches[owner, 0] * step, step, found)):
-            if found[i] > taken:
-                places[count], owners[count], count = found[i], owner, count + 1
-    return count
+        taken = places[-1] + _NEAREST_PERIODS / own[0] if len(places) else -1.0
+        for place in _walk(samples, own, first + stretches[owner, 0] * step, step):
+            if place > taken:
+                places.append(place)
+                owners.append(owner)
+    return np.array(places), np.array(owners)
 
 
 @kernel
@@ -215,17 +206,12 @@ def _hann(x: float) -> float:
 
 
 @kernel
-def _pulse_amplitudes(
-    samples: Floats,
-    places: Floats,
-    periods: Floats,
-    rms: Floats,
-    peak_to_peak: Floats,
-) -> None:
-    """Write the windowed RMS and peak-to-peak amplitude of each pulse with a period on both sides.
+def _pulse_amplitudes(samples: Floats, places: Floats, periods: Floats) -> tuple[Floats, Floats]:
+    """Return the windowed RMS and peak-to-peak amplitude of each pulse with a period on both sides.
 
     `periods[i]` follows pulse i and is NaN at a break.
     """
+    rms, peak_to_peak = np.full(len(places), np.nan), np.full(len(places), np.nan)
     for pulse in range(1, len(places)):
         place, before, after = places[pulse], periods[pulse - 1], periods[pulse]
         if np.isnan(before + after):
@@ -240,3 +226,4 @@ def _pulse_amplitudes(
         if energy > 0.0:
             rms[pulse] = np.sqrt(energy / weight)
             peak_to_peak[pulse] = _peak_to_peak(samples, place, before, after, np.inf)
+    return rms, peak_to_peak

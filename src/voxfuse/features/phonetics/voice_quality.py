@@ -113,7 +113,7 @@ class _Cycles:
     """The periods or amplitudes of successive cycles, NaN where unusable, and ranges of them."""
 
     def __init__(self, values: Floats, max_ratio: float, first: Ints, after: Ints) -> None:
-        self.values, self.first, self.after = values, np.ascontiguousarray(first), after
+        self.values, self.first, self.after = values, first, after
         ratios = values[1:] / values[:-1]
         self.alike: Bools = (ratios <= max_ratio) & (ratios >= 1 / max_ratio)
 
@@ -129,9 +129,7 @@ class _Cycles:
 
     def mean_change(self, changes: Floats, points: int) -> Floats:
         """The mean size of `changes`, each of which comes from `points` cycles from its own on."""
-        means = np.empty(len(self.first))
-        _mean_sizes(changes, self.alike, points, self.first, self.after, means)
-        return means
+        return _mean_sizes(changes, self.alike, points, self.first, self.after)
 
     def perturbation(self, points: int) -> Floats:
         """The mean distance of a cycle from the mean of the `points` cycles centred on it."""
@@ -142,9 +140,8 @@ class _Cycles:
 
 
 @kernel
-def _mean_sizes(
-    changes: Floats, alike: Bools, points: int, first: Ints, after: Ints, means: Floats
-) -> None:
+def _mean_sizes(changes: Floats, alike: Bools, points: int, first: Ints, after: Ints) -> Floats:
+    means = np.empty(len(first))
     for row in range(len(first)):
         total, count = 0.0, 0
         for cycle in range(first[row], min(after[row] - points + 1, len(changes))):
@@ -154,3 +151,4 @@ def _mean_sizes(
             if regular:
                 total, count = total + abs(changes[cycle]), count + 1
         means[row] = total / count if count else np.nan
+    return means

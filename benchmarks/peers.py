@@ -9,6 +9,17 @@ import soundfile
 
 SHARED = Path(os.environ.get("VOXFUSE_SHARED", Path(__file__).parents[2] / "shared"))
 CAMPPLUS = SHARED / "models/campplus-test-copy.onnx"
+MENDED = Path(__file__).parents[1] / "build/campplus-mended.onnx"
+
+
+def mended_campplus():
+    """sherpa-onnx's runtime pools wrongly too. The copy is kept, so a timed run only reads it."""
+    if not MENDED.exists():
+        from voxfuse.models.onnx_pooling import with_portable_pooling
+
+        MENDED.parent.mkdir(exist_ok=True)
+        MENDED.write_bytes(with_portable_pooling(CAMPPLUS.read_bytes()))
+    return MENDED
 
 
 def resemblyzer():
@@ -21,7 +32,9 @@ def resemblyzer():
 def sherpa():
     import sherpa_onnx
 
-    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(CAMPPLUS), num_threads=1)
+    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(
+        model=str(mended_campplus()), num_threads=1
+    )
     extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
 
     def embed(samples, rate):

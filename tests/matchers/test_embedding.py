@@ -1,4 +1,5 @@
 import hashlib
+from dataclasses import replace
 
 import kaldi_native_fbank as knf
 import numpy as np
@@ -6,11 +7,13 @@ import pytest
 import sherpa_onnx
 import soundfile
 
+import voxfuse
 from tests.corpora import real_speakers
-from tests.onnx_models import spread_model
+from tests.onnx_models import samples_model, spread_model
 from tests.signals import RATE, sample_of, speech
 from voxfuse.errors import InputError
 from voxfuse.features.filterbank import Filterbank
+from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.source import load_recording
 from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings
 from voxfuse.models.compensation import unit_length
@@ -26,7 +29,7 @@ def test_the_metadata_fills_the_spec_whatever_the_input_is_called():
     spec = matcher(model).settings
     assert (spec.front_end, spec.rate_hz, spec.licence) == ("wespeaker", 16000, "CC BY 4.0")
     assert spec.sha256 == hashlib.sha256(model).hexdigest()
-    assert matcher(spread_model("x"), front_end="wespeaker").front_end == "wespeaker"
+    assert matcher(spread_model("x"), front_end="wespeaker").settings.front_end == "wespeaker"
 
 
 @pytest.mark.parametrize(
@@ -34,6 +37,7 @@ def test_the_metadata_fills_the_spec_whatever_the_input_is_called():
     [
         (spread_model("feats"), {}, "names no framework.*--front-end"),
         (spread_model(bands=40, framework="wespeaker"), {}, "40 values a frame"),
+        (samples_model(framework="wespeaker"), {}, "takes samples, but the wespeaker"),
         (spread_model(framework="wespeaker", sample_rate="8000"), {}, "8000 Hz"),
         (spread_model(framework="wespeaker", sample_rate="fast"), {}, "rate_hz"),
         (spread_model(framework="nemo"), {"front_end": "wespeaker"}, "is a nemo model"),
@@ -79,6 +83,50 @@ def test_windows_cover_every_frame(frames, lengths):
     windows = OnnxNetwork(spread_model(frames=frames), name="m").windows(features, 1200)
     assert [len(window) for window in windows] == lengths
     assert len(np.unique(np.concatenate(windows))) == 2500
+
+
+class Samples:
+    """A front end for a network that takes samples."""
+
+    filterbank, frame_shape = Filterbank(), ()
+
+    def rows(self, sample):
+        grids = zip(sample.recording.parts, sample.derive(self.filterbank), strict=True)
+        return tuple(
+            replace(grid, values=part.samples[120:][: 160 * len(grid.values)].reshape(-1, 160))
+            for part, grid in grids
+        )
+
+    def network_input(self, rows):
+        return rows.ravel()
+
+
+class SamplesMatcher(EmbeddingMatcher):
+    front_end = Samples()
+
+
+@pytest.mark.parametrize("length", ["T", RATE])
+def test_a_model_of_samples_embeds_the_speech(length):
+    settings = EmbeddingSettings(front_end="voxfuse")
+    ours = SamplesMatcher.from_model(settings, samples_model(length))
+    voice = speech()[: 5 * RATE]
+    sample = sample_of(np.concatenate([np.zeros(5 * RATE, np.float32), voice]))
+    spoken = [
+        sample.recording.parts[0].samples[round(span.start * RATE) : round(span.end * RATE)]
+        for span in sample.derive(SpeechDetection()).spans
+    ]
+    expected = np.abs(np.concatenate(spoken)).mean() * np.arange(1, 33)
+    np.testing.assert_allclose(ours.probe(sample)["embedding"], expected, rtol=0.1)
+
+
+def test_the_diarizer_gives_a_model_of_samples_its_windows():
+    ours = SamplesMatcher.from_model(EmbeddingSettings(front_end="voxfuse"), samples_model())
+    backend = {"means": np.zeros((5, 32)), "directions": np.zeros((1, 32))}
+    ours, diarizer = replace(ours, backend_params=backend), voxfuse.System.load().extractor.diarizer
+    usual = diarizer.embed(sample_of(speech()))
+    found = replace(diarizer, network=ours, back_end=ours).embed(sample_of(speech()))
+    assert found.vectors.shape == (len(usual.vectors), 32)
+    assert np.array_equal(found.cepstra, usual.cepstra)
 
 
 def test_campplus_tells_real_speakers_apart_at_any_gain(shared):

@@ -100,7 +100,8 @@ class Diarizer:
         spoken = local > 0
         times, energies = times[spoken], np.concatenate([part.values for part in parts])[spoken]
         starts, ends, sizes, joined = _windows(times, local[spoken]).T
-        cuts = [energies[start:end] for start, end in zip(starts, ends, strict=True)]
+        rows = np.concatenate([part.values for part in self.network.front_end.rows(sample)])[spoken]
+        cuts = [rows[start:end] for start, end in zip(starts, ends, strict=True)]
         condition = Condition.of(sample.derive(QualityCheck()))
         embeddings = run(sample.recording, self.network.embed, cuts)
         references = [

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,17 +18,18 @@ from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.matchers.base import Reference, changed_settings
+from voxfuse.matchers.front_ends import FlooredEnergies, FrontEnd, LogEnergies
 from voxfuse.matchers.packing import pack, unpack
 from voxfuse.matchers.vectors import Compensation, VectorMatcher
 from voxfuse.models.onnx_network import OnnxNetwork
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Decibels, Floats, Seconds
 
-FrontEnd: TypeAlias = Literal["voxfuse", "3d-speaker", "wespeaker"]
+Framework: TypeAlias = Literal["voxfuse", "3d-speaker", "wespeaker"]
 
 NETWORK = "network.onnx"
 """The key under which the model's bytes lie in the matcher's `extractor_params`."""
-FRONT_ENDS: dict[FrontEnd, Filterbank] = {
+FILTERBANKS: dict[Framework, Filterbank] = {
     "voxfuse": Filterbank(),
     "3d-speaker": Filterbank(bands=80),
     "wespeaker": Filterbank(bands=80, window="hamming"),
@@ -44,7 +46,7 @@ class EmbeddingSettings(Settings):
     """The model's checksum. If a recipe gives one, any other file is refused."""
     licence: str = ""
     rate_hz: int = ANALYSIS_RATE
-    front_end: FrontEnd | None = None
+    front_end: Framework | None = None
     """The features that the model takes."""
     subtract_mean: bool = True
     """Whether each band's mean over a window is removed, for a pretrained model."""
@@ -75,13 +77,13 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
         # A system keeps the model's name, but not the folders that it came from.
         spec = stated | {"licence": licence, "model": Path(settings.model).name}
         settings = EmbeddingSettings.checked(settings.model_dump() | spec, source=network.name)
-        _check_spec(settings, network)
-        return cls(settings, params)
+        _check_spec(matcher := cls(settings, params), network)
+        return matcher
 
     @property
     def reference_settings(self) -> str:
         unused = set(self.scoring_settings)
-        if self.front_end == "voxfuse":
+        if not isinstance(self.front_end, FlooredEnergies):
             unused |= {"floor_db", "subtract_mean", "full_scale"}
         elif self.settings.subtract_mean:
             unused.add("full_scale")
@@ -95,33 +97,29 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
     def network(self) -> OnnxNetwork:
         return OnnxNetwork(self.model, name=self.settings.model)
 
-    @property
+    @cached_property
     def front_end(self) -> FrontEnd:
-        return self.settings.front_end or "voxfuse"
+        settings = self.settings
+        if settings.front_end is None or settings.front_end == "voxfuse":
+            return LogEnergies(FILTERBANKS["voxfuse"])
+        bank = FILTERBANKS[settings.front_end]
+        return FlooredEnergies(bank, settings.floor_db, settings.subtract_mean, settings.full_scale)
 
     @property
     def filterbank(self) -> Filterbank:
-        return FRONT_ENDS[self.front_end]
+        return self.front_end.filterbank
 
     def probe(self, sample: Sample) -> Arrays:
         speech = sample.derive(SpeechDetection())
-        return {"embedding": self.embed(speech.rows(sample.derive(self.filterbank)))}
+        return {"embedding": self.embed(speech.rows(self.front_end.rows(sample)))}
 
-    def embed(self, log_energies: Floats) -> Floats:
-        """Return one vector for (frames, bands) of the `filterbank`."""
+    def embed(self, rows: Floats) -> Floats:
+        """Return one vector for rows of the front end, such as the `filterbank`'s log energies."""
         longest = round(self.settings.window_s / self.filterbank.step_s)
-        windows = self.network.windows(log_energies, longest)
-        return np.mean([self.network.embed(self._features(window)) for window in windows], axis=0)
-
-    def _features(self, log_energies: Floats) -> Floats:
-        if self.front_end == "voxfuse":
-            return log_energies  # the network floors and centres them itself
-        energies = np.exp(log_energies)
-        floored = np.log(energies / energies.mean() + 10 ** (-self.settings.floor_db / 10))
-        if self.settings.subtract_mean:
-            return floored - floored.mean(axis=0)
-        gain = (self.settings.full_scale / self.filterbank.scale) ** 2
-        return floored + np.log(gain * energies.mean())
+        steps = rows.shape[1] // math.prod(self.front_end.frame_shape)
+        windows = self.network.windows(rows, longest, steps_per_row=steps)
+        inputs = map(self.front_end.network_input, windows)
+        return np.mean([self.network.embed(example) for example in inputs], axis=0)
 
     def cohort_probe(self, probe: Arrays) -> Arrays:
         return {"embedding": probe["embedding"].astype(np.float16)}
@@ -153,10 +151,10 @@ def _stated_spec(network: OnnxNetwork) -> dict[str, Any]:
     # The first release's `train-network` wrote no framework, but always its sessions.
     framework = metadata.get("framework", "voxfuse" if "sessions" in metadata else None)
     normalisation = metadata.get("feature_normalize_type")
-    if framework not in (None, *FRONT_ENDS):
+    if framework not in (None, *FILTERBANKS):
         raise InputError(
             f"{network.name}: is a {framework} model; voxfuse can compute the features of "
-            f"{', '.join(FRONT_ENDS)} models only"
+            f"{', '.join(FILTERBANKS)} models only"
         )
     if normalisation not in (None, "", "none", "global-mean"):
         raise InputError(
@@ -173,7 +171,8 @@ def _stated_spec(network: OnnxNetwork) -> dict[str, Any]:
     return {key: value for key, value in spec.items() if value is not None}
 
 
-def _check_spec(settings: EmbeddingSettings, network: OnnxNetwork) -> None:
+def _check_spec(matcher: EmbeddingMatcher, network: OnnxNetwork) -> None:
+    settings = matcher.settings
     if settings.rate_hz != ANALYSIS_RATE:
         raise InputError(
             f"{network.name}: takes audio at {settings.rate_hz} Hz, but voxfuse computes features "
@@ -184,11 +183,16 @@ def _check_spec(settings: EmbeddingSettings, network: OnnxNetwork) -> None:
             f"{network.name}: its metadata names no framework, so its features are unknown; give "
             "--front-end 3d-speaker or wespeaker"
         )
-    if network.bands not in (None, bands := FRONT_ENDS[settings.front_end].bands):
+    if not network.takes(shape := matcher.front_end.frame_shape):
         raise InputError(
-            f"{network.name}: takes {network.bands} values a frame, but the {settings.front_end} "
-            f"front end gives {bands}"
+            f"{network.name}: takes {_in_words(network.frame_shape)}, but the "
+            f"{settings.front_end} front end gives {_in_words(shape)}"
         )
+
+
+def _in_words(frame_shape: Sequence[int | None]) -> str:
+    sizes = " by ".join(str(size or "any number of") for size in frame_shape)
+    return f"{sizes} values a frame" if sizes else "samples"
 
 
 def voices_metadata(references: Sequence[Reference]) -> dict[str, str]:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from voxfuse.errors import InputError
+from voxfuse.models.onnx_pooling import with_portable_pooling
 from voxfuse.types import Floats
 
 _LEAST_FRAMES = 50
 
 
 class OnnxNetwork:
-    """Takes (batch, frames, bands) and gives one vector per example."""
+    """Takes (batch, frames, bands) or (batch, samples), and gives one vector per example."""
 
     def __init__(self, model: bytes, *, name: object) -> None:
         import onnxruntime
@@ -21,28 +22,42 @@ class OnnxNetwork:
         options.log_severity_level = 4
         self.name = name
         try:
-            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            portable = with_portable_pooling(model)
+            self._session = onnxruntime.InferenceSession(
+                portable, options, ["CPUExecutionProvider"]
+            )
         except Exception as error:  # onnxruntime's errors have no common base of their own
             raise InputError(f"{name}: not a usable ONNX model ({error})") from None
         inputs = self._session.get_inputs()
-        if len(inputs) != 1 or len(inputs[0].shape) != 3:
+        if len(inputs) != 1 or len(inputs[0].shape) < 2:
             found = ", ".join(f"{one.name} {one.shape}" for one in inputs)
-            raise InputError(f"{name}: needs one input (batch, frames, bands), but takes {found}")
+            raise InputError(
+                f"{name}: needs one input with a batch and a time axis, but takes {found}"
+            )
         self.input_name: str = inputs[0].name
-        self.fixed_batch, self.fixed_frames, self.bands = (
+        self.fixed_batch, self.fixed_frames, *self.frame_shape = (
             size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape
         )
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         outputs = [output.name for output in self._session.get_outputs()]
         self._output = next((one for one in outputs if one in ("embedding", "embs")), outputs[0])
 
-    def windows(self, features: Floats, longest: int) -> list[Floats]:
-        """Cut into equal windows; for a fixed time axis they overlap, and short speech repeats."""
+    def takes(self, frame_shape: tuple[int, ...]) -> bool:
+        """Whether its input has these sizes after batch and time."""
+        sizes = zip(self.frame_shape, frame_shape, strict=False)
+        is_alike = all(own in (None, given) for own, given in sizes)
+        return is_alike and len(self.frame_shape) == len(frame_shape)
+
+    def windows(self, features: Floats, longest: int, *, steps_per_row: int = 1) -> list[Floats]:
+        """Cut into equal windows; for a fixed time axis they overlap, and short speech repeats.
+
+        Each row of `features` will fill `steps_per_row` places of the time axis.
+        """
         if self.fixed_frames is None:
             if len(features) < _LEAST_FRAMES:
                 return [np.resize(features, (_LEAST_FRAMES, features.shape[1]))]
             return np.array_split(features, -(-len(features) // longest))
-        size = self.fixed_frames
+        size = self.fixed_frames // steps_per_row
         if len(features) <= size:
             return [np.resize(features, (size, features.shape[1]))]
         starts = np.linspace(0, len(features) - size, -(-len(features) // size)).astype(int)

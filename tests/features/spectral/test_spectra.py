@@ -8,7 +8,7 @@ from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.cepstra import SpectralFeatures, cepstra, deltas, frequency_filtered
 from voxfuse.io.recording import Audio, Recording
-from voxfuse.matchers.embedding import FRONT_ENDS
+from voxfuse.matchers.embedding import FILTERBANKS
 
 
 def kaldi_fbank(samples, bands, window):
@@ -27,7 +27,7 @@ def kaldi_fbank(samples, bands, window):
 def test_front_ends_match_kaldi_once_the_mean_is_removed(front_end, bands, window, scale):
     samples = speech()[: 3 * RATE] + np.random.default_rng(0).normal(0, 0.01, 3 * RATE)
     samples = samples.astype(np.float32)
-    ours, theirs = FRONT_ENDS[front_end].of(samples), kaldi_fbank(scale * samples, bands, window)
+    ours, theirs = FILTERBANKS[front_end].of(samples), kaldi_fbank(scale * samples, bands, window)
     above_floor = (theirs > -15).all(axis=0)
     assert above_floor.sum() > 70
     difference = (ours - ours.mean(axis=0)) - (theirs - theirs.mean(axis=0))

@@ -11,7 +11,7 @@ from voxfuse.cli.output import print_json, progress_bars, warn
 from voxfuse.errors import InputError
 
 
-class FrontEnd(StrEnum):
+class FrontEndChoice(StrEnum):
     THREE_D_SPEAKER = "3d-speaker"
     WESPEAKER = "wespeaker"
 
@@ -35,7 +35,7 @@ def train(
         ),
     ] = None,
     front_end: Annotated[
-        FrontEnd | None,
+        FrontEndChoice | None,
         typer.Option(help="The features that it takes.", show_default="from its metadata"),
     ] = None,
     sounds: Sounds = None,

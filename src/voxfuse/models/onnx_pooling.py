@@ -1,0 +1,46 @@
+"""Rewriting an ONNX model's average pooling, so that every onnxruntime gives the same values."""
+
+from functools import cache
+from typing import Any
+
+
+def with_portable_pooling(model: bytes) -> bytes:
+    """Clear `count_include_pad` in each `AveragePool` that has no padding to count.
+
+    By ONNX's definition that changes nothing. But before 1.29, onnxruntime also counts what a
+    last window of `ceil_mode` reaches past the end, which gives CAM++ other embeddings.
+    """
+    if b"count_include_pad" not in model:
+        return model
+    parsed = _model_type().FromString(model)
+    for node in parsed.graph.node:
+        given = {attribute.name: attribute for attribute in node.attribute}
+        is_padded = "pads" in given and any(given["pads"].ints)
+        is_padded |= "auto_pad" in given and given["auto_pad"].s.startswith(b"SAME")
+        if node.op_type == "AveragePool" and "count_include_pad" in given and not is_padded:
+            given["count_include_pad"].i = 0
+    return parsed.SerializeToString()
+
+
+@cache
+def _model_type() -> Any:
+    """Declare only the fields of onnx.proto that are read here. Protobuf keeps the others."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    field = descriptor_pb2.FieldDescriptorProto
+    one, many = field.LABEL_OPTIONAL, field.LABEL_REPEATED
+    file = descriptor_pb2.FileDescriptorProto(name="pooling.proto")
+    model, graph, node, attribute = (
+        file.message_type.add(name=name).field for name in ("Model", "Graph", "Node", "Attribute")
+    )
+    model.add(name="graph", number=7, label=one, type_name="Graph")
+    graph.add(name="node", number=1, label=many, type_name="Node")
+    node.add(name="op_type", number=4, label=one, type=field.TYPE_STRING)
+    node.add(name="attribute", number=5, label=many, type_name="Attribute")
+    attribute.add(name="name", number=1, label=one, type=field.TYPE_STRING)
+    attribute.add(name="i", number=3, label=one, type=field.TYPE_INT64)
+    attribute.add(name="s", number=4, label=one, type=field.TYPE_BYTES)
+    attribute.add(name="ints", number=8, label=many, type=field.TYPE_INT64)
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from voxfuse.errors import InputError
 from voxfuse.server.policy import SIGN_IN_MINUTES, Scope
@@ -34,7 +34,7 @@ class Key:
 class SignInLink:
     """A token that is exchanged once, soon after the start, for an administrator's key.
 
-    Neither is stored, so both end with the process. Use it from the event loop.
+    Neither is stored, so both end with the process at the latest. Use it from the event loop.
     """
 
     def __init__(self) -> None:
@@ -45,10 +45,13 @@ class SignInLink:
 
     def redeem(self, token: str) -> str | None:
         """Return the key's secret, or None if the token is wrong, used or too old."""
-        if self._secret or time.time() > self._deadline or not _equal(token, self.token):
+        if time.time() > self._deadline or not _equal(token, self.token):
             return None
-        self._secret = _new_secret()
+        self._deadline, self._secret = 0, _new_secret()
         return self._secret
+
+    def sign_out(self) -> None:
+        self._secret = None
 
     def find_key(self, secret: str) -> Key | None:
         return self.key if self._secret and _equal(secret, self._secret) else None
@@ -59,7 +62,7 @@ def create_key(database: Database, name: str, scopes: Sequence[Scope], *, actor:
     name = checked_text(name, "key's name")
     with database.writing() as connection:
         tables.lock_state(connection)
-        if name in (key.name for _, key in _stored(connection)):
+        if _stored(connection, _keys.name == name):
             raise InputError(f"there is a key named {name!r} already, in use or revoked")
         return _add(connection, name, scopes, actor)
 
@@ -73,7 +76,7 @@ def create_first_key(database: Database, *, actor: str) -> str | None:
 
 def list_keys(database: Database) -> list[Key]:
     with database.reading() as connection:
-        return [key for _, key in _stored(connection)]
+        return _stored(connection)
 
 
 def revoke_key(database: Database, name: str, *, actor: str) -> Key:
@@ -82,18 +85,16 @@ def revoke_key(database: Database, name: str, *, actor: str) -> Key:
         change = update(tables.api_keys).where(_keys.name == name, _keys.revoked.is_(None))
         if connection.execute(change.values(revoked=tables.timestamp())).rowcount:
             add_event(connection, actor, "revoke key", outcome=name)
-        for _, key in _stored(connection):
-            if key.name == name:
-                return key
+        if found := _stored(connection, _keys.name == name):
+            return found[0]
     raise InputError("there is no key of that name; `voxfuse keys list` shows the names")
 
 
 def find_key(database: Database, secret: str) -> Key | None:
-    """Return the unrevoked key with this secret. Hashes are compared in constant time."""
-    wanted = _hashed(secret)
+    """Return the unrevoked key with this secret. The search's time tells only of its hash."""
     with database.reading() as connection:
-        found = [key for kept, key in _stored(connection) if hmac.compare_digest(kept, wanted)]
-    return next((key for key in found if not key.revoked), None)
+        found = _stored(connection, _keys.hash == _hashed(secret), _keys.revoked.is_(None))
+    return found[0] if found else None
 
 
 def _add(connection: Connection, name: str, scopes: Sequence[Scope], actor: str) -> str:
@@ -104,12 +105,10 @@ def _add(connection: Connection, name: str, scopes: Sequence[Scope], actor: str)
     return secret
 
 
-def _stored(connection: Connection) -> list[tuple[str, Key]]:
-    rows = connection.execute(select(tables.api_keys).order_by(_keys.created, _keys.name))
-    return [
-        (row.hash, Key(row.name, tuple(map(Scope, row.scopes)), row.created, row.revoked))
-        for row in rows
-    ]
+def _stored(connection: Connection, *which: ColumnElement[bool]) -> list[Key]:
+    query = select(tables.api_keys).where(*which).order_by(_keys.created, _keys.name)
+    rows = connection.execute(query)
+    return [Key(row.name, tuple(map(Scope, row.scopes)), row.created, row.revoked) for row in rows]
 
 
 def _new_secret() -> str:

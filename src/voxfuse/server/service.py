@@ -133,6 +133,14 @@ class _Service:
         await run_in_threadpool(self.store.record, f"key {self.link.key.name}", "sign in")
         return {"key": secret}
 
+    async def sign_out(self, request: Request) -> dict[str, str]:
+        """End the link's key. Any other key is ended by revoking it."""
+        if not (self.link and self.link.find_key(_bearer(request))):
+            raise _unauthorized("the key is not that of a sign-in link, or has ended")
+        self.link.sign_out()
+        await run_in_threadpool(self.store.record, f"key {self.link.key.name}", "sign out")
+        return {}
+
     async def answer(self, request: Request, endpoint: _Endpoint, form: type[Settings]) -> Any:
         key = await self.authorise(request, endpoint.scope)
         operation = partial(endpoint.operation, operations.ApiCall(self.store, self.policy, key))
@@ -163,7 +171,8 @@ def service_app(store: Store, policy: Policy, link: SignInLink | None = None) ->
     )
     for endpoint in _ENDPOINTS:
         _add(app, service, endpoint)
-    app.add_api_route("/v1/sign-in", service.sign_in, methods=["POST"], include_in_schema=False)
+    for path, handler in (("/v1/sign-in", service.sign_in), ("/v1/sign-out", service.sign_out)):
+        app.add_api_route(path, handler, methods=["POST"], include_in_schema=False)
 
     @app.get("/health", operation_id="health", responses={503: _PROBLEMS[503]})
     def health() -> dict[str, str]:

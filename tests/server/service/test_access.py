@@ -141,7 +141,7 @@ def test_the_manuals_commands_work_and_only_the_first_start_shows_a_key(cli, tmp
     assert started["url"].startswith("http://127.0.0.1:")
     assert (runs[1]["added"], runs[2]["accepted"]) == (1, True)
     assert cli("keys", "revoke", "first", "--store", file).status == 0
-    with serving("serve", "--store", file, "--no-sign-in") as (_, process):
+    with serving("serve", "--store", file) as (_, process):
         assert process.started.keys() == {"url"}
 
 
@@ -169,6 +169,35 @@ def test_the_link_signs_in_once_and_only_to_its_own_process(store):
         ("key sign-in link", "list"),
     ]
     assert secret.encode() not in stored_bytes(store)
+
+
+def test_signing_out_ends_the_links_key_and_no_other(store):
+    link, stored = SignInLink(), bearer(store, "admin")
+    http = TestClient(service_app(store, Policy(), link))
+    key = {"authorization": f"Bearer {sign_in(http, link.token).json()['key']}"}
+    assert refusal(http.post("/v1/sign-out", headers=stored)) == (401, "unauthorized")
+    assert http.post("/v1/sign-out", headers=key).status_code == 200
+    assert [http.get("/v1/access", headers=one).status_code for one in (key, stored)] == [401, 200]
+    assert refusal(sign_in(http, link.token)) == (401, "unauthorized")
+    assert store.audit(limit=1)[0].action == "sign out"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "options", "printed"),
+    [
+        (False, [], False),
+        (False, ["--sign-in"], True),
+        (True, [], True),
+        (True, ["--no-sign-in"], False),
+    ],
+)
+def test_the_link_goes_only_to_a_terminal_unless_asked_for(
+    store, cli, monkeypatch, terminal, options, printed
+):
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_, **__: None)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    run = cli("serve", "--store", store.database.location.path, "--port=0", *options)
+    assert (run.status, "#sign-in=" in run.out + run.err) == (0, printed)
 
 
 def test_an_old_link_does_not_sign_in(monkeypatch):

@@ -103,7 +103,7 @@ class Site:
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     (folder / "microphone.wav").write_bytes(wav("linda-2", 0, 8))
-    limits = ["--max-failures=2", "--max-megabytes=3", "--max-seconds=60"]
+    limits = ["--sign-in", "--max-failures=2", "--max-megabytes=3", "--max-seconds=60"]
     with (
         chromium(
             "--use-fake-device-for-media-stream",
@@ -194,6 +194,11 @@ def test_the_printed_link_signs_in_once_and_the_api_can_be_tried(site):
         assert '"added": 1' in operation.locator(".live-responses-table").inner_text()
         assert site.store.speaker("José").consent == ()
         page.goto(site.url)
+        secret = page.evaluate("sessionStorage.getItem('key')")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign out").click()
+        headers = {"authorization": f"Bearer {secret}"}
+        assert page.request.get(f"{site.url}v1/access", headers=headers).status == 401
     with site.visit(link, key=False) as page:
         page.get_by_text("This link has been used").wait_for()
         assert "You are not signed in" in plain(shown(tab(page, "People")))

@@ -1,5 +1,6 @@
 """`voxfuse serve`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -54,8 +55,13 @@ def serve(
         int, typer.Option(min=1, max=10**6, help="How long a rejection counts.")
     ] = Policy.failure_minutes,
     sign_in: Annotated[
-        bool, typer.Option(help="On loopback, print a link that signs in once as administrator.")
-    ] = True,
+        bool | None,
+        typer.Option(
+            "--sign-in/--no-sign-in",
+            help="On loopback, print a link that signs in once as administrator.",
+            show_default="on a terminal",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Serve compare, diarize, embed and a store over HTTP, with a page to use them.
@@ -86,6 +92,7 @@ def serve(
         trusted_camera=trusted_camera,
     )
     with take_port(host, port) as listener, Store(store, system=system) as opened:
+        sign_in = sys.stdout.isatty() if sign_in is None else sign_in
         link = SignInLink() if sign_in and is_loopback(listener) else None
         with preloading():
             verify_threshold(opened.system, far=far, threshold=threshold)

@@ -20,10 +20,16 @@ export class Failure extends Error {
 }
 
 export const linkKey = () => sessionStorage.getItem("key");
-export const signOut = () => sessionStorage.removeItem("key");
+const forgetLinkKey = () => sessionStorage.removeItem("key");
 
 export async function signIn(token) {
   sessionStorage.setItem("key", (await request("sign-in", new URLSearchParams(), token)).key);
+}
+
+/** End the link's key at the service. If that fails the tab stays signed in, so that it can try again. */
+export async function signOut() {
+  await ask("sign-out", new URLSearchParams());
+  forgetLinkKey();
 }
 
 /** GET an operation, or POST `body` to it. Returns the answer, or throws a `Failure`. */
@@ -34,7 +40,7 @@ export async function ask(operation, body) {
     return await request(operation, body, secret);
   } catch (failure) {
     if (failure.kind !== "unauthorized" || secret !== linkKey()) throw failure;
-    signOut();
+    forgetLinkKey();
     dispatchEvent(new Event("signedout"));
     throw new Failure("signed_out");
   }

@@ -73,10 +73,7 @@ form("access").onsubmit = (event) => {
   event.preventDefault();
   checkKey();
 };
-form("access").querySelector(".sign-out").onclick = () => {
-  signOut();
-  location.reload();
-};
+form("access").querySelector(".sign-out").onclick = () => signOut().then(() => location.reload(), showFailure);
 addEventListener("signedout", () => showFailure({ kind: "signed_out" }));
 addEventListener("hashchange", followLink);
 // A file dropped beside a box would else replace the page.

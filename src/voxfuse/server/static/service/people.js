@@ -118,7 +118,7 @@ export class People extends Panel {
 function history(events, { withNames }) {
   return table("events", ["When", "What", "By"], events.toReversed().map((event) => {
     const name = event.speaker ?? (event.speaker_id === null ? "" : "a removed person");
-    const outcome = event.outcome === "done" ? "" : `: ${event.outcome.replaceAll("_", " ")}`;
+    const outcome = event.outcome === "done" ? "" : `: ${event.outcome}`;
     const what = capital(ACTIONS[event.action] ?? event.action) + (withNames && name ? ` (${name})` : "") + outcome;
     return [moment(event.time), what, event.actor ?? "a program"];
   }));

@@ -65,10 +65,9 @@ export function verify(result) {
   }
   const [side, title] = { accepted: ["for", "Accepted"], near_miss: ["", "Not sure enough to accept"] }[result.reason]
     ?? ["against", "Rejected"];
-  const explanation = capital(result.explanation.replace("Not sure enough: ", ""));
   const digits = result.words_checked ? "The right digits were said." : "No digits were asked for, so this could be a recording.";
   return [
-    panel(`verdict ${side}`, title, explanation, result.accepted && digits),
+    panel(`verdict ${side}`, title, result.explanation, result.accepted && digits),
     ...warnings(result),
     figures(result, note(`log10 LR ${signed(result.log10_lr)}, where ${signed(result.threshold)} is needed.`)),
   ];

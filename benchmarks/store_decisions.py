@@ -26,13 +26,13 @@ from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.source import Source
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.store.cohort import VoiceScores
-from voxfuse.store.identify import LEAD, SHORTLIST_SIZE
-from voxfuse.store.thresholds import DEFAULT_FAR
+from voxfuse.store.decision import decide
+from voxfuse.store.identify import SHORTLIST_SIZE
 
 SPEECH = SHARED / "data/speech"
 CORPORA = {corpus: name for (corpus, condition), name in NAMES.items() if condition == "clean"}
 ENROLLED_FILES, PROBES_PER_SESSION = 3, 4
-HEADER = ["Recordings", "Full store", "Impostor not enrolled", "Store of one", "Foreign store"]
+HEADER = ["Recordings", "Full store", "Impostor not enrolled", "Store of one", "Mismatched cohort"]
 HEADER += ["`identify`"]
 
 
@@ -76,13 +76,17 @@ class People:
 
 
 class Trials:
-    """Every trial among some people. `foreign` are others, whom only a foreign store holds."""
+    """Every trial among some people. `mismatched` are a cohort of another population."""
 
-    def __init__(self, system, people, foreign):
+    def __init__(self, system, people, mismatched):
         self.system, self.people, self.names = system, people, list(people.known)
         voices = [each.voiceprint for _, each in people.probes]
-        self.scores = VoiceScores.of(system, people.models(system) + foreign.models(system), voices)
-        self.rows, self.foreign = np.split(np.arange(len(self.scores.unbounded)), [len(self.names)])
+        self.scores = VoiceScores.of(
+            system, people.models(system) + mismatched.models(system), voices
+        )
+        self.rows, self.mismatched = np.split(
+            np.arange(len(self.scores.unbounded)), [len(self.names)]
+        )
         self.owners = [self.names.index(name) for name, _ in people.probes]
         self.targets = [(owner, probe) for probe, owner in enumerate(self.owners)]
         sexes = [people.sexes[name] for name in self.names]
@@ -98,27 +102,25 @@ class Trials:
             "full": self.rows,
             "without the impostor": self.rows[self.rows != self.owners[probe]],
             "of one": self.rows[:0],
-            "foreign": self.foreign,
+            "mismatched": self.mismatched,
         }[store]
         others = enrolled[enrolled != row]
-        return self.scores.accepts(DEFAULT_FAR, row, probe, claimed=row, others=others)
+        return decide(self.scores.of_claim(row, probe, claimed=row, others=others)).accepted
 
     def named(self, probe, enrolled):
         """Return the row that `identify` names, or None."""
         scores = self.scores.unbounded[:, probe]
         listed = enrolled[np.argsort(self.scores.cosines[enrolled, probe])[-SHORTLIST_SIZE:]]
         ranked = listed[np.argsort(-scores[listed])]
-        needed = self.scores.naming_threshold(
-            DEFAULT_FAR, probe, ranked, len(enrolled) - len(listed)
-        )
-        return ranked[0] if scores[ranked[0]] >= max(needed, scores[ranked[1]] + LEAD) else None
+        evidence = self.scores.of_search(probe, ranked, unlisted=len(enrolled) - len(listed))
+        return ranked[0] if decide(evidence).accepted else None
 
     def rates(self):
         """Return the shares in the order of the table's cells."""
         columns = [("full", self.targets), ("full", self.impostors)]
         columns += [("without the impostor", self.impostors)]
         columns += [("of one", self.targets), ("of one", self.impostors)]
-        columns += [("foreign", self.impostors)]
+        columns += [("mismatched", self.impostors)]
         flags = [[self.accepts(store, *trial) for trial in trials] for store, trials in columns]
         flags.append([self.named(probe, self.rows) == owner for owner, probe in self.targets])
         strangers = (self.named(probe, self.rows[self.rows != own]) for own, probe in self.targets)

@@ -23,7 +23,7 @@ from voxfuse.io.photo import load_photo
 from voxfuse.io.score_files import read_features, read_score_set, read_scores
 from voxfuse.io.source import load_recording
 from voxfuse.models.gmm import FullGmm
-from voxfuse.store.enroll import read_listed
+from voxfuse.store.corpus import read_listed
 from voxfuse.system.recipe import DATA
 
 TEXTS = {

@@ -53,6 +53,9 @@ WORDING = {
     "unusable_file": "{cause}",
     "fewer_recordings": "fewer recordings than before: {speakers}",
     "faces_dropped": "faces were dropped, and can be enrolled again: {speakers}",
+    "erased_speaker": "{speaker!r} was removed from the store, so is skipped; --force enrols them",
+    "damaged_speaker": "what is stored of {speaker!r} is damaged; restore a backup, or remove them "
+    "and enrol them again",
     "enrolled_as_other": "{name} is already enrolled under another name",
     "sounds_like_other": "{speaker!r} sounds like somebody who is enrolled under another name; "
     "`voxfuse speakers check` lists such pairs",

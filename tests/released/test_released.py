@@ -5,6 +5,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -12,13 +13,21 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.released.frozen import TOLERANCE, assert_same, expected, restored_store, rows
+from tests.released.frozen import (
+    TOLERANCE,
+    assert_migration_stops_writers,
+    assert_same,
+    expected,
+    restored_store,
+    rows,
+)
 from tests.store.conftest import postgres  # noqa: F401
 from tests.store.parts import killed_at_every_step
 from voxfuse import Store, TooLittleSpeechError
 from voxfuse.server.keys import find_key
 from voxfuse.store import AttemptLimit, LockedError
-from voxfuse.store.thresholds import prior_threshold
+from voxfuse.store.db.database import Database, Location
+from voxfuse.store.decision import prior_threshold
 
 FILES = Path(__file__).with_name("files")
 
@@ -122,6 +131,16 @@ def test_a_store_moves_to_a_calibrated_system_without_audio(released_store):
     assert found == pytest.approx(rows("expected/calibrated.csv")[7]["log10_lr"], abs=TOLERANCE)
 
 
+def test_a_damaged_row_stops_neither_the_migration_nor_anybody_else(released_store):
+    with closing(Database(Location.parse(released_store[1]))) as old, old.writing() as connection:
+        connection.exec_driver_sql(
+            "UPDATE voxfuse_references SET voiceprint = signature WHERE speaker = 2"
+        )
+    with Store(released_store[1]) as store:
+        assert store.check().damaged == ("john",)
+        assert store.identify("examples/linda-2.flac", closed=True).speaker == "Lindá"
+
+
 def test_a_killed_migration_loses_nothing(cli, released_store):
     kind, location = released_store
     assert list(killed_at_every_step(lambda: Store(location), stride=7))
@@ -150,3 +169,14 @@ def test_a_listening_test_gives_its_answers_and_shares(cli):
     for name in ("answers.csv", "table-5.3.csv", "table-5.4.csv"):
         wanted = rows(f"expected/{name}", without=(" low", " high"))
         assert_same(rows(f"listening/{name}"), wanted, name)
+
+
+def test_a_speaker_who_is_removed_is_not_enrolled_again_from_a_corpus(released_store):
+    Path("list.csv").write_text("path,speaker\nexamples/linda-1.flac@one-voice,Lindá\n", "utf-8")
+    with Store(released_store[1]) as store:
+        store.remove("Lindá")
+        assert store.enroll_corpus("list.csv", jobs=1).skipped == ("Lindá",)
+
+
+def test_a_migration_is_announced_and_stops_the_releases_writers(released_store, caplog):
+    assert_migration_stops_writers(released_store[1], caplog)

@@ -11,7 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.released.frozen import TOLERANCE, assert_same, expected, restored_store, rows
+from tests.released.frozen import (
+    TOLERANCE,
+    assert_migration_stops_writers,
+    assert_same,
+    expected,
+    restored_store,
+    rows,
+)
 from tests.store.conftest import postgres  # noqa: F401
 from voxfuse import Store
 from voxfuse.server.keys import find_key
@@ -98,3 +105,14 @@ def test_a_store_moves_to_a_calibrated_system_without_audio(released_store):
         assert store.reenroll("calibrated", force=True).added == 0
         found = store.verify("Lindá", "inputs/noisy.wav@one-voice").log10_lr
     assert found == pytest.approx(rows("expected/calibrated.csv")[7]["log10_lr"], abs=TOLERANCE)
+
+
+def test_a_speaker_who_is_removed_is_not_enrolled_again_from_a_corpus(released_store):
+    Path("list.csv").write_text("path,speaker\nexamples/linda-1.flac@one-voice,Lindá\n", "utf-8")
+    with Store(released_store[1]) as store:
+        store.remove("Lindá")
+        assert store.enroll_corpus("list.csv", jobs=1).skipped == ("Lindá",)
+
+
+def test_a_migration_is_announced_and_stops_the_releases_writers(released_store, caplog):
+    assert_migration_stops_writers(released_store[1], caplog)

@@ -16,9 +16,8 @@ from tests.faces.photos import write_faces
 from tests.signals import EXAMPLES, RATE, speech
 from voxfuse import System
 from voxfuse.fusion.coverage import Coverage
-from voxfuse.store.db import records
+from voxfuse.store.db import records, vectors
 from voxfuse.store.db.tables import begin_change
-from voxfuse.store.identify import add_vectors
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training.faces import add_faces
@@ -92,7 +91,7 @@ def add_crowd(store, names):
             person = records.add_person(connection, name)
             records.add_consent(connection, person, [f"form of {name}"])
             records.add_reference(connection, system, state.current, person, own, "")
-            add_vectors(connection, state.revision, system, state.current, [person])
+            vectors.add(connection, state.revision, system, state.current, [person.id])
             voiceprints.append(own.voiceprint)
     return voiceprints
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from sqlalchemy import event
 
 from tests.store.parts import (
     FORK,
@@ -97,7 +99,9 @@ def test_removal_leaves_nothing_in_the_bytes(location):
         traces = [trace for person in gone for trace in (person.name.encode(), person.key)]
         before = stored_bytes(store)
         assert all(trace in before for trace in traces)
-        traces += [own.reference.arrays["prosody"]["moments"].tobytes()[:64] for (own,) in stored]
+        traces += [
+            own.reference.arrays["prosody"]["moments"].tobytes()[:64] for (own,) in stored.values()
+        ]
         for person in gone:
             store.remove(person.name)
         after = stored_bytes(store)
@@ -112,7 +116,7 @@ def test_removal_reaches_memory_and_no_cache_is_written(store, tmp_path, monkeyp
     monkeypatch.setenv("VOXFUSE_CACHE", str(tmp_path / "cache"))
     store.enroll("john", path("john-1"))
     store.identify(clip("john-2"))
-    matrix = store._index._matrix
+    matrix = store._open.index()._matrix
     assert matrix.any()
     removed = store.remove("john")
     assert not matrix.any()
@@ -127,13 +131,13 @@ def test_removal_reaches_memory_and_no_cache_is_written(store, tmp_path, monkeyp
 @given(st.binary(max_size=64), st.data())
 def test_only_the_key_decrypts_and_any_change_is_noticed(content, data):
     encrypted = bytearray(encrypt(key := new_key(), content))
-    assert decrypt(key, bytes(encrypted)) == content
+    assert decrypt(key, bytes(encrypted), "john") == content
     assert encrypted != encrypt(key, content)
-    with pytest.raises(VoxfuseError, match="damaged"):
-        decrypt(new_key(), bytes(encrypted))
+    with pytest.raises(VoxfuseError, match="'john' is damaged"):
+        decrypt(new_key(), bytes(encrypted), "john")
     encrypted[data.draw(st.integers(0, len(encrypted) - 1))] ^= 1
-    with pytest.raises(VoxfuseError, match="damaged"):
-        decrypt(key, bytes(encrypted))
+    with pytest.raises(VoxfuseError, match="'john' is damaged"):
+        decrypt(key, bytes(encrypted), "john")
 
 
 def test_a_forked_childs_enrolment_survives_the_parents_close_and_a_kill(store, location):
@@ -204,6 +208,21 @@ def test_a_full_disk_is_no_fault_of_the_input(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "_PRAGMAS", ("max_page_count = 8",))
     with pytest.raises(DiskError, match="disk is full"):
         Store(tmp_path / "a.db", system=reduced("prosody"))
+
+
+def test_sqlite_needs_no_returning_clause(tmp_path, monkeypatch):
+    """It came with SQLite 3.35, and Debian 11 and RHEL 9 have 3.34."""
+
+    def refuse(connection, cursor, statement, *_):
+        assert "RETURNING" not in statement
+
+    monkeypatch.setattr(sqlite3.dbapi2, "sqlite_version_info", (3, 34, 1))
+    with Store(tmp_path / "a.db", system=reduced("spectrum")) as store:
+        event.listen(store.database._engine, "before_cursor_execute", refuse)
+        store.enroll("john", clip("john-1"))
+        store.verify("john", clip("john-2"), challenge=store.challenge("john").id)
+        assert store.verify("john", clip("john-2"), threshold=0).accepted
+        assert store.remove("john").recordings == 1
 
 
 def test_sqlite_asks_macos_for_a_full_sync(tmp_path):

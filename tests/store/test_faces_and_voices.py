@@ -13,8 +13,8 @@ from tests.signals import EXAMPLES, NOT_SPEECH, RATE
 from tests.store.parts import clip, manifest, path, reduced, row_count, with_faces
 from voxfuse import InputError, Store, TooLittleSpeechError
 from voxfuse.store.db import tables
+from voxfuse.store.decision import Evidence, decide
 from voxfuse.store.errors import ConflictError
-from voxfuse.store.verify import voice_threshold
 
 ENROLLED, AGAIN, OTHER = (coded(face(*one)) for one in ((20, 0), (20, 1), (21, 0)))
 HUM = NOT_SPEECH["hum"], RATE
@@ -51,8 +51,11 @@ def test_a_face_helps_only_from_a_trusted_camera_and_never_carries_a_voice(store
 
 @given(st.floats(-1, 6))
 def test_the_voice_must_speak_for_the_claim_unless_the_threshold_does_not(threshold):
-    assert min(0, threshold) <= voice_threshold(threshold, trusted_camera=True) <= threshold
-    assert voice_threshold(threshold, trusted_camera=False) == threshold
+    trusted, untrusted = (
+        decide(Evidence(0, with_face=0), threshold=threshold, trusted_camera=is_trusted)
+        for is_trusted in (True, False)
+    )
+    assert min(0, threshold) <= trusted.voice_threshold <= threshold == untrusted.voice_threshold
 
 
 def test_an_enrolled_photo_adds_nothing(store):

@@ -9,7 +9,8 @@ from tests.signals import RATE, noise
 from tests.store.parts import add_crowd, clip, path, reduced
 from voxfuse import Store, System
 from voxfuse.store import cohort
-from voxfuse.store.thresholds import lowest_threshold, prior_threshold
+from voxfuse.store.db import vectors
+from voxfuse.store.decision import lowest_threshold, prior_threshold
 
 PRIOR = prior_threshold(0.01)
 
@@ -62,8 +63,8 @@ def test_no_crowd_opens_an_account_and_no_twin_closes_it(store):
 
 def test_a_claim_reads_no_more_of_a_large_store(store, monkeypatch):
     add_crowd(store, map(str, range(3 * cohort.COHORT_SIZE)))
-    decrypted, decrypt = [], cohort.decrypt
-    monkeypatch.setattr(cohort, "decrypt", lambda *given: decrypted.append(1) or decrypt(*given))
+    decrypted, decrypt = [], vectors.decrypt
+    monkeypatch.setattr(vectors, "decrypt", lambda *given: decrypted.append(1) or decrypt(*given))
     for name in ("0", "70"):
         verify(store, name, clip("john-1"))
     assert len(decrypted) == 2 * cohort.COHORT_SIZE
@@ -82,7 +83,7 @@ def test_only_a_system_that_was_trained_on_one_corpus_gets_a_margin(facts, margi
     system = reduced("neural")
     voice = system.extractor.probe(clip("john-1"))
     scores = cohort.VoiceScores.of(replace(system, card=system.card | facts), [voice], [voice])
-    assert scores.overconfidence.item() == pytest.approx(margin)
+    assert scores.margin_log10.item() == pytest.approx(margin)
 
 
 def test_a_claim_and_its_cohort_are_scored_once(store, monkeypatch):
@@ -102,7 +103,7 @@ def test_a_near_miss_says_what_would_help(store):
         "near_miss",
         ("speak_longer", "less_noise", "enrol_more"),
     )
-    assert missed.explanation.startswith("Not sure enough")
+    assert missed.explanation.startswith("This may be the enrolled voice")
     other = verify(store, "john", path("linda-1"))
     assert (other.reason, other.advice) == ("other_voice", ())
 

@@ -18,7 +18,7 @@ from voxfuse.features.spectral.audio_fingerprint import (
     thinned,
 )
 from voxfuse.simulation import channels
-from voxfuse.store import OddRecordingError
+from voxfuse.store import OddRecordingError, enroll
 from voxfuse.store.db import records, replays, tables
 from voxfuse.store.verify import Claim
 
@@ -93,6 +93,21 @@ def test_one_recording_sent_twice_at_once_passes_once(store, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         results = pool.map(lambda _: store.verify("john", probe, threshold=0), range(3))
         assert sorted(result.reason for result in results) == ["accepted", "replay", "replay"]
+
+
+def test_one_recording_sent_under_three_names_at_once_is_enrolled_once(store, monkeypatch):
+    def attempt(name):
+        try:
+            return store.enroll(name, recording).added
+        except OddRecordingError as refusal:
+            return [notice.code for notice in refusal.notices]
+
+    recording, checked, rank = store.system.extract(clip("john-1")), Barrier(3), enroll.rank
+    monkeypatch.setattr(enroll, "rank", lambda *a, **k: (rank(*a, **k), checked.wait(60))[0])
+    with ThreadPoolExecutor(3) as pool:
+        outcomes = sorted(pool.map(attempt, "abc"), key=str)
+    assert outcomes == [1, ["enrolled_as_other"], ["enrolled_as_other"]]
+    assert store.count() == 1
 
 
 def test_the_memory_keeps_the_latest_within_its_limits(store, monkeypatch):

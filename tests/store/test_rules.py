@@ -9,16 +9,42 @@ from hypothesis import given, strategies as st
 
 from tests.store.parts import reduced
 from voxfuse import InputError
-from voxfuse.store.cohort import Cohort
+from voxfuse.store.cohort import ImpostorCohort
 from voxfuse.store.db.records import checked_text
-from voxfuse.store.thresholds import (
+from voxfuse.store.decision import (
+    Evidence,
+    decide,
     lowest_threshold,
     prior_threshold,
-    store_threshold,
     verify_threshold,
 )
 
 SCORES = st.lists(st.floats(-20, 20), max_size=48).map(np.array)
+
+
+def store_threshold(far, cohort_scores, size, **facts):
+    return decide(Evidence(0, 0, list(cohort_scores), size, **facts), far=far).threshold
+
+
+@pytest.mark.parametrize(
+    ("evidence", "options", "reason"),
+    [
+        (Evidence(1.18), {}, "accepted"),
+        (Evidence(1.17), {}, "near_miss"),
+        (Evidence(1.18, margin_log10=0.8), {}, "near_miss"),
+        (Evidence(-0.3), {}, "other_voice"),
+        (Evidence(0.5), {"threshold": 2.5}, "other_voice"),
+        (Evidence(1, 9, [9], 1), {"threshold": 1}, "accepted"),
+        (Evidence(2, with_face=1), {}, "other_face"),
+        (Evidence(1, with_face=2), {}, "near_miss"),
+        (Evidence(1, with_face=2), {"trusted_camera": True}, "accepted"),
+        (Evidence(0.5, with_face=2), {"trusted_camera": True}, "near_miss"),
+        (Evidence(2, runner_up=1.7), {}, "accepted"),
+        (Evidence(2, runner_up=1.9), {}, "ambiguous"),
+    ],
+)
+def test_each_reason(evidence, options, reason):
+    assert decide(evidence, **options).reason == reason
 
 
 @pytest.mark.parametrize("far", [0.1, 0.01, 0.001])
@@ -36,7 +62,9 @@ def test_a_store_holds_its_rate_where_the_prior_does_not(far, level, each_sex):
     random = np.random.default_rng(0)
     levels = [level] * (1 + each_sex) + [level - 3] * each_sex
     scores = random.normal(levels, 0.7, (round(100 / far), len(levels)))
-    thresholds = [store_threshold(far, rivals, 2 * each_sex) for rivals in scores[:, 1:]]
+    thresholds = [
+        store_threshold(far, cohort_scores, 2 * each_sex) for cohort_scores in scores[:, 1:]
+    ]
     assert np.mean(scores[:, 0] >= prior_threshold(far)) > 0.3
     assert far / 10 < np.mean(scores[:, 0] >= thresholds) < 2 * far
 
@@ -45,7 +73,9 @@ def test_a_store_holds_its_rate_where_the_prior_does_not(far, level, each_sex):
 def test_a_search_seldom_finds_a_stranger_in_a_store_of_any_size(enrolled):
     levels = np.resize([0, -3], enrolled)
     scores = -np.sort(-np.random.default_rng(0).normal(levels, 0.7, (1000, enrolled)))[:, :13]
-    thresholds = [store_threshold(0.01, row[1:], enrolled - 1, searching=True) for row in scores]
+    thresholds = [
+        store_threshold(0.01, row[1:], enrolled - 1, runner_up=-math.inf) for row in scores
+    ]
     assert np.mean(scores[:, 0] >= prior_threshold(0.01)) > 0.15
     assert np.mean(scores[:, 0] >= thresholds) < 0.02
 
@@ -55,15 +85,18 @@ def test_others_of_another_population_do_not_lower_a_threshold():
     vectors = np.random.default_rng(0).standard_normal((42, 200))
     vectors[0, 0] = vectors[1:, 1] = 8
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    cosines, rivals = vectors @ vectors.T, np.full(12, -2.0)
-    foreign, native = (Cohort.choose(cosines, cosines[at], at, np.arange(2, 42)) for at in (0, 1))
-    assert foreign.threshold(0.01, rivals, 0) == prior_threshold(0.01)
-    assert native.threshold(0.01, rivals, 0) < prior_threshold(0.01) / 2
+    cosines, cohort_scores = vectors @ vectors.T, np.full(12, -2.0)
+    cohorts = (ImpostorCohort.choose(cosines, cosines[at], at, np.arange(2, 42)) for at in (0, 1))
+    mismatched, matched = (decide(cohort.evidence(0, 0, cohort_scores)) for cohort in cohorts)
+    assert mismatched.threshold == prior_threshold(0.01)
+    assert matched.threshold < prior_threshold(0.01) / 2
 
 
 @given(SCORES, st.floats(0.001, 0.5))
-def test_no_enrolments_push_a_threshold_under_the_floor(rivals, far):
-    assert store_threshold(far, rivals, len(rivals)) >= lowest_threshold(far)
+def test_no_enrolments_push_a_threshold_under_the_floor(cohort_scores, far):
+    assert store_threshold(far, cohort_scores, len(cohort_scores)) >= round(
+        lowest_threshold(far), 3
+    )
 
 
 def test_the_threshold_leaves_the_prior_gradually():

@@ -14,12 +14,13 @@ from tests.store.parts import add_crowd, clip, manifest, path, reduced, row_coun
 from voxfuse import InputError, Store, TooLittleSpeechError
 from voxfuse.io.source import read_recording
 from voxfuse.matchers.base import Pairs
-from voxfuse.store import enroll
+from voxfuse.store import corpus
 from voxfuse.store.db import database, tables
 from voxfuse.store.errors import (
     ConflictError,
     NameTakenError,
     OddRecordingError,
+    StoreUnavailableError,
     UnknownSpeakerError,
 )
 from voxfuse.store.identify import SHORTLIST_SIZE
@@ -113,6 +114,14 @@ def test_the_migrations_make_the_schema_and_a_newer_one_is_refused(store, locati
         Store(location)
 
 
+def test_an_open_store_writes_nothing_after_a_later_migration(store):
+    with store.database.writing() as connection:
+        connection.exec_driver_sql(f"ALTER TABLE {tables.state.name} RENAME TO later")
+    with pytest.raises(StoreUnavailableError, match="upgrade this one"):
+        store.enroll("john", clip("john-1"))
+    assert tables.state.name.endswith(f"_{database.SCHEMA_VERSION}")
+
+
 @pytest.mark.parametrize("exists", [False, True])
 def test_files_are_private(tmp_path, exists):
     if exists:
@@ -187,9 +196,9 @@ def test_a_corpus_resumes_from_the_store(store, tmp_path, monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         store.enroll_corpus(listed, jobs=1, progress=interrupt)
-    heard, extract = [], enroll.extract_or_explain
+    heard, extract = [], corpus.extract_or_explain
     monkeypatch.setattr(
-        enroll, "extract_or_explain", lambda *one: heard.append(one) or extract(*one)
+        corpus, "extract_or_explain", lambda *one: heard.append(one) or extract(*one)
     )
     result = store.enroll_corpus(listed, jobs=1)
     assert (result.added, result.already_enrolled, result.speakers, len(heard)) == (1, 2, 2, 1)

@@ -33,6 +33,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.NameTakenError: (409, "name_taken"),
     errors.ChallengeError: (409, "bad_challenge"),
     errors.ConflictError: (409, "conflict"),
+    errors.DamagedSpeakerError: (409, "damaged_speaker"),
     TooLongError: (413, "too_long"),
     TooLittleSpeechError: (422, "too_little_speech"),
     SeveralVoicesError: (422, "several_voices"),
@@ -96,7 +97,7 @@ def _problem(kind: str, error: Exception, cause: str) -> Problem:
         choice = Choice(error.what, error.count)
         return Problem(kind, f"{error.name}: {error.summary}. {advice}", choice=choice)
     if isinstance(error, errors.OddRecordingError):
-        return Problem(kind, cause.replace("--force", "force=true"), notices=error.notices)
+        return Problem(kind, f"{error.summary}; force=true overrides this", notices=error.notices)
     return Problem(kind, cause)
 
 

@@ -6,16 +6,24 @@ import numpy as np
 from sqlalchemy import Connection
 
 from voxfuse.features.spectral.audio_fingerprint import same_audio
+from voxfuse.notices import notice
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
 from voxfuse.store.db import records
-from voxfuse.store.db.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S
 from voxfuse.store.db.tables import State
-from voxfuse.store.identify import SpeakerIndex
-from voxfuse.store.results import ConfusablePair, Rate, StoreCheck
-from voxfuse.store.thresholds import prior_threshold
+from voxfuse.store.decision import Evidence, decide, lowest_threshold
+from voxfuse.store.index import SpeakerIndex
+from voxfuse.store.results import (
+    ENOUGH_RECORDINGS,
+    ENOUGH_SPEECH_S,
+    ConfusablePair,
+    Rate,
+    StoreCheck,
+    needs_speech,
+)
 from voxfuse.system.system import System
 
-_SAMPLED, _RECORDINGS_EACH = 150, 3
+_SAMPLED_SPEAKERS = 150
+_RECORDINGS_EACH = 3
 _CLOSEST_PAIRS = 100
 _FEW_TRIALS = 300
 _NEED_FRAMES = ("gmm-ubm", "prosody-streams")
@@ -24,31 +32,38 @@ _NEED_FRAMES = ("gmm-ubm", "prosody-streams")
 
 def check(connection: Connection, state: State, index: SpeakerIndex, far: float) -> StoreCheck:
     """Try the latest speakers' recordings against each other, and look at everybody's totals."""
-    system, layout = index.system, state.current
-    speakers = records.describe(connection, layout)
-    need_speech = tuple(
-        each
-        for each in speakers
-        if each.recordings < ENOUGH_RECORDINGS or each.speech_seconds < ENOUGH_SPEECH_S
-    )
+    system, labels = index.system, state.current
+    speakers = records.describe(connection, labels)
+    need_speech = tuple(one for one in speakers if needs_speech(one.recordings, one.speech_seconds))
     scorable = all(own.kind not in _NEED_FRAMES for own in system.recipe.matchers.values())
-    latest = [each.id for each in speakers if each.recordings and scorable][-_SAMPLED:]
-    sample = load_enrolled(connection, system, layout, latest)
+    latest = [each.id for each in speakers if each.recordings and scorable][-_SAMPLED_SPEAKERS:]
+    sample = load_enrolled(connection, system, labels, latest)
     accepts, rejects, alike = _trials(system, sample, far)
     pairs = [*alike, *index.closest_pairs(connection, state, _CLOSEST_PAIRS if sample else 0)]
     ids = sorted({number for pair in pairs for number in pair})
-    people = {each.person.id: each for each in load_enrolled(connection, system, layout, ids)}
-    found = (_confusion(system, people[a], people[b], far) for a, b in dict.fromkeys(pairs))
+    people = {each.person.id: each for each in load_enrolled(connection, system, labels, ids)}
+    readable = (pair for pair in dict.fromkeys(pairs) if people.keys() >= set(pair))
+    found = (_confusion(system, people[a], people[b], far) for a, b in readable)
     confusable = tuple(sorted(filter(None, found), key=lambda pair: -pair.log10_lr))
+    damaged = tuple(_damaged(connection, state, index, [each.id for each in speakers]))
     summary = [
         *(_rate_sentences(accepts, rejects, far) if scorable else [_NOT_SCORABLE]),
         f"Pairs of people who are easily confused: {len(confusable):,}.",
         f"People with fewer than {ENOUGH_RECORDINGS} recordings or {ENOUGH_SPEECH_S:g} s of "
         f"speech, who are rejected more often: {len(need_speech):,} of {len(speakers):,}.",
+        *(f"Error: {notice('damaged_speaker', speaker=name).text}." for name in damaged),
     ]
-    return StoreCheck(
-        len(speakers), len(sample), far, accepts, rejects, confusable, need_speech, tuple(summary)
-    )
+    findings = accepts, rejects, confusable, need_speech, damaged, tuple(summary)
+    return StoreCheck(len(speakers), len(sample), far, *findings)
+
+
+def _damaged(
+    connection: Connection, state: State, index: SpeakerIndex, ids: Sequence[int]
+) -> Iterator[str]:
+    for start in range(0, len(ids), records.BATCH):
+        people = records.people_by_id(connection, ids[start : start + records.BATCH])
+        whole = records.load_references(connection, state.current, people).keys() - index.damaged
+        yield from (person.name for person in people if person.id not in whole)
 
 
 def _trials(
@@ -72,8 +87,11 @@ def _trials(
     rows, owners = np.arange(len(sample)), np.array([row for row, _ in tried])
 
     def accepted(model: int, probe: int, claimed: int) -> bool:
+        if scores.unbounded[model, probe] < lowest_threshold(far):
+            return False  # Most trials end here, and need no cohort.
         others = rows[(rows != claimed) & (rows != owners[probe])]
-        return scores.accepts(far, model, probe, claimed=claimed, others=others)
+        evidence = scores.of_claim(model, probe, claimed=claimed, others=others)
+        return decide(evidence, far=far).accepted
 
     claimed, probes = np.nonzero(rows[:, None] != owners)
     trials = zip(claimed.tolist(), probes.tolist(), strict=True)
@@ -96,7 +114,8 @@ def _confusion(
     probes = [recording.reference for side in sides for recording in side]
     scores = VoiceScores.of(system, [first.voice, second.voice], probes)
     across = np.repeat([0, 1], [len(side) for side in sides]), np.arange(len(probes))
-    if (scores.unbounded - scores.overconfidence)[across].max() < prior_threshold(far):
+    trials = map(Evidence, scores.unbounded[across], scores.margin_log10[across])
+    if not any(decide(trial, far=far).accepted for trial in trials):
         return None
     shared = any(
         # Stored fingerprints keep every other frame, so a cut copy may have kept the wrong ones.

@@ -1,29 +1,31 @@
 """Scoring a probe against enrolled speakers, and the cohort of others that sets its threshold."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from voxfuse.matchers.base import Pairs
-from voxfuse.store.db import records, tables
-from voxfuse.store.db.encryption import decrypt
+from voxfuse.store.db import records, vectors
 from voxfuse.store.db.records import Person, Stored
 from voxfuse.store.db.tables import SystemLabels
-from voxfuse.store.thresholds import RIVALS, lowest_threshold, overconfidence, store_threshold
+from voxfuse.store.decision import SCORED_COHORT, Evidence
+from voxfuse.store.faces import unbounded_voice
+from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Floats, Ints
 
 COHORT_SIZE = 48
 """How many others a claim is measured against, so that its cost does not grow with the store."""
-_FOREIGN = 0.6
-"""A speaker's closeness to the others, relative to theirs among themselves, at no kinship."""
+_MISMATCHED_CLOSENESS = 0.6
+"""A speaker's closeness to a cohort, relative to its own, at which the similarity is 0."""
 _TWIN_COSINE = 0.7
 """About one pair of different speakers in a thousand is closer than this."""
-
-_speakers, _vectors = tables.speakers.c, tables.vectors.c
+_ONE_CORPUS_MARGIN_LOG10 = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,29 +38,26 @@ class Enrolled:
 
 
 def load_enrolled(
-    connection: Connection, system: System, layout: SystemLabels, ids: Sequence[int]
+    connection: Connection, system: System, labels: SystemLabels, ids: Sequence[int]
 ) -> list[Enrolled]:
-    """Return those of these speakers who have a voice, in order of enrolment."""
+    """Return those of these speakers whose voice can be read, in order of enrolment."""
     people = records.people_by_id(connection, ids)
-    voices = (
-        [each for each in stored if each.reference.has_voice]
-        for stored in records.load_references(connection, layout, people)
-    )
+    references = records.load_references(connection, labels, people)
     return [
-        Enrolled(person, stored, records.pooled(system, stored))
-        for person, stored in zip(people, voices, strict=True)
-        if stored
+        Enrolled(person, voices, records.pooled(system, voices))
+        for person in people
+        if (voices := [one for one in references.get(person.id, ()) if one.reference.has_voice])
     ]
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class ImpostorCohort:
     """The others against whom one claim is measured, chosen by the cosines of search vectors."""
 
     nearest: Ints
     """The rows of those who are to be scored."""
-    count: int
-    kinship: float
+    size: int
+    similarity: float
     """From 0 to 1, how far they seem to be of the claimed speaker's population.
 
     Others who are much closer to each other than to the speaker are of another population, or were
@@ -66,7 +65,7 @@ class Cohort:
     """
 
     @classmethod
-    def choose(cls, cosines: Floats, to_probe: Floats, model: int, others: Ints) -> "Cohort":
+    def choose(cls, cosines: Floats, to_probe: Floats, model: int, others: Ints) -> Self:
         """Take the (models, models) cosines, each model's to the probe, and rows of them.
 
         Somebody who is very near to the claimed model, and nearer than the probe is, seems to be
@@ -74,46 +73,59 @@ class Cohort:
         """
         others = others[cosines[model, others] < max(to_probe[model], _TWIN_COSINE)]
         # A system without search vectors gives cosines of 0, and so scores everybody.
-        nearest = others[np.argsort(to_probe[others])[-RIVALS:]] if to_probe.any() else others
+        nearest = (
+            others[np.argsort(to_probe[others])[-SCORED_COHORT:]] if to_probe.any() else others
+        )
         if (count := len(others)) < 2:
             return cls(nearest, count, 0.0)
         rows = np.r_[model, others]
         neighbours = np.sort(cosines[np.ix_(rows, rows)])[:, -max(count // 4, 1) - 1 : -1]
         own, *theirs = neighbours.mean(axis=1)
         closeness = own / max(np.median(theirs), 1e-9)
-        return cls(nearest, count, float(np.interp(closeness, (_FOREIGN, 1), (0, 1))))
+        return cls(nearest, count, float(np.interp(closeness, (_MISMATCHED_CLOSENESS, 1), (0, 1))))
 
-    def threshold(self, far: float, rivals: Floats, raised: float) -> float:
-        """Return the unbounded log10 LR that a probe with these scores against `nearest` needs."""
-        return store_threshold(far, rivals, self.count, raised=raised, kinship=self.kinship)
+    def evidence(self, score: float, margin_log10: float, cohort_scores: Floats) -> Evidence:
+        """Take a probe's scores against the claimed model, and against the `nearest`."""
+        scores = cohort_scores.tolist()
+        return Evidence(float(score), float(margin_log10), scores, self.size, self.similarity)
 
 
 def load_cohort(
     connection: Connection,
     system: System,
-    layout: SystemLabels,
+    labels: SystemLabels,
     speaker_id: int,
     model: Voiceprint,
     probe: Voiceprint,
-) -> tuple[Cohort, list[Voiceprint]]:
+) -> tuple[ImpostorCohort, list[Voiceprint]]:
     """Return a claim's cohort, and the voices of its `nearest`.
 
     It is made of those enrolled just before and after the speaker, who likely share a microphone.
     """
-    # With a join, SQLite would read every vector of the system and sort them.
-    own = _vectors.speaker == _speakers.id, _vectors.system == layout.system
-    vector = select(_vectors.vector).where(*own).scalar_subquery().label("vector")
-    query = select(_speakers.id, _speakers.key, vector).where(vector.is_not(None))
-    before = query.where(_speakers.id < speaker_id).order_by(_speakers.id.desc())
-    after = query.where(_speakers.id > speaker_id).order_by(_speakers.id)
-    rows = [row for side in (before, after) for row in connection.execute(side.limit(COHORT_SIZE))]
-    rows = sorted(rows, key=lambda row: (abs(row.id - speaker_id), row.id))[:COHORT_SIZE]
-    claimed, probed = system.search_vectors([model, probe])
-    others = (np.frombuffer(decrypt(row.key, row.vector), "<f4") for row in rows)
-    vectors = np.array([*others, claimed])
-    cohort = Cohort.choose(vectors @ vectors.T, vectors @ probed, len(rows), np.arange(len(rows)))
-    enrolled = load_enrolled(connection, system, layout, [rows[at].id for at in cohort.nearest])
+    others = vectors.around(connection, labels, speaker_id, COHORT_SIZE)
+    ids, (claimed, probed) = list(others), system.search_vectors([model, probe])
+    rows = np.array([*others.values(), claimed])
+    cohort = ImpostorCohort.choose(rows @ rows.T, rows @ probed, len(ids), np.arange(len(ids)))
+    enrolled = load_enrolled(connection, system, labels, [ids[at] for at in cohort.nearest])
     return cohort, [each.voice for each in enrolled]
+
+
+def margin_log10(system: System, results: TrialResults) -> Floats:
+    """Return by how much each trial's ratio may overstate the voice on a shared microphone.
+
+    It is 0 for a system that was trained on several corpora, or calibrated from such a system. For
+    any other it is a constant, plus what the other cues add to the searching matcher's ratio, as
+    they follow the microphone more.
+    """
+    voice = unbounded_voice(results)
+    trained, *_ = system.card.get("parents") or [system.card]
+    if trained.get("corpora"):
+        return np.zeros(len(voice))
+    column = f"{system.search_matcher}.score"
+    alone = [
+        results.unbounded_alone[cue] for cue, own in system.recipe.cues.items() if own == column
+    ]
+    return _ONE_CORPUS_MARGIN_LOG10 + np.fmax(voice - (alone[0] if alone else voice), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,37 +134,36 @@ class VoiceScores:
 
     log10_lr: Floats
     unbounded: Floats
-    overconfidence: Floats
+    margin_log10: Floats
     cosines: Floats
     """Of the search vectors."""
     model_cosines: Floats
     """(models, models)."""
 
     @classmethod
-    def of(
-        cls, system: System, models: Sequence[Voiceprint], probes: Sequence[Voiceprint]
-    ) -> "VoiceScores":
+    def of(cls, system: System, models: Sequence[Voiceprint], probes: Sequence[Voiceprint]) -> Self:
         results = system.score(models, probes, Pairs.all(len(models), len(probes)))
         left, right = system.search_vectors(models), system.search_vectors(probes)
-        bounded, unbounded, raised = np.reshape(
-            [results.log10_lr, results.unbounded_log10_lr, overconfidence(system, results)],
+        bounded, unbounded, margins = np.reshape(
+            [results.log10_lr, results.unbounded_log10_lr, margin_log10(system, results)],
             (3, len(models), len(probes)),
         )
-        return cls(bounded, unbounded, raised, left @ right.T, left @ left.T)
+        return cls(bounded, unbounded, margins, left @ right.T, left @ left.T)
 
-    def accepts(self, far: float, model: int, probe: int, *, claimed: int, others: Ints) -> bool:
-        """Decide a trial as `verify` would, where the models are in order of enrolment."""
-        scores, raised = self.unbounded[:, probe], self.overconfidence[model, probe]
-        if scores[model] < lowest_threshold(far) + raised:
-            return False
+    def of_claim(self, model: int, probe: int, *, claimed: int, others: Ints) -> Evidence:
+        """Return what `verify` would find, where the models are in order of enrolment."""
         others = others[np.argsort(abs(others - claimed), kind="stable")[:COHORT_SIZE]]
-        cohort = Cohort.choose(self.model_cosines, self.cosines[:, probe], model, others)
-        return bool(scores[model] >= cohort.threshold(far, scores[cohort.nearest], raised))
+        return self._evidence(model, probe, others)
 
-    def naming_threshold(self, far: float, probe: int, ranked: Ints, unlisted: int = 0) -> float:
-        """Return what the first of the `ranked` models needs, in a store with `unlisted` more."""
-        best, scores = int(ranked[0]), self.unbounded[:, probe]
-        cohort = Cohort.choose(self.model_cosines, self.cosines[:, probe], best, ranked[1:])
-        rivals, raised = scores[cohort.nearest], float(self.overconfidence[best, probe])
-        # A shortlist is chosen for being near, so its kinship is not judged.
-        return store_threshold(far, rivals, cohort.count + unlisted, raised=raised, searching=True)
+    def of_search(self, probe: int, ranked: Ints, *, unlisted: int = 0) -> Evidence:
+        """Return the evidence for the first `ranked` model, in a store with `unlisted` more."""
+        best = self._evidence(int(ranked[0]), probe, ranked[1:])
+        runner_up = float(self.unbounded[ranked[1:], probe].max(initial=-math.inf))
+        # A shortlist is chosen for being near, so its similarity is not judged.
+        size = best.cohort_size + unlisted
+        return replace(best, cohort_size=size, cohort_similarity=1.0, runner_up=runner_up)
+
+    def _evidence(self, model: int, probe: int, others: Ints) -> Evidence:
+        scores, margin = self.unbounded[:, probe], self.margin_log10[model, probe]
+        cohort = ImpostorCohort.choose(self.model_cosines, self.cosines[:, probe], model, others)
+        return cohort.evidence(scores[model], margin, scores[cohort.nearest])

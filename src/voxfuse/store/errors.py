@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from voxfuse.errors import InputError, VoxfuseError
-from voxfuse.notices import Notice
+from voxfuse.notices import Notice, notice, texts
 
 
 class UnknownSpeakerError(InputError):
@@ -21,13 +21,21 @@ class NameTakenError(ConflictError):
 class OddRecordingError(ConflictError):
     """A recording does not sound like the speaker's others, or is enrolled under another name."""
 
-    def __init__(self, message: str, notices: Sequence[Notice] = ()) -> None:
-        super().__init__(message)
+    def __init__(self, name: str, notices: Sequence[Notice]) -> None:
+        self.summary = f"{'. '.join(texts(notices))}. Nothing was stored for {name!r}"
         self.notices = tuple(notices)
+        super().__init__(f"{self.summary}; --force overrides this")
 
 
 class ChallengeError(ConflictError):
     """A challenge is unknown, spent, expired, or was issued for another name."""
+
+
+class DamagedSpeakerError(VoxfuseError):
+    """What is stored of one speaker cannot be read. Everybody else can still be used."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(notice("damaged_speaker", speaker=name).text)
 
 
 class LockedError(VoxfuseError):

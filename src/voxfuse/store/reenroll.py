@@ -11,12 +11,12 @@ from sqlalchemy import Connection, delete, func, select
 
 from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers
-from voxfuse.store.db import records, tables
+from voxfuse.store.corpus import CorpusSpeaker, extract_new
+from voxfuse.store.db import records, tables, vectors
 from voxfuse.store.db.database import Database
 from voxfuse.store.db.tables import State, SystemLabels
-from voxfuse.store.enroll import Additions, CorpusSpeaker, digest, extract_new
+from voxfuse.store.enroll import Additions, digest
 from voxfuse.store.errors import ConflictError
-from voxfuse.store.identify import BATCH, add_missing_vectors, complete_vectors
 from voxfuse.store.results import Reenrolment
 from voxfuse.system import checks
 from voxfuse.system.system import System
@@ -38,8 +38,8 @@ def reenroll(
 ) -> Reenrolment:
     added, notices = 0, list[Notice]()
     state, names = _begin(database, system, has_audio=listed is not None, force=force)
-    if layout := state.next:
-        if listed and layout.space != state.current.space:
+    if labels := state.next:
+        if listed and labels.space != state.current.space:
             if strangers := listed.keys() - names:
                 notices.append(notice("not_enrolled", speakers=_some(sorted(strangers))))
             wanted = {
@@ -48,13 +48,13 @@ def reenroll(
                 if name in names
             }
             for name, additions, faults in extract_new(
-                database, system, layout, wanted, count_voices=False, jobs=jobs, progress=progress
+                database, system, labels, wanted, count_voices=False, jobs=jobs, progress=progress
             ):
-                count, left_out = _add(database, system, layout, name, additions, force=force)
+                count, left_out = _add(database, system, labels, name, additions, force=force)
                 added += count
                 notices += [*(notice("unusable_file", cause=fault) for fault in faults), *left_out]
-        _index(database, system, layout, progress, len(names))
-        notices += _switch(database, system, layout, notices, force=force, actor=actor)
+        _index(database, system, labels, progress, len(names))
+        notices += _switch(database, system, labels, notices, force=force, actor=actor)
     _sweep(database)
     with database.reading() as connection:
         count = records.count_people(connection)
@@ -71,38 +71,38 @@ def _begin(
         state = tables.begin_change(connection)
         names = set(connection.scalars(select(_speakers.name)))
         _lost_faces(connection, system, force=force)
-        layout = None
+        labels = None
         if state.current.system != system.fingerprints.calibration:
-            layout = _reused_layout(connection, state, system)
-            if layout is None and names and not has_audio:
+            labels = _reused_labels(connection, state, system)
+            if labels is None and names and not has_audio:
                 raise ConflictError(
                     f"the system {system.name!r} makes other references, and the store keeps no "
                     "audio; give the recordings again with --manifest"
                 )
-            layout = layout or SystemLabels.new(system)
+            labels = labels or SystemLabels.new(system)
             tables.save_system(connection, system)
-        tables.set_layouts(connection, state.current, layout)
+        tables.set_labels(connection, state.current, labels)
         return tables.read_state(connection), names
 
 
-def _reused_layout(connection: Connection, state: State, system: System) -> SystemLabels | None:
+def _reused_labels(connection: Connection, state: State, system: System) -> SystemLabels | None:
     """Find recordings that have a reference for each of this system's matchers."""
     wanted = system.extractor.fingerprints
-    for layout in filter(None, (state.current, state.next)):
+    for labels in filter(None, (state.current, state.next)):
         # Hash the stored system again, so that both fingerprints come from the same voxfuse.
-        stored = tables.load_system(connection, layout.system).extractor.fingerprints
-        labels = {stored[name]: label for name, label in layout.matchers.items()}
-        if labels.keys() >= set(wanted.values()):
-            matchers = {name: labels[fingerprint] for name, fingerprint in wanted.items()}
-            return SystemLabels(system.fingerprints.calibration, layout.space, matchers)
+        stored = tables.load_system(connection, labels.system).extractor.fingerprints
+        stored_as = {stored[name]: label for name, label in labels.matchers.items()}
+        if stored_as.keys() >= set(wanted.values()):
+            matchers = {name: stored_as[fingerprint] for name, fingerprint in wanted.items()}
+            return SystemLabels(system.fingerprints.calibration, labels.space, matchers)
     return None
 
 
 @contextmanager
-def _step(database: Database, layout: SystemLabels) -> Iterator[tuple[Connection, State]]:
+def _step(database: Database, labels: SystemLabels) -> Iterator[tuple[Connection, State]]:
     with database.writing() as connection:
         state = tables.begin_change(connection)
-        if state.next != layout:
+        if state.next != labels:
             raise ConflictError("another reenroll has taken over this store")
         yield connection, state
 
@@ -110,7 +110,7 @@ def _step(database: Database, layout: SystemLabels) -> Iterator[tuple[Connection
 def _add(
     database: Database,
     system: System,
-    layout: SystemLabels,
+    labels: SystemLabels,
     name: str,
     additions: Additions,
     *,
@@ -122,18 +122,18 @@ def _add(
     """
     if not additions:
         return 0, []
-    with _step(database, layout) as (connection, state):
+    with _step(database, labels) as (connection, state):
         if (person := records.find_person(connection, name)) is None:
             return 0, []
         old = records.references_of(connection, state.current, person)
         done = [
-            each.audio_fingerprint for each in records.references_of(connection, layout, person)
+            each.audio_fingerprint for each in records.references_of(connection, labels, person)
         ]
         taken = [new for new in additions if force or records.holds_audio(old, new)]
         fresh, notices = checks.without_repeats(taken, done)
         for new in fresh:
-            records.add_reference(connection, system, layout, person, new, digest(new, additions))
-        stale = _vectors.speaker == person.id, _vectors.system == layout.system
+            records.add_reference(connection, system, labels, person, new, digest(new, additions))
+        stale = _vectors.speaker == person.id, _vectors.system == labels.system
         connection.execute(delete(tables.vectors).where(*stale))
     others = (new.name for new in additions if new not in taken)
     notices += [notice("other_recording", name=other, speaker=name) for other in others]
@@ -141,12 +141,12 @@ def _add(
 
 
 def _index(
-    database: Database, system: System, layout: SystemLabels, progress: Progress, total: int
+    database: Database, system: System, labels: SystemLabels, progress: Progress, total: int
 ) -> None:
     done = last = 0
     while True:
-        with _step(database, layout) as (connection, state):
-            ids = add_missing_vectors(connection, state.revision, system, layout, after=last)
+        with _step(database, labels) as (connection, state):
+            ids = vectors.add_missing(connection, state.revision, system, labels, after=last)
         if not ids:
             return
         done, last = done + len(ids), ids[-1]
@@ -156,19 +156,19 @@ def _index(
 def _switch(
     database: Database,
     system: System,
-    layout: SystemLabels,
+    labels: SystemLabels,
     faults: list[Notice],
     *,
     force: bool,
     actor: str | None,
 ) -> list[Notice]:
     """Put the new system in use if nobody lacks recordings, and return what was lost."""
-    with _step(database, layout) as (connection, state):
+    with _step(database, labels) as (connection, state):
         old, new = (
             select(func.count())
             .where(_references.speaker == _speakers.id, _references.space == space)
             .scalar_subquery()
-            for space in (state.current.space, layout.space)
+            for space in (state.current.space, labels.space)
         )
         short = connection.execute(select(_speakers.name, new).where(new < old)).all()
         if lacking := [name for name, count in short if not count or not force]:
@@ -180,9 +180,9 @@ def _switch(
             )
         if faceless := _lost_faces(connection, system, force=force):
             records.delete_references(connection, records.IS_FACE)
-        complete_vectors(connection, state.revision, system, layout)
-        tables.set_layouts(connection, layout, None)
-        outcome = f"{state.current.system} to {layout.system}"
+        vectors.complete(connection, state.revision, system, labels)
+        tables.set_labels(connection, labels, None)
+        outcome = f"{state.current.system} to {labels.system}"
         records.add_event(connection, actor, "reenroll", outcome=outcome)
     losses = {"fewer_recordings": [row.name for row in short], "faces_dropped": faceless}
     return [notice(code, speakers=_some(names)) for code, names in losses.items() if names]
@@ -209,16 +209,16 @@ def _sweep(database: Database) -> None:
     while True:
         with database.writing() as connection:
             state = tables.begin_change(connection)
-            layouts = list(filter(None, (state.current, state.next)))
-            systems = [layout.system for layout in layouts]
+            in_use = list(filter(None, (state.current, state.next)))
+            systems = [labels.system for labels in in_use]
             query = select(_speakers.id).where(_speakers.id > last).order_by(_speakers.id)
-            if not (ids := list(connection.scalars(query.limit(BATCH)))):
+            if not (ids := list(connection.scalars(query.limit(records.BATCH)))):
                 connection.execute(delete(files).where(files.c.system.not_in(systems)))
                 return
             theirs = _references.speaker.in_(ids)
-            unused = _references.space.not_in([layout.space for layout in layouts])
+            unused = _references.space.not_in([labels.space for labels in in_use])
             records.delete_references(connection, theirs, unused, ~records.IS_FACE)
-            matchers = [label for layout in layouts for label in layout.matchers.values()]
+            matchers = [label for labels in in_use for label in labels.matchers.values()]
             their_parts = parts.c.reference.in_(select(_references.id).where(theirs))
             connection.execute(delete(parts).where(their_parts, parts.c.matcher.not_in(matchers)))
             stale = _vectors.speaker.in_(ids), _vectors.system.not_in(systems)

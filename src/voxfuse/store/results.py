@@ -14,6 +14,14 @@ Reason: TypeAlias = Literal[
 ]
 Advice: TypeAlias = Literal["speak_longer", "less_noise", "lower_level", "enrol_more", "try_again"]
 
+ENOUGH_RECORDINGS = 3
+ENOUGH_SPEECH_S = 8.0
+
+
+def needs_speech(recordings: float, speech_seconds: Seconds) -> bool:
+    """Whether a speaker with this much enrolled is advised to add more."""
+    return recordings < ENOUGH_RECORDINGS or speech_seconds < ENOUGH_SPEECH_S
+
 
 @dataclass(frozen=True)
 class Speaker:
@@ -54,6 +62,8 @@ class CorpusEnrolment(WithWarnings):
     speakers: int
     """How many people the store holds now."""
     refused: tuple[str, ...]
+    skipped: tuple[str, ...]
+    """The speakers who were removed from the store, and are not enrolled again unless forced."""
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
@@ -176,6 +186,8 @@ class StoreCheck:
     confusable: tuple[ConfusablePair, ...]
     """The most alike first."""
     need_speech: tuple[Speaker, ...]
+    damaged: tuple[str, ...]
+    """The speakers whose stored data cannot be read."""
     summary: tuple[str, ...]
     """The findings, in plain sentences."""
 

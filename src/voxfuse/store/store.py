@@ -1,12 +1,8 @@
 """The speaker store: the one object that the library, the command line and a service all call."""
 
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Self, TypeVar, cast
-
-from sqlalchemy import Connection
+from typing import Any, Self, cast
 
 from voxfuse.errors import InputError
 from voxfuse.features.speech.alignment import require_aligner
@@ -16,23 +12,22 @@ from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.store import enroll as enrolment, results
 from voxfuse.store.check import check
+from voxfuse.store.corpus import CorpusSpeaker, enroll_corpus, read_listed
 from voxfuse.store.db import challenges, records, replays, tables
 from voxfuse.store.db.attempts import AttemptLimit, forget_failures
-from voxfuse.store.db.database import Database, Location
+from voxfuse.store.db.database import Location
 from voxfuse.store.db.records import Person, checked_text
-from voxfuse.store.db.tables import State
-from voxfuse.store.errors import ConflictError, SystemChangedError, UnknownSpeakerError
+from voxfuse.store.decision import checked_far
+from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.extraction import extract
-from voxfuse.store.identify import SHORTLIST_SIZE, SpeakerIndex, complete_vectors
+from voxfuse.store.identify import SHORTLIST_SIZE, identify
+from voxfuse.store.index import SpeakerIndex
+from voxfuse.store.opening import OpenStore
 from voxfuse.store.reenroll import reenroll
-from voxfuse.store.thresholds import checked_far
 from voxfuse.store.verify import Claim, attempt_id
-from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
-
-Result = TypeVar("Result")
 
 
 class Store:
@@ -62,26 +57,8 @@ class Store:
         create: bool = True,
     ) -> None:
         asked = None if system is None else System.load(system)
-        self.database = Database(Location.parse(location))
-        self._lock = threading.Lock()
-        self._index = SpeakerIndex(asked) if asked else None
-
-        def finish_migration(connection: Connection, is_new: bool) -> None:
-            if is_new:
-                self._index = self._index or SpeakerIndex(System.load())
-                tables.initialise(connection, self._index.system)
-            else:
-                state = tables.begin_change(connection)
-                stored = self._index_for(connection, state).system
-                complete_vectors(connection, state.revision, stored, state.current)
-
-        try:
-            self.database.open(create=create, finish=finish_migration)
-            if asked and self.system is not asked:
-                raise _other_system(self.database.location.name, self.system, asked)
-        except BaseException:
-            self.close()
-            raise
+        self._open = OpenStore(Location.parse(location), asked, create=create)
+        self.database = self._open.database
 
     def __enter__(self) -> Self:
         return self
@@ -95,7 +72,7 @@ class Store:
     @property
     def system(self) -> System:
         """The system that the store uses now."""
-        return self._current_index().system
+        return self._open.index().system
 
     def enroll(
         self,
@@ -141,11 +118,11 @@ class Store:
                 only_new=only_new,
             )
 
-        return self._with_index(work)
+        return self._open.retrying(work)
 
     def enroll_corpus(
         self,
-        corpus: FilePath | Mapping[str, enrolment.CorpusSpeaker],
+        corpus: FilePath | Mapping[str, CorpusSpeaker],
         *,
         consent: str | None = None,
         force: bool = False,
@@ -155,8 +132,9 @@ class Store:
     ) -> results.CorpusEnrolment:
         """Enrol each speaker of a corpus in a transaction of their own, as `enroll` does.
 
-        A rerun skips what is stored. `consent` is for speakers to whom the manifest gives none.
-        `jobs` is a number of processes, None for one per core, or a Dask scheduler's address.
+        A rerun skips what is stored and, without `force`, speakers who were removed. `consent` is
+        for those to whom the manifest gives none. `jobs` is a number of processes, None for one per
+        core, or a Dask scheduler's address.
 
         Examples:
             >>> with open("list.csv", "w") as file:
@@ -164,10 +142,10 @@ class Store:
             >>> [Store("corpus.db").enroll_corpus("list.csv").added for _ in range(2)]
             [1, 0]
         """
-        return enrolment.enroll_listed(
+        return enroll_corpus(
             self.database,
-            self._current_index(),
-            corpus if isinstance(corpus, Mapping) else enrolment.read_listed(corpus),
+            self._open.index(),
+            corpus if isinstance(corpus, Mapping) else read_listed(corpus),
             consent=enrolment.consent_list(consent),
             force=force,
             jobs=jobs,
@@ -229,6 +207,7 @@ class Store:
         """
         claim = Claim(
             name=checked_text(name),
+            face=face,
             far=far,
             threshold=threshold,
             trusted_camera=trusted_camera,
@@ -238,40 +217,19 @@ class Store:
             actor=actor,
             discreet=False,
         )
-        return cast("results.Verification", self._verify(claim, recording, face))
+        return cast("results.Verification", claim.run(self._open, recording))
 
-    def accepts(
-        self,
-        name: str,
-        recording: Extractable,
-        *,
-        face: PhotoLike | None = None,
-        far: float | None = None,
-        threshold: float | None = None,
-        trusted_camera: bool = False,
-        challenge: str | None = None,
-        remember: bool = True,
-        limit: AttemptLimit | None = None,
-        actor: str | None = None,
-    ) -> bool:
+    def accepts(self, name: str, recording: Extractable, **options: Any) -> bool:
         """Return the decision of `verify` alone. An unknown name fares just as an impostor does.
+
+        It takes the `options` of `verify`.
 
         Examples:
             >>> Store("people.db").accepts("nobody", "examples/john-2.flac")
             False
         """
-        claim = Claim(
-            name=checked_text(name),
-            far=far,
-            threshold=threshold,
-            trusted_camera=trusted_camera,
-            challenge=challenge,
-            remember=remember,
-            limit=limit,
-            actor=actor,
-            discreet=True,
-        )
-        result = self._verify(claim, recording, face)
+        claim = Claim(name=checked_text(name), discreet=True, **options)
+        result = claim.run(self._open, recording)
         return result is not None and result.accepted
 
     def identify(
@@ -299,13 +257,13 @@ class Store:
 
         def work(index: SpeakerIndex) -> results.Identification:
             probe = extract(index.system.extractor, recording)
-            with self._reading() as (connection, state):
+            with self._open.reading() as (connection, state):
                 state.using(index.system)
-                result, named = index.identify(connection, state, probe, closed=closed, top=top)
+                result, named = identify(connection, state, index, probe, closed=closed, top=top)
             self.record(actor, "identify", named, result.outcome)
             return result
 
-        return self._with_index(work)
+        return self._open.retrying(work)
 
     def check(self, *, far: float | None = None, actor: str | None = None) -> results.StoreCheck:
         """Estimate the error rates at `far`, and list who is confusable or needs more speech.
@@ -317,15 +275,15 @@ class Store:
             >>> [(pair.first, pair.second) for pair in store.check().confusable]
             [('john', 'johnny')]
         """
-        with self._reading() as (connection, state):
-            index = self._index_for(connection, state)
+        with self._open.reading() as (connection, state):
+            index = self._open.index_at(connection, state)
             result = check(connection, state, index, checked_far(index.system, far))
         self.record(actor, "check")
         return result
 
     def count(self) -> int:
         """Return how many speakers are enrolled."""
-        with self._reading() as (connection, _):
+        with self._open.reading() as (connection, _):
             return records.count_people(connection)
 
     def speakers(
@@ -341,14 +299,14 @@ class Store:
             >>> store.speaker("cori").consent, len(store.export("cori")["references"])
             (('form-3',), 1)
         """
-        with self._reading() as (connection, state):
+        with self._open.reading() as (connection, state):
             found = records.describe(connection, state.current, offset=offset, limit=limit)
         self.record(actor, "list")
         return found
 
     def speaker(self, name: str, *, actor: str | None = None) -> results.Speaker:
         """Return one speaker's totals and consent, or raise `UnknownSpeakerError`."""
-        with self._reading() as (connection, state):
+        with self._open.reading() as (connection, state):
             person = records.require_person(connection, name)
             (found,) = records.describe(connection, state.current, only=person)
         self.record(actor, "show", person)
@@ -356,10 +314,10 @@ class Store:
 
     def export(self, name: str, *, actor: str | None = None) -> dict[str, Any]:
         """Return all that is held on a speaker, references included, as JSON values."""
-        with self._reading() as (connection, state):
+        with self._open.reading() as (connection, state):
             person = records.require_person(connection, name)
             (speaker,) = records.describe(connection, state.current, only=person)
-            system = self._index_for(connection, state).system
+            system = self._open.index_at(connection, state).system
             stored = records.references_of(connection, state.current, person)
             probes = replays.accepted_probes(connection, person)
             events = records.events(connection, person)
@@ -398,7 +356,7 @@ class Store:
             self.database.erase_deleted_speakers()  # An earlier removal may have stopped halfway.
             raise
         self.database.erase_deleted_speakers()
-        with self._reading():  # This drops the speaker from the index in memory.
+        with self._open.reading():  # This drops the speaker from the index in memory.
             return removed
 
     def unlock(self, name: str, *, actor: str | None = None) -> results.Speaker:
@@ -419,7 +377,7 @@ class Store:
 
     def audit(self, name: str | None = None, *, limit: int | None = None) -> list[results.Event]:
         """Return the latest `limit` events, of one speaker or of all, oldest first."""
-        with self._reading() as (connection, _):
+        with self._open.reading() as (connection, _):
             person = None if name is None else records.require_person(connection, name)
             return records.events(connection, person, limit)
 
@@ -446,57 +404,9 @@ class Store:
         return reenroll(
             self.database,
             System.load(system),
-            None if corpus is None else enrolment.read_listed(corpus),
+            None if corpus is None else read_listed(corpus),
             force=force,
             jobs=jobs,
             progress=progress,
             actor=actor,
         )
-
-    @contextmanager
-    def _reading(self) -> Iterator[tuple[Connection, State]]:
-        with self.database.reading() as connection:
-            state, index = tables.read_state(connection), self._index
-            if index and index.system.fingerprints.calibration == state.current.system:
-                index.forget_removed(connection, state)
-            yield connection, state
-
-    def _index_for(self, connection: Connection, state: State) -> SpeakerIndex:
-        """Return the index of the system in use, and load that system if the store has moved."""
-        with self._lock:
-            fingerprint = state.current.system
-            if not self._index or self._index.system.fingerprints.calibration != fingerprint:
-                self._index = SpeakerIndex(tables.load_system(connection, fingerprint))
-            return self._index
-
-    def _current_index(self) -> SpeakerIndex:
-        with self._reading() as (connection, state):
-            return self._index_for(connection, state)
-
-    def _with_index(self, work: Callable[[SpeakerIndex], Result]) -> Result:
-        """Run `work`, and once more if the store moved to another system meanwhile."""
-        try:
-            return work(self._current_index())
-        except SystemChangedError:
-            return work(self._current_index())
-
-    def _verify(
-        self, claim: Claim, recording: Extractable, face: PhotoLike | None
-    ) -> results.Verification | None:
-        if claim.challenge is not None and isinstance(recording, Extraction):
-            raise InputError(f"{recording.name}: a challenge needs the audio, not its extraction")
-        digits = claim.admit(self.database, self.system)
-        recording = as_recording(recording)  # A second try must be able to read it again.
-        return self._with_index(
-            lambda index: claim.decide(self.database, index.system, recording, face, digits)
-        )
-
-
-def _other_system(store: str, stored: System, asked: System) -> ConflictError:
-    have, need = (set(system.extractor.fingerprints.values()) for system in (stored, asked))
-    manifest = "" if need <= have else " --manifest CORPUS"
-    return ConflictError(
-        f"{store}: uses the system {stored.name!r} ({stored.fingerprints.calibration}), not "
-        f"{asked.name!r} ({asked.fingerprints.calibration}). Leave out --system, or move the store "
-        f"with `voxfuse speakers reenroll --system SYSTEM{manifest}`"
-    )

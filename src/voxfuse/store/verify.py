@@ -1,39 +1,40 @@
 """Deciding a claim to be an enrolled speaker, by voice, any face and any spoken challenge."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 from sqlalchemy import Connection
 
 from voxfuse.errors import InputError
-from voxfuse.faces import FACE, screen_faces
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.features.speech.alignment import require_aligner, says_digits
 from voxfuse.io.photo import PhotoLike
+from voxfuse.io.source import as_recording
 from voxfuse.matchers.base import Pairs
-from voxfuse.notices import Notice, notice
-from voxfuse.store.cohort import Cohort, load_cohort
+from voxfuse.store import faces
+from voxfuse.store.cohort import ImpostorCohort, load_cohort, margin_log10
 from voxfuse.store.db import challenges, records, replays, tables
 from voxfuse.store.db.attempts import AttemptLimit, unknown_name_id
 from voxfuse.store.db.database import Database
-from voxfuse.store.db.records import ENOUGH_RECORDINGS, ENOUGH_SPEECH_S, Person
-from voxfuse.store.errors import ChallengeError, LockedError
+from voxfuse.store.db.records import Person
+from voxfuse.store.decision import Evidence, checked_far, decide, verify_threshold
+from voxfuse.store.errors import ChallengeError, DamagedSpeakerError, LockedError
 from voxfuse.store.extraction import extract
-from voxfuse.store.results import Advice, Reason, Verification
-from voxfuse.store.thresholds import checked_far, overconfidence, unbounded_voice, verify_threshold
+from voxfuse.store.opening import OpenStore
+from voxfuse.store.results import Advice, Reason, Verification, needs_speech
 from voxfuse.system import checks
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 
-_NEAR_MISS_LOG10_LR, _NEAR_MISS_GAP = -0.3, 2.0
-"""A near miss has a higher ratio than the first, and is less than the second short."""
-_SHORT_PROBE_S, _NOISY_DB = 4.0, 15.0
+_SHORT_PROBE_S = 4.0
+_NOISY_DB = 15.0
 _WORDING: dict[Reason | Advice, str] = {
     "accepted": "The voice matches.",
-    "near_miss": "Not sure enough: this may be the enrolled voice, but the evidence is too weak.",
+    "near_miss": "This may be the enrolled voice, but the evidence is too weak.",
     "other_voice": "The voice does not match.",
     "replay": "This recording was enrolled or accepted before. Make a new one.",
     "wrong_words": "The digits were not heard. Ask for new ones, and say only those, in English.",
@@ -48,39 +49,41 @@ _WORDING: dict[Reason | Advice, str] = {
 _OUTCOMES = {"accepted": "accepted", "replay": "replay", "wrong_words": "wrong words"}
 
 
-def voice_threshold(threshold: float, *, trusted_camera: bool) -> float:
-    """Return the log10 LR that the voice must reach by itself, whatever a face adds.
-
-    An impostor may hold up a picture. Only from a trusted camera may a face supply up to half of
-    the evidence, and even then it never makes up for a voice that is against.
-    """
-    return min(threshold, threshold / 2) if trusted_camera else threshold
-
-
 @dataclass(frozen=True, kw_only=True)
 class Claim:
     """One attempt to pass as a named speaker, with the arguments of `Store.verify`."""
 
     name: str
-    far: float | None
-    threshold: float | None
-    trusted_camera: bool
-    challenge: str | None
-    remember: bool
-    limit: AttemptLimit | None
-    actor: str | None
     discreet: bool
     """Whether no answer or error may tell what is enrolled under the name."""
+    face: PhotoLike | None = None
+    far: float | None = None
+    threshold: float | None = None
+    trusted_camera: bool = False
+    challenge: str | None = None
+    remember: bool = True
+    limit: AttemptLimit | None = None
+    actor: str | None = None
 
-    def claimant(self, connection: Connection) -> Person | None:
+    def run(self, store: OpenStore, recording: Extractable) -> Verification | None:
+        """Decide and record the claim. A discreet one gets None if there is nothing to compare."""
+        if self.challenge is not None and isinstance(recording, Extraction):
+            raise InputError(f"{recording.name}: a challenge needs the audio, not its extraction")
+        digits = self._admit(store.database, store.index().system)
+        recording = as_recording(recording)  # A second try must be able to read it again.
+        return store.retrying(
+            lambda index: self._try(store.database, index.system, recording, digits)
+        )
+
+    def _claimant(self, connection: Connection) -> Person | None:
         find = records.find_person if self.discreet else records.require_person
         return find(connection, self.name)
 
-    def admit(self, database: Database, system: System) -> str | None:
+    def _admit(self, database: Database, system: System) -> str | None:
         """Refuse a bad claim before any audio is analysed, and return any digits to be said."""
         verify_threshold(system, far=self.far, threshold=self.threshold)
         with database.reading() as connection:
-            person = self.claimant(connection)
+            person = self._claimant(connection)
             refusal: Exception | None = self._lock(connection, person)
         if not refusal and self.challenge is None:
             return None
@@ -96,38 +99,38 @@ class Claim:
             "the challenge has expired, was used already, or is not for this name; get a new one"
         )
 
-    def decide(
-        self,
-        database: Database,
-        system: System,
-        recording: Extractable,
-        face: PhotoLike | None,
-        digits: str | None,
+    def _try(
+        self, database: Database, system: System, recording: Extractable, digits: str | None
     ) -> Verification | None:
-        """Score and record the claim. A discreet one gets None if there is nothing to compare."""
         pieces: list[Sample] = []
         keep = pieces.append if digits else None
-        probe = extract(system.extractor, recording, face=face, on_sample=keep).require_evidence()
+        probe = extract(system.extractor, recording, face=self.face, on_sample=keep)
+        probe.require_evidence()
         said = says_digits(pieces, digits) if digits else None
         with database.reading() as connection:
-            layout, person = tables.read_state(connection).using(system), self.claimant(connection)
-            stored = records.references_of(connection, layout, person)
-            accepted = replays.accepted_probes(connection, person) if person else []
+            labels, person = tables.read_state(connection).using(system), self._claimant(connection)
+            try:
+                stored = records.references_of(connection, labels, person)
+                accepted = replays.accepted_probes(connection, person) if person else []
+            except DamagedSpeakerError:
+                if not self.discreet:
+                    raise
+                stored, accepted = [], []
             model = records.pooled(system, stored)
             if not (comparable := model.comparable(probe.voiceprint)):
                 if not self.discreet:
-                    raise self._incomparable(probe)
+                    raise faces.incomparable(self.name, probe)
                 # Take about as long as for somebody who is enrolled.
                 model = system.extractor.reference(probe.voiceprint)
             cohort, others = None, list[Voiceprint]()
             if self.threshold is None and model.has_voice and probe.voice:
                 speaker_id = person.id if person else 0
                 cohort, others = load_cohort(
-                    connection, system, layout, speaker_id, model, probe.voice
+                    connection, system, labels, speaker_id, model, probe.voice
                 )
         result = self._scored(system, [model, *others], probe, cohort, said)
         if not comparable:
-            is_replay([probe.audio_fingerprint], probe.audio_fingerprint[:, ::-1])
+            _equalise_timing(probe)
             return self._settle(database, person, None, probe, [])
         # A discreet rejection must not take longer for a name that is in use.
         known = [*stored, *(accepted if result.accepted or not self.discreet else ())]
@@ -140,37 +143,31 @@ class Claim:
         system: System,
         models: list[Voiceprint],
         extraction: Extraction,
-        cohort: Cohort | None,
+        cohort: ImpostorCohort | None,
         said: bool | None,
     ) -> Verification:
         """Return the result as it is unless the audio is a replay. The claimed model is first."""
-        model, probe = models[0], extraction.voiceprint
-        same_photo = model.shares_photo(probe)
-        used = replace(probe, face=None) if same_photo else probe
-        results = system.score(models, [used], Pairs.all(len(models), 1))
-        total, unbounded = float(results.log10_lr[0]), float(results.unbounded_log10_lr[0])
+        model, probe = models[0], faces.unless_enrolled(models[0], extraction.voiceprint)
+        results = system.score(models, [probe], Pairs.all(len(models), 1))
+        total, face = float(results.log10_lr[0]), faces.log10_lr(results, model, probe)
         voice = float(results.voice_log10_lr[0]) if model.has_voice and probe.has_voice else None
-        face = float(results.alone[FACE][0]) if model.face and used.face else None
-        far = checked_far(system, self.far) if self.threshold is None else None
-        needed = verify_threshold(system, far=far, threshold=self.threshold)
-        score = voice
-        if far and cohort:
-            scores, raised = unbounded_voice(results), float(overconfidence(system, results)[0])
-            score, needed = float(scores[0]), round(cohort.threshold(far, scores[1:], raised), 3)
-        least = voice_threshold(needed, trusted_camera=self.trusted_camera and face is not None)
-
-        reason: Reason = "accepted"
-        if voice is None or score is None:
-            reason = "no_voice"
-        elif score < least or max(score + (face or 0), total) < needed:
-            near = score > max(_NEAR_MISS_LOG10_LR, needed - _NEAR_MISS_GAP)
-            reason = "other_face" if score >= needed else "near_miss" if near else "other_voice"
-        else:  # A ratio at its bound then still reaches the threshold that is reported.
+        evidence = Evidence(-math.inf if voice is None else voice)
+        if cohort:
+            scores = faces.unbounded_voice(results)
+            evidence = cohort.evidence(scores[0], margin_log10(system, results)[0], scores[1:])
+        if face is not None:
+            evidence = replace(evidence, with_face=max(evidence.score + face, total))
+        far = checked_far(system, self.far)
+        verdict = decide(
+            evidence, far=far, threshold=self.threshold, trusted_camera=self.trusted_camera
+        )
+        needed, least = verdict.threshold, verdict.voice_threshold
+        if verdict.accepted and voice is not None:
+            # A ratio at its bound then still reaches the threshold that is reported.
             needed, least = min(needed, total), min(least, voice)
-        if said is False and voice is not None:
-            reason = "wrong_words"
+        by_voice = "wrong_words" if said is False else verdict.reason
+        reason = cast("Reason", "no_voice" if voice is None else by_voice)
         advice = _advice(model, extraction) if reason == "near_miss" else ()
-        notices = tuple(_notices(system, self.name, model, extraction))
         return Verification(
             speaker=self.name,
             accepted=reason == "accepted",
@@ -178,28 +175,22 @@ class Claim:
             advice=advice,
             explanation=" ".join([_WORDING[reason], *(_WORDING[code] for code in advice)]),
             log10_lr=total,
-            unbounded_log10_lr=unbounded,
+            unbounded_log10_lr=float(results.unbounded_log10_lr[0]),
             threshold=needed,
-            far=far,
+            far=far if self.threshold is None else None,
             voice_log10_lr=voice,
             voice_threshold=least,
             face_log10_lr=face,
             same_audio=False,
-            same_photo=same_photo,
+            same_photo=model.shares_photo(extraction.voiceprint),
             words_checked=said is not None,
             speech_seconds=extraction.quality.speech_seconds,
             system=system.name,
             fingerprint=system.fingerprints.calibration,
-            notices=notices,
-        )
-
-    def _incomparable(self, probe: Extraction) -> InputError:
-        if probe.voice:
-            return InputError(f"{self.name!r} has only a face enrolled; enrol their voice too")
-        if probe.quality.seconds:
-            probe.require_voice()
-        return InputError(
-            f"{probe.name}: is a face without a voice, and {self.name!r} has no face enrolled"
+            notices=(
+                *checks.recording_notices(system, extraction),
+                *faces.claim_notices(system, self.name, model, extraction),
+            ),
         )
 
     def _settle(
@@ -242,6 +233,11 @@ def attempt_id(person: Person | None, name: str) -> int:
     return person.id if person else unknown_name_id(name)
 
 
+def _equalise_timing(probe: Extraction) -> None:
+    """Spend the time of a search for a replay, so that an unknown name is not answered sooner."""
+    is_replay([probe.audio_fingerprint], probe.audio_fingerprint[:, ::-1])
+
+
 def _as_replay(result: Verification) -> Verification:
     worded = replace(result, advice=(), explanation=_WORDING["replay"])
     return replace(worded, accepted=False, reason="replay", same_audio=True)
@@ -253,23 +249,6 @@ def _advice(model: Voiceprint, probe: Extraction) -> tuple[Advice, ...]:
         "speak_longer": quality.speech_seconds < _SHORT_PROBE_S,
         "less_noise": quality.snr_db < _NOISY_DB,
         "lower_level": quality.is_clipped,
-        "enrol_more": enrolled.files < ENOUGH_RECORDINGS
-        or enrolled.speech_seconds < ENOUGH_SPEECH_S,
+        "enrol_more": needs_speech(enrolled.files, enrolled.speech_seconds),
     }
     return tuple(code for code, applies in helps.items() if applies) or ("try_again",)
-
-
-def _notices(
-    system: System, speaker: str, model: Voiceprint, probe: Extraction
-) -> Iterator[Notice]:
-    yield from checks.recording_notices(system, probe)
-    if probe.shortfall and probe.quality.seconds:
-        yield probe.shortfall
-    if not (model.has_voice and probe.voice):
-        yield notice("face_never_accepted")
-    if probe.photo_name and not model.face:
-        yield notice("no_face_enrolled", name=probe.photo_name, speaker=speaker)
-    elif model.shares_photo(probe.voiceprint):
-        yield notice("enrolled_photo", name=probe.photo_name)
-    elif probe.voiceprint.face:
-        yield from screen_faces(system.faces, [probe.voiceprint.face])[1]

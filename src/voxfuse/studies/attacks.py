@@ -7,7 +7,7 @@ import numpy as np
 
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.matchers.base import Pairs
-from voxfuse.store.thresholds import verify_threshold
+from voxfuse.store.decision import verify_threshold
 from voxfuse.studies.findings import Cell, Table, mean_estimate, rate_estimate
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint

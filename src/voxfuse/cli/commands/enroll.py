@@ -31,7 +31,8 @@ def enroll(
     force: Annotated[
         bool,
         typer.Option(
-            "--force", help="Store recordings unlike the rest, or enrolled under another name."
+            "--force",
+            help="Store odd recordings or another name's, and a corpus's removed speakers.",
         ),
     ] = False,
     only_new: Annotated[
@@ -46,8 +47,8 @@ def enroll(
     """Add a speaker to the store, or more recordings to a speaker. No audio is kept."""
     from voxfuse.io.photo import load_photo
     from voxfuse.io.source import Source
+    from voxfuse.store.corpus import read_listed
     from voxfuse.store.db.records import checked_text
-    from voxfuse.store.enroll import read_listed
     from voxfuse.store.store import Store
 
     if manifest and name is None and not (face or only_new):

@@ -75,8 +75,8 @@ def serve(
     from voxfuse.kernels import preloading
     from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
+    from voxfuse.store.decision import verify_threshold
     from voxfuse.store.store import Store
-    from voxfuse.store.thresholds import verify_threshold
 
     if require_challenge and not has_aligner():
         raise InputError(f"--require-challenge {needs_extra('align')}")

@@ -3,7 +3,7 @@
 import secrets
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, delete, insert, select
 
 from voxfuse.store.db import tables
 from voxfuse.store.results import Challenge
@@ -28,12 +28,13 @@ def spend(connection: Connection, challenge_id: str, speaker_id: int) -> str | N
     """Delete a valid challenge of this speaker's and return its digits; None if there is none."""
     if not (challenge_id.isascii() and challenge_id.isalnum()):  # PostgreSQL's text has no NUL.
         return None
-    valid = delete(tables.challenges).where(
+    valid = (
         _challenges.id == challenge_id,
         _challenges.speaker == speaker_id,
         _challenges.expires > tables.timestamp(),
     )
-    return connection.scalar(valid.returning(_challenges.digits))
+    digits: str | None = connection.scalar(select(_challenges.digits).where(*valid))
+    return digits if connection.execute(delete(tables.challenges).where(*valid)).rowcount else None
 
 
 def _random_digits() -> str:

@@ -1,5 +1,6 @@
 """Opening and migrating a database, and transactions that mean the same on both kinds."""
 
+import logging
 import os
 import re
 import sqlite3
@@ -24,9 +25,10 @@ from sqlalchemy.exc import (
 
 from voxfuse.errors import DiskError, InputError, VoxfuseError, file_errors, needs_extra
 from voxfuse.io.text import FilePath
+from voxfuse.store.db import tables
 from voxfuse.store.errors import StoreUnavailableError
 
-SCHEMA_VERSION = "2"
+SCHEMA_VERSION = "3"
 VERSION_TABLE = "voxfuse_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -36,7 +38,7 @@ _ALEMBIC = threading.Lock()
 """Alembic keeps its context in module globals."""
 # On macOS, only `fullfsync` gets a write past the disk's own cache.
 _PRAGMAS = ("secure_delete = ON", "synchronous = FULL", "fullfsync = ON", "temp_store = MEMORY")
-_SPEAKERS = "voxfuse_speakers"
+_SPEAKERS = tables.speakers.name
 _URL = re.compile(r"[\w+]{2,}://|postgres(ql)?:")
 _EXAMPLE = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
 
@@ -176,8 +178,13 @@ class Database:
                     connection.exec_driver_sql(statement)
                 yield connection
                 connection.commit()
-        except OperationalError as error:
-            raise StoreUnavailableError(f"{self.location.name}: {_cause(error)}") from error.orig
+        except DBAPIError as error:
+            message = f"{self.location.name}: {_cause(error)}"
+            if tables.state.name in message:
+                message += "; if a later voxfuse has migrated the store, upgrade this one"
+            elif not isinstance(error, OperationalError):
+                raise
+            raise StoreUnavailableError(message) from error.orig
         except PoolTimeoutError:
             raise StoreUnavailableError(f"{self.location.name}: too many requests") from None
 
@@ -206,6 +213,12 @@ class Database:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             if (version := _schema_version(connection)) == SCHEMA_VERSION:
                 return  # Another process came first.
+            if version:
+                logging.getLogger(__name__).warning(
+                    "%s: migrating the store from schema %s to %s. Earlier releases of voxfuse can "
+                    "then no longer use it, so upgrade any that are running",
+                    *(self.location.name, version, SCHEMA_VERSION),
+                )
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             with _ALEMBIC:

@@ -11,9 +11,10 @@ import secrets
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from voxfuse.errors import VoxfuseError
+from voxfuse.store.errors import DamagedSpeakerError
 
-_KEY_BYTES, _NONCE_BYTES = 32, 12
+_KEY_BYTES = 32
+_NONCE_BYTES = 12
 
 
 def new_key() -> bytes:
@@ -26,14 +27,11 @@ def encrypt(key: bytes, content: bytes) -> bytes:
     return nonce + _cipher(key).encrypt(nonce, content, None)
 
 
-def decrypt(key: bytes, encrypted: bytes) -> bytes:
+def decrypt(key: bytes, encrypted: bytes, speaker: str) -> bytes:
     try:
         return _cipher(key).decrypt(encrypted[:_NONCE_BYTES], encrypted[_NONCE_BYTES:], None)
     except (InvalidTag, ValueError):
-        raise VoxfuseError(
-            "a speaker's data in the store is damaged; restore a backup, or remove the speaker "
-            "whom `voxfuse speakers export` fails for, and enrol them again"
-        ) from None
+        raise DamagedSpeakerError(speaker) from None
 
 
 def keyed_digest(key: bytes, digest: str) -> str:

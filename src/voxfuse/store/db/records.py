@@ -3,13 +3,15 @@
 A row of references holds a voice or a face, never both, so that a system can change either alone.
 """
 
+import hashlib
 import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import safetensors.numpy
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
@@ -20,7 +22,7 @@ from voxfuse.store.db import tables
 from voxfuse.store.db.attempts import forget_failures, unknown_name_id
 from voxfuse.store.db.encryption import decrypt, encrypt, keyed_digest, new_key
 from voxfuse.store.db.tables import State, SystemLabels
-from voxfuse.store.errors import UnknownSpeakerError
+from voxfuse.store.errors import DamagedSpeakerError, UnknownSpeakerError
 from voxfuse.store.results import Event, Speaker
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.system import System
@@ -28,8 +30,8 @@ from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Arrays, Ints
 
 MAX_CHARACTERS = 200
-ENOUGH_RECORDINGS, ENOUGH_SPEECH_S = 3, 8.0
-"""With less enrolled, a speaker is advised to add more."""
+BATCH = 200
+"""Speakers whose references are in memory at once."""
 _UNPRINTABLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 """Invisible too, but part of the spelling of Persian and Indic names."""
@@ -48,6 +50,9 @@ class Person:
     consent: list[str]
     created: str
 
+    def decrypt(self, encrypted: bytes) -> bytes:
+        return decrypt(self.key, encrypted, self.name)
+
 
 @dataclass(frozen=True, eq=False)
 class Stored:
@@ -56,13 +61,12 @@ class Stored:
     id: int
     created: str
     reference: Voiceprint
-    key: bytes = field(repr=False)
-    encrypted_fingerprint: bytes = field(repr=False)
+    packed_fingerprint: bytes = field(repr=False)
 
     @cached_property
     def audio_fingerprint(self) -> Ints:
         """Unpacked on demand, as `identify` needs only its best candidate's."""
-        return decrypt_fingerprint(self.key, self.encrypted_fingerprint)
+        return unpack_fingerprint(self.packed_fingerprint)
 
     def to_json(self) -> dict[str, Any]:
         arrays = self.reference.to_arrays() | {"signature": self.audio_fingerprint}
@@ -104,7 +108,8 @@ def count_people(connection: Connection) -> int:
 
 def add_person(connection: Connection, name: str) -> Person:
     row = {"name": name, "key": new_key(), "consent": [], "created": tables.timestamp()}
-    return Person(*connection.execute(insert(tables.speakers).returning(*_speakers), row).one())
+    connection.execute(insert(tables.speakers), row)
+    return require_person(connection, name)
 
 
 def add_consent(connection: Connection, person: Person, consent: Sequence[str]) -> None:
@@ -115,6 +120,11 @@ def add_consent(connection: Connection, person: Person, consent: Sequence[str]) 
 
 
 def delete_person(connection: Connection, state: State, person: Person) -> None:
+    """Delete all of a speaker's rows, and leave an `erasure_mark` for each of their references."""
+    stored = load_references(connection, state.current, [person]).get(person.id, [])
+    marks = {erasure_mark(person.name, each.reference, each.audio_fingerprint) for each in stored}
+    for mark in marks - erased_among(connection, marks):
+        connection.execute(insert(tables.erased), {"mark": mark})
     ids = person.id, unknown_name_id(person.name)
     forget_failures(connection, *ids)
     delete_references(connection, _references.speaker == person.id)
@@ -124,16 +134,30 @@ def delete_person(connection: Connection, state: State, person: Person) -> None:
     connection.execute(update(tables.state).values(removed_at=state.revision))
 
 
+def erasure_mark(name: str, voiceprint: Voiceprint, audio_fingerprint: Ints) -> str:
+    """Hash a name together with one recording or face, so that a corpus cannot bring it back.
+
+    A hash of the name alone could be guessed. This one tells nothing to anybody who does not
+    already hold both the name and the very file.
+    """
+    content = voiceprint.face.hashes if voiceprint.face else thinned(audio_fingerprint)
+    return hashlib.sha256(f"{name}\n{content.tolist()}".encode()).hexdigest()
+
+
+def erased_among(connection: Connection, marks: set[str]) -> set[str]:
+    return set(connection.scalars(select(tables.erased).where(tables.erased.c.mark.in_(marks))))
+
+
 def describe(
     connection: Connection,
-    layout: SystemLabels,
+    labels: SystemLabels,
     *,
     only: Person | None = None,
     offset: int = 0,
     limit: int | None = None,
 ) -> list[Speaker]:
     """Return the speakers and their totals, in order of enrolment."""
-    theirs, is_voice = _references.speaker == _speakers.id, _references.space == layout.space
+    theirs, is_voice = _references.speaker == _speakers.id, _references.space == labels.space
     rows_of, seconds_of = func.count(_references.id), func.sum(_references.speech_seconds)
     totals = ((rows_of, is_voice), (seconds_of, is_voice), (rows_of, IS_FACE))
     query = select(
@@ -157,7 +181,7 @@ def face_space(system: System) -> str:
 def add_reference(
     connection: Connection,
     system: System,
-    layout: SystemLabels,
+    labels: SystemLabels,
     person: Person,
     extraction: Extraction,
     digest: str,
@@ -166,44 +190,56 @@ def add_reference(
     reference = system.extractor.reference(extraction.voiceprint)
     row = {
         "speaker": person.id,
-        "space": face_space(system) if reference.face else layout.space,
+        "space": face_space(system) if reference.face else labels.space,
         "digest": keyed_digest(person.key, digest),
         "speech_seconds": reference.condition.speech_seconds,
         "created": tables.timestamp(),
         "signature": encrypt_fingerprint(person.key, extraction.audio_fingerprint),
         "voiceprint": encrypt(person.key, _packed(replace(reference, arrays={}).to_arrays())),
     }
-    number = connection.scalar(insert(tables.references).returning(_references.id), row)
+    number = cast("Any", connection.execute(insert(tables.references), row).inserted_primary_key).id
     # Matchers that differ only in their back ends share a fingerprint, and a row.
-    parts = {layout.matchers[name]: arrays for name, arrays in reference.arrays.items()}
+    parts = {labels.matchers[name]: arrays for name, arrays in reference.arrays.items()}
     for matcher, arrays in parts.items():
         part = {"matcher": matcher, "arrays": encrypt(person.key, _packed(arrays))}
         connection.execute(insert(tables.matcher_references), part | {"reference": number})
 
 
 def load_references(
-    connection: Connection, layout: SystemLabels, people: Sequence[Person]
-) -> list[list[Stored]]:
-    """Return each person's recordings and faces, oldest first."""
-    keys = {person.id: person.key for person in people}
-    wanted = _references.speaker.in_(keys), (_references.space == layout.space) | IS_FACE
-    parts: dict[int, dict[str, bytes]] = defaultdict(dict)
+    connection: Connection, labels: SystemLabels, people: Sequence[Person]
+) -> dict[int, list[Stored]]:
+    """Return each person's recordings and faces, oldest first. Damaged people are left out."""
+    ids = [person.id for person in people]
+    wanted = _references.speaker.in_(ids), (_references.space == labels.space) | IS_FACE
+    parts: dict[tuple[int, str], bytes] = defaultdict(bytes)
     query = select(tables.matcher_references).where(_by_matcher.reference == _references.id)
     for number, matcher, arrays in connection.execute(query.where(*wanted)):
-        parts[number][matcher] = arrays
-    found = defaultdict(list)
+        parts[number, matcher] = arrays
+    rows, found = defaultdict(list), {}
     for row in connection.execute(select(tables.references).where(*wanted)):
-        key, matchers = keys[row.speaker], layout.matchers if row.space == layout.space else {}
-        voice = {name: _unpacked(key, parts[row.id][label]) for name, label in matchers.items()}
-        reference = replace(Voiceprint.from_arrays(_unpacked(key, row.voiceprint)), arrays=voice)
-        found[row.speaker].append(Stored(row.id, row.created, reference, key, row.signature))
-    return [sorted(found[person.id], key=lambda stored: stored.id) for person in people]
+        rows[row.speaker].append(row)
+
+    def stored(person: Person, row: Any) -> Stored:
+        matchers = labels.matchers if row.space == labels.space else {}
+        voice = {name: _unpacked(person, parts[row.id, label]) for name, label in matchers.items()}
+        reference = replace(Voiceprint.from_arrays(_unpacked(person, row.voiceprint)), arrays=voice)
+        return Stored(row.id, row.created, reference, person.decrypt(row.signature))
+
+    for person in people:
+        with suppress(DamagedSpeakerError):
+            found[person.id] = [stored(person, row) for row in sorted(rows[person.id])]
+    return found
 
 
 def references_of(
-    connection: Connection, layout: SystemLabels, person: Person | None
+    connection: Connection, labels: SystemLabels, person: Person | None
 ) -> list[Stored]:
-    return load_references(connection, layout, [person])[0] if person else []
+    """Return one person's recordings and faces, or raise `DamagedSpeakerError`."""
+    if person is None:
+        return []
+    if (stored := load_references(connection, labels, [person]).get(person.id)) is None:
+        raise DamagedSpeakerError(person.name)
+    return stored
 
 
 def delete_references(connection: Connection, *which: ColumnElement[bool]) -> None:
@@ -216,8 +252,8 @@ def encrypt_fingerprint(key: bytes, audio_fingerprint: Ints) -> bytes:
     return encrypt(key, zlib.compress(_packed({"signs": thinned(audio_fingerprint)})))
 
 
-def decrypt_fingerprint(key: bytes, encrypted: bytes) -> Ints:
-    return safetensors.numpy.load(zlib.decompress(decrypt(key, encrypted)))["signs"]
+def unpack_fingerprint(packed: bytes) -> Ints:
+    return safetensors.numpy.load(zlib.decompress(packed))["signs"]
 
 
 def holds_audio(stored: Sequence[Stored], extraction: Extraction) -> bool:
@@ -230,11 +266,11 @@ def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
 
 
 def known_digests(
-    connection: Connection, layout: SystemLabels
+    connection: Connection, labels: SystemLabels
 ) -> dict[str, tuple[bytes, set[str]]]:
     """Return, for each name, its key and the keyed digests of its recordings and faces."""
     query = select(_speakers.name, _speakers.key, _references.digest).where(
-        _references.speaker == _speakers.id, (_references.space == layout.space) | IS_FACE
+        _references.speaker == _speakers.id, (_references.space == labels.space) | IS_FACE
     )
     known: dict[str, tuple[bytes, set[str]]] = {}
     for name, key, digest in connection.execute(query):
@@ -270,5 +306,5 @@ def _packed(arrays: Arrays) -> bytes:
     return safetensors.numpy.save({name: array.copy() for name, array in arrays.items()})
 
 
-def _unpacked(key: bytes, encrypted: bytes) -> Arrays:
-    return safetensors.numpy.load(decrypt(key, encrypted))
+def _unpacked(person: Person, encrypted: bytes) -> Arrays:
+    return safetensors.numpy.load(person.decrypt(encrypted))

@@ -32,7 +32,7 @@ def accepted_probes(
         _probes.speaker == person.id, _probes.id.not_in(without)
     )
     return [
-        AcceptedProbe(number, created, records.decrypt_fingerprint(person.key, signature))
+        AcceptedProbe(number, created, records.unpack_fingerprint(person.decrypt(signature)))
         for number, created, signature in connection.execute(query.order_by(_probes.id))
     ]
 

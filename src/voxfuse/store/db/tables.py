@@ -35,8 +35,10 @@ from voxfuse.system.system import System
 metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 
+# Whatever reads or changes a speaker begins here, and each migration renames this table. So a
+# process that had the store open before a migration fails, and writes no rows of an old schema.
 state = Table(
-    "voxfuse_state",
+    "voxfuse_state_3",
     metadata,
     Column("revision", BigInteger, nullable=False),
     Column("removed_at", BigInteger, nullable=False),
@@ -128,6 +130,8 @@ challenges = Table(
     Column("expires", Text, nullable=False),
     Index("voxfuse_challenges_by_expiry", "expires"),
 )
+# A hash for each recording or face of a removed speaker: see `records.erasure_mark`.
+erased = Table("voxfuse_erased", metadata, Column("mark", Text, primary_key=True))
 api_keys = Table(
     "voxfuse_api_keys",
     metadata,
@@ -154,7 +158,7 @@ def timestamp(time: datetime | None = None) -> str:
 
 @dataclass(frozen=True)
 class SystemLabels:
-    """Where the store keeps what one system needs."""
+    """The labels of the rows that belong to one system."""
 
     system: str
     """The calibration fingerprint, which labels the system's files and search vectors."""
@@ -179,7 +183,7 @@ class State:
     """Of a system that the store is moving to."""
 
     def using(self, system: System) -> SystemLabels:
-        """Return the current layout, or raise if the store has moved away from this system."""
+        """Return the current labels, or raise if the store has moved away from this system."""
         if self.current.system != system.fingerprints.calibration:
             raise SystemChangedError
         return self.current
@@ -215,7 +219,7 @@ def initialise(connection: Connection, system: System) -> None:
     save_system(connection, system)
 
 
-def set_layouts(connection: Connection, current: SystemLabels, coming: SystemLabels | None) -> None:
+def set_labels(connection: Connection, current: SystemLabels, coming: SystemLabels | None) -> None:
     columns = {f"next_{name}": coming and getattr(coming, name) for name in vars(current)}
     connection.execute(update(state).values(vars(current) | columns))
 

@@ -15,7 +15,7 @@ from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.source import load_whole
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.store.thresholds import verify_threshold
+from voxfuse.store.decision import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.conversion import tables

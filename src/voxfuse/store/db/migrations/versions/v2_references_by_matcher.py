@@ -68,14 +68,19 @@ def upgrade() -> None:
         for number, space, signature, voiceprint, key in rows:
             matchers = fingerprints.get(space, {})
             groups: dict[str | None, Arrays] = defaultdict(dict)  # None: condition and face
-            for path, array in safetensors.numpy.load(_unmasked(key, voiceprint)).items():
+            try:
+                arrays = safetensors.numpy.load(_unmasked(key, voiceprint))
+            except safetensors.SafetensorError:
+                continue  # The row is damaged, and will name its speaker when it is read.
+            for path, array in arrays.items():
                 name, _, rest = path.partition("/")
                 groups[matchers.get(name)][rest if name in matchers else path] = array
             blobs = {label: encrypt(key, safetensors.numpy.save(groups[label])) for label in groups}
             bits = encrypt(key, _unmasked(key, signature))
             rewritten.append({"id": number, "signature": bits, "voiceprint": blobs.pop(None)})
             new_parts += [{"reference": number, "matcher": m, "arrays": blobs[m]} for m in blobs]
-        connection.execute(_REWRITE, rewritten)
+        if rewritten:
+            connection.execute(_REWRITE, rewritten)
         op.bulk_insert(parts, new_parts)
         last = rows[-1].id
     op.execute("DELETE FROM voxfuse_vectors")  # The store makes them again after any migration.

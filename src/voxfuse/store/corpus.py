@@ -1,0 +1,145 @@
+"""Enrolling a whole corpus: a transaction for each speaker, and a rerun resumes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.io.corpora.corpus import read_corpus
+from voxfuse.io.scores.tables import read_table
+from voxfuse.io.source import Source
+from voxfuse.io.text import FilePath
+from voxfuse.notices import Notice, notice
+from voxfuse.runtime.workers import Workers, map_in_workers
+from voxfuse.store import faces
+from voxfuse.store.db import records, tables
+from voxfuse.store.db.database import Database
+from voxfuse.store.db.encryption import keyed_digest
+from voxfuse.store.db.records import checked_text
+from voxfuse.store.db.tables import SystemLabels
+from voxfuse.store.enroll import Additions, consent_list, enroll
+from voxfuse.store.errors import DamagedSpeakerError, OddRecordingError
+from voxfuse.store.extraction import extract
+from voxfuse.store.index import SpeakerIndex
+from voxfuse.store.results import CorpusEnrolment
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.extractor import Extractor
+from voxfuse.system.system import System
+from voxfuse.types import Progress
+
+
+@dataclass(frozen=True)
+class CorpusSpeaker:
+    """What a corpus has for one speaker."""
+
+    sources: list[Source] = field(default_factory=list)
+    """Recordings and faces, apart."""
+    consent: list[str] = field(default_factory=list)
+
+
+def read_listed(corpus: FilePath) -> dict[str, CorpusSpeaker]:
+    """Read a corpus by speaker, with a manifest's `consent` column if it has one."""
+    entries, path = read_corpus(corpus), Path(corpus)
+    manifest = path / "manifest.csv" if path.is_dir() else path
+    consents = [""] * len(entries)
+    if manifest.is_file() and manifest.name != "wav.scp":
+        table = read_table(manifest, known=["path", "speaker", "consent"])
+        consents = table.texts("consent") if "consent" in table else consents
+    listed: dict[str, CorpusSpeaker] = defaultdict(CorpusSpeaker)
+    for entry, consent in zip(entries, consents, strict=True):
+        try:
+            speaker = listed[checked_text(entry.speaker)]
+            speaker.consent.extend(consent_list(consent or None))
+            speaker.sources.extend(faces.split_source(entry.source))
+        except InputError as error:
+            raise InputError(f"{corpus}: {entry.source}: {error}") from None
+    return dict(listed)
+
+
+def extract_new(
+    database: Database,
+    system: System,
+    labels: SystemLabels,
+    listed: Mapping[str, CorpusSpeaker],
+    *,
+    count_voices: bool,
+    jobs: Workers,
+    progress: Progress,
+) -> Iterator[tuple[str, Additions, list[str]]]:
+    """Yield each name, its files that are not stored yet, and why any of them cannot be used."""
+    with database.reading() as connection:
+        known = records.known_digests(connection, labels)
+    new = {}
+    for name, speaker in listed.items():
+        key, digests = known.get(name, (b"", set()))
+        new[name] = [
+            source
+            for source in speaker.sources
+            if not digests or keyed_digest(key, source.digest()) not in digests
+        ]
+    work = partial(extract_or_explain, system.extractor, count_voices)
+    every_source = [source for sources in new.values() for source in sources]
+    results = map_in_workers(work, every_source, jobs=jobs, stage="Enrolling", progress=progress)
+    for name, sources in new.items():
+        found = list(zip(islice(results, len(sources)), sources, strict=True))
+        additions: Additions = {new: file for new, file in found if isinstance(new, Extraction)}
+        yield name, additions, [cause for cause, _ in found if isinstance(cause, str)]
+
+
+def extract_or_explain(
+    extractor: Extractor, count_voices: bool, source: Source
+) -> Extraction | str:
+    """Return the cause in place of raising it, since a batch goes on after a bad file."""
+    try:
+        return extract(extractor, source, count_voices=count_voices).require_evidence()
+    except (InputError, TooLittleSpeechError) as error:
+        return str(error)
+
+
+def enroll_corpus(
+    database: Database,
+    index: SpeakerIndex,
+    listed: Mapping[str, CorpusSpeaker],
+    *,
+    consent: Sequence[str],
+    force: bool,
+    jobs: Workers,
+    progress: Progress,
+    actor: str | None,
+) -> CorpusEnrolment:
+    system, added, already = index.system, 0, 0
+    refused, skipped, notices = list[str](), list[str](), list[Notice]()
+    with database.reading() as connection:
+        labels = tables.read_state(connection).using(system)
+    for name, additions, faults in extract_new(
+        database, system, labels, listed, count_voices=True, jobs=jobs, progress=progress
+    ):
+        refused += faults
+        already += len(listed[name].sources) - len(additions) - len(faults)
+        forms = listed[name].consent or consent
+        marks = {
+            records.erasure_mark(name, new.voiceprint, new.audio_fingerprint) for new in additions
+        }
+        with database.reading() as connection:
+            person = records.find_person(connection, name)
+            was_erased = records.erased_among(connection, marks)
+        if was_erased and not force:
+            skipped.append(name)
+            notices.append(notice("erased_speaker", speaker=name))
+            continue
+        if not additions and (person is None or set(forms) <= set(person.consent)):
+            continue
+        try:
+            done = enroll(database, index, name, additions, consent=forms, force=force, actor=actor)
+        except (OddRecordingError, DamagedSpeakerError) as error:
+            refused.append(str(error))
+        else:
+            new = done.added + done.faces_added
+            added, already = added + new, already + len(additions) - new
+            notices += done.notices
+    with database.reading() as connection:
+        count = records.count_people(connection)
+    return CorpusEnrolment(added, already, count, tuple(refused), tuple(skipped), tuple(notices))

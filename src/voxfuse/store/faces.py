@@ -1,0 +1,98 @@
+"""What a face does in a store: it is enrolled apart, weighed in a claim, and never searched."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from voxfuse.errors import InputError
+from voxfuse.faces import FACE, screen_faces
+from voxfuse.io.photo import load_photo
+from voxfuse.io.selectors import Face
+from voxfuse.io.source import Source
+from voxfuse.notices import Notice, notice
+from voxfuse.store.db.records import Stored
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.fusion import TrialResults
+from voxfuse.system.system import System
+from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
+from voxfuse.types import Floats
+
+
+def split_source(source: Source) -> list[Source]:
+    """Split `FILE@face=IMAGE` into the recording and the image."""
+    if source.face is None:
+        return [source]
+    photo = Source(str(source.face), source.face)
+    if not photo.is_photo():
+        load_photo(source.face)  # This raises. The file would otherwise be enrolled as a voice.
+    selectors = tuple(selector for selector in source.selectors if not isinstance(selector, Face))
+    return [replace(source, selectors=selectors), photo]
+
+
+def split_extraction(whole: Extraction) -> list[Extraction]:
+    """Split an extraction that holds both audio and a face."""
+    if not (whole.photo_name and whole.quality.seconds):
+        return [whole]
+    face = Voiceprint({}, NO_VOICE, whole.voiceprint.face)
+    no_audio = whole.audio_fingerprint[:0]
+    return [dropped(whole)[0], replace(whole, voiceprint=face, audio_fingerprint=no_audio)]
+
+
+def dropped(probe: Extraction) -> tuple[Extraction, list[Notice]]:
+    """Drop any face: it is too weak to search by, and a mere picture would name its owner."""
+    if probe.photo_name and not probe.quality.seconds:
+        raise InputError(f"{probe.name}: is a face, but identify goes by the voice")
+    voice = replace(probe.require_voice(), voiceprint=replace(probe.voiceprint, face=None))
+    return voice, [notice("face_not_searched", name=probe.photo_name)] if probe.photo_name else []
+
+
+def screened(
+    system: System, stored: Sequence[Stored], additions: Iterable[Extraction]
+) -> tuple[list[Extraction], list[Notice]]:
+    """Return the new faces that are no repeats, and the notices on them all."""
+    known = [each.reference.face for each in stored if each.reference.face]
+    photos = {new.voiceprint.face: new for new in additions if new.voiceprint.face}
+    kept, notices = screen_faces(system.faces, list(photos), known)
+    return [photos[face] for face in kept], notices
+
+
+def unless_enrolled(model: Voiceprint, probe: Voiceprint) -> Voiceprint:
+    """Return the probe, without its face if that is a photo that was enrolled."""
+    return replace(probe, face=None) if model.shares_photo(probe) else probe
+
+
+def log10_lr(results: TrialResults, model: Voiceprint, probe: Voiceprint) -> float | None:
+    """Return the face's part of the first trial; None without two faces."""
+    return float(results.alone[FACE][0]) if model.face and probe.face else None
+
+
+def unbounded_voice(results: TrialResults) -> Floats:
+    """Return each trial's unbounded log10 LR without any face."""
+    return results.unbounded_log10_lr - np.nan_to_num(results.unbounded_alone.get(FACE, 0))
+
+
+def incomparable(speaker: str, probe: Extraction) -> InputError:
+    """Return the error for a claim that has neither two voices nor two faces."""
+    if probe.voice:
+        return InputError(f"{speaker!r} has only a face enrolled; enrol their voice too")
+    if probe.quality.seconds:
+        probe.require_voice()
+    return InputError(
+        f"{probe.name}: is a face without a voice, and {speaker!r} has no face enrolled"
+    )
+
+
+def claim_notices(
+    system: System, speaker: str, model: Voiceprint, probe: Extraction
+) -> Iterator[Notice]:
+    if probe.shortfall and probe.quality.seconds:
+        yield probe.shortfall
+    if not (model.has_voice and probe.voice):
+        yield notice("face_never_accepted")
+    if probe.photo_name and not model.face:
+        yield notice("no_face_enrolled", name=probe.photo_name, speaker=speaker)
+    elif model.shares_photo(probe.voiceprint):
+        yield notice("enrolled_photo", name=probe.photo_name)
+    elif probe.voiceprint.face:
+        yield from screen_faces(system.faces, [probe.voiceprint.face])[1]

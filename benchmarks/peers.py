@@ -15,7 +15,7 @@ MENDED = Path(__file__).parents[1] / "build/campplus-mended.onnx"
 def mended_campplus():
     """sherpa-onnx's runtime pools wrongly too. The copy is kept, so a timed run only reads it."""
     if not MENDED.exists():
-        from voxfuse.models.onnx_pooling import with_portable_pooling
+        from voxfuse.inference import with_portable_pooling
 
         MENDED.parent.mkdir(exist_ok=True)
         MENDED.write_bytes(with_portable_pooling(CAMPPLUS.read_bytes()))

@@ -9,7 +9,6 @@ range that voxfuse fitted, and counts no syllables. The exit status is 1 if a ta
 
 import argparse
 import csv
-import os
 import sys
 import time
 from collections import Counter
@@ -20,13 +19,14 @@ import numpy as np
 import parselmouth
 import pocketsphinx
 from parselmouth.praat import call
+from peers import SHARED
 from tables import publish
 from threadpoolctl import threadpool_limits
 
 from voxfuse.features import Phonetics, Sample, track_cpps
 from voxfuse.io.source import load_recording
 
-CORPUS = Path(os.environ.get("VOXFUSE_SHARED", "../shared"), "data/speech/eval")
+CORPUS = SHARED / "data/speech/eval"
 EVERY = 19
 PASSAGE_S = 30
 CPPS_STEPS_S = (0.002, 0.01)  # Praat's standard, which is the reference, and that of voxfuse.

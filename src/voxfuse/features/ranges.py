@@ -1,16 +1,27 @@
 """Ranges of an array, which may overlap, be empty or reach past its end."""
 
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+
 import numpy as np
 
 from voxfuse.kernels import kernel
 from voxfuse.types import Bools, Floats, Ints
 
 
-def runs(mask: Bools) -> Ints:
-    """The ranges in which `mask` holds, as rows of first index and first index after."""
-    padded = np.zeros(len(mask) + 2, bool)
-    padded[1:-1] = mask
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+def runs(mask: Bools, *, max_gap: int = 0) -> Ints:
+    """The ranges in which `mask` holds, as rows of first index and first index after.
+
+    Ranges that lie at most `max_gap` apart become one.
+    """
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    bridged = 1 + 2 * np.flatnonzero(edges[2::2] - edges[1:-1:2] <= max_gap)
+    return np.delete(edges, np.concatenate([bridged, bridged + 1])).reshape(-1, 2)
+
+
+def consecutive(sizes: Iterable[int]) -> tuple[slice, ...]:
+    """The slices of these sizes that follow each other from index 0."""
+    return tuple(slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)))
 
 
 @kernel

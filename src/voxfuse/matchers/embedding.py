@@ -135,10 +135,6 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
         weights = seconds / (seconds + 10)
         return {"embedding": np.average(_embeddings(references), axis=0, weights=weights)}
 
-    @property
-    def _compensation(self) -> Compensation:
-        return self.settings.compensation
-
     def _vectors(self, references: Sequence[Reference]) -> Floats:
         """Return the embeddings; of rectified ones the roots, which are closer to Gaussian."""
         vectors = _embeddings(references)

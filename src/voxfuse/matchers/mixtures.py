@@ -127,10 +127,6 @@ class GmmUbmMatcher(_MixtureMatcher[GmmUbmSettings]):
 class SupervectorMatcher(_MixtureMatcher[SupervectorSettings], VectorMatcher[SupervectorSettings]):
     """The GMM supervector: a recording's adapted means as one vector, scored symmetrically."""
 
-    @property
-    def _compensation(self) -> Compensation:
-        return self.settings.compensation
-
     def _vectors(self, references: Sequence[Reference]) -> Floats:
         ubm = self._ubm
         scale = np.sqrt(ubm.weights[:, None] / ubm.variances)

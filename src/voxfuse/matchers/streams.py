@@ -16,7 +16,8 @@ from voxfuse.matchers.packing import nested, under
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Bools, Floats, Progress
 
-VOICED, UNVOICED = "voiced", "unvoiced"
+VOICED = "voiced"
+UNVOICED = "unvoiced"
 _UBM_FRAMES_PER_RECORDING = 1000
 _MIN_FRAMES = 5
 _REASONS = {

@@ -35,11 +35,10 @@ class Compensation(Settings):
 
 
 class VectorMatcher(Matcher[SettingsType]):
-    """The base of a matcher whose reference is one vector. It supplies the back end and score."""
+    """The base of a matcher whose reference is one vector. It supplies the back end and score.
 
-    @property
-    @abstractmethod
-    def _compensation(self) -> Compensation: ...
+    The settings must have a field `compensation`.
+    """
 
     @abstractmethod
     def _vectors(self, references: Sequence[Reference]) -> Floats: ...
@@ -61,7 +60,7 @@ class VectorMatcher(Matcher[SettingsType]):
             self._vectors(background.references).astype(np.float32),
             _terms(background.references),
             background.speakers,
-            **self._compensation.model_dump(),
+            **self.settings.model_dump()["compensation"],
         )
         return {
             "means": fitted.means.astype(np.float32),

@@ -7,8 +7,10 @@ import numpy as np
 
 from voxfuse.types import Floats, Ints
 
-_MEAN_RELEVANCE, _DIRECTION_RELEVANCE = 3.0, 30.0
-"""MAP relevance factors, in speakers, for adapting the means and the directions."""
+_MEAN_RELEVANCE = 3.0
+"""MAP relevance factor, in speakers, for adapting the means."""
+_DIRECTION_RELEVANCE = 30.0
+"""The same, for the directions."""
 
 
 def unit_length(vectors: Floats) -> Floats:

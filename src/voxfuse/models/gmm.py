@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from voxfuse.kernels import kernel
+from voxfuse.kernels import dot, kernel
 from voxfuse.types import Floats, Ints, Progress, no_progress
 
 _CHUNK = 512
@@ -65,10 +65,7 @@ def _chosen_densities(quadratic: Floats, terms: Floats, best: Ints) -> Floats:
     joint = np.empty(best.shape, np.float32)
     for rank in range(best.shape[0]):
         for frame in range(best.shape[1]):
-            row, values, total = quadratic[best[rank, frame]], terms[frame], np.float32(0)
-            for term in range(len(values)):
-                total += row[term] * values[term]
-            joint[rank, frame] = total
+            joint[rank, frame] = dot(terms[frame], quadratic[best[rank, frame]])
     return joint
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from voxfuse.errors import InputError
-from voxfuse.models.onnx_pooling import with_portable_pooling
+from voxfuse.inference import open_session
 from voxfuse.types import Floats
 
 _LEAST_FRAMES = 50
@@ -13,28 +13,14 @@ class OnnxNetwork:
     """Takes (batch, frames, bands) or (batch, samples), and gives one vector per example."""
 
     def __init__(self, model: bytes, *, name: object) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # Windows' own tracing ignores the environment.
-        options = onnxruntime.SessionOptions()
-        # One thread gives the same numbers everywhere; batches run in several processes.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        self.name = name
-        try:
-            portable = with_portable_pooling(model)
-            self._session = onnxruntime.InferenceSession(
-                portable, options, ["CPUExecutionProvider"]
-            )
-        except Exception as error:  # onnxruntime's errors have no common base of their own
-            raise InputError(f"{name}: not a usable ONNX model ({error})") from None
+        self.name, self._session = name, open_session(model, name=name)
         inputs = self._session.get_inputs()
         if len(inputs) != 1 or len(inputs[0].shape) < 2:
             found = ", ".join(f"{one.name} {one.shape}" for one in inputs)
             raise InputError(
                 f"{name}: needs one input with a batch and a time axis, but takes {found}"
             )
-        self.input_name: str = inputs[0].name
+        self._input = inputs[0].name
         self.fixed_batch, self.fixed_frames, *self.frame_shape = (
             size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape
         )
@@ -66,7 +52,7 @@ class OnnxNetwork:
     def embed(self, window: Floats) -> Floats:
         batch = np.repeat(window[None].astype(np.float32), self.fixed_batch or 1, axis=0)
         try:
-            (output,) = self._session.run([self._output], {self.input_name: batch})
+            (output,) = self._session.run([self._output], {self._input: batch})
         except Exception as error:
             raise InputError(f"{self.name}: the model fails on {batch.shape} ({error})") from None
         if np.squeeze(output[0]).ndim != 1 or not np.isfinite(output).all():

@@ -121,7 +121,7 @@ def test_a_moment_of_audio_holds_no_speech(count):
 
 
 def test_damaged_weights_are_an_input_error():
-    with pytest.raises(InputError, match="speech detector is not a usable ONNX model"):
+    with pytest.raises(InputError, match="speech detector: not a usable ONNX model"):
         quality(speech(), detector=SpeechDetector(LearnedDetection(), b"damaged"))
 
 

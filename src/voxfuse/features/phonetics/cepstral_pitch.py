@@ -5,7 +5,6 @@ determination" (1967).
 """
 
 from functools import cache
-from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from pydantic import Field, model_validator
 
 from voxfuse.features.phonetics.pitch import PitchTrack
 from voxfuse.features.phonetics.pitch_search import best_path
+from voxfuse.features.ranges import consecutive
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import ANALYSIS_RATE, Audio
 from voxfuse.settings import Settings
@@ -31,7 +31,10 @@ _SILENCE_DB = 32.0
 """A frame whose spectral peak lies this far under the recording's highest is unvoiced."""
 _QUEFRENCY_STEP_S = 1e-4
 _CANDIDATES = 6
-_OCTAVE_COST, _JUMP_COST, _SWITCH_COST = 0.0, 1.2, 0.4
+_OCTAVE_COST = 0.0
+_JUMP_COST = 1.2
+"""For each octave between two frames, in units of strength."""
+_SWITCH_COST = 0.4
 _FRAMES_PER_BLOCK = 512
 
 
@@ -74,7 +77,7 @@ class CepstralPitch(Settings):
             creak_f0=np.full(len(period), np.nan),
             strength=strength,
             locally_voiced=strongest >= self.voicing_threshold,
-            parts=tuple(slice(*ends) for ends in pairwise([0, *accumulate(sizes)])),
+            parts=consecutive(sizes),
             floor_hz=self.floor_hz,
             ceiling_hz=self.ceiling_hz,
         )

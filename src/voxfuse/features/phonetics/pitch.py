@@ -7,7 +7,6 @@ the settings that Praat's manual gives for it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from voxfuse.features.phonetics.correlation import (
     peak_amplitude,
 )
 from voxfuse.features.phonetics.pitch_search import best_path, find_candidates, lag_count
+from voxfuse.features.ranges import consecutive
 from voxfuse.features.sample import PitchRange, Sample
 from voxfuse.io.recording import Audio
 from voxfuse.settings import Settings
@@ -68,19 +68,13 @@ class PitchTrack:
     @classmethod
     def joined(cls, tracks: Sequence[Self]) -> Self:
         """Join the tracks of a long recording's pieces, as if they were its parts."""
-        offsets = accumulate((len(track.times) for track in tracks), initial=0)
-        parts = tuple(
-            slice(offset + part.start, offset + part.stop)
-            for track, offset in zip(tracks, offsets, strict=False)
-            for part in track.parts
-        )
         return cls(
             times=np.concatenate([track.times for track in tracks]),
             f0=np.concatenate([track.f0 for track in tracks]),
             creak_f0=np.concatenate([track.creak_f0 for track in tracks]),
             strength=np.concatenate([track.strength for track in tracks]),
             locally_voiced=np.concatenate([track.locally_voiced for track in tracks]),
-            parts=parts,
+            parts=consecutive(part.stop - part.start for track in tracks for part in track.parts),
             floor_hz=min(track.floor_hz for track in tracks),
             ceiling_hz=max(track.ceiling_hz for track in tracks),
             reason=tracks[0].reason if all(track.reason for track in tracks) else None,
@@ -147,15 +141,14 @@ class Pitch(Settings):
 
     def _unvoiced(self, parts: Sequence[Audio]) -> PitchTrack:
         grids = [correlation_times(part, self.floor_hz, self.step_s) + part.start for part in parts]
-        frames = [slice(*ends) for ends in pairwise([0, *accumulate(map(len, grids))])]
-        total = frames[-1].stop
+        total = sum(map(len, grids))
         return PitchTrack(
             times=np.concatenate(grids),
             f0=np.full(total, np.nan),
             creak_f0=np.full(total, np.nan),
             strength=np.zeros(total, np.float32),
             locally_voiced=np.zeros(total, bool),
-            parts=tuple(frames),
+            parts=consecutive(map(len, grids)),
             floor_hz=self.floor_hz,
             ceiling_hz=self.ceiling_hz,
         )

@@ -15,7 +15,8 @@ from voxfuse.features.ranges import range_counts
 from voxfuse.features.sample import Sample
 from voxfuse.types import Floats
 
-_UNVOICED, _ONE_FRAME = "no voiced frame", "fewer than 2 voiced frames"
+_UNVOICED = "no voiced frame"
+_ONE_FRAME = "fewer than 2 voiced frames"
 _REASONS = {
     "log_duration": "no duration",
     "voiced_fraction": "no pitch frame",

@@ -59,10 +59,7 @@ def contour_measures(
         row = measures[unit]
         if len(hertz) == 0:
             continue
-        row[0], row[1], row[2] = 0.0, hertz[0], hertz[0]
-        for value in hertz:
-            row[0], row[1], row[2] = row[0] + value, max(row[1], value), min(row[2], value)
-        row[0] /= len(hertz)
+        row[0], row[1], row[2] = hertz.mean(), hertz.max(), hertz.min()
         if len(hertz) == 1:
             continue
         row[3] = (hertz[-1] - hertz[0]) / (seconds[-1] - seconds[0])

@@ -16,7 +16,7 @@ from voxfuse.features.sample import Sample
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.timeline import Word
 from voxfuse.settings import Settings
-from voxfuse.types import Bools, Decibels, Floats, Ints, Seconds
+from voxfuse.types import Decibels, Floats, Ints, Seconds
 
 UnitKind: TypeAlias = Literal["syllables", "words"]
 Envelope: TypeAlias = Literal["intensity", "sonority"]
@@ -98,15 +98,16 @@ class Syllables(Settings):
         recording, voiced_times = sample.recording, self.voiced_times(sample)
         powers = [_frame_power(part) for part in recording.parts]
         silence_db = self._silence_db(np.concatenate([_level_db(p, 3) for p in powers]))
-        by_part = []
+        by_part, longest_closure = [], round(self.min_silence_s / FRAME_S) - 1
         for index, (part, power) in enumerate(zip(recording.parts, powers, strict=True)):
             edges = part.start + np.arange(len(power) + 1) * FRAME_S
             voiced_s = np.searchsorted(voiced_times, edges) * self.pitch.step_s
             envelope = self._envelope(sample, index, power)
+            sounding = runs(_level_db(power, 3) > silence_db, max_gap=longest_closure)
             by_part.append(
                 [
                     Word(round(float(edges[start]), 6), round(float(edges[end]), 6))
-                    for first, last in self._sounding(_level_db(power, 3) > silence_db)
+                    for first, last in sounding.tolist()
                     for start, end in pairwise(self._cuts(envelope, voiced_s, first, last))
                 ]
             )
@@ -129,16 +130,6 @@ class Syllables(Settings):
         quiet, loud = np.percentile(levels, [5, 99])
         # A sustained vowel has no quiet frames, so the threshold stays well below the loud ones.
         return float(max(loud - self.range_db, min(quiet + 4.0, loud - 12.0)))
-
-    def _sounding(self, loud: Bools) -> list[list[int]]:
-        """The ranges of frames between silences."""
-        stretches: list[list[int]] = []
-        for first, last in runs(loud).tolist():
-            if stretches and first - stretches[-1][1] < round(self.min_silence_s / FRAME_S):
-                stretches[-1][1] = last
-            else:
-                stretches.append([first, last])
-        return stretches
 
     def _cuts(self, envelope: Floats, voiced_s: Floats, first: int, last: int) -> list[int]:
         """The edges of a stretch's units: its ends, and the deepest dip between voiced peaks."""

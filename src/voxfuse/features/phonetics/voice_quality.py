@@ -12,7 +12,6 @@ from voxfuse.features.phonetics.pulses import Pulses, PulseTrain
 from voxfuse.features.phonetics.units import UnitAnalysis, UnitMeasures, Units
 from voxfuse.features.ranges import range_counts, range_means
 from voxfuse.features.sample import Sample
-from voxfuse.kernels import kernel
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
 _PERIODS_NEEDED = {
@@ -129,7 +128,10 @@ class _Cycles:
 
     def mean_change(self, changes: Floats, points: int) -> Floats:
         """The mean size of `changes`, each of which comes from `points` cycles from its own on."""
-        return _mean_sizes(changes, self.alike, points, self.first, self.after)
+        breaks = np.append(0, np.cumsum(~self.alike))
+        regular = breaks[points - 1 :] == breaks[: len(changes)]
+        sizes = np.where(regular, np.abs(changes), np.nan)
+        return range_means(sizes, self.first, self.after - points + 1)
 
     def perturbation(self, points: int) -> Floats:
         """The mean distance of a cycle from the mean of the `points` cycles centred on it."""
@@ -137,18 +139,3 @@ class _Cycles:
             return np.full(len(self.first), np.nan)
         smooth = np.convolve(self.values, np.full(points, 1 / points), "valid")
         return self.mean_change(self.values[points // 2 : -(points // 2)] - smooth, points)
-
-
-@kernel
-def _mean_sizes(changes: Floats, alike: Bools, points: int, first: Ints, after: Ints) -> Floats:
-    means = np.empty(len(first))
-    for row in range(len(first)):
-        total, count = 0.0, 0
-        for cycle in range(first[row], min(after[row] - points + 1, len(changes))):
-            regular = True
-            for pair in range(cycle, cycle + points - 1):
-                regular &= alike[pair]
-            if regular:
-                total, count = total + abs(changes[cycle]), count + 1
-        means[row] = total / count if count else np.nan
-    return means

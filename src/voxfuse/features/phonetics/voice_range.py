@@ -14,19 +14,23 @@ import soxr
 from voxfuse.io.recording import Audio
 from voxfuse.types import Bools, Floats, Hertz, Ints, Seconds
 
-FLOOR_HZ, CEILING_HZ, STEP_S = 30.0, 1200.0, 0.02
+FLOOR_HZ = 30.0
+CEILING_HZ = 1200.0
+STEP_S = 0.02
 _RATE = 4000
 _HIGH_PASS = (np.eye(41)[20] - np.hanning(41) / 20).astype(np.float32)
 """Halves the amplitude at 100 Hz. A voice keeps its harmonics; hum and rumble have few."""
 _KEPT_SHARE = 0.07
 """A frame that keeps less of its power through that filter is hum."""
-_BELOW, _ABOVE = 0.75, 1.5
+_QUARTILE_FACTORS = (0.75, 1.5)
 """The usual range, as factors on the lower and the upper quartile."""
 _MARGIN = 1.1
 """The factor by which the range reaches past an excursion."""
 _JUMP = 1.25
 """The greatest ratio of F0 between neighbouring frames of one smooth stretch."""
-_EDGE_JUMP, _EDGE_S = 1.07, 0.016
+_EDGE_JUMP = 1.07
+"""The same, for the first or last cycle of the voicing."""
+_EDGE_S = 0.016
 _AGREEMENT_OCTAVES = 0.17
 _STRONG = 0.7
 _CLEAR = 0.8
@@ -34,7 +38,8 @@ _SYLLABLE_FRAMES = 5
 """A stretch with this many clear frames is a voice, however little else is periodic."""
 _NOTE_FRAMES = 20
 """With this many, it widens the range wherever it lies. A shorter one may be a strong harmonic."""
-_LEAST_FRAMES, _LEAST_SHARE = 3, 0.12
+_LEAST_FRAMES = 3
+_LEAST_SHARE = 0.12
 """Fewer of the sounding frames are periodic by chance, in whisper or noise."""
 _WARNING_SHARE = 0.15
 
@@ -96,7 +101,7 @@ class Survey:
         # Loud frames count more, since creak and errors are mostly quiet.
         f0, weights = self.f0[self.voiced], self.amplitudes[self.voiced]
         quartiles = np.quantile(f0, [0.25, 0.75], weights=weights, method="inverted_cdf")
-        low, high = quartiles * (_BELOW, _ABOVE)
+        low, high = quartiles * _QUARTILE_FACTORS
         stretches, usual = _stretches(self.f0), (low <= self.f0) & (self.f0 <= high)
         followed = (np.bincount(stretches, usual)[stretches] > 0) & (self.strength > _STRONG)
         lowest = self.f0[followed].min(initial=np.inf) / _MARGIN

@@ -18,13 +18,17 @@ from voxfuse.types import Floats, Ints
 _BANDS = slice(10, 42)
 """400 to 3,000 Hz, which every channel carries."""
 _TRACKS = 7
-_CHANCE_DEVIATIONS, _LEAST_AGREEMENT = 7.0, 0.2
+_CHANCE_DEVIATIONS = 7.0
+_LEAST_AGREEMENT = 0.2
+"""The mean product of the signs that two copies share."""
 _SPEEDS = np.linspace(0.94, 1.06, 25)
-_WINDOW_FRAMES, _MOST_WINDOWS = 500, 12
+_MOST_WINDOWS = 12
+_WINDOW_FRAMES = 500
 """Over one window, the nearest of the speeds drifts by about half a frame each way."""
 _SEARCH_DEVIATIONS = 7.5
 """Higher than for one speed, as chance has fifty times as many tries."""
-_BLOCK_FRAMES, _BLOCKS_AT_ONCE = 2048, 32
+_BLOCK_FRAMES = 2048
+_BLOCKS_AT_ONCE = 32
 
 
 class AudioFingerprint(Settings):

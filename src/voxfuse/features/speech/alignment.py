@@ -42,8 +42,9 @@ _SOUNDS = (
 )
 _LETTERS = dict(sound.split(":") for sound in _SOUNDS.split(","))
 _ANY_SOUND = "+SPN+"
-_SHORTEST_PIECE, _LONGEST_PIECE = 4, 20
-"""Shorter entries of the dictionary are often abbreviations, which are spelt out."""
+_SHORTEST_PIECE = 4
+"""In letters. Shorter entries of the dictionary are often abbreviations, which are spelt out."""
+_LONGEST_PIECE = 20
 _NOTE = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
 _DIGITS = {
     "0": ("Z IH R OW", "Z IY R OW", "OW"),
@@ -52,7 +53,9 @@ _DIGITS = {
 _OTHER_DIGIT = 1e-16
 """The grammar's weight for a digit that was not asked for. The decoder's acoustic scores are not
 scaled down, so a digit that is clearly another still wins."""
-_DIGITS_PER_SLIP, _DECOY_SHARE = 8, 0.5
+_DIGITS_PER_SLIP = 8
+_DECOY_SHARE = 0.5
+"""At most this share of other digits may fit the same speech."""
 _SPEECH_PER_DIGIT_S: Seconds = 1.0
 _DITHER = 0.02
 """Noise, relative to the speech, that fills the bands which a telephone or a codec left empty."""

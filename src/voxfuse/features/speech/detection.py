@@ -217,9 +217,7 @@ def _bridged_runs(part: Frames, active: Bools, max_gap_s: Seconds, margin_s: Sec
     Runs whose margins would meet are joined too.
     """
     max_gap = max(round(max_gap_s / part.step_s), 2 * round(margin_s / part.step_s))
-    edges = runs(active).ravel()
-    bridged = 1 + 2 * np.flatnonzero(edges[2::2] - edges[1:-1:2] <= max_gap)
-    return np.delete(edges, np.concatenate([bridged, bridged + 1])).reshape(-1, 2)
+    return runs(active, max_gap=max_gap)
 
 
 def _span(part: Frames, start: int, end: int, margin_s: Seconds) -> Span:

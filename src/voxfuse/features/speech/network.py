@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.errors import InputError
+from voxfuse.inference import open_session
 from voxfuse.types import Floats
 
 _REACH = 100
@@ -51,11 +51,4 @@ def network_inputs(log_energies: Floats) -> Floats:
 
 @lru_cache(maxsize=4)
 def _session(model: bytes) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    try:
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    except Exception as error:  # onnxruntime's errors have no common base of their own
-        raise InputError(f"the speech detector is not a usable ONNX model ({error})") from None
+    return open_session(model, name="the speech detector")

@@ -6,8 +6,8 @@ import pytest
 
 from tests.onnx_models import pooling_model
 from voxfuse.errors import InputError
+from voxfuse.inference import with_portable_pooling
 from voxfuse.models.onnx_network import OnnxNetwork
-from voxfuse.models.onnx_pooling import with_portable_pooling
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,25 @@
-"""Rewriting an ONNX model's average pooling, so that every onnxruntime gives the same values."""
+"""Opening an ONNX model, so that it gives the same values on every machine."""
 
 from functools import cache
 from typing import Any
+
+from voxfuse.errors import InputError
+
+
+def open_session(model: bytes, *, name: object) -> Any:
+    """Return an onnxruntime session on the processor, or raise an `InputError` about `name`."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # Windows' own tracing ignores the environment.
+    options = onnxruntime.SessionOptions()
+    # One thread gives the same numbers everywhere; batches run in several processes.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        portable = with_portable_pooling(model)
+        return onnxruntime.InferenceSession(portable, options, ["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors have no common base of their own
+        raise InputError(f"{name}: not a usable ONNX model ({error})") from None
 
 
 def with_portable_pooling(model: bytes) -> bytes:

@@ -3,12 +3,12 @@ from collections import Counter
 import numpy as np
 
 from voxfuse.training import network_batches
-from voxfuse.training.network_batches import Batches, Voice
+from voxfuse.training.network_batches import Batches, TrainingVoice
 
 
 def batches():
     noise = np.random.default_rng(0).standard_normal((5, 9 * 16_000), np.float32)
-    return Batches(list(map(Voice, noise)), [], size=3, excerpt_s=0.9, easy_steps=0, seed=0)
+    return Batches(list(map(TrainingVoice, noise)), [], size=3, excerpt_s=0.9, easy_steps=0, seed=0)
 
 
 def test_a_stream_can_start_at_any_step_of_any_round(monkeypatch):

@@ -16,7 +16,7 @@ from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, Names, ScoreTable, join_s
 from voxfuse.io.scores.labels import Label, parse_label
 from voxfuse.io.scores.tables import (
     MISSING_WORDS,
-    Table,
+    TextTable,
     column_key,
     is_number,
     read_blocks,
@@ -58,7 +58,7 @@ class Roles:
     """The side of the call that the probe is."""
 
 
-def find_roles(block: Table) -> Roles:
+def find_roles(block: TextTable) -> Roles:
     return _by_name(block) if block.titles else _by_contents(block)
 
 
@@ -67,7 +67,7 @@ def holds_numbers(cells: list[str]) -> bool:
     return _share(cells, lambda cell: is_number(cell) or bool(_FORMATTED.fullmatch(cell))) >= 0.5
 
 
-def _by_name(block: Table) -> Roles:
+def _by_name(block: TextTable) -> Roles:
     found = {field: block.find(*aliases.split()) for field, aliases in _ALIASES.items()}
     labels = found.pop("labels")
     names = {field: at for field, at in found.items() if at is not None}
@@ -84,7 +84,7 @@ def _by_name(block: Table) -> Roles:
     return Roles(labels, names, scores, side)
 
 
-def _by_contents(block: Table) -> Roles:
+def _by_contents(block: TextTable) -> Roles:
     """Without a header there are at most two names, a side, a label and one score."""
     cells = [block.texts(at) for at in range(block.width)]
     labels, side = _label_column(block, cells), block.side_column()
@@ -106,7 +106,7 @@ def _by_contents(block: Table) -> Roles:
     return Roles(labels, names, {SCORE: scores[0]} if scores else {}, side)
 
 
-def _label_column(block: Table, cells: list[list[str]]) -> int | None:
+def _label_column(block: TextTable, cells: list[list[str]]) -> int | None:
     found = [at for at, column in enumerate(cells) if _names_classes(column)] or [
         at
         for at, column in enumerate(cells)
@@ -179,7 +179,7 @@ def write_scores(path: FilePath, table: ScoreTable) -> None:
     write_table(path, list(present), zip(*present.values(), strict=True))
 
 
-def _read_trials(first: Table, blocks: Iterable[Table], roles: Roles) -> ScoreTable:
+def _read_trials(first: TextTable, blocks: Iterable[TextTable], roles: Roles) -> ScoreTable:
     labels: list[NDArray[Any]] = []
     names: dict[str, list[Names]] = defaultdict(list)
     scores: dict[str, list[NDArray[Any]]] = {name: [] for name in roles.scores}
@@ -215,7 +215,7 @@ def _read_trials(first: Table, blocks: Iterable[Table], roles: Roles) -> ScoreTa
     return replace(table, labels=(table.enrolment_speakers == table.probe_speakers).astype(np.int8))
 
 
-def _text_columns(block: Table, roles: Roles, undecided: set[str]) -> Iterator[str]:
+def _text_columns(block: TextTable, roles: Roles, undecided: set[str]) -> Iterator[str]:
     """Decide on each column in the first block where it is filled, and name those with text."""
     for name in list(undecided):
         cells = block.texts(roles.scores[name])
@@ -225,7 +225,7 @@ def _text_columns(block: Table, roles: Roles, undecided: set[str]) -> Iterator[s
                 yield name
 
 
-def _is_matrix(first: Table) -> bool:
+def _is_matrix(first: TextTable) -> bool:
     """Rows named like the columns, or nothing but numbers in at most as many rows as columns."""
     heads = _top_row(first)
     if _has_names(first):
@@ -236,16 +236,16 @@ def _is_matrix(first: Table) -> bool:
     return max(_MATRIX_MARK, len(first)) <= first.width
 
 
-def _top_row(first: Table) -> Sequence[str]:
+def _top_row(first: TextTable) -> Sequence[str]:
     return first.titles or [cell.strip() for cell in first.rows[0][: first.width]]
 
 
-def _has_names(first: Table) -> bool:
+def _has_names(first: TextTable) -> bool:
     values = (is_number(cell) or cell.casefold() in MISSING_WORDS for cell in _top_row(first))
     return bool(first.titles) or _top_row(first)[0] == "-" or not all(values)
 
 
-def _read_matrix(first: Table, blocks: Iterable[Table]) -> ScoreTable:
+def _read_matrix(first: TextTable, blocks: Iterable[TextTable]) -> ScoreTable:
     """Rows are enrolments and columns are probes. Equal names, or the diagonal, are targets."""
     named, heads = _has_names(first), _top_row(first)
     people: list[str] = []

@@ -40,7 +40,7 @@ class CorpusStatus:
     files_in_whole: int
 
 
-class _Row(NamedTuple):
+class _ManifestRow(NamedTuple):
     path: str
     speaker: str
     session: str = ""
@@ -166,7 +166,7 @@ def _install(name: str, copies: list[Path], progress: Progress) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _adopt(name: str, copies: list[Path], unpacked: Path) -> list[_Row]:
+def _adopt(name: str, copies: list[Path], unpacked: Path) -> list[_ManifestRow]:
     folders = [path for path in copies if path.is_dir()]
     pinned = {archive.sha256 for archive in CORPORA[name].archives}
     archives = [path for path in copies if not path.is_dir()]
@@ -185,7 +185,7 @@ def _adopt(name: str, copies: list[Path], unpacked: Path) -> list[_Row]:
     return list(dict.fromkeys(rows))
 
 
-def _download(name: str, unpacked: Path, progress: Progress) -> list[_Row]:
+def _download(name: str, unpacked: Path, progress: Progress) -> list[_ManifestRow]:
     downloads = data_folder() / "downloads"
     downloads.mkdir(exist_ok=True)
     paths = {archive: downloads / f"{archive.name}.part" for archive in CORPORA[name].archives}
@@ -229,7 +229,7 @@ def _other_way(name: str, downloads: dict[Download, Path]) -> str:
     )
 
 
-def _check_content(name: str, rows: list[_Row], archive: Path) -> None:
+def _check_content(name: str, rows: list[_ManifestRow], archive: Path) -> None:
     if expected := CORPORA[name].content_sha256:
         hashes = sorted(content_hash(Path(row.path)) for row in rows)
         if hashlib.sha256(b"".join(hashes)).hexdigest() != expected:
@@ -239,7 +239,7 @@ def _check_content(name: str, rows: list[_Row], archive: Path) -> None:
             )
 
 
-def _find_files(name: str, root: Path) -> Iterator[_Row]:
+def _find_files(name: str, root: Path) -> Iterator[_ManifestRow]:
     """List a corpus's files in its makers' layout, in or a few levels below `root`."""
     if name == "an4":
         yield from _an4(root)
@@ -248,18 +248,20 @@ def _find_files(name: str, root: Path) -> Iterator[_Row]:
     elif name == "vcc2016":
         for path in _audio_below(root, "[ST][FM][1-3]/[12]0????.*"):
             voice, part = path.parent.name, "train" if path.name.startswith("1") else "eval"
-            yield _Row(str(path), voice, sex=voice[1], part=part)
+            yield _ManifestRow(str(path), voice, sex=voice[1], part=part)
     elif name == "orl-faces":
         for path in _below(root, "s[0-9]*/[0-9]*.p[gn][mg]"):
-            yield _Row(str(path), path.parent.name)
+            yield _ManifestRow(str(path), path.parent.name)
     else:
         part = name.removeprefix("librispeech-")
         for folder in [root] if root.name == part else _below(root, part)[:1]:
             for one in read_corpus(folder):
-                yield _Row(str(one.source.path), one.speaker, one.session, one.sex, text=one.text)
+                yield _ManifestRow(
+                    str(one.source.path), one.speaker, one.session, one.sex, text=one.text
+                )
 
 
-def _an4(root: Path) -> Iterator[_Row]:
+def _an4(root: Path) -> Iterator[_ManifestRow]:
     texts = {
         found[2]: re.sub("</?s>", "", found[1]).strip()
         for path in _below(root, "etc/an4_t*.transcription")
@@ -269,10 +271,10 @@ def _an4(root: Path) -> Iterator[_Row]:
     for path in _audio_below(root, "an4*_clstk/[fm]*/[!.]*"):
         speaker, part = path.parent.name, "test" if "test" in path.parts[-3] else "train"
         text = texts.get(path.stem, "")
-        yield _Row(str(path), speaker, sex=speaker[0].upper(), part=part, text=text)
+        yield _ManifestRow(str(path), speaker, sex=speaker[0].upper(), part=part, text=text)
 
 
-def _speechocean(root: Path) -> Iterator[_Row]:
+def _speechocean(root: Path) -> Iterator[_ManifestRow]:
     for folder in (path.parent for path in _below(root, "t*/spk2age")):
         kaldi = KaldiFolder(folder, folder.parent)
         sexes, ages, texts = (
@@ -282,7 +284,7 @@ def _speechocean(root: Path) -> Iterator[_Row]:
         for utterance, speaker in kaldi.speakers.items():
             path, sex = str(kaldi.source(utterance).path), sexes.get(speaker, "").upper()
             age, text = ages.get(speaker, ""), texts.get(utterance, "")
-            yield _Row(path, speaker, sex=sex, age=age, part=folder.name, text=text)
+            yield _ManifestRow(path, speaker, sex=sex, age=age, part=folder.name, text=text)
 
 
 def _below(root: Path, pattern: str) -> list[Path]:
@@ -293,13 +295,13 @@ def _audio_below(root: Path, pattern: str) -> list[Path]:
     return [path for path in _below(root, pattern) if path.suffix.lower() in AUDIO_SUFFIXES]
 
 
-def _read_manifest(name: str) -> Iterator[_Row]:
-    table = read_table(corpus_folder(name) / MANIFEST, known=_Row._fields)
-    for path, *labels in zip(*map(table.texts, _Row._fields), strict=True):
-        yield _Row(Path(os.path.normpath(corpus_folder(name) / path)).as_posix(), *labels)
+def _read_manifest(name: str) -> Iterator[_ManifestRow]:
+    table = read_table(corpus_folder(name) / MANIFEST, known=_ManifestRow._fields)
+    for path, *labels in zip(*map(table.texts, _ManifestRow._fields), strict=True):
+        yield _ManifestRow(Path(os.path.normpath(corpus_folder(name) / path)).as_posix(), *labels)
 
 
-def _write_manifests(folder: Path, rows: list[_Row]) -> None:
+def _write_manifests(folder: Path, rows: list[_ManifestRow]) -> None:
     """Write one for each part, then one for the whole. The data folder stays movable."""
     for part in sorted({"", *(row.part for row in rows)}, reverse=True):
         listed = (
@@ -309,4 +311,4 @@ def _write_manifests(folder: Path, rows: list[_Row]) -> None:
             for row in rows
             if part in ("", row.part)
         )
-        write_table(folder / part / MANIFEST, _Row._fields, listed)
+        write_table(folder / part / MANIFEST, _ManifestRow._fields, listed)

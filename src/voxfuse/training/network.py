@@ -21,7 +21,12 @@ from voxfuse.runtime.workers import map_in_workers, worker_count
 from voxfuse.settings import Settings
 from voxfuse.system.pretrained import load_network
 from voxfuse.training.augmentation import read_sounds
-from voxfuse.training.network_batches import LEAST_LABELLED_S, Batches, Voice, speech_samples
+from voxfuse.training.network_batches import (
+    LEAST_LABELLED_S,
+    Batches,
+    TrainingVoice,
+    speech_samples,
+)
 from voxfuse.training.plan import session_hash
 from voxfuse.training.synthetic_voices import synthetic_voices
 from voxfuse.types import Floats, Progress, Seconds, no_progress
@@ -93,7 +98,7 @@ def train_network(
     sources = [entry.source for entry in entries]
     read = map_in_workers(speech_samples, sources, jobs=jobs, stage="Reading", progress=progress)
     speech = _on_disk(zip((entry.speaker for entry in entries), read, strict=True), state.parent)
-    everyone = (Voice(samples, weights[name]) for name, samples in speech.items())
+    everyone = (TrainingVoice(samples, weights[name]) for name, samples in speech.items())
     least_s = _LEAST_TAUGHT_S if teacher else LEAST_LABELLED_S
     voices = [voice for voice in everyone if voice.seconds >= least_s]
     labelled = [voice for voice in voices if voice.seconds >= LEAST_LABELLED_S]
@@ -142,7 +147,7 @@ def train_network(
 
 
 def finished(
-    model: bytes, voices: Sequence[Voice], metadata: dict[str, str], *, seed: int
+    model: bytes, voices: Sequence[TrainingVoice], metadata: dict[str, str], *, seed: int
 ) -> bytes:
     """Return the exported model with its spec, a synthetic cohort and this metadata."""
     import onnx

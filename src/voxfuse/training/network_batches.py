@@ -39,7 +39,7 @@ LEAST_LABELLED_S = 8.0
 
 
 @dataclass(frozen=True, eq=False)
-class Voice:
+class TrainingVoice:
     """All the speech of one training speaker."""
 
     speech: Floats
@@ -78,7 +78,7 @@ class Batches:
 
     def __init__(
         self,
-        voices: Sequence[Voice],
+        voices: Sequence[TrainingVoice],
         sounds: Sequence[Floats],
         *,
         size: int,

@@ -33,7 +33,7 @@ class Utterance:
 
 
 @dataclass(frozen=True)
-class Speaker:
+class PlannedSpeaker:
     entries: Sequence[Entry]
     corpus: int
     trained_network: bool
@@ -51,7 +51,7 @@ class Plan:
     """The chosen speakers, and their recordings for each side of a trial."""
 
     corpora: Sequence[Corpus]
-    speakers: Sequence[Speaker]
+    speakers: Sequence[PlannedSpeaker]
     known: Sequence[Utterance]
     questioned: Sequence[Utterance]
 
@@ -92,7 +92,7 @@ def make_plan(
     recordings; None takes them all.
     """
     random, first_session = np.random.default_rng(settings.seed), 0
-    speakers: list[Speaker] = []
+    speakers: list[PlannedSpeaker] = []
     utterances: tuple[list[Utterance], list[Utterance]] = [], []
     for number, corpus in enumerate(corpora):
         _check_conditions(corpus, conditions)
@@ -141,7 +141,7 @@ def _by_session(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
 
 def _speakers(
     corpus: Corpus, number: int, trained_on: Collection[str], conditions: Sequence[str | None]
-) -> Iterator[tuple[Speaker, list[list[tuple[int, Entry]]]]]:
+) -> Iterator[tuple[PlannedSpeaker, list[list[tuple[int, Entry]]]]]:
     """Yield each speaker with their (session, entry) pairs on each side.
 
     Without session labels, each file counts as a session.
@@ -160,7 +160,7 @@ def _speakers(
         if any(sides):
             crosses = crosses_sessions(*({session for session, _ in side} for side in sides))
             trained = is_listed(entries, trained_on)
-            yield Speaker(entries, number, trained, crosses and not trained), sides
+            yield PlannedSpeaker(entries, number, trained, crosses and not trained), sides
 
 
 def _check_conditions(corpus: Corpus, conditions: Sequence[str | None]) -> None:
@@ -170,7 +170,9 @@ def _check_conditions(corpus: Corpus, conditions: Sequence[str | None]) -> None:
         raise InputError(f"{corpus.name}: has no condition {missing[0]!r}, {found}")
 
 
-def _check_size(corpus: Corpus, speakers: list[Speaker], conditions: Sequence[str | None]) -> None:
+def _check_size(
+    corpus: Corpus, speakers: list[PlannedSpeaker], conditions: Sequence[str | None]
+) -> None:
     testable = sum(speaker.testable for speaker in speakers)
     if testable >= MIN_HELD_OUT and len(speakers) >= MIN_HELD_OUT + MIN_BACKGROUND:
         return

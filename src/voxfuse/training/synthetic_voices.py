@@ -12,7 +12,7 @@ from voxfuse.matchers.base import Reference
 from voxfuse.matchers.embedding import EmbeddingMatcher
 from voxfuse.models.compensation import unit_length
 from voxfuse.simulation import channels
-from voxfuse.training.network_batches import Voice
+from voxfuse.training.network_batches import TrainingVoice
 from voxfuse.types import Floats
 
 MIXED_SPEAKERS = 16
@@ -20,7 +20,7 @@ _MOST_VOICES, _SECONDS = 1500, 6
 
 
 def synthetic_voices(
-    network: EmbeddingMatcher, voices: Sequence[Voice], *, seed: int
+    network: EmbeddingMatcher, voices: Sequence[TrainingVoice], *, seed: int
 ) -> list[Reference]:
     """Return as many wideband and telephone references as there are voices; none for too few."""
     random = np.random.default_rng(seed)

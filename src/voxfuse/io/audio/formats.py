@@ -139,7 +139,7 @@ def _is_text(head: bytes) -> bool:
     return has_words and not re.search(r"[\x00-\x08\x0e-\x1f]", text)
 
 
-class _Stream(soundfile.SoundFile):
+class _UnseekableFile(soundfile.SoundFile):
     def seekable(self) -> bool:
         """Stop soundfile from seeking after every read, which upsets the MP3 decoder."""
         return False
@@ -248,9 +248,9 @@ class SndfileDecoder:
         return self._sound.frames + self.rate // 10 < frames < _PIPED_AIFF_FRAMES
 
 
-def _from_the_start(file: PartFile) -> _Stream:
+def _from_the_start(file: PartFile) -> _UnseekableFile:
     file.seek(0)
-    return _Stream(file, "r")
+    return _UnseekableFile(file, "r")
 
 
 def _is_past_the_end(file: PartFile, frame: int) -> bool:

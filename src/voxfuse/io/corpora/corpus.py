@@ -15,7 +15,7 @@ from voxfuse.io.corpora.catalogue import corpus_path
 from voxfuse.io.corpora.folders import list_folder
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, listed_source
 from voxfuse.io.corpora.manifests import PATH_TITLES, timed_names
-from voxfuse.io.scores.tables import Table, read_table
+from voxfuse.io.scores.tables import TextTable, read_table
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, read_text
 
@@ -156,7 +156,7 @@ def _from_manifest(path: Path) -> list[Entry]:
     ]
 
 
-def manifest_columns(table: Table, titles: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
+def manifest_columns(table: TextTable, titles: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
     """Yield the cells of each column, found by any of its titles. The first two are required."""
     for index, (name, aliases) in enumerate(titles.items()):
         position = table.find(*aliases)

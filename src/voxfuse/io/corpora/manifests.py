@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from voxfuse.io.annotations.timing_formats import CLOCK, clock_seconds
-from voxfuse.io.scores.tables import Table, is_number
+from voxfuse.io.scores.tables import TextTable, is_number
 from voxfuse.types import Floats
 
 PATH_TITLES = ("path", "file", "filename", "file_name", "filepath", "file_path", "audio", "wav")
 _UNIT = r"(?:[\W_]*time)?(?:[\W_]*(?:(?P<ms>ms|msec)|s|secs?|seconds))?\W*"
 
 
-def timed_names(table: Table) -> list[str]:
+def timed_names(table: TextTable) -> list[str]:
     """Return each row's path, with its times as a selector: `call.wav@12.5-40`."""
     column = table.find(*PATH_TITLES)
     names = table.texts("path" if column is None else column)
@@ -33,7 +33,7 @@ def timed_names(table: Table) -> list[str]:
     ]
 
 
-def _seconds(table: Table, titles: str) -> Floats | None:
+def _seconds(table: TextTable, titles: str) -> Floats | None:
     """Read the column of times with one of these titles. One that holds no time is a label."""
     found = [
         (place, title)

@@ -12,7 +12,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.io.corpora.listed import Faults, KaldiFolder, kaldi_folders, listed_source
 from voxfuse.io.scores.labels import Label, parse_label
-from voxfuse.io.scores.tables import Table, read_blocks
+from voxfuse.io.scores.tables import TextTable, read_blocks
 from voxfuse.io.selectors import Channel
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
@@ -71,7 +71,7 @@ def read_trial_rows(path: Path) -> Iterator[TrialRows]:
         )
 
 
-def _with_first_row(table: Table) -> Table:
+def _with_first_row(table: TextTable) -> TextTable:
     """Put back a first Kaldi trial that was taken for a header, as happens above numeric ids."""
     if not table.titles or table.delimiter != " " or table.find(*_KNOWN - {"target"}) is not None:
         return table
@@ -80,7 +80,7 @@ def _with_first_row(table: Table) -> Table:
     return replace(table, titles=(), rows=rows, lines=[line, *table.lines])
 
 
-def _named_columns(table: Table) -> tuple[int, int, int | None]:
+def _named_columns(table: TextTable) -> tuple[int, int, int | None]:
     enrolment, probe = (table.find(*titles) for titles in _SIDES)
     if enrolment is None or probe is None:
         raise InputError(
@@ -90,7 +90,7 @@ def _named_columns(table: Table) -> tuple[int, int, int | None]:
     return enrolment, probe, table.find(*_LABEL)
 
 
-def _bare_columns(table: Table) -> tuple[int, int, int | None]:
+def _bare_columns(table: TextTable) -> tuple[int, int, int | None]:
     if table.width == 2:
         return 0, 1, None
     if table.width == 4 and table.side_column() == 2:

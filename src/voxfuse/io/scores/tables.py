@@ -159,7 +159,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TextTable:
     """Rows of text. A column is asked for by position, or by name in any case and spacing."""
 
     path: FilePath
@@ -262,7 +262,7 @@ class Table:
             )
 
 
-def read_table(path: FilePath, *, known: Collection[str] = ()) -> Table:
+def read_table(path: FilePath, *, known: Collection[str] = ()) -> TextTable:
     """Read a table separated by commas, semicolons, tabs or spaces, as a spreadsheet saves it.
 
     `known` lists column names that may occur. They tell the header from title rows above it, and
@@ -274,7 +274,7 @@ def read_table(path: FilePath, *, known: Collection[str] = ()) -> Table:
 
 def read_blocks(
     path: FilePath, *, known: Collection[str] = (), cells: int | None = 100_000
-) -> Iterator[Table]:
+) -> Iterator[TextTable]:
     """`read_table` in bounded memory: at least one table, each of about this many `cells`."""
     with closing(read_lines(path)) as stream:
         head = _head(stream)
@@ -285,7 +285,7 @@ def read_blocks(
         block = list(islice(body, size))
         while True:
             lines, rows = [line for line, _ in block], [row for _, row in block]
-            yield Table(path, titles, layout.width, layout.delimiter, rows, lines)
+            yield TextTable(path, titles, layout.width, layout.delimiter, rows, lines)
             if not (block := list(islice(body, size))):
                 return
 

@@ -186,6 +186,7 @@ def test_a_manifests_times_select_the_audio(tmp_path, text):
     [
         ("path,start\na.wav,1\na.wav,-2", "line 3: the time '-2' is negative"),
         ("path,start\na.wav,1\na.wav,soon", "line 3: 'soon' is not a number"),
+        ("path,start\na.wav,1 s", "line 2: '1 s' is not a number"),
         ("path,start,onset\na.wav,1,2", "both 'start' and 'onset'"),
     ],
 )

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from voxfuse.io.annotations.timing_formats import CLOCK, clock_seconds
-from voxfuse.io.scores.tables import TextTable, is_number
+from voxfuse.io.scores.tables import TextTable
 from voxfuse.types import Floats
 
 PATH_TITLES = ("path", "file", "filename", "file_name", "filepath", "file_path", "audio", "wav")
+_TIME = re.compile(rf"[-+.]?{CLOCK}(?:e[-+]?\d+)?\s*[a-z]*", re.IGNORECASE)
 _UNIT = r"(?:[\W_]*time)?(?:[\W_]*(?:(?P<ms>ms|msec)|s|secs?|seconds))?\W*"
 
 
@@ -39,7 +40,7 @@ def _seconds(table: TextTable, titles: str) -> Floats | None:
         (place, title)
         for place, text in enumerate(table.titles)
         if (title := re.fullmatch(f"(?:{titles}){_UNIT}", text, re.IGNORECASE))
-        and any(is_number(cell) or re.fullmatch(CLOCK, cell) for cell in table.texts(place))
+        and any(map(_TIME.fullmatch, table.texts(place)))
     ]
     if not found:
         return None

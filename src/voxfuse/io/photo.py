@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_PIXELS = 25_000_000
-_LEAST_SIDE, _KEPT_SIDE = 20, 256
+_LEAST_SIDE_PIXELS = 20
+_KEPT_SIDE_PIXELS = 256
 _LEAST_CONTRAST = 0.03
 _MAGIC = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|P[25][\s#]")
 
@@ -72,14 +73,14 @@ def read_photo(file: BinaryIO, name: str) -> Photo:
     """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed."""
     grey = _decode(file, name)
     height, width = grey.shape
-    if min(height, width) < _LEAST_SIDE:
+    if min(height, width) < _LEAST_SIDE_PIXELS:
         raise InputError(
             f"{name}: {width} x {height} pixels are too few for a face; "
-            f"each side needs {_LEAST_SIDE}"
+            f"each side needs {_LEAST_SIDE_PIXELS}"
         )
-    if (factor := max(height, width) / _KEPT_SIDE) > 1:
+    if (factor := max(height, width) / _KEPT_SIDE_PIXELS) > 1:
         grey = _resized(grey, *(max(1, round(side / factor)) for side in grey.shape))
-    coarse = _resized(grey, _LEAST_SIDE, _LEAST_SIDE)
+    coarse = _resized(grey, _LEAST_SIDE_PIXELS, _LEAST_SIDE_PIXELS)
     if coarse.std() <= _LEAST_CONTRAST * coarse.mean():
         raise InputError(f"{name}: the image is blank, or shows nothing but noise")
     return Photo(name, grey)

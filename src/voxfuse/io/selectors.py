@@ -24,7 +24,8 @@ _VOICE = re.compile(r"voice([1-9]\d{0,2})(?:of([1-9]\d{0,2}))?|one-voice", re.IG
 _CHANNEL = re.compile(r"ch(\d{1,4})(?=@|\Z)", re.IGNORECASE)
 _TRACK = re.compile(r"track(\d{1,4})(?=@|\Z)", re.IGNORECASE)
 _STANDARD_INPUT = re.compile(r"(-|/dev/stdin)(?=@|\Z)")
-_WORDS, _FACE = "words=", "face="
+_WORDS = "words="
+_FACE = "face="
 _MOST_MARKS = 100
 """The most `@` and `:` in a name. Each may end a file's name, so each costs a look at the disk."""
 _FORMS = (

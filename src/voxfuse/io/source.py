@@ -293,10 +293,8 @@ def _load_unnamed(
         return (found.recording for found in pieces)
     timings = parse_words(words)
     channel = annotated_channel(timings.path, timings.label, recording=None, channel=None)
-    timed, selection = (
-        read_words(timings.path, timings.label),
-        AudioSelection(annotated_channel=channel),
-    )
+    timed = read_words(timings.path, timings.label)
+    selection = AudioSelection(annotated_channel=channel)
     pieces = decode_pieces(opener, name, selection, hint=_ONE_ONLY, piece_s=piece_s)
     return (_attach(found, timed, timings.path, EVERYTHING) for found in pieces)
 

@@ -23,7 +23,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 MAX_TEXT = 200_000_000
 """Characters in a file that is read whole. Tables are streamed, and may be larger."""
 MAX_LINE = 4_000_000
-TABLE, PAGE = (".csv", ".tsv", ".txt", ".gz"), (".html", ".htm")
+TABLE = (".csv", ".tsv", ".txt", ".gz")
+PAGE = (".html", ".htm")
 _FORMATS = (
     ".csv .doc .docx .flac .htm .html .jpeg .jpg .json .mat .md .mp3 .npy .npz .ods .odt .parquet "
     ".pdf .png .rtf .svg .tex .tsv .wav .xls .xlsx .xml .zip"

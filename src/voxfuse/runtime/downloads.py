@@ -16,7 +16,8 @@ from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.types import Progress
 
 MEGABYTE = 1_000_000
-TIMEOUT_S, RETRY_PAUSE_S = 60, 2
+TIMEOUT_S = 60
+RETRY_PAUSE_S = 2
 ATTEMPTS = 3
 """A download gives up after this many connections in a row that bring it no further."""
 

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, Literal
 
 from voxfuse.errors import InputError
 
-SLACK = 2048
+_SLACK_BYTES = 2048
 """So many stray bytes are passed over. Many programs leave a few after the audio."""
 MAX_PARTS = 1000
 _BLOCK_BYTES = 1 << 20
@@ -75,11 +75,11 @@ class PartFile(io.RawIOBase):
     def unread(self) -> int:
         """Count the bytes of audio beyond the reading position. Tags at the end are not audio."""
         reached, end = self.part.start + self._position, self.part.audio_end or self.part.end
-        slack = SLACK // 4 if _MPEG.match(_read(self._file, reached, 3)) else SLACK
+        slack = _SLACK_BYTES // 4 if _MPEG.match(_read(self._file, reached, 3)) else _SLACK_BYTES
         if end - reached <= slack:
             return 0
-        near = max(reached - 16 * SLACK, self.part.start)  # A decoder reads ahead.
-        tags = _TAG.finditer(_read(self._file, near, reached + SLACK - near))
+        near = max(reached - 16 * _SLACK_BYTES, self.part.start)  # A decoder reads ahead.
+        tags = _TAG.finditer(_read(self._file, near, reached + _SLACK_BYTES - near))
         starts = (reached, *(near + tag.start() for tag in tags))
         is_tagged = any(_after_tags(self._file, start) >= end - slack for start in starts)
         return 0 if is_tagged else end - reached
@@ -102,7 +102,7 @@ def find_parts(file: BinaryIO, name: str) -> list[Part]:
         raise InputError(f"{name}: the file is truncated: it holds a tag and no audio")
     while start < size:
         measure = _measurer(_read(file, start, 16))
-        if parts and size - start <= SLACK and not _starts_part(file, start):
+        if parts and size - start <= _SLACK_BYTES and not _starts_part(file, start):
             break
         if parts and measure is None:
             raise more_follows(name, size - start)
@@ -219,7 +219,9 @@ class _Counted:
             padding = _read(file, end, self.alignment - 1)
             position = end + len(padding) - len(padding.lstrip(b"\0"))
             name, body, length = self._chunk(file, position) or (b"", 0, 0)
-            is_chunk = re.fullmatch(rb"(?!data)\w[\w ]{3}", name) and body + length <= size + SLACK
+            is_chunk = (
+                re.fullmatch(rb"(?!data)\w[\w ]{3}", name) and body + length <= size + _SLACK_BYTES
+            )
             if not is_chunk or _measurer(_read(file, position, 16)):
                 return position
             end = min(body + length, size)
@@ -228,7 +230,7 @@ class _Counted:
     def _is_stale(self, file: BinaryIO, start: int, end: int, size: int) -> bool:
         """Whether more of the same audio follows, as when a recorder was stopped short."""
         whole = int.from_bytes(_read(file, start + 4, 4), self._order) + 8
-        slack = 0 if whole == size - start or whole <= _BARE_HEADER_BYTES else SLACK
+        slack = 0 if whole == size - start or whole <= _BARE_HEADER_BYTES else _SLACK_BYTES
         rest = _after_tags(file, end)
         return size - rest > slack and not _starts_part(file, rest)
 
@@ -254,7 +256,7 @@ def _mpeg(file: BinaryIO, start: int, size: int) -> Part:
     ):
         end = start + int.from_bytes(xing[1])
         rest = _after_tags(file, end)
-        if end > start and size - rest > SLACK and _measurer(_read(file, rest, 16)):
+        if end > start and size - rest > _SLACK_BYTES and _measurer(_read(file, rest, 16)):
             return Part(start, end)
         if end > start and rest >= size > end:
             return Part(start, end)
@@ -276,7 +278,7 @@ def _boxes(file: BinaryIO, start: int, size: int) -> Part:
 _OPUS_FRAMES = (480, 960, 1920, 2880) * 3 + (480, 960) * 2 + (120, 240, 480, 960) * 4
 """Samples in a frame, by the first five bits of its packet (RFC 6716, section 3.1)."""
 _LONGEST_VORBIS_PACKET = 4096
-_OGG_DRIFT = 2400
+_OGG_DRIFT_SAMPLES = 2400
 
 
 def _ogg(file: BinaryIO, start: int, size: int) -> Part:
@@ -293,7 +295,7 @@ def _ogg(file: BinaryIO, start: int, size: int) -> Part:
         lacing = file.read(count)
         if clock is not None:
             clock += _page_samples(lacing, file.read(sum(lacing)), bool(flags & 1), is_opus)
-            has_gaps |= granule > clock + _OGG_DRIFT
+            has_gaps |= granule > clock + _OGG_DRIFT_SAMPLES
         if granule > 0 and (clock is None or not is_opus):
             clock = granule + (0 if lacing[-1:] != b"\xff" else 5760)
         position += 27 + count + sum(lacing)

@@ -14,12 +14,12 @@ from voxfuse.io.audio.decoder import Decoder
 from voxfuse.io.audio.meters import ChannelMeter, ClippingMeter, choose_source
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.timeline import Span
-from voxfuse.types import Floats, Seconds
+from voxfuse.types import Floats, Hertz, Seconds
 
 PIECE_S = 600.0
-_SEARCH = 10 * ANALYSIS_RATE
+_SEARCH_SAMPLES = 10 * ANALYSIS_RATE
 """How far past a piece's length its end is sought. As much again is left for the next piece."""
-_PAUSE = ANALYSIS_RATE // 10
+_PAUSE_SAMPLES = ANALYSIS_RATE // 10
 
 
 class HeldAudio:
@@ -38,7 +38,7 @@ class HeldAudio:
         """Extend the last part, and yield any piece that this completes."""
         self._parts[-1][1].extend(block.data)
         self._count += len(block)
-        while self._count > self._piece + 2 * _SEARCH:
+        while self._count > self._piece + 2 * _SEARCH_SAMPLES:
             yield self._take_piece()
 
     def parts(self) -> list[Audio]:
@@ -58,15 +58,16 @@ class HeldAudio:
 
 def _cut(samples: Floats, earliest: int) -> int:
     """The end of the part if that is near, or else the middle of the quietest moment."""
-    if len(samples) <= earliest + _SEARCH:
+    if len(samples) <= earliest + _SEARCH_SAMPLES:
         return len(samples)
-    levels = samples[earliest : earliest + _SEARCH].reshape(-1, _PAUSE).var(axis=1)
+    levels = samples[earliest : earliest + _SEARCH_SAMPLES].reshape(-1, _PAUSE_SAMPLES).var(axis=1)
     quietest = int(np.argmin(np.convolve(levels, np.ones(3), "valid"))) + 1
-    return earliest + quietest * _PAUSE + _PAUSE // 2
+    return earliest + quietest * _PAUSE_SAMPLES + _PAUSE_SAMPLES // 2
 
 
 MAX_HOURS = 4
-MIN_RATE, MAX_RATE = 4_000, 384_000
+MIN_RATE: Hertz = 4_000
+MAX_RATE: Hertz = 384_000
 MAX_CHANNELS = 32
 EVERYTHING = (Span(0.0, math.inf),)
 

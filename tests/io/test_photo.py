@@ -25,7 +25,7 @@ def turned():
 FORMS = {
     "PGM": coded(FACE, "PPM"),
     "text PGM": b"P2\n# a comment\n46 56\n255\n" + " ".join(map(str, FACE.tobytes())).encode(),
-    "16-bit PGM": coded(DEEP, "PPM"),
+    "16-bit PGM": b"P5 %d %d 65535\n" % DEEP.size + np.asarray(DEEP, ">u2").tobytes(),
     "16-bit PNG": coded(DEEP),
     "colour": coded(FACE.convert("RGB")),
     "palette": coded(FACE.convert("P")),

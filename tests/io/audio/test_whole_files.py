@@ -101,7 +101,9 @@ def test_ctrl_c_at_any_read_stops_the_decoding(coded, kind):
 @pytest.mark.parametrize("kind", ["MP3", "Opus", "tagged MP3"])
 def test_joined_files_need_no_extra_and_may_be_tagged(coded, monkeypatch, kind):
     monkeypatch.setattr(formats, "find_spec", lambda name: None)
-    assert load_recording((coded(kind, speech(seconds=2)) + ID3V1) * 2).seconds == 4
+    one = coded(kind, speech(seconds=2))
+    stated = soundfile.info(io.BytesIO(one)).duration  # Encoders differ in their delay.
+    assert load_recording((one + ID3V1) * 2).seconds == pytest.approx(2 * stated, abs=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["WAV", "AIFF", "MP3", "Opus", "m4a"])

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from math import nan
 from typing import Any, TypeAlias
 
@@ -51,8 +50,9 @@ def summaries(archive: Archive, results: Iterable[VoiceAnalysis | VoxfuseError])
         for source, result in zip(archive.recordings, results, strict=True)
     ]
     found += [{"file": failure.file, "error": failure.error} for failure in archive.failed]
-    for summary, listed in zip(found, chain(archive.recordings, archive.failed), strict=True):
-        if cells := archive.rows.get(listed):
+    rows = [*map(archive.rows.get, archive.recordings), *map(archive.rows.get, archive.failed)]
+    for summary, cells in zip(found, rows, strict=True):
+        if cells:
             summary["manifest"] = cells
     return found
 

@@ -51,7 +51,7 @@ def _seconds(table: TextTable, titles: str) -> Floats | None:
     if ":" in "".join(cells) and all(re.fullmatch(CLOCK, cell) for cell in cells if cell):
         return np.array([clock_seconds(cell) if cell else np.nan for cell in cells])
     times = table.numbers(place)
-    for row in np.flatnonzero(times < 0):
+    for row in np.flatnonzero(times < 0).tolist():
         raise table.error(row, f"the time {cells[row]!r} is negative")
     return times / 1000 if title["ms"] else times
 

@@ -8,7 +8,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -40,15 +40,21 @@ def kernel(function: Function) -> Function:
     that is not in C order, so it must return what it writes. It may use the kernels and constants
     of its own file, and of any file from which its own imports a kernel by name.
     """
+    variants: dict[tuple[Any, ...], AnyFunction] = {}
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
         values = [np.asarray(v, order="C") if isinstance(v, np.ndarray) else v for v in arguments]
-        with _loading:
-            from numba import typeof
-
-            compiled = _compiled(function, tuple(map(typeof, values)))
-        return compiled(*values)
+        # numba's `typeof` would take longer than most kernels do.
+        kinds = tuple(
+            (v.dtype, v.ndim, v.flags.behaved) if isinstance(v, np.ndarray) else type(v)
+            for v in values
+        )
+        if kinds not in variants:
+            with _loading:
+                if kinds not in variants:
+                    variants[kinds] = _compiled(function, values)
+        return variants[kinds](*values)
 
     _undeclared.append(run)
     return cast(Function, run)
@@ -77,14 +83,14 @@ def preloading() -> Iterator[None]:
             thread.join()
 
 
-@cache
-def _compiled(function: AnyFunction, types: tuple[Any, ...]) -> AnyFunction:
+def _compiled(function: AnyFunction, arguments: list[Any]) -> AnyFunction:
     import numba
     from numba.extending import overload
 
     while _undeclared:
         run = _undeclared.pop()
         overload(run, jit_options=_OPTIONS, strict=False)(_constant(inspect.unwrap(run)))
+    types = tuple(map(numba.typeof, arguments))
     # numba raises RuntimeError if no folder is writable, and OSError if the disk is full.
     with suppress(OSError, RuntimeError), _checked_cache(function):
         return cast(AnyFunction, numba.njit(types, cache=True, **_OPTIONS)(function))

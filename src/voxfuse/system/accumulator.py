@@ -105,11 +105,13 @@ class Accumulator:
     def _analysed(self, sample: Sample) -> _PieceAnalysis:
         sample = self.detector.applied_to(sample)
         quality, voice = sample.derive(QualityCheck()), None
-        if quality.speech_seconds >= self.min_speech_s:
-            needs_numba = any(matcher.runs_kernels for matcher in self.matchers.values())
-            with preloading() if needs_numba else nullcontext():
+        has_voice = quality.speech_seconds >= self.min_speech_s
+        needs_numba = has_voice and any(one.runs_kernels for one in self.matchers.values())
+        with preloading() if needs_numba else nullcontext():
+            embedded = self.diarizer.embed(sample) if self.diarizer else None
+            if has_voice:
                 probes = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
-            voice = Voiceprint(probes, Condition.of(quality))
+                voice = Voiceprint(probes, Condition.of(quality))
         confirming = (self.second_detector or self.detector).applied_to(sample)
         return _PieceAnalysis(
             sample.recording.name,
@@ -117,7 +119,7 @@ class Accumulator:
             sample.derive(SpeechDetection()).spans,
             sample.derive(AudioFingerprint()),
             voice,
-            self.diarizer.embed(sample) if self.diarizer else None,
+            embedded,
             confirming.derive(SpeechDetection()).seconds,
             sample.recording.warnings,
         )

@@ -29,7 +29,9 @@ from voxfuse import Store
 from voxfuse.server.keys import create_key
 from voxfuse.server.policy import Scope
 
-CLIENTS, WARM_UP_S, LOAD_S = 16, 15, 60
+CLIENTS = 16
+WARM_UP_S = 15
+LOAD_S = 60
 
 
 @contextmanager

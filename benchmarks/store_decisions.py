@@ -31,7 +31,8 @@ from voxfuse.store.identify import SHORTLIST_SIZE
 
 SPEECH = SHARED / "data/speech"
 CORPORA = {corpus: name for (corpus, condition), name in NAMES.items() if condition == "clean"}
-ENROLLED_FILES, PROBES_PER_SESSION = 3, 4
+ENROLLED_FILES = 3
+PROBES_PER_SESSION = 4
 HEADER = ["Recordings", "Full store", "Impostor not enrolled", "Store of one", "Mismatched cohort"]
 HEADER += ["`identify`"]
 

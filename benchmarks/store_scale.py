@@ -23,7 +23,9 @@ from tables import publish
 from voxfuse import Store, System
 from voxfuse.store.db import tables
 
-FEW, MANY, COPIED = 50, 50_000, 10
+FEW = 50
+MANY = 50_000
+COPIED = 10
 
 
 def copy_latest(connection, count):

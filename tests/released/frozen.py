@@ -8,10 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from sqlalchemy.exc import DBAPIError
 
 from voxfuse import Store
-from voxfuse.store.db.database import Database, Location
+from voxfuse.store.db import tables
+from voxfuse.store.db.database import VERSION_TABLE, Database, Location
 
 TOLERANCE = 0.002
 """Processors round differently. On one machine the results agree far more closely."""
@@ -51,6 +54,12 @@ def assert_migration_stops_writers(location, caplog):
         with pytest.raises(DBAPIError, match="voxfuse_state"):
             connection.exec_driver_sql(change)
     assert caplog.text.count("migrating the store") == 1
+
+
+def assert_todays_schema(store):
+    with store.database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, tables.metadata) == []
 
 
 def expected(name):

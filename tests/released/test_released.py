@@ -17,6 +17,7 @@ from tests.released.frozen import (
     TOLERANCE,
     assert_migration_stops_writers,
     assert_same,
+    assert_todays_schema,
     expected,
     restored_store,
     rows,
@@ -176,6 +177,11 @@ def test_a_speaker_who_is_removed_is_not_enrolled_again_from_a_corpus(released_s
     with Store(released_store[1]) as store:
         store.remove("Lindá")
         assert store.enroll_corpus("list.csv", jobs=1).skipped == ("Lindá",)
+
+
+def test_the_migrations_make_the_schema_of_a_new_store(released_store):
+    with Store(released_store[1]) as store:
+        assert_todays_schema(store)
 
 
 def test_a_migration_is_announced_and_stops_the_releases_writers(released_store, caplog):

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, TextIO
 
 from voxfuse.errors import InputWarning
@@ -75,6 +76,12 @@ def plain_text() -> Iterator[None]:
 def print_json(document: Any) -> None:
     """Print strict JSON, with null for a number that is missing or infinite."""
     print(json.dumps(_finite(document), indent=2))
+
+
+def print_result(result: Any, *lines: str, as_json: bool) -> None:
+    """Print a dataclass's warnings, and then either its fields or these lines."""
+    warn(*getattr(result, "warnings", ()))
+    return print_json(asdict(result)) if as_json else print(*lines, sep="\n")
 
 
 def _finite(value: Any) -> Any:

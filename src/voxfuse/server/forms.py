@@ -21,10 +21,13 @@ from voxfuse.settings import Settings
 from voxfuse.store.db.records import MAX_CHARACTERS
 from voxfuse.store.identify import SHORTLIST_SIZE
 
-MULTIPART, URLENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
+URLENCODED = "application/x-www-form-urlencoded"
 TEXT_BYTES = 16_000
 MAX_FILES = 10
-_MAX_FILE_PARTS, _MAX_FIELDS, _MAX_ROWS = 30, 100, 10_000
+_MAX_FILE_PARTS = 30
+_MAX_FIELDS = 100
+_MAX_ROWS = 10_000
 _SHOWN_CHARACTERS = 100
 _AUDIO_FIELDS = {"audio": "", "known": "known_", "questioned": "questioned_"}
 """Each with the prefix of the fields that select from its files."""

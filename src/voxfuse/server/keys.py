@@ -1,5 +1,7 @@
-"""API keys and the sign-in link. The store holds only the hashes of keys, and a change counts from
-the next request."""
+"""API keys and the sign-in link.
+
+The store holds only the hashes of keys, and a change counts from the next request.
+"""
 
 import hashlib
 import hmac

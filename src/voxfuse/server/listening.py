@@ -10,18 +10,16 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from voxfuse.errors import InputError
+from voxfuse.server.pages import HEADERS
 from voxfuse.studies.listening.design import Design, wav_bytes
 from voxfuse.studies.listening.experiment import Experiment, Listener, Profile
 from voxfuse.types import Ints
 
 _PAGE = Path(__file__).with_name("static") / "listening"
 _MAX_BODY_BYTES = 4096
-_HEADERS = {
-    "Cache-Control": "no-store",
+_HEADERS = HEADERS | {
     "Content-Security-Policy": "default-src 'self'; media-src blob:; img-src data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
 }
 
 

@@ -3,23 +3,21 @@
 from importlib.resources import files
 from pathlib import Path
 
-from starlette.datastructures import MutableHeaders
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _NOTHING_FROM_ELSEWHERE = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "media-src blob:; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-_HEADERS = {
+HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": f"{_NOTHING_FROM_ELSEWHERE}; require-trusted-types-for 'script'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_DOCS_HEADERS = _HEADERS | {"Content-Security-Policy": _NOTHING_FROM_ELSEWHERE}
+_DOCS_HEADERS = HEADERS | {"Content-Security-Policy": _NOTHING_FROM_ELSEWHERE}
 """Swagger UI writes HTML from strings, which trusted types forbid."""
 
 
@@ -38,14 +36,5 @@ def page_routes() -> list[Route]:
     ]
 
 
-def with_security_headers(app: ASGIApp) -> ASGIApp:
-    async def confined(scope: Scope, receive: Receive, send: Send) -> None:
-        async def sending(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                headers = _DOCS_HEADERS if scope["path"] == "/docs" else _HEADERS
-                MutableHeaders(scope=message).update(headers)
-            await send(message)
-
-        await app(scope, receive, sending)
-
-    return confined
+def security_headers(path: str) -> dict[str, str]:
+    return _DOCS_HEADERS if path == "/docs" else HEADERS

@@ -6,7 +6,8 @@ are checked before a body is read.
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,15 +19,16 @@ from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope as AsgiScope, Send
 
 from voxfuse.server import operations
 from voxfuse.server.errors import HANDLED, MEANINGS, HttpError, Problem, error_response
 from voxfuse.server.forms import MULTIPART, TEXT_BYTES, URLENCODED, form_schema, read_form
 from voxfuse.server.keys import Key, SignInLink, find_key
-from voxfuse.server.metrics import Metrics, counting
-from voxfuse.server.pages import page_routes, with_security_headers
+from voxfuse.server.metrics import Metrics
+from voxfuse.server.pages import page_routes, security_headers
 from voxfuse.server.policy import WAITING_PER_JOB, Policy, Scope
 from voxfuse.settings import Settings
 from voxfuse.store.db.tables import read_state
@@ -199,7 +201,25 @@ def service_app(store: Store, policy: Policy, link: SignInLink | None = None) ->
     problem = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
     document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    return with_security_headers(counting(app, metrics, document["paths"]))
+    return _wrapped(app, metrics, document["paths"])
+
+
+def _wrapped(app: ASGIApp, metrics: Metrics, paths: Collection[str]) -> ASGIApp:
+    """Add the security headers to every answer, even an error's, and count and time it."""
+
+    async def wrapped(scope: AsgiScope, receive: Receive, send: Send) -> None:
+        start = time.perf_counter()
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(security_headers(scope["path"]))
+                path = scope["path"] if scope["path"] in paths else "other"
+                metrics.count_request(path, message["status"], time.perf_counter() - start)
+            await send(message)
+
+        await app(scope, receive, sending)
+
+    return wrapped
 
 
 def _add(app: FastAPI, service: _Service, endpoint: _Endpoint) -> None:

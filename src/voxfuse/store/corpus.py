@@ -1,7 +1,7 @@
 """Enrolling a whole corpus: a transaction for each speaker, and a rerun resumes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -20,14 +20,12 @@ from voxfuse.store.db.database import Database
 from voxfuse.store.db.encryption import keyed_digest
 from voxfuse.store.db.records import checked_text
 from voxfuse.store.db.tables import SystemLabels
-from voxfuse.store.enroll import Additions, consent_list, enroll
+from voxfuse.store.enroll import Additions, consent_list, enroll, extract
 from voxfuse.store.errors import DamagedSpeakerError, OddRecordingError
-from voxfuse.store.extraction import extract
 from voxfuse.store.index import SpeakerIndex
 from voxfuse.store.results import CorpusEnrolment
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractor
-from voxfuse.system.system import System
 from voxfuse.types import Progress
 
 
@@ -61,11 +59,9 @@ def read_listed(corpus: FilePath) -> dict[str, CorpusSpeaker]:
 
 def extract_new(
     database: Database,
-    system: System,
     labels: SystemLabels,
-    listed: Mapping[str, CorpusSpeaker],
-    *,
-    count_voices: bool,
+    listed: Mapping[str, Sequence[Source]],
+    work: Callable[[Source], Extraction | str],
     jobs: Workers,
     progress: Progress,
 ) -> Iterator[tuple[str, Additions, list[str]]]:
@@ -73,14 +69,11 @@ def extract_new(
     with database.reading() as connection:
         known = records.known_digests(connection, labels)
     new = {}
-    for name, speaker in listed.items():
-        key, digests = known.get(name, (b"", set()))
+    for name, sources in listed.items():
+        key, done = known.get(name, (b"", set()))
         new[name] = [
-            source
-            for source in speaker.sources
-            if not digests or keyed_digest(key, source.digest()) not in digests
+            one for one in sources if not done or keyed_digest(key, one.digest()) not in done
         ]
-    work = partial(extract_or_explain, system.extractor, count_voices)
     every_source = [source for sources in new.values() for source in sources]
     results = map_in_workers(work, every_source, jobs=jobs, stage="Enrolling", progress=progress)
     for name, sources in new.items():
@@ -94,7 +87,7 @@ def extract_or_explain(
 ) -> Extraction | str:
     """Return the cause in place of raising it, since a batch goes on after a bad file."""
     try:
-        return extract(extractor, source, count_voices=count_voices).require_evidence()
+        return extract(extractor, source, count_voices=count_voices)
     except (InputError, TooLittleSpeechError) as error:
         return str(error)
 
@@ -114,11 +107,11 @@ def enroll_corpus(
     refused, skipped, notices = list[str](), list[str](), list[Notice]()
     with database.reading() as connection:
         labels = tables.read_state(connection).using(system)
-    for name, additions, faults in extract_new(
-        database, system, labels, listed, count_voices=True, jobs=jobs, progress=progress
-    ):
+    sources = {name: speaker.sources for name, speaker in listed.items()}
+    work = partial(extract_or_explain, system.extractor, True)
+    for name, additions, faults in extract_new(database, labels, sources, work, jobs, progress):
         refused += faults
-        already += len(listed[name].sources) - len(additions) - len(faults)
+        already += len(sources[name]) - len(additions) - len(faults)
         forms = listed[name].consent or consent
         marks = {
             records.erasure_mark(name, new.voiceprint, new.audio_fingerprint) for new in additions

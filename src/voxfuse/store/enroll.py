@@ -14,7 +14,6 @@ from voxfuse.store.db.database import Database
 from voxfuse.store.db.records import Stored, checked_text
 from voxfuse.store.db.tables import State
 from voxfuse.store.errors import NameTakenError, OddRecordingError
-from voxfuse.store.extraction import extract
 from voxfuse.store.identify import rank
 from voxfuse.store.index import SpeakerIndex
 from voxfuse.store.results import Enrolment
@@ -40,6 +39,12 @@ def consent_list(consent: str | None) -> list[str]:
     return [] if consent is None else [checked_text(consent, "consent reference")]
 
 
+def extract(extractor: Extractor, given: Extractable, *, count_voices: bool = True) -> Extraction:
+    """Extract what is to be enrolled. An old system's detector must not pass music for speech."""
+    found = extractor.extract(given, count_voices=count_voices, confirm_speech=True)
+    return found.require_evidence()
+
+
 def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
     """Extract a recording and its face apart, since each is enrolled, and repeated, on its own.
 
@@ -47,9 +52,8 @@ def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
     """
     given = as_recording(given)
     if isinstance(given, Source):
-        sources = faces.split_source(given)
-        return {extract(extractor, source).require_evidence(): source for source in sources}
-    return dict.fromkeys(faces.split_extraction(extract(extractor, given).require_evidence()))
+        return {extract(extractor, source): source for source in faces.split_source(given)}
+    return dict.fromkeys(faces.split_extraction(extract(extractor, given)))
 
 
 def enroll(

@@ -6,12 +6,14 @@ One last transaction checks that everybody has them, and switches.
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection, delete, func, select
 
 from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers
-from voxfuse.store.corpus import CorpusSpeaker, extract_new
+from voxfuse.store.corpus import CorpusSpeaker, extract_new, extract_or_explain
 from voxfuse.store.db import records, tables, vectors
 from voxfuse.store.db.database import Database
 from voxfuse.store.db.tables import State, SystemLabels
@@ -26,63 +28,151 @@ _SHOWN = 10
 _speakers, _references, _vectors = tables.speakers.c, tables.references.c, tables.vectors.c
 
 
-def reenroll(
-    database: Database,
-    system: System,
-    listed: Mapping[str, CorpusSpeaker] | None,
-    *,
-    force: bool,
-    jobs: Workers,
-    progress: Progress,
-    actor: str | None,
-) -> Reenrolment:
-    added, notices = 0, list[Notice]()
-    state, names = _begin(database, system, has_audio=listed is not None, force=force)
-    if labels := state.next:
-        if listed and labels.space != state.current.space:
-            if strangers := listed.keys() - names:
-                notices.append(notice("not_enrolled", speakers=_some(sorted(strangers))))
-            wanted = {
-                name: CorpusSpeaker([source for source in speaker.sources if not source.is_photo()])
-                for name, speaker in listed.items()
-                if name in names
-            }
-            for name, additions, faults in extract_new(
-                database, system, labels, wanted, count_voices=False, jobs=jobs, progress=progress
-            ):
-                count, left_out = _add(database, system, labels, name, additions, force=force)
-                added += count
-                notices += [*(notice("unusable_file", cause=fault) for fault in faults), *left_out]
-        _index(database, system, labels, progress, len(names))
-        notices += _switch(database, system, labels, notices, force=force, actor=actor)
-    _sweep(database)
-    with database.reading() as connection:
-        count = records.count_people(connection)
-    fingerprint = system.fingerprints.calibration
-    return Reenrolment(system.name, fingerprint, count, added, tuple(notices))
+@dataclass(frozen=True)
+class Move:
+    """One run of `Store.reenroll`, with its arguments."""
 
+    database: Database
+    system: System
+    force: bool
+    jobs: Workers
+    progress: Progress
+    actor: str | None
 
-def _begin(
-    database: Database, system: System, *, has_audio: bool, force: bool
-) -> tuple[State, set[str]]:
-    """Make this the next system, or give up a move if it is the one in use. Also list the names."""
-    _sweep(database)
-    with database.writing() as connection:
-        state = tables.begin_change(connection)
-        names = set(connection.scalars(select(_speakers.name)))
-        _lost_faces(connection, system, force=force)
-        labels = None
-        if state.current.system != system.fingerprints.calibration:
-            labels = _reused_labels(connection, state, system)
-            if labels is None and names and not has_audio:
-                raise ConflictError(
-                    f"the system {system.name!r} makes other references, and the store keeps no "
-                    "audio; give the recordings again with --manifest"
+    def run(self, listed: Mapping[str, CorpusSpeaker] | None) -> Reenrolment:
+        added, notices = 0, list[Notice]()
+        state, names = self._begin(has_audio=listed is not None)
+        if labels := state.next:
+            if listed and labels.space != state.current.space:
+                if strangers := listed.keys() - names:
+                    notices.append(notice("not_enrolled", speakers=_some(sorted(strangers))))
+                wanted = {
+                    name: [source for source in speaker.sources if not source.is_photo()]
+                    for name, speaker in listed.items()
+                    if name in names
+                }
+                work = partial(extract_or_explain, self.system.extractor, False)
+                new = extract_new(self.database, labels, wanted, work, self.jobs, self.progress)
+                for name, additions, faults in new:
+                    count, left_out = self._add(labels, name, additions)
+                    added += count
+                    notices += [*(notice("unusable_file", cause=one) for one in faults), *left_out]
+            self._index(labels, len(names))
+            notices += self._switch(labels, notices)
+        _sweep(self.database)
+        with self.database.reading() as connection:
+            count = records.count_people(connection)
+        fingerprint = self.system.fingerprints.calibration
+        return Reenrolment(self.system.name, fingerprint, count, added, tuple(notices))
+
+    def _begin(self, *, has_audio: bool) -> tuple[State, set[str]]:
+        """Make this the next system, or give up a move if it is in use. Also list the names."""
+        system = self.system
+        _sweep(self.database)
+        with self.database.writing() as connection:
+            state = tables.begin_change(connection)
+            names = set(connection.scalars(select(_speakers.name)))
+            self._lost_faces(connection)
+            labels = None
+            if state.current.system != system.fingerprints.calibration:
+                labels = _reused_labels(connection, state, system)
+                if labels is None and names and not has_audio:
+                    raise ConflictError(
+                        f"the system {system.name!r} makes other references, and the store keeps "
+                        "no audio; give the recordings again with --manifest"
+                    )
+                labels = labels or SystemLabels.new(system)
+                tables.save_system(connection, system)
+            tables.set_labels(connection, state.current, labels)
+            return tables.read_state(connection), names
+
+    @contextmanager
+    def _step(self, labels: SystemLabels) -> Iterator[tuple[Connection, State]]:
+        with self.database.writing() as connection:
+            state = tables.begin_change(connection)
+            if state.next != labels:
+                raise ConflictError("another reenroll has taken over this store")
+            yield connection, state
+
+    def _add(
+        self, labels: SystemLabels, name: str, additions: Additions
+    ) -> tuple[int, list[Notice]]:
+        """Store new references, and return their number and what was left out.
+
+        Unless forced, only audio that was enrolled is taken, so that a wrong label swaps no voice.
+        """
+        if not additions:
+            return 0, []
+        with self._step(labels) as (connection, state):
+            if (person := records.find_person(connection, name)) is None:
+                return 0, []
+            old = records.references_of(connection, state.current, person)
+            done = [
+                each.audio_fingerprint for each in records.references_of(connection, labels, person)
+            ]
+            taken = [new for new in additions if self.force or records.holds_audio(old, new)]
+            fresh, notices = checks.without_repeats(taken, done)
+            for new in fresh:
+                records.add_reference(
+                    connection, self.system, labels, person, new, digest(new, additions)
                 )
-            labels = labels or SystemLabels.new(system)
-            tables.save_system(connection, system)
-        tables.set_labels(connection, state.current, labels)
-        return tables.read_state(connection), names
+            stale = _vectors.speaker == person.id, _vectors.system == labels.system
+            connection.execute(delete(tables.vectors).where(*stale))
+        others = (new.name for new in additions if new not in taken)
+        notices += [notice("other_recording", name=other, speaker=name) for other in others]
+        return len(fresh), notices
+
+    def _index(self, labels: SystemLabels, total: int) -> None:
+        done = last = 0
+        while True:
+            with self._step(labels) as (connection, state):
+                ids = vectors.add_missing(
+                    connection, state.revision, self.system, labels, after=last
+                )
+            if not ids:
+                return
+            done, last = done + len(ids), ids[-1]
+            self.progress("Indexing", min(done, total), total)
+
+    def _switch(self, labels: SystemLabels, faults: list[Notice]) -> list[Notice]:
+        """Put the new system in use if nobody lacks recordings, and return what was lost."""
+        with self._step(labels) as (connection, state):
+            old, new = (
+                select(func.count())
+                .where(_references.speaker == _speakers.id, _references.space == space)
+                .scalar_subquery()
+                for space in (state.current.space, labels.space)
+            )
+            short = connection.execute(select(_speakers.name, new).where(new < old)).all()
+            if lacking := [name for name, count in short if not count or not self.force]:
+                causes = "".join(f"\n  {fault.text}" for fault in faults[:_SHOWN])
+                raise ConflictError(
+                    f"the store still uses its old system, as recordings are missing for "
+                    f"{_some(lacking)}. Add them to the manifest, or remove those speakers, and "
+                    f"run it again. With --force, other or fewer recordings will do.{causes}"
+                )
+            if faceless := self._lost_faces(connection):
+                records.delete_references(connection, records.IS_FACE)
+            vectors.complete(connection, state.revision, self.system, labels)
+            tables.set_labels(connection, labels, None)
+            outcome = f"{state.current.system} to {labels.system}"
+            records.add_event(connection, self.actor, "reenroll", outcome=outcome)
+        losses = {"fewer_recordings": [row.name for row in short], "faces_dropped": faceless}
+        return [notice(code, speakers=_some(names)) for code, names in losses.items() if names]
+
+    def _lost_faces(self, connection: Connection) -> list[str]:
+        """Name those whose faces this system cannot use. Unless forced, there must be none."""
+        others = select(_references.speaker).where(
+            records.IS_FACE, _references.space != records.face_space(self.system)
+        )
+        query = select(_speakers.name).where(_speakers.id.in_(others)).order_by(_speakers.id)
+        names = list(connection.scalars(query))
+        if names and not self.force:
+            raise ConflictError(
+                f"the system {self.system.name!r} lacks the face matcher that enrolled "
+                f"{_some(names)}. With --force their faces are dropped, and can be enrolled again"
+            )
+        return names
 
 
 def _reused_labels(connection: Connection, state: State, system: System) -> SystemLabels | None:
@@ -96,111 +186,6 @@ def _reused_labels(connection: Connection, state: State, system: System) -> Syst
             matchers = {name: stored_as[fingerprint] for name, fingerprint in wanted.items()}
             return SystemLabels(system.fingerprints.calibration, labels.space, matchers)
     return None
-
-
-@contextmanager
-def _step(database: Database, labels: SystemLabels) -> Iterator[tuple[Connection, State]]:
-    with database.writing() as connection:
-        state = tables.begin_change(connection)
-        if state.next != labels:
-            raise ConflictError("another reenroll has taken over this store")
-        yield connection, state
-
-
-def _add(
-    database: Database,
-    system: System,
-    labels: SystemLabels,
-    name: str,
-    additions: Additions,
-    *,
-    force: bool,
-) -> tuple[int, list[Notice]]:
-    """Store new references, and return their number and what was left out.
-
-    Unless forced, only audio that was enrolled is taken, so that a wrong label swaps no voice.
-    """
-    if not additions:
-        return 0, []
-    with _step(database, labels) as (connection, state):
-        if (person := records.find_person(connection, name)) is None:
-            return 0, []
-        old = records.references_of(connection, state.current, person)
-        done = [
-            each.audio_fingerprint for each in records.references_of(connection, labels, person)
-        ]
-        taken = [new for new in additions if force or records.holds_audio(old, new)]
-        fresh, notices = checks.without_repeats(taken, done)
-        for new in fresh:
-            records.add_reference(connection, system, labels, person, new, digest(new, additions))
-        stale = _vectors.speaker == person.id, _vectors.system == labels.system
-        connection.execute(delete(tables.vectors).where(*stale))
-    others = (new.name for new in additions if new not in taken)
-    notices += [notice("other_recording", name=other, speaker=name) for other in others]
-    return len(fresh), notices
-
-
-def _index(
-    database: Database, system: System, labels: SystemLabels, progress: Progress, total: int
-) -> None:
-    done = last = 0
-    while True:
-        with _step(database, labels) as (connection, state):
-            ids = vectors.add_missing(connection, state.revision, system, labels, after=last)
-        if not ids:
-            return
-        done, last = done + len(ids), ids[-1]
-        progress("Indexing", min(done, total), total)
-
-
-def _switch(
-    database: Database,
-    system: System,
-    labels: SystemLabels,
-    faults: list[Notice],
-    *,
-    force: bool,
-    actor: str | None,
-) -> list[Notice]:
-    """Put the new system in use if nobody lacks recordings, and return what was lost."""
-    with _step(database, labels) as (connection, state):
-        old, new = (
-            select(func.count())
-            .where(_references.speaker == _speakers.id, _references.space == space)
-            .scalar_subquery()
-            for space in (state.current.space, labels.space)
-        )
-        short = connection.execute(select(_speakers.name, new).where(new < old)).all()
-        if lacking := [name for name, count in short if not count or not force]:
-            causes = "".join(f"\n  {fault.text}" for fault in faults[:_SHOWN])
-            raise ConflictError(
-                f"the store still uses its old system, as recordings are missing for "
-                f"{_some(lacking)}. Add them to the manifest, or remove those speakers, and run "
-                f"it again. With --force, other or fewer recordings will do.{causes}"
-            )
-        if faceless := _lost_faces(connection, system, force=force):
-            records.delete_references(connection, records.IS_FACE)
-        vectors.complete(connection, state.revision, system, labels)
-        tables.set_labels(connection, labels, None)
-        outcome = f"{state.current.system} to {labels.system}"
-        records.add_event(connection, actor, "reenroll", outcome=outcome)
-    losses = {"fewer_recordings": [row.name for row in short], "faces_dropped": faceless}
-    return [notice(code, speakers=_some(names)) for code, names in losses.items() if names]
-
-
-def _lost_faces(connection: Connection, system: System, *, force: bool) -> list[str]:
-    """Name those whose faces this system cannot use. Unless forced, there must be none."""
-    others = select(_references.speaker).where(
-        records.IS_FACE, _references.space != records.face_space(system)
-    )
-    query = select(_speakers.name).where(_speakers.id.in_(others)).order_by(_speakers.id)
-    names = list(connection.scalars(query))
-    if names and not force:
-        raise ConflictError(
-            f"the system {system.name!r} lacks the face matcher that enrolled {_some(names)}. "
-            "With --force their faces are dropped, and can then be enrolled again"
-        )
-    return names
 
 
 def _sweep(database: Database) -> None:

@@ -19,11 +19,10 @@ from voxfuse.store.db.database import Location
 from voxfuse.store.db.records import Person, checked_text
 from voxfuse.store.decision import checked_far
 from voxfuse.store.errors import UnknownSpeakerError
-from voxfuse.store.extraction import extract
 from voxfuse.store.identify import SHORTLIST_SIZE, identify
 from voxfuse.store.index import SpeakerIndex
 from voxfuse.store.opening import OpenStore
-from voxfuse.store.reenroll import reenroll
+from voxfuse.store.reenroll import Move
 from voxfuse.store.verify import Claim, attempt_id
 from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
@@ -256,7 +255,9 @@ class Store:
         recording = as_recording(recording)
 
         def work(index: SpeakerIndex) -> results.Identification:
-            probe = extract(index.system.extractor, recording)
+            probe = index.system.extractor.extract(
+                recording, count_voices=True, confirm_speech=True
+            )
             with self._open.reading() as (connection, state):
                 state.using(index.system)
                 result, named = identify(connection, state, index, probe, closed=closed, top=top)
@@ -401,12 +402,5 @@ class Store:
             >>> Store("move.db").reenroll("default").speakers
             0
         """
-        return reenroll(
-            self.database,
-            System.load(system),
-            None if corpus is None else read_listed(corpus),
-            force=force,
-            jobs=jobs,
-            progress=progress,
-            actor=actor,
-        )
+        move = Move(self.database, System.load(system), force, jobs, progress, actor)
+        return move.run(None if corpus is None else read_listed(corpus))

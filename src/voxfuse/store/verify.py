@@ -10,6 +10,7 @@ from voxfuse.errors import InputError
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.features.speech.alignment import require_aligner, says_digits
+from voxfuse.features.speech.detection import default_detector
 from voxfuse.io.photo import PhotoLike
 from voxfuse.io.source import as_recording
 from voxfuse.matchers.base import Pairs
@@ -21,7 +22,6 @@ from voxfuse.store.db.database import Database
 from voxfuse.store.db.records import Person
 from voxfuse.store.decision import Evidence, checked_far, decide, verify_threshold
 from voxfuse.store.errors import ChallengeError, DamagedSpeakerError, LockedError
-from voxfuse.store.extraction import extract
 from voxfuse.store.opening import OpenStore
 from voxfuse.store.results import Advice, Reason, Verification, needs_speech
 from voxfuse.system import checks
@@ -104,9 +104,12 @@ class Claim:
     ) -> Verification | None:
         pieces: list[Sample] = []
         keep = pieces.append if digits else None
-        probe = extract(system.extractor, recording, face=self.face, on_sample=keep)
-        probe.require_evidence()
-        said = says_digits(pieces, digits) if digits else None
+        probe = system.extractor.extract(
+            recording, face=self.face, count_voices=True, confirm_speech=True, on_sample=keep
+        ).require_evidence()
+        said = (
+            says_digits([*map(default_detector().applied_to, pieces)], digits) if digits else None
+        )
         with database.reading() as connection:
             labels, person = tables.read_state(connection).using(system), self._claimant(connection)
             try:

@@ -200,3 +200,8 @@ def test_a_database_that_is_down_is_not_described(admin, store, monkeypatch):
     for answer in (admin.get("/health"), admin.get("/v1/speakers")):
         assert refusal(answer) == (503, "unavailable")
         assert "secret-host" not in answer.text
+
+
+def test_a_refusal_names_the_field_that_overrides_it_and_leaves_the_name_alone(admin):
+    answer = post(admin, "enroll", name="--force", audio=wav("john-1")).json()
+    assert answer["detail"].endswith("for '--force'; force=true overrides this")

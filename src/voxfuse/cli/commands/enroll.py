@@ -1,17 +1,13 @@
 """`voxfuse enroll`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from voxfuse.cli.options import ACTOR, Cluster, Jobs, Json, StoreLocation, StoreSystem, workers
-from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.cli.output import print_result, progress_bars
 from voxfuse.errors import InputError
-
-if TYPE_CHECKING:
-    from voxfuse.store.results import CorpusEnrolment
 
 
 def enroll(
@@ -30,10 +26,7 @@ def enroll(
     ] = None,
     force: Annotated[
         bool,
-        typer.Option(
-            "--force",
-            help="Store odd recordings or another name's, and a corpus's removed speakers.",
-        ),
+        typer.Option("--force", help="Store odd or doubled recordings, and removed speakers."),
     ] = False,
     only_new: Annotated[
         bool, typer.Option("--only-new", help="Refuse a NAME that is enrolled already.")
@@ -57,7 +50,12 @@ def enroll(
             done = opened.enroll_corpus(
                 listed, consent=consent, force=force, jobs=pool, progress=progress, actor=ACTOR
             )
-        return _report(done, as_json)
+        counts = f"Files: {done.added:,} added, {done.already_enrolled:,} already enrolled"
+        print_result(done, f"{counts}. Speakers in the store: {done.speakers:,}", as_json=as_json)
+        if done.refused:
+            lines = "".join(f"\n  {fault}" for fault in done.refused)
+            raise InputError(f"these were not enrolled; mend them and run it again:{lines}")
+        return
     if manifest or name is None or not (files or face):
         raise InputError("give a NAME and its FILEs, or else --manifest CORPUS")
     name, sources = checked_text(name), [Source.parse(file) for file in files or ()]
@@ -72,25 +70,7 @@ def enroll(
             only_new=only_new,
             actor=ACTOR,
         )
-    warn(*result.warnings)
-    if as_json:
-        return print_json(asdict(result))
     faces = f". Faces: {result.faces_added} added; {result.faces} enrolled" if result.faces else ""
-    return print(
-        f"{result.speaker}: {result.added} added; {result.recordings} enrolled, "
-        f"with {result.speech_seconds:.1f} s of speech{faces}"
-    )
-
-
-def _report(result: "CorpusEnrolment", as_json: bool) -> None:
-    warn(*result.warnings)
-    if as_json:
-        print_json(asdict(result))
-    else:
-        print(
-            f"Files: {result.added:,} added, {result.already_enrolled:,} already enrolled. "
-            f"Speakers in the store: {result.speakers:,}"
-        )
-    if result.refused:
-        lines = "".join(f"\n  {fault}" for fault in result.refused)
-        raise InputError(f"these were not enrolled; mend them and run it again:{lines}")
+    counts = f"{result.added} added; {result.recordings} enrolled"
+    speech = f"with {result.speech_seconds:.1f} s of speech"
+    print_result(result, f"{result.speaker}: {counts}, {speech}{faces}", as_json=as_json)

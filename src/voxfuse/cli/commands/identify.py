@@ -1,15 +1,11 @@
 """`voxfuse identify`."""
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from voxfuse.cli.options import ACTOR, Json, Probe, StoreLocation, StoreSystem, existing_store
-from voxfuse.cli.output import print_json, print_table, warn
-
-if TYPE_CHECKING:
-    from voxfuse.store.results import Identification
+from voxfuse.cli.output import print_result, print_table, warn
 
 _NOBODY = {
     "unknown": "Unknown: nobody enrolled matches well enough",
@@ -31,19 +27,15 @@ def identify(
     """Who is this? Name one of the enrolled speakers, or nobody."""
     with existing_store(store, system) as opened:
         result = opened.identify(file, closed=closed, top=top, actor=ACTOR)
-    warn(*result.warnings)
     if result.same_audio:
         warn(f"{file} is the same audio as a recording of {result.candidates[0].speaker!r}")
-    if as_json:
-        print_json(asdict(result))
-    elif not result.candidates:
-        print("Unknown: the store is empty")
-    else:
-        _print(result)
-
-
-def _print(result: "Identification") -> None:
-    print(_NOBODY.get(result.outcome, f"Speaker: {result.speaker}"), end="\n\n")
+    line = _NOBODY.get(result.outcome, f"Speaker: {result.speaker}")
+    print_result(
+        result, line if result.candidates else "Unknown: the store is empty", as_json=as_json
+    )
+    if as_json or not result.candidates:
+        return
+    print()
     print_table(
         ["Candidate", "log10 LR", "unbounded"],
         (

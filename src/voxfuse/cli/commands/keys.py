@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from voxfuse.cli.options import ACTOR, Json, StoreLocation, StoreSystem, existing_store
-from voxfuse.cli.output import print_json, print_table
+from voxfuse.cli.output import print_json, print_result, print_table
 from voxfuse.server.policy import Scope
 
 app = typer.Typer(no_args_is_help=True, help="Make and revoke the keys of `voxfuse serve`.")
@@ -62,4 +62,4 @@ def revoke(name: KeyName, store: StoreLocation = None, as_json: Json = False) ->
 
     with existing_store(store) as opened:
         key = revoke_key(opened.database, name, actor=ACTOR)
-    return print_json(asdict(key)) if as_json else print(f"Revoked {key.name}")
+    print_result(key, f"Revoked {key.name}", as_json=as_json)

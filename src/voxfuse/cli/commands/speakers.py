@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, astuple, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,9 +19,10 @@ from voxfuse.cli.options import (
     existing_store,
     workers,
 )
-from voxfuse.cli.output import print_json, print_table, progress_bars, warn
+from voxfuse.cli.output import print_json, print_result, print_table, progress_bars
 
 if TYPE_CHECKING:
+    from voxfuse.store.results import Speaker
     from voxfuse.store.store import Store
 
 app = typer.Typer(no_args_is_help=True, help="See, check, export and erase enrolled speakers.")
@@ -37,29 +39,14 @@ def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = 
         _check_output(csv, opened, ".csv", ".tsv")
         speakers = opened.speakers(actor=ACTOR)
     if csv:
-        rows = (
-            [
-                one.name,
-                one.recordings,
-                one.speech_seconds,
-                one.faces,
-                one.created,
-                "; ".join(one.consent),
-            ]
-            for one in speakers
-        )
-        header = ["name", "recordings", "speech_seconds", "faces", "created", "consent"]
-        write_table(csv, header, rows, private=True)
+        header = ["name", "recordings", "speech_seconds", "faces", "created"]
+        rows = ([*attrgetter(*header)(one), "; ".join(one.consent)] for one in speakers)
+        write_table(csv, [*header, "consent"], rows, private=True)
     if as_json:
         print_json(list(map(asdict, speakers)))
     elif not csv:
-        print_table(
-            ["Speaker", "recordings", "speech", "enrolled"],
-            (
-                [one.name, str(one.recordings), f"{one.speech_seconds:.1f} s", one.created[:10]]
-                for one in speakers
-            ),
-        )
+        cells = ([*_totals(one), one.created[:10]] for one in speakers)
+        print_table(["Speaker", "recordings", "speech", "enrolled"], cells)
 
 
 @app.command()
@@ -67,15 +54,14 @@ def show(name: Name, store: StoreLocation = None, as_json: Json = False) -> None
     """Show a speaker's recordings and consent."""
     with existing_store(store) as opened:
         speaker = opened.speaker(name, actor=ACTOR)
-    if as_json:
-        return print_json(asdict(speaker))
-    return print(
+    print_result(
+        speaker,
         f"Speaker: {speaker.name} (number {speaker.id})",
         f"Enrolled: {speaker.created}",
         f"Recordings: {speaker.recordings}, with {speaker.speech_seconds:.1f} s of speech",
         f"Faces: {speaker.faces}",
         f"Consent: {'; '.join(speaker.consent) or 'none on record'}",
-        sep="\n",
+        as_json=as_json,
     )
 
 
@@ -84,33 +70,18 @@ def check(far: Far = None, store: StoreLocation = None, as_json: Json = False) -
     """Estimate the store's error rates, and list who is easily confused or needs more speech."""
     with existing_store(store) as opened:
         result = opened.check(far=far, actor=ACTOR)
-    if as_json:
-        print_json(asdict(result))
-        return
-    print(*result.summary, sep="\n")
-    if result.confusable:
-        print()
-        print_table(
-            ["Easily confused", "with", "log10 LR", "same audio"],
-            (
-                [
-                    pair.first,
-                    pair.second,
-                    f"{pair.log10_lr:+.2f}",
-                    "yes" if pair.same_audio else "no",
-                ]
-                for pair in result.confusable
-            ),
-        )
-    if result.need_speech:
-        print()
-        print_table(
-            ["Needs more speech", "recordings", "speech"],
-            (
-                [one.name, str(one.recordings), f"{one.speech_seconds:.1f} s"]
-                for one in result.need_speech
-            ),
-        )
+    print_result(result, *result.summary, as_json=as_json)
+    pairs = [
+        [pair.first, pair.second, f"{pair.log10_lr:+.2f}", "yes" if pair.same_audio else "no"]
+        for pair in result.confusable
+    ]
+    for header, rows in (
+        (["Easily confused", "with", "log10 LR", "same audio"], pairs),
+        (["Needs more speech", "recordings", "speech"], [*map(_totals, result.need_speech)]),
+    ):
+        if rows and not as_json:
+            print()
+            print_table(header, rows)
 
 
 @app.command()
@@ -121,12 +92,11 @@ def challenge(name: Name, store: StoreLocation = None, as_json: Json = False) ->
     """
     with existing_store(store) as opened:
         issued = opened.challenge(name, actor=ACTOR)
-    if as_json:
-        return print_json(asdict(issued))
-    return print(
+    print_result(
+        issued,
         f"Say these digits in English, one at a time: {' '.join(issued.digits)}",
         f"Then, within {issued.seconds} s, run `voxfuse verify` with --challenge {issued.id}",
-        sep="\n",
+        as_json=as_json,
     )
 
 
@@ -135,9 +105,8 @@ def remove(name: Name, store: StoreLocation = None, as_json: Json = False) -> No
     """Erase a speaker's name and references for good."""
     with existing_store(store) as opened:
         speaker = opened.remove(name, actor=ACTOR)
-    if as_json:
-        return print_json(asdict(speaker))
-    return print(f"Erased {speaker.name}, who is now only number {speaker.id} in the audit table")
+    line = f"Erased {speaker.name}, who is now only number {speaker.id} in the audit table"
+    print_result(speaker, line, as_json=as_json)
 
 
 @app.command()
@@ -145,7 +114,7 @@ def unlock(name: Name, store: StoreLocation = None, as_json: Json = False) -> No
     """Forget a speaker's failed attempts at the service."""
     with existing_store(store) as opened:
         speaker = opened.unlock(name, actor=ACTOR)
-    return print_json(asdict(speaker)) if as_json else print(f"Unlocked {speaker.name}")
+    print_result(speaker, f"Unlocked {speaker.name}", as_json=as_json)
 
 
 @app.command()
@@ -194,10 +163,8 @@ def reenroll(
         result = opened.reenroll(
             system, manifest, force=force, jobs=pool, progress=progress, actor=ACTOR
         )
-    warn(*result.warnings)
-    if as_json:
-        return print_json(asdict(result))
-    return print(f"System: {result.system} ({result.fingerprint}). Speakers: {result.speakers:,}")
+    line = f"System: {result.system} ({result.fingerprint}). Speakers: {result.speakers:,}"
+    print_result(result, line, as_json=as_json)
 
 
 @app.command()
@@ -225,6 +192,10 @@ def audit(
     elif not csv:
         rows = (["-" if cell is None else str(cell) for cell in astuple(one)] for one in events)
         print_table(header, rows)
+
+
+def _totals(speaker: "Speaker") -> list[str]:
+    return [speaker.name, str(speaker.recordings), f"{speaker.speech_seconds:.1f} s"]
 
 
 def _check_output(path: Path | None, store: "Store", *suffixes: str) -> None:

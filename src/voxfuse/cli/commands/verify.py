@@ -1,6 +1,5 @@
 """`voxfuse verify`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -17,7 +16,7 @@ from voxfuse.cli.options import (
     Threshold,
     existing_store,
 )
-from voxfuse.cli.output import print_json, warn
+from voxfuse.cli.output import print_result, warn
 
 _LIVE_CLONE = "A challenge stops recordings, but a live clone of the voice can pass."
 
@@ -61,23 +60,20 @@ def verify(
             remember=remember,
             actor=ACTOR,
         )
-    warn(*result.warnings)
     if result.same_audio:
         warn(f"{file} is the same audio as an earlier recording, so it is rejected as a replay")
-    if as_json:
-        print_json(asdict(result))
-    else:
-        decision = "Accepted as" if result.accepted else "Rejected as"
-        cause = "a replay; " if result.same_audio else ""
-        figures = f"log10 LR {result.log10_lr:+.2f}, threshold {result.threshold:+.2f}"
-        print(f"{decision} {result.speaker}: {cause}{figures}")
-        if result.voice_log10_lr is not None and result.face_log10_lr is not None:
-            print(
-                f"Face {result.face_log10_lr:+.2f}; voice {result.voice_log10_lr:+.2f}, "
-                f"which needs {result.voice_threshold:+.2f} by itself"
-            )
-        if not result.accepted:
-            print(result.explanation)
-        print(_LIVE_CLONE if result.words_checked else NO_LIVENESS)
+    decision = "Accepted as" if result.accepted else "Rejected as"
+    cause = "a replay; " if result.same_audio else ""
+    figures = f"log10 LR {result.log10_lr:+.2f}, threshold {result.threshold:+.2f}"
+    lines = [f"{decision} {result.speaker}: {cause}{figures}"]
+    if result.voice_log10_lr is not None and result.face_log10_lr is not None:
+        lines.append(
+            f"Face {result.face_log10_lr:+.2f}; voice {result.voice_log10_lr:+.2f}, "
+            f"which needs {result.voice_threshold:+.2f} by itself"
+        )
+    if not result.accepted:
+        lines.append(result.explanation)
+    liveness = _LIVE_CLONE if result.words_checked else NO_LIVENESS
+    print_result(result, *lines, liveness, as_json=as_json)
     if not result.accepted:
         raise typer.Exit(1)

@@ -221,8 +221,10 @@ class Database:
                 )
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            if version is None:
+                tables.create(connection)
             with _ALEMBIC:
-                command.upgrade(config, "head")
+                (command.upgrade if version else command.stamp)(config, "head")
             finish(connection, version is None)
 
 

@@ -151,6 +151,14 @@ failed_attempts = Table(
 )
 
 
+def create(connection: Connection) -> None:
+    metadata.create_all(connection, checkfirst=False)
+    if connection.dialect.name == "postgresql":
+        # The planner's statistics would keep samples of these columns after a removal.
+        for name in ("name", "key", "consent"):
+            connection.exec_driver_sql(f"ALTER TABLE {speakers} ALTER {name} SET STATISTICS 0")
+
+
 def timestamp(time: datetime | None = None) -> str:
     """Format a time, by default the present, as the tables hold it."""
     return (time or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")

@@ -51,9 +51,9 @@ def train_network(
     from voxfuse.training import network
 
     values = {"steps": steps, "batch_size": batch_size, "seed": seed}
-    values |= {"excerpt_s": excerpt_s, "learning_rate": learning_rate}
+    pace = {"excerpt_s": excerpt_s, "learning_rate": learning_rate}
     inputs = {"sounds": sounds or (), "teacher": teacher, "start_from": start_from}
-    settings = network.NetworkTraining.checked(values | inputs, source="options")
+    settings = network.NetworkTraining.checked(values | pace | inputs, source="options")
     weights = weight or [1.0] * len(corpora)
     if len(weights) != len(corpora) or not all(0 < one < math.inf for one in weights):
         raise InputError(f"--weight: give one positive number for each of {len(corpora)} corpora")

@@ -55,9 +55,10 @@ def list_folder(folder: FilePath) -> FolderListing:
             if entry.name.startswith((".", "__MACOSX")):
                 continue
             suffix = (child := path / entry.name).suffix.lower()
-            if entry.is_dir():
+            # Unlike the entry's methods, these do not raise for a link that leads to itself.
+            if os.path.isdir(entry):  # noqa: PTH112
                 walk(entry.path, child)
-            elif suffix in AUDIO_SUFFIXES and entry.is_file():
+            elif suffix in AUDIO_SUFFIXES and os.path.isfile(entry):  # noqa: PTH113
                 found.recordings.append(Source(entry.path, child))
             elif suffix in AUDIO_SUFFIXES:
                 cause = f"{entry.path}: not a regular file, or a broken link"

@@ -1,5 +1,7 @@
 """The stylised F0 contour of each unit, and the measures that are taken from it."""
 
+import heapq
+
 import numpy as np
 
 from voxfuse.kernels import kernel
@@ -14,13 +16,6 @@ def _ratio_to_line(times: Floats, f0: Floats, left: int, point: int, right: int)
 
 
 @kernel
-def _play(winners: Ints, ratios: Floats, node: int) -> None:
-    """In a tournament tree, give a node the child of lower ratio, or the earlier one in a tie."""
-    one, other = winners[2 * node], winners[2 * node + 1]
-    winners[node] = one if (ratios[one], one) < (ratios[other], other) else other
-
-
-@kernel
 def stylise(times: Floats, f0: Floats, limit: float) -> Bools:
     """Return which points of a voiced contour remain. Both ends do.
 
@@ -30,21 +25,19 @@ def stylise(times: Floats, f0: Floats, limit: float) -> Bools:
     count = len(f0)
     left, right = np.arange(-1, count - 1), np.arange(1, count + 1)
     kept, ratios = np.full(count, True), np.full(count, np.inf)
-    winners = np.arange(-count, count)  # The second half holds the leaves.
     for point in range(1, count - 1):
         ratios[point] = _ratio_to_line(times, f0, point - 1, point, point + 1)
-    for node in range(count - 1, 0, -1):
-        _play(winners, ratios, node)
-    while count > 2 and ratios[winners[1]] <= limit:
-        point = winners[1]
-        kept[point], ratios[point] = False, np.inf
-        right[left[point]], left[right[point]] = right[point], left[point]
-        for changed in (point, left[point], right[point]):
-            if kept[changed] and 0 < changed < count - 1:
-                ratios[changed] = _ratio_to_line(times, f0, left[changed], changed, right[changed])
-            node = count + changed
-            while node := node // 2:
-                _play(winners, ratios, node)
+    queue = [(ratios[point], point) for point in range(1, count - 1)]
+    heapq.heapify(queue)
+    while queue and queue[0][0] <= limit:
+        ratio, point = heapq.heappop(queue)
+        if kept[point] and ratio == ratios[point]:  # Or else the entry is outdated.
+            kept[point] = False
+            right[left[point]], left[right[point]] = right[point], left[point]
+            for near in (left[point], right[point]):
+                if 0 < near < count - 1:
+                    ratios[near] = _ratio_to_line(times, f0, left[near], near, right[near])
+                    heapq.heappush(queue, (ratios[near], near))
     return kept
 
 

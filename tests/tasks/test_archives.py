@@ -153,6 +153,14 @@ def test_a_manifest_needs_no_speakers(tmp_path, name, text):
     assert name in listed.failed[0].error
 
 
+def test_a_link_to_itself_fails_alone(tmp_path):
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "loop.wav").symlink_to("loop.wav")
+    listed = Archive(tmp_path)
+    assert [each.path.name for each in listed.recordings] == ["a.wav"]
+    assert ["loop.wav: not a regular file" in each.error for each in listed.failed] == [True]
+
+
 def test_rows_that_differ_are_not_merged_in_silence(tmp_path):
     (tmp_path / "a.wav").touch()
     (tmp_path / "list.csv").write_text("path,age\na.wav,30\ngone.wav,40\na.wav,50\na.wav,30\n")

@@ -80,13 +80,9 @@ class Windows:
         """Return for each window the first that holds the same audio, which is mostly itself."""
         first = np.arange(len(self))
         for start in range(0, len(self), _BLOCK_WINDOWS):
-            earlier = np.flatnonzero(
-                first[: start + _BLOCK_WINDOWS] == np.arange(len(self))[: start + _BLOCK_WINDOWS]
-            )
-            alike = (
-                self.vectors[start : start + _BLOCK_WINDOWS] @ self.vectors[earlier].T
-                > _REPEAT_COSINE
-            )
+            end = min(start + _BLOCK_WINDOWS, len(self))
+            earlier = np.flatnonzero(first[:end] == np.arange(end))
+            alike = self.vectors[start:end] @ self.vectors[earlier].T > _REPEAT_COSINE
             for row in np.flatnonzero(alike.sum(axis=1) > 1):
                 first[start + row] = first[earlier[alike[row].argmax()]]
         return first
@@ -131,9 +127,8 @@ class Clusters:
         self._sums = self._weights.T @ windows.vectors
         # A cluster's coherence is the mean cosine of its windows that share no audio.
         squares, pairs = (self._weights**2).sum(axis=0), 2 * self._weights[1:] * self._weights[:-1]
-        total = (
-            (self._sums**2).sum(axis=1) - squares - windows.with_previous @ pairs
-        ) / self.seconds
+        products = (self._sums**2).sum(axis=1) - squares - windows.with_previous @ pairs
+        total = products / self.seconds
         weight = (self.seconds**2 - squares - windows.joined[1:] @ pairs) / self.seconds
         self._pooled = float(np.clip(total.sum() / max(weight.sum(), 1e-3), 0.03, 0.97))
         self._coherence = np.maximum((total + 3 * self._pooled) / (weight + 3), 0.03)
@@ -188,9 +183,8 @@ class Clusters:
     @property
     def fit(self) -> Floats:
         """How like its own cluster each window is: 1 on average, and 0 for an unrelated voice."""
-        return (
-            self._likeness[np.arange(len(self.labels)), self.labels] / self._coherence[self.labels]
-        )
+        own = self._likeness[np.arange(len(self.labels)), self.labels]
+        return own / self._coherence[self.labels]
 
     def reassigned(self, *, least: int) -> "Clusters":
         """Return the likeliest sequence of clusters, unless under `least` of them would be left."""

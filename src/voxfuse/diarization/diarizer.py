@@ -147,11 +147,7 @@ class Diarizer:
         )
 
     def diarize(
-        self,
-        pieces: Iterable[Recording],
-        *,
-        speakers: int | None = None,
-        run: WindowMap = in_turn,
+        self, pieces: Iterable[Recording], *, speakers: int | None = None, run: WindowMap = in_turn
     ) -> Diarization:
         """Find the voices and each word's speaker.
 
@@ -258,9 +254,8 @@ def _label_frames(clusters: Clusters, sizes: Ints, cepstra: Floats) -> tuple[Int
     for right in np.flatnonzero(clusters.windows.joined & (own != np.roll(own, 1))):
         before, after, border = own[right - 1], own[right], borders[right - 1]
         first, last = border - reach[right - 1], border + reach[right]
-        ratios = models[before].score(cepstra[first:last]) - models[after].score(
-            cepstra[first:last]
-        )
+        frames = cepstra[first:last]
+        ratios = models[before].score(frames) - models[after].score(frames)
         totals = np.cumsum(np.r_[0, ratios.clip(-_MAX_FRAME_LLR, _MAX_FRAME_LLR)])
         change = first + totals.argmax()
         labels[change:border], labels[border:change] = after, before

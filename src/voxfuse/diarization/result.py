@@ -1,17 +1,16 @@
 """Who spoke when: the result of diarization, and the refusal of a recording with several voices."""
 
 import shlex
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, some_names
 from voxfuse.io.annotations.turn_files import rttm_lines, textgrid
 from voxfuse.io.timeline import Span, Word, gaps, overlap
 from voxfuse.notices import Notice, WithWarnings, notice
 from voxfuse.types import Seconds
 
-_LISTED = 4
+_LISTED_TURNS = 4
 
 
 @dataclass(frozen=True, order=True)
@@ -111,11 +110,11 @@ class Diarization(WithWarnings):
 
     def describe(self, code: str) -> Notice:
         """Return a notice that says who speaks when."""
-        voices = (
-            f"{voice.speaker} speaks for {voice.seconds:.0f} s, at "
-            + listed(self.turns_of(voice.speaker))
-            for voice in self.voices
-        )
+        voices = []
+        for voice in self.voices:
+            times = (f"{turn.start:.1f}-{turn.end:.1f} s" for turn in self.turns_of(voice.speaker))
+            listed = some_names(times, _LISTED_TURNS)
+            voices.append(f"{voice.speaker} speaks for {voice.seconds:.0f} s, at {listed}")
         return notice(
             code,
             name=self.name,
@@ -124,13 +123,6 @@ class Diarization(WithWarnings):
             selectors=" or ".join(_pasteable(self.name, voice.selector) for voice in self.voices),
             one_voice=_pasteable(self.name, "one-voice"),
         )
-
-
-def listed(spans: Iterable[Span]) -> str:
-    """Return the first few spans as text, such as `0.2-4.1, 9.0-12.5 s and 3 more`."""
-    times = [f"{span.start:.1f}-{span.end:.1f}" for span in spans]
-    more = f" and {len(times) - _LISTED} more" if len(times) > _LISTED else ""
-    return f"{', '.join(times[:_LISTED])} s{more}"
 
 
 def _pasteable(name: str, selector: str) -> str:

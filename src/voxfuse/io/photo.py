@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 import numpy as np
 
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, file_errors
 from voxfuse.io.text import FilePath
 from voxfuse.types import Floats
 
@@ -56,11 +56,8 @@ def load_photo(photo: PhotoLike) -> Photo:
         return read_photo(io.BytesIO(photo), "image")
     if not isinstance(photo, str | os.PathLike):
         raise InputError(f"expected an image's path or its bytes, not {type(photo).__name__}")
-    try:
-        with Path(photo).open("rb") as file:
-            return read_photo(file, os.fspath(photo))
-    except OSError as error:
-        raise InputError(f"{photo}: {error.strerror or error}") from None
+    with file_errors(photo), Path(photo).open("rb") as file:
+        return read_photo(file, os.fspath(photo))
 
 
 def load_photos(given: PhotoLike | list[PhotoLike] | None) -> list[Photo]:

@@ -58,10 +58,6 @@ class Roles:
     """The side of the call that the probe is."""
 
 
-def find_roles(block: TextTable) -> Roles:
-    return _by_name(block) if block.titles else _by_contents(block)
-
-
 def holds_numbers(cells: list[str]) -> bool:
     """Whether a column is numeric, so that a word in it is a bad row and not the column's kind."""
     return _share(cells, lambda cell: is_number(cell) or bool(_FORMATTED.fullmatch(cell))) >= 0.5
@@ -149,7 +145,7 @@ def read_scores(path: FilePath, *, failed: float | None = None) -> ScoreTable:
     if _is_matrix(first):
         table = _read_matrix(first, chain([first], blocks))
     else:
-        table = _read_trials(first, chain([first], blocks), find_roles(first))
+        table = _read_trials(first, chain([first], blocks))
     for name, scores in table.columns.items():
         if failed is not None:
             scores[scores == failed] = np.nan
@@ -179,7 +175,8 @@ def write_scores(path: FilePath, table: ScoreTable) -> None:
     write_table(path, list(present), zip(*present.values(), strict=True))
 
 
-def _read_trials(first: TextTable, blocks: Iterable[TextTable], roles: Roles) -> ScoreTable:
+def _read_trials(first: TextTable, blocks: Iterable[TextTable]) -> ScoreTable:
+    roles = _by_name(first) if first.titles else _by_contents(first)
     labels: list[NDArray[Any]] = []
     names: dict[str, list[Names]] = defaultdict(list)
     scores: dict[str, list[NDArray[Any]]] = {name: [] for name in roles.scores}
@@ -324,12 +321,10 @@ def read_score_set(
 
 def _fusion_inputs(table: ScoreTable) -> ScoreTable:
     """Take each cue's values before bounding, and a system's `log10_lr` as it was reported."""
-    return table.with_columns(
-        {
-            name: table.columns[name] if name == LOG10_LR else table.ranking(name)
-            for name in table.reported
-        }
-    )
+    inputs = {name: table.ranking(name) for name in table.reported}
+    if LOG10_LR in inputs:
+        inputs[LOG10_LR] = table.columns[LOG10_LR]
+    return table.with_columns(inputs)
 
 
 def _system_names(paths: list[Path]) -> list[str]:

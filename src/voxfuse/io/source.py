@@ -51,6 +51,10 @@ from voxfuse.io.text import FilePath, content_hash
 from voxfuse.io.timeline import Span, Word, overlap
 from voxfuse.types import Seconds
 
+_NO_FILE = Path()
+"""The path of an array or of bytes. Its name is empty, so it matches no recording in timings."""
+_ONE_ONLY = "give it by itself, in mono"
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -192,17 +196,16 @@ def load_pieces(
     """Like `load_recording`, but a long recording comes in pieces."""
     source = as_recording(source)
     if isinstance(source, Source):
-        with file_errors(source.name):
-            yield from _load_file(source if words is None else source.with_words(words), piece_s)
+        with file_errors(source.name), source.path.open("rb") as file:
+            yield from _load(source, partial(open_decoder, file, source.name), words, piece_s)
     elif isinstance(source, Recording) and words is None:
         yield source
     elif isinstance(source, Encoded):
-        yield from _load_unnamed(
-            partial(open_decoder, source.file, source.name), source.name, words, piece_s
-        )
+        opener = partial(open_decoder, source.file, source.name)
+        yield from _load(Source(source.name, _NO_FILE), opener, words, piece_s)
     elif isinstance(source, tuple) and len(source) == 2:
         decoder = ArrayDecoder(*source, name="array")
-        yield from _load_unnamed(lambda _: nullcontext(decoder), "array", words, piece_s)
+        yield from _load(Source("array", _NO_FILE), lambda _: nullcontext(decoder), words, piece_s)
     else:
         raise InputError(
             "expected a path, bytes, an open file or a pair (samples, rate in Hz), "
@@ -236,9 +239,6 @@ def read_recording(
     return found.recording
 
 
-_ONE_ONLY = "give it by itself, in mono"
-
-
 def _select(source: Source) -> tuple[AudioSelection, dict[Path, Span]]:
     """Return what to decode, and the last turn in each file of turns."""
     channel, name = source.channel, source.path.name
@@ -262,12 +262,10 @@ def _select(source: Source) -> tuple[AudioSelection, dict[Path, Span]]:
     return AudioSelection(spans, source.track, source.channel, channel), last_turns
 
 
-def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
-    @contextmanager
-    def opener(track: int | None) -> Iterator[Decoder]:
-        with source.path.open("rb") as file, open_decoder(file, source.name, track) as decoder:
-            yield decoder
-
+def _load(
+    source: Source, opener: Opener, timings: FilePath | None, piece_s: Seconds
+) -> Iterator[Recording]:
+    source = source if timings is None else source.with_words(timings)
     if isinstance(source.voice, NthVoice):
         raise InputError(
             f"{source}: a voice cannot be selected here. Write the turns with `voxfuse diarize "
@@ -275,7 +273,7 @@ def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
         )
     selection, last_turns = _select(source)
     words = _read_words(source, selection.annotated_channel)
-    hint = f"{source}@{{}}1 or {source}@{{}}2"
+    hint = _ONE_ONLY if source.path == _NO_FILE else f"{source}@{{}}1 or {source}@{{}}2"
     for found in decode_pieces(opener, source.name, selection, hint=hint, piece_s=piece_s):
         for path, turn in last_turns.items():
             _check_fit(found, turn, path)
@@ -283,20 +281,6 @@ def _load_file(source: Source, piece_s: Seconds) -> Iterator[Recording]:
             yield found.recording
         else:
             yield _attach(found, words, source.words.path, selection.spans)
-
-
-def _load_unnamed(
-    opener: Opener, name: str, words: FilePath | None, piece_s: Seconds
-) -> Iterator[Recording]:
-    if words is None:
-        pieces = decode_pieces(opener, name, AudioSelection(), hint=_ONE_ONLY, piece_s=piece_s)
-        return (found.recording for found in pieces)
-    timings = parse_words(words)
-    channel = annotated_channel(timings.path, timings.label, recording=None, channel=None)
-    timed = read_words(timings.path, timings.label)
-    selection = AudioSelection(annotated_channel=channel)
-    pieces = decode_pieces(opener, name, selection, hint=_ONE_ONLY, piece_s=piece_s)
-    return (_attach(found, timed, timings.path, EVERYTHING) for found in pieces)
 
 
 def _read_words(source: Source, channel: int | None) -> tuple[Word, ...]:

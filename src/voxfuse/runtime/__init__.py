@@ -1,5 +1,1 @@
 """Worker processes, clusters, thread limits and the analysis cache."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from voxfuse.errors import InputError, VoxfuseError, needs_extra
-from voxfuse.runtime.cache import code_hash
 
 CONNECT_S = 10
 PATIENCE_S = 300
@@ -69,12 +68,3 @@ def connect(address: str) -> Iterator[Cluster]:
             ) from None
         except (CancelledError, distributed.client.FutureCancelledError):
             raise VoxfuseError(f"{address}: the scheduler dropped the work. {_RESUME}") from None
-
-
-def check_code(expected: str) -> None:
-    """Refuse to work for another version of voxfuse, whose numbers could differ."""
-    if code_hash() != expected:
-        raise VoxfuseError(
-            "a worker runs another version of voxfuse than this command; "
-            "install the same one on every machine, and start the workers again"
-        )

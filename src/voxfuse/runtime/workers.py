@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from voxfuse.errors import VoxfuseError
 from voxfuse.runtime.cache import code_hash
-from voxfuse.runtime.cluster import check_code, connect
+from voxfuse.runtime.cluster import connect
 from voxfuse.types import Progress, no_progress
 
 Item = TypeVar("Item")
@@ -136,5 +136,9 @@ def _run_chunk(function: bytes, items: Sequence[Any]) -> list[Any]:
 
 
 def _run_sent_chunk(code: str, function: bytes, items: bytes) -> list[Any]:
-    check_code(code)
+    if code != code_hash():  # Its numbers could differ.
+        raise VoxfuseError(
+            "a worker runs another version of voxfuse than this command; "
+            "install the same one on every machine, and start the workers again"
+        )
     return _run_chunk(bytes(function), pickle.loads(items))

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from voxfuse.errors import InputError, some_names
 from voxfuse.features.spectral.audio_fingerprint import same_audio
-from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.matchers.base import Pairs
 from voxfuse.notices import Notice, first_of_each, notice
 from voxfuse.system.extraction import Extraction
@@ -40,16 +38,6 @@ def quality_notices(extraction: Extraction) -> Iterator[Notice]:
         yield notice("noisy", name=name, snr_db=quality.snr_db)
     if quality.is_clipped:
         yield notice("clipped", name=name, clipped_fraction=quality.clipped_fraction)
-
-
-def archive_notices(archive: Archive) -> Iterator[Notice]:
-    if names := archive.passed_over:
-        yield notice("passed_over", count=len(names), names=some_names(names))
-
-
-def nothing_listed(failed: Sequence[Failure]) -> InputError:
-    """Return the error for inputs among which there is no recording."""
-    return InputError(failed[0].error if failed else "there is no recording among the inputs")
 
 
 def without_repeats(

@@ -10,12 +10,7 @@ from typing import Any
 import numpy as np
 
 from voxfuse.diarization.diarizer import Diarizer
-from voxfuse.errors import (
-    InputError,
-    TooLittleSpeechError,
-    VoxfuseError,
-    result_or_error,
-)
+from voxfuse.errors import InputError, TooLittleSpeechError, VoxfuseError, result_or_error
 from voxfuse.features.phonetics.analysis import VOICED_S, Phonetics
 from voxfuse.features.phonetics.cepstral_peak import CppsVariant
 from voxfuse.features.phonetics.measurements import Measurements
@@ -51,39 +46,19 @@ class VoiceAnalysis:
 
 
 @dataclass(frozen=True)
-class _WordSearch:
-    """Whether and how words are found in the audio."""
+class _Request:
+    """Everything but the recording that decides an analysis."""
 
+    phonetics: Phonetics
+    pitch_range: PitchRange | None
     transcript: str | None
     recognise: bool
 
     def __post_init__(self) -> None:
         if self.transcript is not None and self.recognise:
             raise InputError("give a transcript or have the words recognised, not both")
-        if self.wanted:
+        if self.transcript is not None or self.recognise:
             alignment.require_aligner()
-
-    @property
-    def wanted(self) -> bool:
-        return self.transcript is not None or self.recognise
-
-    def add_words(self, sample: Sample) -> None:
-        if sample.recording.words is not None:
-            raise InputError(
-                f"{sample.recording.name}: has word timings; leave them out to align or recognise"
-            )
-        text = self.transcript
-        words = alignment.recognise(sample) if text is None else alignment.align(sample, text)
-        sample.recording = replace(sample.recording, words=words)
-
-
-@dataclass(frozen=True)
-class _Request:
-    """Everything but the recording that decides an analysis."""
-
-    phonetics: Phonetics
-    pitch_range: PitchRange | None
-    search: _WordSearch
 
 
 def analyze(
@@ -128,11 +103,8 @@ def analyze(
         >>> 80 < analyze("examples/john-1.flac").summary["median_f0_hz"] < 150
         True
     """
-    request = _Request(
-        _phonetics(step_s, formant_ceiling_hz, formant_count, cpps),
-        PitchRange.given(floor_hz, ceiling_hz),
-        _WordSearch(transcript, recognise),
-    )
+    phonetics = _phonetics(step_s, formant_ceiling_hz, formant_count, cpps)
+    request = _Request(phonetics, PitchRange.given(floor_hz, ceiling_hz), transcript, recognise)
     return _measure(as_recording(recording), words, request, System.load(system).diarizer)
 
 
@@ -158,11 +130,8 @@ def analyze_many(
         >>> [type(result).__name__ for result in analyze_many(["examples/john-1.flac"], jobs=1)]
         ['VoiceAnalysis']
     """
-    request = _Request(
-        _phonetics(step_s, formant_ceiling_hz, formant_count, cpps),
-        PitchRange.given(floor_hz, ceiling_hz),
-        _WordSearch(transcript, recognise),
-    )
+    phonetics = _phonetics(step_s, formant_ceiling_hz, formant_count, cpps)
+    request = _Request(phonetics, PitchRange.given(floor_hz, ceiling_hz), transcript, recognise)
     diarizer, kept = System.load(system).diarizer, AnalysisCache.open(enabled=cache)
     work = partial(result_or_error, partial(_analyze_file, request, diarizer, kept))
     return map_in_workers(work, sources, jobs=jobs, stage="Analysing", progress=progress)
@@ -204,16 +173,20 @@ def _measure(
 ) -> VoiceAnalysis:
     is_selected = isinstance(recording, Source) and recording.voice is not None
     recording = diarizer.resolve(recording) if isinstance(recording, Source) else recording
-    search, phonetics = request.search, request.phonetics
-    load = load_pieces if search.transcript is None else partial(load_pieces, piece_s=math.inf)
+    transcript, phonetics = request.transcript, request.phonetics
+    load = load_pieces if transcript is None else partial(load_pieces, piece_s=math.inf)
     pieces, embedded, left_out = [], [], list[str]()
     for piece in load(recording, words=words):
         name, sample = piece.name, Sample(piece, pitch_range=request.pitch_range)
-        if search.transcript is not None:  # Or silence would be refused as a wrong transcript.
+        if piece.words is not None and (transcript is not None or request.recognise):
+            raise InputError(f"{name}: has word timings; leave them out to align or recognise")
+        if transcript is not None:
             speech, _ = phonetics.speech_and_nuclei(sample)
+            # Or silence would be refused as a wrong transcript.
             _require_voice(name, speech.seconds, sample.derive(phonetics.pitch))
-        if search.wanted:
-            search.add_words(sample)
+            sample.recording = replace(piece, words=alignment.align(sample, transcript))
+        elif request.recognise:
+            sample.recording = replace(piece, words=alignment.recognise(sample))
         if sample.recording.words is not None:
             phonetics = phonetics.model_copy(update={"units": "words"})
         pieces.append(sample.derive(phonetics))
@@ -226,7 +199,7 @@ def _measure(
     warnings = [*dict.fromkeys(left_out), *measured.warnings()]
     if embedded and len((found := diarizer.cluster(name, embedded)).voices) > 1:
         warnings.append(found.describe("mixed_measures").text)
-    if search.recognise:
+    if request.recognise:
         warnings.append("the words are a recogniser's guess, as English; a transcript does better")
     summary = {"file": name, **measured.summary(), "warnings": warnings}
     f0 = np.fmax(track.f0, track.creak_f0)

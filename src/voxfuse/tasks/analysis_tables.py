@@ -1,22 +1,19 @@
 """The analyses of many recordings as tables, with the columns of their manifest."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import nan
 from typing import Any, TypeAlias
 
 from voxfuse.errors import VoxfuseError
 from voxfuse.features.phonetics.measurements import explained
-from voxfuse.io.corpora.archive import Archive
+from voxfuse.io.corpora.archive import Archive, Inputs
 from voxfuse.io.scores.tables import column_key
-from voxfuse.io.text import FilePath
-from voxfuse.system import checks
 from voxfuse.tasks.analysis import VoiceAnalysis, analyze_many
 
 Row: TypeAlias = dict[str, Any]
 
 
-def analysis_table(inputs: FilePath | Iterable[FilePath], **options: Any) -> list[Row]:
+def analysis_table(inputs: Inputs, **options: Any) -> list[Row]:
     """Analyse recordings, folders and manifests, and return the rows of `analyze --summary`.
 
     There is one row for each recording, and `pandas.DataFrame` takes the list. A recording that
@@ -24,16 +21,14 @@ def analysis_table(inputs: FilePath | Iterable[FilePath], **options: Any) -> lis
 
     Args:
         inputs: A recording, a folder or a manifest, or several of these.
-        options: Those of `analyze_many`, such as `floor_hz` and `jobs`.
+        options: Those of `analyze` but `words`, and `jobs`, `cache` and `progress`.
 
     Examples:
         >>> rows = analysis_table(["examples/john-1.flac", "examples/linda-1.flac"], jobs=1)
         >>> rows[0]["mean_f3_hz"] < rows[1]["mean_f3_hz"]
         True
     """
-    archive = Archive([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-    if not archive.recordings:
-        raise checks.nothing_listed(archive.failed)
+    archive = Archive(inputs).require_recordings()
     results = analyze_many(archive.recordings, **options)
     return summary_rows(summaries(archive, results))
 

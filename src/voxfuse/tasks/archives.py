@@ -1,14 +1,11 @@
 """Finding a voice in an archive, and sorting an archive by speaker."""
 
-import os
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
 from voxfuse.errors import InputError, TooLittleSpeechError
-from voxfuse.io.corpora.archive import Archive, Failure
+from voxfuse.io.corpora.archive import Archive, Failure, Inputs
 from voxfuse.io.source import Source, as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
@@ -22,8 +19,6 @@ from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.tasks.indexing import FileVoice, SearchIndex, file_voices
 from voxfuse.types import Floats, Progress, Seconds, no_progress
-
-Inputs: TypeAlias = FilePath | Source | list[FilePath | Source]
 
 _SHORTLIST = 60
 """How many more voices than twice the hits asked for are scored in full."""
@@ -106,13 +101,10 @@ def search(
     """
     if top < 1:
         raise InputError(f"at least one hit must be asked for, not {top}")
-    system, query, given = System.load(system), as_recording(query), _as_list(inputs)
+    system, query = System.load(system), as_recording(query)
     probe = system.extract(query).require_voice()
-    archive = _archive(given)
-    name = repr([str(Path(str(each)).absolute()) for each in given])
-    index = SearchIndex.of(
-        system, name, archive.recordings, cache=cache, jobs=jobs, progress=progress
-    )
+    archive = Archive(inputs).require_recordings()
+    index = SearchIndex.of(system, archive, cache=cache, jobs=jobs, progress=progress)
     (vector,) = system.search_vectors([probe.voiceprint])
     nearest = [archive.recordings[place] for place in index.nearest(vector, 2 * top + _SHORTLIST)]
     kept = AnalysisCache.open(enabled=cache, trim=False)
@@ -130,7 +122,7 @@ def search(
             ratios = results.log10_lr[row].item(), results.unbounded_log10_lr[row].item()
             file, voice = candidates[row]
             hits.append(_hit(file, voice, *ratios, count))
-    notices = [*checks.recording_notices(system, probe), *checks.archive_notices(archive)]
+    notices = [*checks.recording_notices(system, probe), *archive.notices]
     if isinstance(query, Source) and query.path in {source.path for source in nearest}:
         notices.append(notice("query_in_archive", name=query.name))
     # A file without speech has been searched as well as any.
@@ -217,7 +209,7 @@ def group(
     """
     if not np.isfinite(threshold):
         raise InputError(f"the threshold is a log10 LR, such as 1, not {threshold}")
-    system, archive = System.load(system), _archive(_as_list(inputs))
+    system, archive = System.load(system), Archive(inputs).require_recordings()
     _check_size(len(archive.recordings))
     kept = AnalysisCache.open(enabled=cache)
     files = file_voices(
@@ -232,14 +224,13 @@ def group(
     groups: dict[int, list[str]] = {}
     for name, label in zip(names, _cluster(system, probes, threshold, progress), strict=True):
         groups.setdefault(label, []).append(name)
-    notices = tuple(checks.archive_notices(archive))
     return Groups(
         groups=tuple(map(tuple, sorted(groups.values(), key=len, reverse=True))),
         threshold=threshold,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
         failed=tuple(failed),
-        notices=notices,
+        notices=archive.notices,
     )
 
 
@@ -276,17 +267,6 @@ def _pair_ratios(system: System, probes: list[Voiceprint], progress: Progress) -
         ratios[done : done + len(pairs)] = results.unbounded_log10_lr
         progress("Scoring", done := done + len(pairs), len(ratios))
     return ratios
-
-
-def _as_list(inputs: Inputs) -> list[FilePath | Source]:
-    return [inputs] if isinstance(inputs, str | os.PathLike | Source) else list(inputs)
-
-
-def _archive(inputs: list[FilePath | Source]) -> Archive:
-    archive = Archive(inputs)
-    if not archive.recordings:
-        raise checks.nothing_listed(archive.failed)
-    return archive
 
 
 def _selected(file: str, voice: FileVoice) -> str:

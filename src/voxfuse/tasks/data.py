@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -155,10 +156,8 @@ def _install(name: str, copies: list[Path], progress: Progress) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
-        if copies:
-            rows = _adopt(name, copies, draft / "files")
-        else:
-            rows = _download(name, draft / "files", progress)
+        files = draft / "files"
+        rows = _adopt(name, copies, files) if copies else _download(name, files, progress)
         _write_manifests(draft, rows)
         shutil.rmtree(folder, ignore_errors=True)
         draft.rename(folder)
@@ -180,8 +179,13 @@ def _adopt(name: str, copies: list[Path], unpacked: Path) -> list[_ManifestRow]:
     rows = [row for root in (unpacked, *folders) for row in _find_files(name, root)]
     if not rows:
         raise InputError(f"{copies[0]}: does not hold {name} in its makers' layout")
-    if archives:
-        _check_content(name, rows, archives[0])
+    if archives and (expected := CORPORA[name].content_sha256):
+        hashes = sorted(content_hash(Path(row.path)) for row in rows)
+        if hashlib.sha256(b"".join(hashes)).hexdigest() != expected:
+            raise InputError(
+                f"{archives[0]}: its recordings have the wrong checksum for {name}. "
+                "To use it all the same, unpack it and name the folder"
+            )
     return list(dict.fromkeys(rows))
 
 
@@ -201,21 +205,17 @@ def _download(name: str, unpacked: Path, progress: Progress) -> list[_ManifestRo
             download(archive.url, path, stage=f"{archive.name} (MB)", progress=progress)
     except VoxfuseError as error:
         raise VoxfuseError(f"{name}: {error}. {_other_way(name, paths)}") from None
-    try:
+    rows = []
+    with suppress(InputError):
         rows = _adopt(name, list(paths.values()), unpacked)
-    except InputError:
-        _delete(paths)
+    for path in paths.values():
+        path.unlink()
+    if not rows:
         raise VoxfuseError(
             f"{name}: the download has the wrong checksum or content, and was deleted. "
             + _other_way(name, paths)
-        ) from None
-    _delete(paths)
+        )
     return rows
-
-
-def _delete(downloads: dict[Download, Path]) -> None:
-    for path in downloads.values():
-        path.unlink()
 
 
 def _other_way(name: str, downloads: dict[Download, Path]) -> str:
@@ -227,16 +227,6 @@ def _other_way(name: str, downloads: dict[Download, Path]) -> str:
         "Try again: a cut download resumes. Or fetch this some other way, and run "
         f"`voxfuse data get {name} {options}`:\n  " + "\n  ".join(lines)
     )
-
-
-def _check_content(name: str, rows: list[_ManifestRow], archive: Path) -> None:
-    if expected := CORPORA[name].content_sha256:
-        hashes = sorted(content_hash(Path(row.path)) for row in rows)
-        if hashlib.sha256(b"".join(hashes)).hexdigest() != expected:
-            raise InputError(
-                f"{archive}: its recordings have the wrong checksum for {name}. "
-                "To use it all the same, unpack it and name the folder"
-            )
 
 
 def _find_files(name: str, root: Path) -> Iterator[_ManifestRow]:
@@ -277,10 +267,7 @@ def _an4(root: Path) -> Iterator[_ManifestRow]:
 def _speechocean(root: Path) -> Iterator[_ManifestRow]:
     for folder in (path.parent for path in _below(root, "t*/spk2age")):
         kaldi = KaldiFolder(folder, folder.parent)
-        sexes, ages, texts = (
-            {key: line.value for key, line in kaldi.table(table).items()}
-            for table in ("spk2gender", "spk2age", "text")
-        )
+        sexes, ages, texts = map(kaldi.values, ("spk2gender", "spk2age", "text"))
         for utterance, speaker in kaldi.speakers.items():
             path, sex = str(kaldi.source(utterance).path), sexes.get(speaker, "").upper()
             age, text = ages.get(speaker, ""), texts.get(utterance, "")

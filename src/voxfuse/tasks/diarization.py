@@ -133,13 +133,11 @@ def _extractor(
 ) -> Extractor:
     if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
         raise InputError(f"the number of speakers is from 1 to {MOST_SPEAKERS}, not {speakers}")
-    if (
-        store
-        and system is not None
-        and System.load(system).fingerprints != store.system.fingerprints
-    ):
+    if not store:
+        return System.load(system).extractor
+    if system is not None and System.load(system).fingerprints != store.system.fingerprints:
         raise InputError("a store names voices with its own system; leave the other out")
-    return (store.system if store else System.load(system)).extractor
+    return store.system.extractor
 
 
 def _diarize(

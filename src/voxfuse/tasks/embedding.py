@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from voxfuse.errors import InputError, VoxfuseError, result_or_error
-from voxfuse.io.corpora.archive import Archive, Failure
+from voxfuse.io.corpora.archive import Archive, Failure, nothing_listed
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
 from voxfuse.notices import Notice, WithWarnings
@@ -83,10 +83,10 @@ def embed(
     failed, notices = [], list[Notice]()
     for given in recordings if isinstance(recordings, list) else [recordings]:
         if isinstance(given, str | os.PathLike):
-            archive = Archive([given])
+            archive = Archive(given)
             items += archive.recordings
             failed += archive.failed
-            notices += checks.archive_notices(archive)
+            notices += archive.notices
         else:
             items.append(given)
     extractor = system.extractor
@@ -107,7 +107,7 @@ def embed(
             done.append((result.name, result.voiceprint, result.quality.speech_seconds))
             notices += checks.quality_notices(result)
     if not done:
-        raise errors[0] if errors else checks.nothing_listed(failed)
+        raise errors[0] if errors else nothing_listed(failed)
     names, voiceprints, seconds = zip(*done, strict=True)
     back_end = system.scorer.matchers[matcher].backend_params
     return Embeddings(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from voxfuse.errors import (
     VoxfuseError,
     unexpected_errors,
 )
-from voxfuse.io.corpora.archive import Failure
+from voxfuse.io.corpora.archive import Archive, Failure
 from voxfuse.io.corpora.listed import files_of
 from voxfuse.io.source import Source
 from voxfuse.io.text import file_version
@@ -100,7 +101,7 @@ def _cached(
     extractor: Extractor, cache: AnalysisCache, system: str, as_probes: bool, source: Source
 ) -> FileVoices:
     """Keep the voices under the audio's digest. A failure is returned, but not kept."""
-    is_readable = False
+    is_readable = False  # A file that cannot even be opened may be so only for now.
     try:
         with unexpected_errors(source):
             key = "voices", system, _digest(source, cache), repr(source.voice)
@@ -173,9 +174,8 @@ def _voice(extraction: Extraction) -> Voiceprint:
 def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:
     joined: list[Span] = []
     for span in spans:
-        start = (
-            joined.pop().start if joined and span.start - joined[-1].end < _PAUSE_S else span.start
-        )
+        continues = joined and span.start - joined[-1].end < _PAUSE_S
+        start = joined.pop().start if continues else span.start
         joined.append(Span(round(start, 3), round(span.end, 3)))
     return tuple(joined)
 
@@ -193,18 +193,12 @@ class SearchIndex:
 
     @classmethod
     def of(
-        cls,
-        system: System,
-        name: str,
-        recordings: Sequence[Source],
-        *,
-        cache: bool,
-        jobs: Workers,
-        progress: Progress,
-    ) -> "SearchIndex":
-        """Read the index that is kept under `name`, and analyse only new and changed files."""
-        stamps = [_stamp(source) for source in recordings]
-        key = "index", system.fingerprints.calibration, name
+        cls, system: System, archive: Archive, *, cache: bool, jobs: Workers, progress: Progress
+    ) -> Self:
+        """Read the index that is kept for these inputs, and analyse only new and changed files."""
+        stamps = [_stamp(source) for source in archive.recordings]
+        inputs = [str(Path(str(each)).absolute()) for each in archive.inputs]
+        key = "index", system.fingerprints.calibration, repr(inputs)
         kept = AnalysisCache.open(enabled=cache, trim=False).get(*key)
         rows: dict[str, tuple[Floats, Seconds, Failure | None]] = {}
         if kept:
@@ -212,25 +206,22 @@ class SearchIndex:
             old = cls(**kept, failures={place: Failure(*why) for place, *why in failures})
             if known == stamps and all(stamps):
                 return old
-            blocks = np.split(old.vectors, np.cumsum(old.counts)[:-1])
+            split = np.split(old.vectors, np.cumsum(old.counts)[:-1])
             for place, stamp in enumerate(known):
-                rows[stamp] = blocks[place], old.seconds[place], old.failures.get(place)
+                rows[stamp] = split[place], old.seconds[place], old.failures.get(place)
         store = AnalysisCache.open(enabled=cache)
         files = {
             place: rows[stamp] for place, stamp in enumerate(stamps) if stamp and stamp in rows
         }
         new = [place for place in range(len(stamps)) if place not in files]
-        found = file_voices(
-            system, [recordings[place] for place in new], store, jobs=jobs, progress=progress
-        )
+        changed = [archive.recordings[place] for place in new]
+        found = file_voices(system, changed, store, jobs=jobs, progress=progress)
         for place, file in zip(new, found, strict=True):
             vectors = system.search_vectors([voice.voiceprint for voice in file.voices])
             files[place] = vectors.astype(np.float16), file.seconds, file.failure
             if file.may_change:
                 stamps[place] = ""
-        blocks, seconds, errors = map(
-            list, zip(*map(files.__getitem__, sorted(files)), strict=True)
-        )
+        blocks, seconds, errors = zip(*(files[place] for place in sorted(files)), strict=True)
         arrays = {
             "vectors": np.concatenate(blocks),
             "counts": np.array(list(map(len, blocks))),

@@ -175,13 +175,9 @@ def analyze(
 
 
 def _sources(archive: "Archive", words: str | None) -> list["Source"]:
-    from voxfuse.system import checks
-
-    for notice in checks.archive_notices(archive):
+    for notice in archive.notices:
         warn(notice.text)
-    if not archive.recordings:
-        raise checks.nothing_listed(archive.failed)
-    sources = archive.recordings
+    sources = archive.require_recordings().recordings
     return sources if words is None else [sources[0].with_words(words)]
 
 

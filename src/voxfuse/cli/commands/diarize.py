@@ -49,12 +49,10 @@ def diarize(
     Then call.wav@voice2 selects the second voice in any other command.
     """
     from voxfuse.io.corpora.archive import Archive, Failure
-    from voxfuse.system import checks
     from voxfuse.tasks import diarization
 
     archive = Archive(inputs)
-    if not (sources := archive.recordings):
-        raise checks.nothing_listed(archive.failed)
+    sources = archive.require_recordings().recordings
     if (several := len(sources) > 1) and (words or textgrid or plot):
         raise InputError("--words, --textgrid and --plot are for one recording; give one file")
     sources = [sources[0].with_words(words)] if words else sources
@@ -77,10 +75,7 @@ def diarize(
             done[source] = result
     if done:
         _write(done, rttm, textgrid, plot)
-    for notice in (
-        *checks.archive_notices(archive),
-        *(n for d in done.values() for n in d.notices),
-    ):
+    for notice in (*archive.notices, *(n for d in done.values() for n in d.notices)):
         warn(notice.text)
     documents = list(map(asdict, done.values()))
     if not as_json:

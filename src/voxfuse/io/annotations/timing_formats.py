@@ -209,7 +209,7 @@ def _textgrid_text(path: Path) -> str:
     return text
 
 
-def read_eaf(path: Path, audio_name: str | None = None) -> dict[str, list[Word]]:
+def read_eaf(path: Path, audio_name: str) -> dict[str, list[Word]]:
     """Return the annotations of each ELAN tier, less those that have no times of their own."""
     text = read_whole(path)
     try:
@@ -221,7 +221,7 @@ def read_eaf(path: Path, audio_name: str | None = None) -> dict[str, list[Word]]
             unquote(media.get("MEDIA_URL", "")).rpartition("/")[2]: int(media.get("TIME_ORIGIN", 0))
             for media in document.iter("MEDIA_DESCRIPTOR")
         }
-        origin = origins.get(audio_name or "", next(iter(origins.values()), 0))
+        origin = origins.get(audio_name, next(iter(origins.values()), 0))
         slots = {
             slot.get("TIME_SLOT_ID"): (int(slot.attrib["TIME_VALUE"]) + origin) / 1000
             for slot in document.iterfind("TIME_ORDER/TIME_SLOT[@TIME_VALUE]")

@@ -33,11 +33,7 @@ _EVERYBODY = "*"
 
 
 def read_words(
-    path: Path,
-    label: str | None = None,
-    *,
-    recording: str | None = None,
-    channel: int | None = None,
+    path: Path, label: str | None = None, *, recording: str = "", channel: int | None = None
 ) -> tuple[Word, ...]:
     """Return at least one word, in time order, without the marks for silence and noise.
 
@@ -75,7 +71,7 @@ def words_within(words: Sequence[Word], spans: Sequence[Span]) -> tuple[Word, ..
     return tuple(kept)
 
 
-def _tiers(path: Path, kind: Kind, recording: str | None) -> dict[str, list[Word]]:
+def _tiers(path: Path, kind: Kind, recording: str) -> dict[str, list[Word]]:
     if kind == "eaf":
         return read_eaf(path, recording)
     return read_elan_export(path) if kind == "elan" else read_tiers(path)
@@ -101,9 +97,7 @@ def _is_repeat(name: str, tiers: dict[str, list[Word]]) -> bool:
     return number.isdigit() and first in tiers
 
 
-def _from_ctm(
-    path: Path, label: str | None, recording: str | None, channel: int | None
-) -> list[Word]:
+def _from_ctm(path: Path, label: str | None, recording: str, channel: int | None) -> list[Word]:
     timings = read_ctm(path)
     if not timings:
         return []
@@ -132,11 +126,7 @@ def _from_json(path: Path, label: str | None) -> list[Word]:
 
 
 def read_turns(
-    path: Path,
-    label: str | None = None,
-    *,
-    recording: str | None = None,
-    channel: int | None = None,
+    path: Path, label: str | None = None, *, recording: str = "", channel: int | None = None
 ) -> list[Span]:
     """Return at least one span: those marked on a tier, or those in which a speaker is alone.
 
@@ -164,15 +154,13 @@ def read_turns(
 
 
 def _from_rttm(
-    path: Path, speaker: str | None, recording: str | None, channel: int | None
+    path: Path, speaker: str | None, recording: str, channel: int | None
 ) -> tuple[str, list[Span]]:
     timings = read_rttm(path)
     if not timings:
         raise InputError(f"{path}: the file has no SPEAKER lines")
-    channels, indices = (
-        timings[choose_recording(timings, recording, path)],
-        _channel_indices(timings),
-    )
+    channels = timings[choose_recording(timings, recording, path)]
+    indices = _channel_indices(timings)
     heard = [turns for name, turns in channels.items() if channel in (None, indices.get(name))]
     return _alone(heard or [*channels.values()], speaker, "speaker", path)
 
@@ -193,7 +181,7 @@ def _alone(
 
 
 def annotated_channel(
-    path: Path, label: str | None, *, recording: str | None, channel: int | None
+    path: Path, label: str | None, *, recording: str, channel: int | None
 ) -> int | None:
     """Return the channel (from 0) that a CTM or RTTM file gives its words or speaker, if any.
 
@@ -252,11 +240,11 @@ def choose(names: Collection[str], wanted: str | None, what: str, path: Path) ->
     raise InputError(f"{path}: no {what} {wanted!r}; it has {_listed(names)}")
 
 
-def choose_recording(ids: Collection[str], audio_name: str | None, path: Path) -> str:
+def choose_recording(ids: Collection[str], audio_name: str, path: Path) -> str:
     """Return the file's only recording id, or the one that matches the audio's name."""
     if len(ids) == 1:
         return next(iter(ids))
-    names = () if audio_name is None else (audio_name, Path(audio_name).stem)
+    names = (audio_name, Path(audio_name).stem) if audio_name else ()
     found = [name for name in names if name in ids] or [
         name for name in ids if PureWindowsPath(name).stem in names
     ]

@@ -118,15 +118,11 @@ class JoinedDecoder:
     def __init__(self, openers: Sequence[Callable[[], Decoder]], name: str) -> None:
         lengths, codecs = [], []
         self._current = first = openers[0]()
-        self.rate, self.channels, self.tracks = first.rate, first.channels, first.tracks
+        self.rate, self.channels, self.tracks = layout = first.rate, first.channels, first.tracks
         self.expected_frames = 0
         for number, opener in enumerate(openers, 1):
             with closing(opener()) as part:
-                if (part.rate, part.channels, part.tracks) != (
-                    self.rate,
-                    self.channels,
-                    self.tracks,
-                ):
+                if (part.rate, part.channels, part.tracks) != layout:
                     raise InputError(
                         f"{name}: joined from {len(openers)} files, and more audio follows in part "
                         f"{number} with another rate or other channels; use the originals"

@@ -172,8 +172,7 @@ def _from_kaldi(folder: Path) -> list[Entry]:
     kaldi = KaldiFolder(folder)
     if kaldi.utterances and not kaldi.speakers:
         raise InputError(f"{folder}: a Kaldi folder needs utt2spk or spk2utt to name its speakers")
-    texts = {key: line.value for key, line in kaldi.table("text").items()}
-    sexes = {key: _sex(line.value) for key, line in kaldi.table("spk2gender").items()}
+    texts, sexes = kaldi.values("text"), kaldi.values("spk2gender")
     sessions = {key: "".join(line.value.split()[:1]) for key, line in kaldi.segments.items()}
     if len(set(sessions.values())) == len(sessions):
         sessions = {}  # With one segment to a recording, a recording need not be a session.
@@ -182,7 +181,7 @@ def _from_kaldi(folder: Path) -> list[Entry]:
         with faults.at(line.number):
             if not (speaker := kaldi.speakers.get(key)):
                 raise InputError(f"{key}: has no speaker in utt2spk")
-            session, sex = sessions.get(key, ""), sexes.get(speaker, "")
+            session, sex = sessions.get(key, ""), _sex(sexes.get(speaker, ""))
             entries.append(Entry(kaldi.source(key), speaker, session, sex, text=texts.get(key, "")))
     faults.check(kaldi.index, "Each entry of wav.scp must be the path of an audio file.")
     return entries

@@ -45,25 +45,21 @@ class Faults:
     """Gathers the unusable entries of a list, so that one message names them together."""
 
     def __init__(self) -> None:
-        self._count = 0
-        self._first: list[str] = []
+        self._found: list[str] = []
 
     @contextmanager
     def at(self, line: int) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            self._count += 1
-            if self._count <= _SHOWN:
-                self._first.append(f"line {line}: {error}")
+            self._found.append(f"line {line}: {error}")
 
     def check(self, path: Path, advice: str) -> None:
-        if self._count == 1:
-            raise InputError(f"{path}, {self._first[0]}. {advice}")
-        if self._count:
-            more = [f"and {self._count - _SHOWN:,} more"] if self._count > _SHOWN else []
-            lines = "".join(f"\n  {line}" for line in self._first + more)
-            raise InputError(f"{path}: {self._count:,} entries cannot be used:{lines}\n{advice}")
+        if (count := len(self._found)) == 1:
+            raise InputError(f"{path}, {self._found[0]}. {advice}")
+        if count:
+            lines = some_lines(self._found, _SHOWN)
+            raise InputError(f"{path}: {count:,} entries cannot be used:{lines}\n{advice}")
 
 
 class Line(NamedTuple):
@@ -78,13 +74,16 @@ class KaldiFolder:
         self.folder = folder
         # Kaldi's own paths are relative to the recipe, two levels above `data/train`.
         self._roots = (root or folder, folder, folder.resolve().parent.parent, Path())
-        self._recordings = self.table("wav.scp")
-        self.segments = self.table("segments")
+        self._recordings = self._lines("wav.scp")
+        self.segments = self._lines("segments")
         self.utterances = self.segments or self._recordings
         self.index = folder / ("segments" if self.segments else "wav.scp")
 
-    def table(self, name: str) -> dict[str, Line]:
+    def values(self, name: str) -> dict[str, str]:
         """Read lines of `id value`. A file that does not exist has none."""
+        return {key: line.value for key, line in self._lines(name).items()}
+
+    def _lines(self, name: str) -> dict[str, Line]:
         path = self.folder / name
         lines: dict[str, Line] = {}
         if not path.exists():
@@ -103,16 +102,14 @@ class KaldiFolder:
     @cached_property
     def speakers(self) -> dict[str, str]:
         """The speaker of each utterance."""
-        return {key: line.value for key, line in self.table("utt2spk").items()} or {
-            utterance: speaker
-            for speaker, line in self.table("spk2utt").items()
-            for utterance in line.value.split()
+        return self.values("utt2spk") or {
+            key: speaker for speaker, keys in self.values("spk2utt").items() for key in keys.split()
         }
 
     @cached_property
     def enrolments(self) -> dict[str, list[str]]:
         """The utterances of each speaker."""
-        found = {key: line.value.split() for key, line in self.table("spk2utt").items()}
+        found = {speaker: keys.split() for speaker, keys in self.values("spk2utt").items()}
         if not found:
             for utterance, speaker in self.speakers.items():
                 found.setdefault(speaker, []).append(utterance)

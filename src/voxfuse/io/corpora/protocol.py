@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -39,17 +41,8 @@ _SPEAKERS = (_speaker_titles(_ENROLMENT, 1), _speaker_titles(_PROBE, 2))
 _KNOWN = frozenset(title for titles in (*_SIDES, *_SPEAKERS, _LABEL) for title in titles)
 
 
-@dataclass(frozen=True, eq=False)
-class TrialRows:
-    lines: list[int]
-    enrolments: list[str]
-    probes: list[str]
-    labels: Ints
-    enrolment_speakers: list[str]
-    probe_speakers: list[str]
-
-
-def read_trial_rows(path: Path) -> Iterator[TrialRows]:
+def _read_trials(path: Path, numbering: "_Numbering") -> Iterator[tuple[Ints, Ints, Ints, Ints]]:
+    """Yield the lines, models, probes and labels of each block of trials."""
     columns = None
     for table in read_blocks(path, known=_KNOWN):
         if columns is None:
@@ -57,18 +50,32 @@ def read_trial_rows(path: Path) -> Iterator[TrialRows]:
             columns = _named_columns(table) if table.titles else _bare_columns(table)
             side = table.side_column()
         enrolment, probe, label = columns
-        speakers = [
-            [""] * len(table) if (column := table.find(*titles)) is None else table.texts(column)
-            for titles in _SPEAKERS
-        ]
-        labels = (
-            np.full(len(table), Label.UNKNOWN, np.int8)
-            if label is None
-            else table.labels(label, allow_empty=True)
+        known, questioned = (table.texts_or_empty(*titles) for titles in _SPEAKERS)
+        labels = _labels(table, label, known, questioned)
+        yield (
+            np.array(table.lines, np.int32),
+            numbering.number(numbering.model, table.texts(enrolment), known, table.lines),
+            numbering.number(
+                numbering.probe, table.with_sides(probe, side), questioned, table.lines
+            ),
+            labels,
         )
-        yield TrialRows(
-            table.lines, table.texts(enrolment), table.with_sides(probe, side), labels, *speakers
-        )
+
+
+def _labels(table: TextTable, column: int | None, known: list[str], questioned: list[str]) -> Ints:
+    """Where a row names both speakers, they give its label or must agree with it."""
+    labels: Ints = np.full(len(table), Label.UNKNOWN, np.int8)
+    if column is not None:
+        labels = table.labels(column, allow_empty=True)
+    for row, (one, other) in enumerate(zip(known, questioned, strict=True)):
+        if one and other and (given := labels.item(row)) != Label.SPOOF:
+            implied = Label.TARGET if one == other else Label.NONTARGET
+            if given not in (Label.UNKNOWN, implied):
+                raise table.error(
+                    row, f"labelled {Label(given).word}, but the speakers are {one} and {other}"
+                )
+            labels[row] = implied
+    return labels
 
 
 def _with_first_row(table: TextTable) -> TextTable:
@@ -146,14 +153,15 @@ def read_protocol(path: FilePath, *, root: FilePath | None = None) -> Protocol:
     path = Path(path)
     if root is not None and not Path(root).is_dir():
         raise InputError(f"{root}: no such folder")
-    numbering = _Numbering(path, path.parent if root is None else Path(root))
-    blocks = [numbering.add(rows) for rows in read_trial_rows(path)]
+    numbering = _Numbering(path.parent, path.parent if root is None else Path(root))
+    blocks = list(_read_trials(path, numbering))
     numbering.faults.check(path, f"Paths are relative to {numbering.root}; --root changes that.")
     lines, model, probe, labels = map(np.concatenate, zip(*blocks, strict=True))
     if not len(lines):
         raise InputError(f"{path}: lists no trials")
     models = tuple(numbering.models)
-    speakers = _infer_speakers(numbering.speakers, _links(models, model, probe, labels))
+    is_target = labels == Label.TARGET
+    speakers = _infer_speakers(numbering.speakers, models, model[is_target], probe[is_target])
     protocol = Protocol(
         sources=tuple(numbering.sources),
         models=models,
@@ -170,64 +178,35 @@ def read_protocol(path: FilePath, *, root: FilePath | None = None) -> Protocol:
 class _Numbering:
     """Numbers the recordings and models of a list, looking each name up once."""
 
-    def __init__(self, path: Path, root: Path) -> None:
+    def __init__(self, beside: Path, root: Path) -> None:
         self.root = root
         self.faults = Faults()
         self.sources: list[Source] = []
         self.speakers: list[str] = []
         self.models: list[Model] = []
-        self._path = path
+        self._kaldi = kaldi_folders(beside, root)
+        self._find = cache(self._look_up)
         self._by_content: dict[tuple[str, object], int] = {}
-        self._by_name: dict[tuple[str, KaldiFolder | None], int] = {}
-        self._seen_models: dict[tuple[str, str], int] = {}
-        self._seen_probes: dict[tuple[str, str], int] = {}
         self._model_by_name: dict[str, int] = {}
-        self._kaldi = kaldi_folders(path.parent, root)
+        self._seen: dict[object, dict[tuple[str, str], int]] = defaultdict(dict)
 
-    def add(self, rows: TrialRows) -> tuple[Ints, Ints, Ints, Ints]:
-        """Return each row's line, model, probe and label."""
-        enrolments = zip(rows.enrolments, rows.enrolment_speakers, strict=True)
-        probes = zip(rows.probes, rows.probe_speakers, strict=True)
-        return (
-            np.array(rows.lines, np.int32),
-            self._number(enrolments, rows.lines, self._seen_models, self._model),
-            self._number(probes, rows.lines, self._seen_probes, self._probe),
-            self._labels(rows),
-        )
-
-    def _number(
+    def number(
         self,
-        keys: Iterable[tuple[str, str]],
+        side: Callable[[str, str], int],
+        names: list[str],
+        speakers: list[str],
         lines: list[int],
-        seen: dict[tuple[str, str], int],
-        look_up: Callable[[str, str], int],
     ) -> Ints:
-        numbers = []
+        """Apply `model` or `probe` to each row. An unusable name is noted at its first line."""
+        seen, keys = self._seen[side], list(zip(names, speakers, strict=True))
         for key, line in zip(keys, lines, strict=True):
             if key not in seen:
                 seen[key] = -1
                 with self.faults.at(line):
-                    seen[key] = look_up(*key)
-            numbers.append(seen[key])
-        return np.array(numbers, np.int32)
+                    seen[key] = side(*key)
+        return np.array([seen[key] for key in keys], np.int32)
 
-    def _labels(self, rows: TrialRows) -> Ints:
-        """Where a row names both speakers, they give its label or must agree with it."""
-        if not any(rows.enrolment_speakers):
-            return rows.labels
-        known, questioned = np.array(rows.enrolment_speakers), np.array(rows.probe_speakers)
-        implied = np.where(known == questioned, Label.TARGET, Label.NONTARGET)
-        decided = (known != "") & (questioned != "") & (rows.labels != Label.SPOOF)
-        wrong = decided & (rows.labels != Label.UNKNOWN) & (rows.labels != implied)
-        if wrong.any():
-            row = wrong.argmax()
-            raise InputError(
-                f"{self._path}, line {rows.lines[row]}: labelled {Label(rows.labels[row]).word}, "
-                f"but the speakers are {known[row]} and {questioned[row]}"
-            )
-        return np.where(decided, implied, rows.labels).astype(np.int8)
-
-    def _model(self, name: str, speaker: str) -> int:
+    def model(self, name: str, speaker: str) -> int:
         kaldi = _holder(name, self._kaldi, speakers=True)
         if kaldi and kaldi.enrolments.get(name):
             members = [self._source(key, speaker, [kaldi]) for key in kaldi.enrolments[name]]
@@ -253,26 +232,23 @@ class _Numbering:
             return [name]
         return [member.strip() for member in name.split(separator[0])]
 
-    def _probe(self, name: str, speaker: str) -> int:
+    def probe(self, name: str, speaker: str) -> int:
         return self._source(name, speaker, self._kaldi[::-1])
 
     def _source(self, name: str, speaker: str, folders: list[KaldiFolder]) -> int:
         kaldi = _holder(name, folders)
-        if (name, kaldi) not in self._by_name:
-            source = self._find(name, kaldi)
-            content = (os.path.normpath(source.path), source.selectors)
-            self._by_name[name, kaldi] = self._by_content.setdefault(content, len(self.sources))
-            if self._by_name[name, kaldi] == len(self.sources):
-                self.sources.append(source)
-                self.speakers.append("")
-        index = self._by_name[name, kaldi]
+        source = self._find(name, kaldi)
+        content = os.path.normpath(source.path), source.selectors
+        if (index := self._by_content.setdefault(content, len(self.sources))) == len(self.sources):
+            self.sources.append(source)
+            self.speakers.append("")
         speaker = speaker or (kaldi.speakers.get(name, "") if kaldi else "")
         if speaker and self.speakers[index] not in ("", speaker):
             raise InputError(f"{name}: given to both {self.speakers[index]} and {speaker}")
         self.speakers[index] = speaker or self.speakers[index]
         return index
 
-    def _find(self, name: str, kaldi: KaldiFolder | None) -> Source:
+    def _look_up(self, name: str, kaldi: KaldiFolder | None) -> Source:
         if kaldi and name in kaldi.utterances:
             return kaldi.source(name)
         if kaldi:
@@ -296,36 +272,24 @@ def _holder(name: str, folders: list[KaldiFolder], *, speakers: bool = False) ->
     return None
 
 
-def _links(
-    models: tuple[Model, ...], model: Ints, probe: Ints, labels: Ints
-) -> Iterable[tuple[int, int]]:
-    """Pairs of recordings that have one speaker."""
-    for entry in models:
-        yield from ((entry.sources[0], other) for other in entry.sources[1:])
+def _infer_speakers(given: list[str], models: Sequence[Model], model: Ints, probe: Ints) -> Strings:
+    """Name the recordings that enrolments and these target trials connect.
+
+    Each group is called after a named member, or else `speaker-1`, `speaker-2` and so on.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    enrolled = [(entry.sources[0], source) for entry in models for source in entry.sources]
     first = np.array([entry.sources[0] for entry in models])
-    targets = labels == Label.TARGET
-    yield from zip(first[model[targets]].tolist(), probe[targets].tolist(), strict=True)
-
-
-def _infer_speakers(given: list[str], links: Iterable[tuple[int, int]]) -> Strings:
-    """Name each connected component after a named member, or else `speaker-1`, `speaker-2`."""
-    parents = list(range(len(given)))
-
-    def leader(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
-    for first, second in links:
-        parents[leader(first)] = leader(second)
-    names = {leader(index): name for index, name in enumerate(given) if name}
+    links = np.concatenate([enrolled, np.column_stack([first[model], probe])])
+    graph = coo_array((np.ones(len(links), bool), tuple(links.T)), (len(given), len(given)))
+    groups = connected_components(graph, directed=False)[1].tolist()
     taken = set(given)
     unused = (name for number in count(1) if (name := f"speaker-{number}") not in taken)
-    for group in map(leader, range(len(given))):
-        if group not in names:
-            names[group] = next(unused)
-    return np.array([name or names[leader(index)] for index, name in enumerate(given)])
+    names: dict[int, str] = defaultdict(lambda: next(unused))
+    names.update((group, name) for group, name in zip(groups, given, strict=True) if name)
+    return np.array([name or names[group] for group, name in zip(groups, given, strict=True)])
 
 
 def _check_trials(protocol: Protocol, place: Callable[[int], str]) -> None:

@@ -166,8 +166,7 @@ def join_scores(tables: Sequence[ScoreTable]) -> ScoreTable:
             names["status"][at[~table.abstained]] = SCORED
     complete = {field: values for field, values in names.items() if None not in set(values)}
     source = " + ".join(table.source for table in tables)
-    joined = ScoreTable(columns, np.full(size, Label.UNKNOWN, np.int8), source=source, **complete)
-    return replace(joined, labels=_labels(joined, tables, places))
+    return ScoreTable(columns, _labels(size, tables, places), source=source, **complete)
 
 
 def _with_common_sides(tables: Sequence[ScoreTable]) -> Sequence[ScoreTable]:
@@ -183,8 +182,8 @@ def _with_common_sides(tables: Sequence[ScoreTable]) -> Sequence[ScoreTable]:
     ]
 
 
-def _labels(joined: ScoreTable, tables: Sequence[ScoreTable], places: Sequence[Ints]) -> Ints:
-    labels = joined.labels.copy()
+def _labels(size: int, tables: Sequence[ScoreTable], places: Sequence[Ints]) -> Ints:
+    labels = np.full(size, Label.UNKNOWN, np.int8)
     for table, at in zip(tables, places, strict=True):
         known, earlier = table.labels != Label.UNKNOWN, labels[at]
         for row in np.flatnonzero(known & (earlier != Label.UNKNOWN) & (earlier != table.labels)):

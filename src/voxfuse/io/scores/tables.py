@@ -198,6 +198,10 @@ class TextTable:
         cells = list(map(str.strip, map(itemgetter(self.position(column)), self.rows)))
         return list(map(_unguard, cells)) if "'" in "".join(cells) else cells
 
+    def texts_or_empty(self, *names: str) -> list[str]:
+        """The cells under the first of `names` that the header has, or else empty ones."""
+        return [""] * len(self) if (found := self.find(*names)) is None else self.texts(found)
+
     def numbers(self, column: str | int) -> Floats:
         """Finite numbers with a decimal point or comma; NaN for an empty cell or `NA`."""
         cells = self.texts(column)

@@ -1,1 +1,0 @@
-from .cache import clear_cache as clear_cache

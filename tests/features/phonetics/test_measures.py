@@ -11,7 +11,7 @@ from tests.features.vowels import EE, OO, RATE, A, noise, resonant, sample_in_pa
 from tests.signals import speech
 from voxfuse.errors import InputError
 from voxfuse.features import track_cpps, track_formants, track_hnr, track_intensity
-from voxfuse.features.phonetics.distributions import Distributions
+from voxfuse.features.phonetics.distributions import Distribution
 from voxfuse.features.phonetics.formants import Formants, _find_roots
 
 TRACKERS = [track_formants, track_hnr, track_cpps, track_intensity]
@@ -128,19 +128,19 @@ def test_an_impossible_setting_is_named():
 )
 def test_the_statistics_of_ranges_are_numpys(values, ranges):
     values = np.array(values)
-    found = Distributions(values, *np.array(ranges, int).reshape(-1, 2).T).described_as_f0()
-    for row, (first, after) in enumerate(ranges):
+    for first, after in ranges:
+        found = Distribution(values[first:after]).described_as_f0()
         known = values[first:after][~np.isnan(values[first:after])]
         if len(known) < 2:
-            assert np.isnan(found["sd_f0_hz"][row])
-            assert found["mode_f0_hz"][row] == pytest.approx([*known, np.nan][0], nan_ok=True)
+            assert np.isnan(found["sd_f0_hz"])
+            assert found["mode_f0_hz"] == pytest.approx([*known, np.nan][0], nan_ok=True)
             continue
         names = "mean_f0_hz", "sd_f0_hz", "p5_f0_hz", "median_f0_hz", "baseline_f0_hz"
         expected = known.mean(), known.std(ddof=1), *np.percentile(known, [5, 50, 7.64])
-        assert [found[name][row] for name in names] == pytest.approx(expected, abs=1e-6)
-        assert known.min() - 1e-6 <= found["mode_f0_hz"][row] <= known.max() + 1e-6
+        assert [found[name] for name in names] == pytest.approx(expected, abs=1e-6)
+        assert known.min() - 1e-6 <= found["mode_f0_hz"] <= known.max() + 1e-6
 
 
 def test_the_mode_is_the_densest_semitone():
     f0 = np.array([200, 100, 150, 102, 170, 101, 230, 300, 302, 90])
-    assert Distributions(f0, np.array([0, 7]), np.array([7, 10])).modes().tolist() == [101, 301]
+    assert [Distribution(f0[:7]).mode(), Distribution(f0[7:]).mode()] == [101, 301]

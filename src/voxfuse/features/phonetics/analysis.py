@@ -8,7 +8,7 @@ from pydantic import Field
 
 from voxfuse.features.filterbank import Filterbank
 from voxfuse.features.phonetics.cepstral_peak import CepstralPeak, CppsVariant
-from voxfuse.features.phonetics.distributions import Distributions
+from voxfuse.features.phonetics.distributions import Distribution
 from voxfuse.features.phonetics.formants import Formants
 from voxfuse.features.phonetics.harmonicity import Harmonicity
 from voxfuse.features.phonetics.intensity import Intensity, mean_intensities
@@ -17,7 +17,7 @@ from voxfuse.features.phonetics.pitch import Pitch, PitchTrack
 from voxfuse.features.phonetics.prosody import Prosody, ProsodyMeasures
 from voxfuse.features.phonetics.pulses import Pulses
 from voxfuse.features.phonetics.tracks import Track
-from voxfuse.features.phonetics.units import SonorantSyllables, UnitKind
+from voxfuse.features.phonetics.units import SonorantSyllables, UnitKind, Units
 from voxfuse.features.phonetics.voice_quality import VoiceQuality
 from voxfuse.features.ranges import range_means
 from voxfuse.features.sample import Sample
@@ -84,7 +84,7 @@ class Phonetics(Settings):
             "periods": voice.periods,
             **_prosody_columns(per_unit),
             **voice.values,
-            **Distributions(track.f0, *units.ranges(track.times)).described_as_f0(),
+            **_f0_columns(track, units),
             **{
                 f"mean_f{number}_hz": range_means(hertz, *units.ranges(formants.times))
                 for number, hertz in enumerate(formants.values.T, 1)
@@ -144,7 +144,7 @@ class Phonetics(Settings):
     def harmonicity(self, sample: Sample) -> Harmonicity:
         """Return the standard settings, with a lower floor if a quarter of the voice needs it."""
         track, standard = sample.derive(self.pitch), Harmonicity()
-        is_low = Distributions.of_all(track.f0).centiles(25)[0] < standard.floor_hz
+        is_low = Distribution(track.f0).centile(25) < standard.floor_hz
         return Harmonicity(floor_hz=track.floor_hz) if is_low else standard
 
 
@@ -181,6 +181,13 @@ def _speaking_seconds(sample: Sample, speech: Speech) -> Seconds:
         inside = inside[inside[:, 1] - inside[:, 0] > 1e-6]
         total += float(np.ptp(inside)) if len(inside) else 0.0
     return total
+
+
+def _f0_columns(track: PitchTrack, units: Units) -> dict[str, Floats]:
+    ranges = zip(*units.ranges(track.times), strict=True)
+    rows = [Distribution(track.f0[first:after]).described_as_f0() for first, after in ranges]
+    names = Distribution(np.empty(0)).described_as_f0()
+    return {name: np.array([row[name] for row in rows]) for name in names}
 
 
 def _prosody_columns(prosody: ProsodyMeasures) -> dict[str, Floats]:

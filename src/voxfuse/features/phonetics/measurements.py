@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from voxfuse.features.phonetics.cepstral_peak import F0_RANGE_HZ, CppsVariant
-from voxfuse.features.phonetics.distributions import Distributions
+from voxfuse.features.phonetics.distributions import Distribution
 from voxfuse.features.phonetics.formants import Formants
 from voxfuse.features.phonetics.intensity import mean_intensities
 from voxfuse.features.phonetics.pitch import PitchTrack
@@ -19,7 +19,7 @@ from voxfuse.features.phonetics.tracks import Track
 from voxfuse.features.phonetics.units import UnitKind, Units
 from voxfuse.features.phonetics.voice_quality import VoiceQuality, VoiceQualityMeasures
 from voxfuse.features.speech.quality import Quality
-from voxfuse.types import Arrays, Floats, Hertz, Seconds
+from voxfuse.types import Arrays, Hertz, Seconds
 
 PROSODY_COLUMNS = {
     "voiced_fraction": "voiced_fraction",
@@ -174,43 +174,43 @@ class Measurements:
             )
         if len(self.formant_settings) > 1:
             found.append("only part of the audio is telephone speech, so set the formant ceiling")
-        median, (low, high) = Distributions.of_all(self.track.f0).centiles(50)[0], F0_RANGE_HZ
+        median, (low, high) = Distribution(self.track.f0).centile(50), F0_RANGE_HZ
         if self.cpps_variant and (median < low or median > high):
             found.append(f"CPPS is defined for an F0 of {low} to {high} Hz, not {median:.0f} Hz")
         return found
 
     def _pitch_figures(self) -> dict[str, float]:
         track = self.track
-        voiced, creak = int(track.voiced.sum()), Distributions.of_all(track.creak_f0)
+        voiced, creak = int(track.voiced.sum()), Distribution(track.creak_f0)
         return {
             "voiced_fraction": voiced / (len(track.f0) or nan),
             "voiced_seconds": voiced * self.step_s,
-            **_scalars(Distributions.of_all(track.f0).described_as_f0()),
-            "sd_f0_semitones": _statistics(12 * np.log2(track.f0))["sd"],
-            "creak_fraction": creak.counts.item() / (voiced + creak.counts.item() or nan),
-            "median_creak_f0_hz": creak.centiles(50).item(),
+            **Distribution(track.f0).described_as_f0(),
+            "sd_f0_semitones": Distribution(12 * np.log2(track.f0)).sd,
+            "creak_fraction": creak.count / (voiced + creak.count or nan),
+            "median_creak_f0_hz": creak.centile(50),
         }
 
     def _frame_figures(self) -> dict[str, float]:
-        figures: dict[str, Floats] = {}
+        figures: dict[str, float] = {}
         for number, hertz in enumerate(self.formants.values.T, 1):
-            figures |= Distributions.of_all(hertz).described(f"f{number}_hz")
+            figures |= Distribution(hertz).described(f"f{number}_hz")
         levels = self.intensity.values
-        figures["intensity_db"] = mean_intensities(levels, np.array([0]), np.array([len(levels)]))
-        return _scalars(figures) | {
-            "sd_intensity_db": _statistics(self.speech_intensity.values)["sd"],
-            "hnr_db": _statistics(self.hnr.values)["mean"],
-            "cpps_db": _statistics(self.cpps.values)["mean"],
-            "voiced_cpps_db": _statistics(self.voiced_cpps.values)["mean"],
+        return figures | {
+            "intensity_db": mean_intensities(levels, np.array([0]), np.array([len(levels)])).item(),
+            "sd_intensity_db": Distribution(self.speech_intensity.values).sd,
+            "hnr_db": Distribution(self.hnr.values).mean,
+            "cpps_db": Distribution(self.cpps.values).mean,
+            "voiced_cpps_db": Distribution(self.voiced_cpps.values).mean,
         }
 
     def _prosodic_features(self) -> dict[str, dict[str, float]]:
-        prosody = self.prosody
+        prosody, pauses = self.prosody, self.prosody.log_pause_durations
         rates = zip(prosody.pause_rates.items(), prosody.pause_counts.values(), strict=True)
         return {
-            **{name: _statistics(values) for name, values in prosody.values.items()},
+            **{name: Distribution(each).moments() for name, each in prosody.values.items()},
             **{name: {"mean": rate, "sd": nan, "count": count} for (name, rate), count in rates},
-            **{name: _statistics(values) for name, values in prosody.log_pause_durations.items()},
+            **{name: Distribution(each).moments() for name, each in pauses.items()},
         }
 
     def _reasons(self) -> dict[str, str]:
@@ -223,7 +223,7 @@ class Measurements:
             **self.voice.reasons,
         }
         if all(used.count < 4 for used in self.formant_settings):
-            names = Distributions.of_all(np.empty(0)).described("f4_hz")
+            names = Distribution(np.empty(0)).described("f4_hz")
             reasons |= dict.fromkeys(names, "only 3 formants were sought")
         return reasons
 
@@ -238,16 +238,3 @@ def explained(missing: Mapping[str, str]) -> str:
 
 def _concatenated(tables: Sequence[Mapping[str, Any]]) -> Arrays:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-
-
-def _scalars(figures: Mapping[str, Floats]) -> dict[str, float]:
-    return {name: values.item() for name, values in figures.items()}
-
-
-def _statistics(values: Floats) -> dict[str, float]:
-    known = values[~np.isnan(values)].astype(float)
-    return {
-        "mean": float(known.mean()) if len(known) else nan,
-        "sd": float(known.std(ddof=1)) if len(known) > 1 else nan,
-        "count": len(known),
-    }

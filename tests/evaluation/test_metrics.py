@@ -17,10 +17,11 @@ from voxfuse.evaluation.metrics import (
     identification,
     min_cllr,
     min_dcf,
-    wald_interval,
+    wald_margin,
 )
 from voxfuse.evaluation.summary import Measuring, f_ratio, summarise
 from voxfuse.io.score_files import read_scores
+from voxfuse.io.scores import ScoreTable
 
 #  nontargets  1  2  3     5
 #  targets              4     6  7  8
@@ -38,10 +39,11 @@ def trials(draw):
 
 def test_a_case_counted_by_hand():
     curve = DetCurve.of(SCORES, IS_TARGET)
-    errors = curve.errors(curve.eer_threshold)
+    table = ScoreTable.of({"score": SCORES}, IS_TARGET)
+    errors, at_4 = (summarise(table, "score", Measuring(threshold=at)) for at in (None, 4))
     assert (curve.eer, curve.hull.eer, curve.auc) == (0.25, 0.125, 15 / 16)
     assert (errors.threshold, errors.false_accepts, errors.false_rejects) == (4.5, 1, 1)
-    assert (curve.errors(4).far, curve.errors(4).frr) == (0.25, 0)
+    assert (at_4.far, at_4.frr) == (0.25, 0)
     assert curve.min_cllr == pytest.approx(0.25)
     assert min_dcf(SCORES, IS_TARGET) == pytest.approx(0.25)
     assert actual_dcf(SCORES, IS_TARGET, cost=Cost(p_target=0.5)) == 1
@@ -87,9 +89,7 @@ def test_swapped_missing_or_one_sided_input_is_refused(scores, is_target):
 
 
 def test_the_wald_interval_is_the_one_in_the_thesis():
-    assert wald_interval(0.101, trials=1860) == pytest.approx(
-        (0.101 - 0.014, 0.101 + 0.014), abs=5e-4
-    )
+    assert wald_margin(0.101, trials=1860) == pytest.approx(0.014, abs=5e-4)
 
 
 def test_identification_counts_ranks_and_shares_ties():
@@ -110,7 +110,7 @@ def test_f_ratio_by_hand():
 def test_the_detection_costs_of_rocanalysis_jl(shared):
     table, cost = read_scores(shared / "data/scores/ru.2009.table.gz"), Cost(c_miss=10)
     found = summarise(table, "score", Measuring(cost=cost, replicates=0))
-    assert found.actual_dcf * cost.without_scores == pytest.approx(0.0358778718, abs=1e-10)
-    assert found.min_dcf * cost.without_scores == pytest.approx(0.0345930624, abs=1e-10)
+    assert found.actual_dcf * min(cost.weights) == pytest.approx(0.0358778718, abs=1e-10)
+    assert found.min_dcf * min(cost.weights) == pytest.approx(0.0345930624, abs=1e-10)
     expected = scoreslabels_2_eer_cllr_mincllr(table.columns["score"], table.labels.astype(int))
     assert (found.eer_convex_hull, found.cllr, found.min_cllr) == pytest.approx(expected, abs=1e-6)

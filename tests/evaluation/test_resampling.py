@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 
 from tests.score_tables import gaussian_trials
 from voxfuse.errors import InputError
-from voxfuse.evaluation.metrics import actual_dcf, cllr, eer, min_cllr, min_dcf, wald_interval
+from voxfuse.evaluation.metrics import actual_dcf, cllr, eer, min_cllr, min_dcf, wald_margin
 from voxfuse.evaluation.resampling import (
     Speakers,
     find_speakers,
@@ -71,9 +71,8 @@ def test_the_spread_is_that_of_rebuilding_the_trials_speaker_by_speaker():
         rebuilt.append(eer(scores.repeat(copies), table.is_target.repeat(copies)))
     found = resample(scores, table.is_target, speakers, count=300)["eer"]
     assert (found.mean(), found.std()) == pytest.approx((np.mean(rebuilt), np.std(rebuilt)), 0.15)
-    low, high = wald_interval(found.mean(), trials=len(table))
     interval = intervals(table.with_columns({"a": scores}), "a", replicates=200)["eer"]
-    assert interval.high - interval.low > 2 * (high - low)
+    assert interval.high - interval.low > 4 * wald_margin(found.mean(), trials=len(table))
 
 
 def test_pairing_finds_a_gain_smaller_than_either_interval():

@@ -41,36 +41,13 @@ class Cost(Settings):
         miss, false_accept = self.weights
         return float(np.log10(false_accept / miss))
 
-    @property
-    def without_scores(self) -> float:
-        """The cost of the better of accepting everyone and no one, by which DCFs are divided."""
-        return min(self.weights)
-
     def dcf(self, *, frr: ArrayLike, far: ArrayLike) -> Floats:
+        """Return the cost, over that of the better of accepting everyone and no one."""
         miss, false_accept = self.weights
-        return (miss * np.asarray(frr) + false_accept * np.asarray(far)) / self.without_scores
+        return (miss * np.asarray(frr) + false_accept * np.asarray(far)) / min(self.weights)
 
 
 DEFAULT_COST = Cost()
-
-
-@dataclass(frozen=True)
-class Errors:
-    """The error counts when scores from `threshold` up are accepted."""
-
-    threshold: float
-    false_accepts: int
-    nontargets: int
-    false_rejects: int
-    targets: int
-
-    @property
-    def far(self) -> float:
-        return self.false_accepts / self.nontargets
-
-    @property
-    def frr(self) -> float:
-        return self.false_rejects / self.targets
 
 
 def checked_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Floats, Bools]:
@@ -146,16 +123,6 @@ class DetCurve:
         below, above = self.scores[max(point - 1, 0)], self.scores[point]
         middle = below / 2 + above / 2
         return float(middle if middle > below else above)
-
-    def errors(self, threshold: float) -> Errors:
-        point = np.searchsorted(self.scores, threshold)
-        return Errors(
-            threshold,
-            false_accepts=round(self.nontargets[point:].sum()),
-            nontargets=round(self.nontargets.sum()),
-            false_rejects=round(self.targets[:point].sum()),
-            targets=round(self.targets.sum()),
-        )
 
     def min_dcf(self, cost: Cost = DEFAULT_COST) -> float:
         return float(cost.dcf(frr=self.frr, far=self.far).min())
@@ -274,13 +241,8 @@ def min_cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
     return DetCurve.of(scores, is_target).min_cllr
 
 
-def wald_interval(rate: float, *, trials: int) -> tuple[float, float]:
-    """The 95% interval of Farrús's Eq. 3.1. It takes trials as independent, so it is too narrow."""
-    margin = wald_margin(rate, trials=trials)
-    return max(rate - margin, 0.0), min(rate + margin, 1.0)
-
-
 def wald_margin(rate: float, *, trials: int) -> float:
+    """The 95% margin of Farrús's Eq. 3.1. It takes trials as independent, so it is too narrow."""
     return 1.96 * math.sqrt(rate * (1 - rate) / trials)
 
 

@@ -126,10 +126,9 @@ def resample(
     draws = np.ascontiguousarray(np.vstack([draws, np.ones(count)]), np.float32)
     # One tally per pair of speakers: the trials in each bin of each class, then each class's bits.
     left, right = unit[speakers.enrolment], unit[speakers.probe]
-    pair = np.minimum(left, right) * (units + 1) + np.where(
-        left == right, units, np.maximum(left, right)
-    )
-    del left, right
+    higher = np.where(left == right, units, np.maximum(left, right))
+    pair = np.minimum(left, right) * (units + 1) + higher
+    del left, right, higher
     order = np.argsort(pair)
     totals = np.zeros((2 * len(edges) + 2, count))
     for rows in np.array_split(order, len(order) // _CELLS_PER_CHUNK + 1):

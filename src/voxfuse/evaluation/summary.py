@@ -11,18 +11,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from voxfuse.errors import InputError
-from voxfuse.evaluation.metrics import (
-    DEFAULT_COST,
-    Cost,
-    DetCurve,
-    IdentificationRates,
-    cllr,
-    eer,
-    identification,
-    min_cllr,
-    min_dcf,
-    wald_interval,
-)
+from voxfuse.evaluation import metrics
+from voxfuse.evaluation.metrics import DEFAULT_COST, Cost, DetCurve, IdentificationRates
 from voxfuse.evaluation.resampling import (
     MEASURES,
     Interval,
@@ -36,7 +26,7 @@ from voxfuse.evaluation.resampling import (
 from voxfuse.io.scores import LOG10_LR, SCORE, UNBOUNDED, ScoreTable, join_scores, number_names
 from voxfuse.io.scores.labels import Label
 from voxfuse.settings import Settings
-from voxfuse.types import Bools, Floats, Ints
+from voxfuse.types import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -52,11 +42,8 @@ class ColumnSummary:
     """Against nontargets and spoofs, if there are spoofs."""
 
 
-def summarise_columns(table: ScoreTable) -> dict[str, ColumnSummary]:
-    return {name: _summarise(table.ranking(name), table.labels) for name in table.reported}
-
-
-def _summarise(scores: Floats, labels: Ints) -> ColumnSummary:
+def _column_summary(table: ScoreTable, column: str) -> ColumnSummary:
+    scores, labels = table.ranking(column), table.labels
     missing = int(np.isnan(scores[labels != Label.UNKNOWN]).sum())
     target, nontarget, spoof = (
         (labels == label) & ~np.isnan(scores)
@@ -239,6 +226,7 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
     plain, cost = without_spoofs(trials), measuring.cost
     scores, is_target = plain.ranking(column), plain.is_target
     speakers, base = find_speakers(plain), measuring.base_of(table, column)
+    curve = DetCurve.of(scores, is_target)
     points, drawn = _measure(plain, column, speakers, base, measuring)
     spans = {name: Interval.of(values) for name, values in drawn.items()}
     if plain is not trials:
@@ -246,20 +234,17 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         spans["sasv_eer"] = intervals(ranked, column, replicates=measuring.replicates)["eer"]
     # An interval of no width, as when no trial is an error, would claim that there is no doubt.
     unknown = Interval(math.nan, math.nan)
-    spans = {name: span if span.low < span.high else unknown for name, span in spans.items()}
     identified = None
     if plain.probes is not None:
-        identified = identification(scores, is_target, plain.probes, ranks=measuring.ranks)
-    columns = summarise_columns(table)
-    curve = DetCurve.of(scores, is_target)
+        identified = metrics.identification(scores, is_target, plain.probes, ranks=measuring.ranks)
     given = measuring.threshold
-    if given is None:
-        errors, decided = curve.errors(curve.eer_threshold), trials.ranking(column)
-    else:
-        errors = DetCurve.of(plain.columns[column], is_target).errors(given)
-        decided = trials.columns[column]
-    accepted = decided >= errors.threshold
-    counts = _counts(table, trials)
+    threshold = curve.eer_threshold if given is None else given
+
+    def accepted(some: ScoreTable) -> Bools:
+        return (some.ranking(column) if given is None else some.columns[column]) >= threshold
+
+    false_accepts, false_rejects = accepted(plain)[~is_target], ~accepted(plain)[is_target]
+    counts, wald = _counts(table, trials), metrics.wald_margin(curve.eer, trials=len(plain))
     resampled = f"{speakers.count:,} {speakers.unit}"
     warnings = [f"{table.source}: {text}" for text in _warnings(column, counts, curve)]
     if measuring.replicates and speakers.count < _FEW_SPEAKERS:
@@ -272,21 +257,21 @@ def summarise(table: ScoreTable, column: str, measuring: Measuring = DEFAULT_MEA
         actual_dcf=points["actual_dcf"],
         cllr=points["cllr"],
         min_cllr=curve.min_cllr,
-        threshold=errors.threshold,
+        threshold=threshold,
         threshold_given=given is not None,
-        far=errors.far,
-        frr=errors.frr,
-        false_accepts=errors.false_accepts,
-        false_rejects=errors.false_rejects,
+        far=float(false_accepts.mean()),
+        frr=float(false_rejects.mean()),
+        false_accepts=int(false_accepts.sum()),
+        false_rejects=int(false_rejects.sum()),
         counts=counts,
         cost=cost.model_dump(),
         log_base=base,
-        intervals=spans,
+        intervals={name: span if span.low < span.high else unknown for name, span in spans.items()},
         resampled=resampled,
-        eer_wald_interval=Interval(*wald_interval(curve.eer, trials=len(plain))),
-        spoof=_spoof(trials, column, accepted, curve.eer) if counts.spoofs else None,
+        eer_wald_interval=Interval(max(curve.eer - wald, 0.0), min(curve.eer + wald, 1.0)),
+        spoof=_spoof(trials, column, accepted(trials), curve.eer) if counts.spoofs else None,
         identification=identified,
-        columns=columns,
+        columns={name: _column_summary(table, name) for name in table.reported},
         warnings=warnings,
     )
 
@@ -299,7 +284,7 @@ def _measure(
 
     def measure(scores: Floats) -> tuple[dict[str, float], dict[str, Floats]]:
         log10_lr = as_log10(scores, base)
-        values = measures(DetCurve.of(log10_lr, is_target), cllr(log10_lr, is_target), cost)
+        values = measures(DetCurve.of(log10_lr, is_target), metrics.cllr(log10_lr, is_target), cost)
         drawn = resample(log10_lr, is_target, speakers, cost=cost, count=measuring.replicates)
         return dict(zip(MEASURES, values, strict=True)), drawn
 
@@ -314,22 +299,19 @@ def _measure(
 def _counts(table: ScoreTable, trials: ScoreTable) -> TrialCounts:
     nontargets, targets, spoofs = np.bincount(trials.labels, minlength=3).tolist()
     unlabelled = int((table.labels == Label.UNKNOWN).sum())
-    unscored = len(table) - len(trials) - unlabelled
-    return TrialCounts(
-        targets, nontargets, spoofs, int(trials.abstained.sum()), unscored, unlabelled
-    )
+    abstained, unscored = int(trials.abstained.sum()), len(table) - len(trials) - unlabelled
+    return TrialCounts(targets, nontargets, spoofs, abstained, unscored, unlabelled)
 
 
 def _spoof(trials: ScoreTable, column: str, is_accepted: Bools, plain_eer: float) -> SpoofSummary:
     scores, is_target, labels = trials.ranking(column), trials.is_target, trials.labels
     attacks, others = is_accepted[labels == Label.SPOOF], labels == Label.NONTARGET
-    accepted = int(attacks.sum())
     return SpoofSummary(
         sv_eer=plain_eer if others.any() else math.nan,
-        spf_eer=eer(scores[~others], is_target[~others]),
-        sasv_eer=eer(scores, is_target),
-        iapar=accepted / len(attacks),
-        accepted=accepted,
+        spf_eer=metrics.eer(scores[~others], is_target[~others]),
+        sasv_eer=metrics.eer(scores, is_target),
+        iapar=float(attacks.mean()),
+        accepted=int(attacks.sum()),
     )
 
 
@@ -361,10 +343,10 @@ def summarise_cues(table: ScoreTable) -> dict[str, CueSummary]:
     for name in trials.reported:
         if name != LOG10_LR:
             ratios = trials.columns[name]
-            ranked = np.nan_to_num(trials.ranking(name)), trials.is_target
-            costs = min_dcf(*ranked), cllr(np.nan_to_num(ratios), trials.is_target)
+            curve = DetCurve.of(np.nan_to_num(trials.ranking(name)), trials.is_target)
+            cllr = metrics.cllr(np.nan_to_num(ratios), trials.is_target)
             missing = int(np.isnan(ratios).sum())
-            cues[name] = CueSummary(eer(*ranked), *costs, min_cllr(*ranked), missing)
+            cues[name] = CueSummary(curve.eer, curve.min_dcf(), cllr, curve.min_cllr, missing)
     return cues
 
 
@@ -406,18 +388,12 @@ def shared_trials(
     this: tuple[ScoreTable, str], other: tuple[ScoreTable, str], measuring: Measuring
 ) -> ScoreTable:
     """Return the trials that both systems scored, as log10 LRs in columns `this` and `other`."""
-    tables = [
-        table.with_columns(
-            {
-                prefix + role: as_log10(
-                    table.columns[prefix + column], measuring.base_of(table, column)
-                )
-                for prefix in ("", UNBOUNDED)
-                if prefix + column in table.columns
-            }
-        )
-        for role, (table, column) in {"this": this, "other": other}.items()
-    ]
+    tables = []
+    for role, (table, column) in {"this": this, "other": other}.items():
+        base = measuring.base_of(table, column)
+        prefixes = [prefix for prefix in ("", UNBOUNDED) if prefix + column in table.columns]
+        columns = {one + role: as_log10(table.columns[one + column], base) for one in prefixes}
+        tables.append(table.with_columns(columns))
     return measured_trials(join_scores(tables), "this", "other")
 
 

@@ -172,7 +172,7 @@ def test_joined_vectors_give_the_gaussian_ratio_and_cope_with_gaps():
     vectors, people = modalities(0)
     matcher = JoinedVectors().fit(vectors, people.repeat(2))
     a, b = ({name: x[row] for name, x in vectors.items()} for row in (0, 1))
-    between = np.diag(matcher.learned["between"])
+    between = np.diag(matcher.between)
     pair, noise = np.r_[matcher.transform(a)[0], matcher.transform(b)[0]], np.eye(30)
     same = multivariate_normal.logpdf(pair, cov=np.kron(np.ones((2, 2)), between) + noise)
     different = multivariate_normal.logpdf(pair, cov=np.kron(np.eye(2), between) + noise)

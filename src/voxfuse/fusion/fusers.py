@@ -155,12 +155,9 @@ class SpoofAware(Fuser):
 
     def learn(self, development: ScoreTable) -> Arrays:
         scores, is_target = development.matrix(), development.is_target
-        rivals = [development.labels == label for label in (Label.NONTARGET, Label.SPOOF)]
-        fits = [
-            _logistic(scores[is_target | rival], is_target[is_target | rival], self.penalty)
-            for rival in rivals
-            if rival.any()
-        ]
+        kinds = [development.labels == label for label in (Label.NONTARGET, Label.SPOOF)]
+        subsets = [is_target | impostors for impostors in kinds if impostors.any()]
+        fits = [_logistic(scores[rows], is_target[rows], self.penalty) for rows in subsets]
         return {name: np.array([fit[name] for fit in fits]) for name in ("weights", "bias")}
 
     def apply(self, learned: Arrays, scores: Floats, users: Names | None) -> Floats:

@@ -2,13 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Json
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -36,10 +35,6 @@ class _Header(Settings):
     calibration: tuple[float, float] | None
     sha256: str | None = None
     """The checksum of the arrays."""
-
-
-class _Metadata(Settings):
-    voxfuse_fusion: Json[_Header]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +80,7 @@ class ScoreFusion:
             raise InputError(f"{path}: no such file")
         try:
             with safe_open(path, "numpy") as file:
-                header = _Metadata.model_validate(file.metadata()).voxfuse_fusion
+                header = _Header.model_validate_json(file.metadata()["voxfuse_fusion"])
                 arrays = {name: file.get_tensor(name) for name in list(file.keys())}
             if header.sha256 not in (None, _checksum(arrays)):
                 raise ValueError("the arrays have changed")
@@ -151,17 +146,15 @@ def _gaps(fusion: ScoreFusion, table: ScoreTable) -> list[str]:
     return [f"missing scores: {listed}"] if listed else []
 
 
-def _shifts(fusion: ScoreFusion, test: ScoreTable, development: ScoreTable) -> list[str]:
-    found = []
+def _shifts(fusion: ScoreFusion, test: ScoreTable, development: ScoreTable) -> Iterator[str]:
     for name in fusion.tree.node.columns:
         known, new = development.columns[name], test.columns[test.find_column(name)]
         outside = (new < np.fmin.reduce(known)) | (new > np.fmax.reduce(known))
         if outside.sum() > (~np.isnan(new)).sum() / 2:
-            found.append(
+            yield (
                 f"most of {name} lies outside its development range; "
                 "check that both sets of files are from the same systems, in the same order"
             )
-    return found
 
 
 METHODS = (*FUSERS, "he-svm")
@@ -194,7 +187,8 @@ def default_method(development: ScoreTable) -> str:
 
 def all_methods(development: ScoreTable, *, missing: str = "neutral") -> list[str]:
     """The default, every other fuser that suits the table, and the sum after each normaliser."""
-    unsuited = {name for name in METHODS if missing == "skip" and not _can_skip(name)}
+    can_skip = {name for name, fuser in FUSERS.items() if fuser.can_skip}
+    unsuited = set(METHODS) - can_skip if missing == "skip" else set()
     if development.users is None:
         unsuited.add("user-weighting")
     if default_method(development) != "spoof-aware":
@@ -224,10 +218,6 @@ def _ranked(method: str, held_out: ScoreTable) -> Ranked:
     trials = measured_trials(held_out, SCORE)
     curve = DetCurve.of(trials.columns[SCORE], trials.is_target)
     return Ranked(method, curve.eer, curve.min_cllr)
-
-
-def _can_skip(method: str) -> bool:
-    return method in FUSERS and FUSERS[method].can_skip
 
 
 @dataclass(frozen=True, eq=False)

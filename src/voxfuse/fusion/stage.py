@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ class Stage(Settings):
 
     kind: str
 
-    def fit(self, development: ScoreTable) -> "Fitted[Self]":
+    def fit(self, development: ScoreTable) -> "Fitted":
         """Learn from labelled scores, and return an object whose `transform` applies the result.
 
         Examples:
@@ -58,12 +58,9 @@ class Fuser(Stage):
         return self
 
 
-StageT = TypeVar("StageT", bound=Stage, covariant=True)
-
-
 @dataclass(frozen=True, eq=False)
-class Fitted(Generic[StageT]):
-    settings: StageT
+class Fitted:
+    settings: Stage
     learned: Arrays
 
     def transform(self, scores: ArrayLike, *, users: Names | None = None) -> Floats:

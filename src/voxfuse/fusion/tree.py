@@ -42,9 +42,8 @@ class Step:
             return cls(node, signs, stand_ins, {}, {})
         names = [name for name, sign in zip(inputs.columns, signs, strict=True) if sign]
         oriented = (scores * signs)[:, signs != 0]
-        normaliser = node.normaliser.learn(
-            inputs.with_columns(dict(zip(names, oriented.T, strict=True)))
-        )
+        usable = inputs.with_columns(dict(zip(names, oriented.T, strict=True)))
+        normaliser = node.normaliser.learn(usable)
         draft = cls(node, signs, stand_ins, normaliser, {})
         rows = draft.answerable(scores)
         prepared = dict(zip(names, draft.prepare(scores[rows]).T, strict=True))

@@ -11,7 +11,7 @@ from voxfuse.errors import InputError
 from voxfuse.fusion.stage import nonzero
 from voxfuse.io.scores import number_names
 from voxfuse.settings import Settings
-from voxfuse.types import Arrays, Floats
+from voxfuse.types import Floats
 
 Vectors = Mapping[str, ArrayLike]
 """For each modality, an array of shape (samples, dimensions). NaN is missing."""
@@ -56,28 +56,26 @@ class JoinedVectors(Settings):
         within += self.shrinkage * (np.diag(np.diag(within)) - within) + 1e-6 * np.eye(len(within))
         whiten = np.linalg.inv(np.linalg.cholesky(within)).T
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((means @ whiten).T)))
-        learned = {
-            "centre": centre,
-            "projection": whiten @ axes / spread[:, None],
-            "between": np.maximum(variances - (1 / sizes).mean(), 0),
-        }
-        return JoinedMatcher(widths, learned)
+        between = np.maximum(variances - (1 / sizes).mean(), 0)
+        return JoinedMatcher(widths, centre, whiten @ axes / spread[:, None], between)
 
 
 @dataclass(frozen=True, eq=False)
 class JoinedMatcher:
     widths: dict[str, int]
-    learned: Arrays
+    centre: Floats
+    projection: Floats
+    between: Floats
 
     def transform(self, vectors: Vectors) -> Floats:
         """The joined vectors, with missing features at their mean; NaN if all are missing."""
-        centred = _join(vectors, self.widths) - self.learned["centre"]
-        points = np.nan_to_num(centred) @ self.learned["projection"]
+        centred = _join(vectors, self.widths) - self.centre
+        points = np.nan_to_num(centred) @ self.projection
         return np.where(np.isnan(centred).all(axis=1, keepdims=True), np.nan, points)
 
     def score(self, enrolments: Vectors, probes: Vectors) -> Floats:
         """The model's natural-log likelihood ratio for each row of one and that of the other."""
-        a, b, between = self.transform(enrolments), self.transform(probes), self.learned["between"]
+        a, b, between = self.transform(enrolments), self.transform(probes), self.between
         shared = 2 * between + 1
         terms = between / shared * (a * b - between / (between + 1) * (a**2 + b**2) / 2)
         return (terms + np.log(between + 1) - np.log(shared) / 2).sum(axis=1)

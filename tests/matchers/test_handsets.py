@@ -6,8 +6,7 @@ from hypothesis import given, strategies as st
 
 from voxfuse.features.speech.condition import Condition
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Scores
-from voxfuse.matchers.cohort import Cohort, CohortSettings
-from voxfuse.matchers.handsets import UNKNOWN
+from voxfuse.matchers.cohort import UNKNOWN, Cohort, CohortSettings
 
 WIDE, NARROW, NOISY = Condition(10, 8000, 30), Condition(10, 3400, 30), Condition(10, 3400, 8)
 

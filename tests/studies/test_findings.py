@@ -8,12 +8,11 @@ from voxfuse.errors import InputError
 from voxfuse.io.scores import ScoreTable
 from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import (
-    BarPlot,
     DetPlot,
     Estimate,
     Findings,
-    GainPlot,
     Table,
+    TablePlot,
     eer_draws,
     mean_estimate,
     rate_estimate,
@@ -86,11 +85,11 @@ def test_no_interval_has_zero_width(scores):
 def test_the_folder_holds_numbers_plots_and_escaped_text(scores, tmp_path):
     rows = [["<b>x</b>", Estimate(0.1, 0.05, 0.2, published=0.0647)], ["=1+1", Estimate(0.3)]]
     table = Table("table-1", "Errors", ["system", "EER"], rows)
-    plots = [DetPlot("det", "DET", scores), BarPlot("bars", "Errors", table, "EER (%)")]
+    plots = [DetPlot("det", "DET", scores), TablePlot("bars", "Errors", table, "EER (%)")]
     gains = Table(
         "gains", "", ["seconds", "gain"], [[15, Estimate(0.02, 0, 0.1)], [60, rows[1][1]]]
     )
-    plots.append(GainPlot("lines", "Gains", gains, "Seconds"))
+    plots.append(TablePlot("lines", "Gains", gains, "Seconds", "gains"))
     write_findings(Findings("A study", {}, [table], plots), tmp_path)
     header, first, second = csv.reader(
         (tmp_path / "table-1.csv").read_text("utf-8-sig").splitlines()

@@ -19,13 +19,7 @@ from voxfuse.conversion.envelopes import (
 )
 from voxfuse.conversion.model import HarmonicSpeech, harmonic_rms, phase_advances, scaled_to
 from voxfuse.conversion.modification import turned
-from voxfuse.conversion.sentences import (
-    Sentence,
-    aligned,
-    load_sentence,
-    paired,
-    recordings_in,
-)
+from voxfuse.conversion.sentences import Sentence, aligned, load_sentence, paired, recordings_in
 from voxfuse.errors import InputError, TooLittleSpeechError, some_lines
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
@@ -58,11 +52,8 @@ class VoiceMapping:
         ridge = np.diag(np.append(0, np.full(terms.shape[1] - 1, _RIDGE)))
         return cls(joint, np.linalg.solve(terms.T @ terms + ridge, terms.T @ wanted), log_f0)
 
-    def __call__(self, speech: HarmonicSpeech) -> HarmonicSpeech:
-        return self.converted(speech, envelope_lines(speech))
-
-    def converted(self, speech: HarmonicSpeech, lines: Floats) -> HarmonicSpeech:
-        """Convert speech whose `envelope_lines` are known.
+    def __call__(self, speech: HarmonicSpeech, lines: Floats | None = None) -> HarmonicSpeech:
+        """Convert speech. `lines` are its `envelope_lines`, if they are known already.
 
         Unvoiced frames stay as they are. A voiced one keeps its energy, which is shared between
         harmonics and noise as the target would share it.
@@ -73,7 +64,7 @@ class VoiceMapping:
         standard = (np.log(f0[voiced]) - source_mean) / source_sd
         f0[voiced] = np.exp((mean + sd * standard).clip(*np.log(_F0_RANGE_HZ)))
 
-        lines = spaced(self.joint.expected_rest(lines))
+        lines = spaced(self.joint.expected_rest(envelope_lines(speech) if lines is None else lines))
         noise = _noise_terms(self.joint, lines) @ self.noise
         noisiness = np.exp(noise[:, ORDER].clip(*_LOG_NOISINESS))
         rms = np.hypot(harmonic_rms(speech.amplitudes), noise_rms)[voiced] / np.hypot(1, noisiness)

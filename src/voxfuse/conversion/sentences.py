@@ -32,7 +32,7 @@ def recordings_in(folder: FilePath) -> list[Source]:
     return found
 
 
-def by_sentence(voice: str, recordings: Iterable[Source]) -> dict[str, Source]:
+def _by_sentence(voice: str, recordings: Iterable[Source]) -> dict[str, Source]:
     """Name each sentence as its file, less the suffix and a leading `VOICE_` or `VOICE-`."""
     sentences: dict[str, Source] = {}
     prefix = Path(voice).absolute().name
@@ -47,7 +47,7 @@ def by_sentence(voice: str, recordings: Iterable[Source]) -> dict[str, Source]:
 
 def paired(voices: Mapping[str, Iterable[Source]]) -> dict[str, dict[str, Source]]:
     """Return each voice's recordings by sentence. Every voice must have every sentence."""
-    read = {voice: by_sentence(voice, recordings) for voice, recordings in voices.items()}
+    read = {voice: _by_sentence(voice, recordings) for voice, recordings in voices.items()}
     lone = [
         f"{source} has no partner in {', '.join(lacking)}"
         for sentences in read.values()

@@ -1,6 +1,6 @@
 """Z, T, S, adaptive S, CSLS and H normalisation of any matcher's scores against a frozen cohort."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -8,12 +8,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from voxfuse.features.speech.condition import Condition, quality_measures
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference, Roster, Scores
-from voxfuse.matchers.handsets import UNKNOWN, by_condition, detect, fit_detector
 from voxfuse.matchers.packing import nested, pack, spread_over_speakers, under, unpack
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats, Ints
 
+UNKNOWN = -1
+"""The handset class of a recording that has no label, or cannot be scored."""
 MIN_PER_HANDSET = 4
 """With fewer recordings of a probe's class, HNorm uses the whole cohort, as Z-norm does."""
 _BLOCK = 1500
@@ -60,7 +62,7 @@ class Cohort:
         arrays = pack(members)
         if handsets is not None:
             arrays["handsets"] = np.r_[handsets[rows], np.full(len(members) - len(rows), UNKNOWN)]
-            arrays |= nested("detector", fit_detector(matcher, background.references, handsets))
+            arrays |= nested("detector", _detector(matcher, background.references, handsets))
         return cls(settings, arrays)
 
     @cached_property
@@ -69,12 +71,15 @@ class Cohort:
 
     @cached_property
     def _handsets(self) -> Ints:
-        return self.arrays["handsets"] if "handsets" in self.arrays else by_condition(self.members)
+        return self.arrays["handsets"] if "handsets" in self.arrays else _by_condition(self.members)
 
     def detect_handsets(self, matcher: Matcher[Any], probes: Sequence[Reference]) -> Ints:
         """Each probe's class among the cohort's labels; if it has none, by the condition."""
-        detector = under("detector", self.arrays)
-        return detect(detector, matcher, probes) if detector else by_condition(probes)
+        if not (detector := under("detector", self.arrays)):
+            return _by_condition(probes)
+        table = next(iter(_all_pairs(matcher, unpack(under("models", detector)), probes).values()))
+        best = detector["classes"][table.argmax(axis=0)]
+        return np.where(np.isnan(table).any(axis=0), UNKNOWN, best)
 
     def normalise(
         self,
@@ -127,19 +132,12 @@ class Cohort:
         for start in range(0, len(references), _BLOCK):
             # A slice of a roster would forget what was prepared.
             block = references[start : start + _BLOCK] if len(references) > _BLOCK else references
-            for name, table in self._against(matcher, block, as_models=as_models):
+            sides = (block, self.members) if as_models else (self.members, block)
+            for name, scores in _all_pairs(matcher, *sides).items():
+                table = scores if as_models else scores.T
                 found = [self._mean_and_deviation(table[:, members]) for members in groups]
                 blocks.setdefault(name, []).append(np.stack(found))
         return {name: np.concatenate(parts, axis=2) for name, parts in blocks.items()}
-
-    def _against(
-        self, matcher: Matcher[Any], block: Sequence[Reference], *, as_models: bool
-    ) -> Iterator[tuple[str, Floats]]:
-        models, probes = (block, self.members) if as_models else (self.members, block)
-        scores = matcher.score(models, probes, Pairs.all(len(models), len(probes)))
-        for name, values in scores.columns.items():
-            table = values.reshape(len(models), len(probes))
-            yield name, table if as_models else table.T
 
     def _mean_and_deviation(self, table: Floats) -> Floats:
         if self.settings.method in ("adaptive-s", "csls"):
@@ -152,3 +150,27 @@ class Cohort:
             return np.stack([mean, np.ones_like(mean)])
         deviation = np.sqrt(np.square(table - mean[:, None]).sum(axis=1, where=known) / counts)
         return np.stack([mean, np.maximum(deviation, 1e-6)])
+
+
+def _all_pairs(
+    matcher: Matcher[Any], models: Sequence[Reference], probes: Sequence[Reference]
+) -> Arrays:
+    """Return each score column as a (models, probes) table."""
+    columns = matcher.score(models, probes, Pairs.all(len(models), len(probes))).columns
+    return {name: values.reshape(len(models), len(probes)) for name, values in columns.items()}
+
+
+def _by_condition(references: Sequence[Reference]) -> Ints:
+    """Four handset classes that need no labels: wide or narrow band, quiet or noisy."""
+    _, narrow, noisy, _ = quality_measures([reference.condition for reference in references]).T
+    return 2 * (narrow > 0.5) + (noisy > 0.5)
+
+
+def _detector(matcher: Matcher[Any], references: Sequence[Reference], handsets: Ints) -> Arrays:
+    """Pool each class as if it were one speaker. For a GMM-UBM, that gives a GMM per class."""
+    classes, models = np.unique(handsets), []
+    for handset in classes:
+        own = [references[row] for row in np.flatnonzero(handsets == handset).tolist()]
+        condition = Condition.pooled([one.condition for one in own])
+        models.append(Reference(matcher.reference(matcher.pool(own)), condition))
+    return {"classes": classes} | nested("models", pack(models))

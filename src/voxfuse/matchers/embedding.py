@@ -77,7 +77,8 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
         # A system keeps the model's name, but not the folders that it came from.
         spec = stated | {"licence": licence, "model": Path(settings.model).name}
         settings = EmbeddingSettings.checked(settings.model_dump() | spec, source=network.name)
-        _check_spec(matcher := cls(settings, params), network)
+        matcher = cls(settings, params)
+        _check_spec(matcher, network)
         return matcher
 
     @property
@@ -116,6 +117,7 @@ class EmbeddingMatcher(VectorMatcher[EmbeddingSettings]):
     def embed(self, rows: Floats) -> Floats:
         """Return one vector for rows of the front end, such as the `filterbank`'s log energies."""
         longest = round(self.settings.window_s / self.filterbank.step_s)
+        # A row of energies is one step of the network's time axis; a row of samples is many.
         steps = rows.shape[1] // math.prod(self.front_end.frame_shape)
         windows = self.network.windows(rows, longest, steps_per_row=steps)
         inputs = map(self.front_end.network_input, windows)

@@ -25,7 +25,8 @@ Distance: TypeAlias = Literal[
 
 _FLOOR = 0.01
 """The floor on deviations and distances, as a share of their median."""
-_BLOCK = 2000
+_PROBES_PER_BLOCK = 200
+_TRIALS_PER_BLOCK = 2000
 
 
 class NeighbourSettings(MeasureSettings):
@@ -97,21 +98,15 @@ class NeighbourMatcher(Matcher[NeighbourSettings]):
         for k in np.unique(np.minimum(available[available > 0], self.settings.k)):
             trials = np.flatnonzero(np.minimum(available, self.settings.k) == k)
             used, place = np.unique(pairs.probe[trials], return_inverse=True)
-            typical = np.concatenate(
-                [self._typical(probes[rows], cohort, known, k) for rows in _blocks(used, 200)]
-            )
-            claimed = np.concatenate(
-                [
-                    self._nearest(probes[pairs.probe[rows]], models[pairs.model[rows]], known, k)
-                    for rows in _blocks(trials, _BLOCK)
-                ]
-            )
-            scores[trials] = np.log(np.maximum(typical[place], floor) / np.maximum(claimed, floor))
+            typical, claimed = np.empty(len(used)), np.empty(len(pairs))
+            for rows in _blocks(np.arange(len(used)), _PROBES_PER_BLOCK):
+                by_speaker = self._nearest(probes[used[rows], None], cohort[None], known, k)
+                typical[rows] = np.ma.masked_invalid(by_speaker).mean(axis=1).filled(np.nan)
+            for rows in _blocks(trials, _TRIALS_PER_BLOCK):
+                sides = probes[pairs.probe[rows]], models[pairs.model[rows]]
+                claimed[rows] = self._nearest(*sides, known, k)
+            scores[trials] = np.log(typical[place].clip(floor) / claimed[trials].clip(floor))
         return scores
-
-    def _typical(self, probes: Floats, cohort: Floats, known: Floats, k: int) -> Floats:
-        by_speaker = self._nearest(probes[:, None], cohort[None], known, k)
-        return np.ma.masked_invalid(by_speaker).mean(axis=1).filled(np.nan)
 
     def _nearest(self, probes: Floats, speakers: Floats, known: Floats, k: int) -> Floats:
         """The mean of the k least distances; NaN for a speaker with fewer points."""

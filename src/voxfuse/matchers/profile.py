@@ -80,19 +80,18 @@ class ProfileMatcher(Matcher[ProfileSettings]):
         speakers = background.speakers[rows]
         means = means + shift_of_means(residuals[rows], terms[rows], speakers)
         centred = _centred(vectors, terms @ means, limits)[rows]
-        model = TwoCovariance(**under("model", self.backend_params)).adapted(
-            centred, seconds[rows], speakers
-        )
-        return replace(
-            self,
-            backend_params=self.backend_params | {"means": means} | nested("model", asdict(model)),
-        )
+        model = self._model.adapted(centred, seconds[rows], speakers)
+        params = {"means": means, "limits": limits} | nested("model", asdict(model))
+        return replace(self, backend_params=params)
+
+    @property
+    def _model(self) -> TwoCovariance:
+        return TwoCovariance(**under("model", self.backend_params))
 
     def score(
         self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
     ) -> Scores:
-        params = self.backend_params
-        model = TwoCovariance(**under("model", params))
+        params, model = self.backend_params, self._model
         left, right = (
             model.project(_centred(vectors, terms @ params["means"], params["limits"]), seconds)
             for vectors, terms, seconds in map(_describe, (models, probes))

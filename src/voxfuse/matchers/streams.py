@@ -68,13 +68,12 @@ class StreamsMatcher(Matcher[StreamsSettings]):
         return rows[:: 1 + len(rows) // _UBM_FRAMES_PER_RECORDING]
 
     def fit_extractor(self, material: Floats, *, seed: int, progress: Progress) -> Self:
-        extractor_params: Arrays = {}
+        fitted = {}
         for name, matcher in self._streams.items():
             frames = self._stream(name).of(material) if len(material) else material
-            extractor_params |= nested(
-                name, matcher.fit_extractor(frames, seed=seed, progress=progress).extractor_params
-            )
-        return replace(self, extractor_params=extractor_params)
+            fitted[name] = matcher.fit_extractor(frames, seed=seed, progress=progress)
+        params = _joined({name: one.extractor_params for name, one in fitted.items()})
+        return replace(self, extractor_params=params)
 
     def probe(self, sample: Sample) -> Arrays:
         return _joined({name: one.probe(sample) for name, one in self._streams.items()})

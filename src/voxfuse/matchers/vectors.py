@@ -45,9 +45,8 @@ class VectorMatcher(Matcher[SettingsType]):
 
     @cached_property
     def _compensator(self) -> Compensator:
-        return Compensator(
-            **{name: values.astype(float) for name, values in self.backend_params.items()}
-        )
+        params = self.backend_params
+        return Compensator(params["means"].astype(float), params["directions"].astype(float))
 
     def _learn_backend(self, background: Background, random: np.random.Generator) -> Arrays:
         return self._fitted(Compensator.fit, background)

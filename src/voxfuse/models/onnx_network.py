@@ -30,9 +30,9 @@ class OnnxNetwork:
 
     def takes(self, frame_shape: tuple[int, ...]) -> bool:
         """Whether its input has these sizes after batch and time."""
-        sizes = zip(self.frame_shape, frame_shape, strict=False)
-        is_alike = all(own in (None, given) for own, given in sizes)
-        return is_alike and len(self.frame_shape) == len(frame_shape)
+        return len(self.frame_shape) == len(frame_shape) and all(
+            own in (None, given) for own, given in zip(self.frame_shape, frame_shape, strict=True)
+        )
 
     def windows(self, features: Floats, longest: int, *, steps_per_row: int = 1) -> list[Floats]:
         """Cut into equal windows; for a fixed time axis they overlap, and short speech repeats.

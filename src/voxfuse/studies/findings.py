@@ -81,24 +81,17 @@ class DetPlot:
 
 
 @dataclass(frozen=True, eq=False)
-class BarPlot:
+class TablePlot:
+    """Draws each column of estimates against the rows' first cells, as bars or as a line."""
+
     name: str
     title: str
     table: Table
-    """A group of bars for each row, named by its first cell, and a bar for each estimate."""
     axis: str
+    kind: Literal["bars", "gains"] = "bars"
 
 
-@dataclass(frozen=True, eq=False)
-class GainPlot:
-    name: str
-    title: str
-    table: Table
-    """A point for each row, at the amount in its first cell, and a line for each estimate."""
-    axis: str
-
-
-Plot = DetPlot | BarPlot | GainPlot
+Plot = DetPlot | TablePlot
 
 
 @dataclass(frozen=True, eq=False)

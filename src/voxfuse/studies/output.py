@@ -12,7 +12,7 @@ from voxfuse.io.scores.tables import write_table
 from voxfuse.io.text import FilePath
 from voxfuse.reports.page import save_figure, svg, write_page
 from voxfuse.reports.score_plots import ScorePlots
-from voxfuse.studies.findings import BarPlot, DetPlot, Estimate, Findings, GainPlot, Plot, Table
+from voxfuse.studies.findings import DetPlot, Estimate, Findings, Plot, Table, TablePlot
 from voxfuse.types import Floats
 
 REPORT = "report.html"
@@ -68,14 +68,15 @@ def _figure(plot: Plot) -> Figure:
     axes.set_title(plot.title, parse_math=False, fontsize="medium", wrap=True)
     if isinstance(plot, DetPlot):
         ScorePlots(plot.scores, next(iter(plot.scores.columns)), "10").det(axes)
-    elif isinstance(plot, BarPlot):
-        _bars(axes, plot)
-    else:
-        _lines(axes, plot)
+        return figure
+    (_bars if plot.kind == "bars" else _lines)(axes, plot)
+    axes.set_xlabel(plot.axis, parse_math=False)
+    for text in figure.legend(loc="outside lower center", ncols=2, fontsize="small").get_texts():
+        text.set_parse_math(False)
     return figure
 
 
-def _bars(axes: Axes, plot: BarPlot) -> None:
+def _bars(axes: Axes, plot: TablePlot) -> None:
     table, places = plot.table, np.arange(len(plot.table.rows))
     series = list(_series(table))
     height = 0.8 / len(series)
@@ -83,12 +84,10 @@ def _bars(axes: Axes, plot: BarPlot) -> None:
         middle = places - 0.4 + (column + 0.5) * height
         axes.barh(middle, values, height, xerr=spread, label=name, error_kw={"linewidth": 0.6})
     axes.set_yticks(places, [str(row[0]) for row in table.rows], parse_math=False, size="small")
-    axes.set_xlabel(plot.axis, parse_math=False)
     axes.invert_yaxis()
-    _legend(axes)
 
 
-def _lines(axes: Axes, plot: GainPlot) -> None:
+def _lines(axes: Axes, plot: TablePlot) -> None:
     labels = [str(row[0]) for row in plot.table.rows]
     places = np.log2(np.array(labels, float))
     axes.axhline(0, color="grey", linewidth=0.8)
@@ -96,8 +95,7 @@ def _lines(axes: Axes, plot: GainPlot) -> None:
         # Each line is moved a little, so that no interval hides another.
         axes.errorbar(places + 0.05 * column, values, spread, fmt="o-", capsize=3, label=name)
     axes.set_xticks(places, labels)
-    axes.set(xlabel=plot.axis, ylabel="Gain in EER (percentage points)")
-    _legend(axes)
+    axes.set_ylabel("Gain in EER (percentage points)")
 
 
 def _series(table: Table) -> Iterator[tuple[str, Floats, Floats]]:
@@ -108,9 +106,3 @@ def _series(table: Table) -> Iterator[tuple[str, Floats, Floats]]:
             scale = 100 if cells[0].unit == "fraction" else 1
             value, low, high = scale * np.array([(c.value, c.low, c.high) for c in cells]).T
             yield name, value, np.nan_to_num([value - low, high - value]).clip(0)
-
-
-def _legend(axes: Axes) -> None:
-    legend = axes.figure.legend(loc="outside lower center", ncols=2, fontsize="small")
-    for text in legend.get_texts():
-        text.set_parse_math(False)

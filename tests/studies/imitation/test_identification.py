@@ -24,8 +24,9 @@ def test_one_feature_agrees_with_scikit_learn():
         model = KNeighborsClassifier(1).fit(train[:2].reshape(-1, 1), [0] * 5 + [1] * 5)
         rates.append([1 - model.score(x, [y] * 15) for x, y in zip(test, (0, 1, 1), strict=True)])
     found = identification_errors([one], training=5, k=1, seed=7)
-    ours = [found.target[0, 0], found.natural[0, 0], found.imitated[0, 0]]
-    assert ours == pytest.approx(np.mean(rates, axis=0))
+    target, natural, imitated = np.mean(rates, axis=0)
+    ours = [found.baseline[0, 0], found.modified[0, 0], found.imitated[0, 0]]
+    assert ours == pytest.approx([(target + natural) / 2, (target + imitated) / 2, imitated])
 
 
 def test_fusion_trusts_the_telling_feature_and_falls_with_it():

@@ -55,6 +55,17 @@ def test_a_perfect_imitator_is_taken_for_the_target_and_a_stopped_run_resumes(
     assert "too few to train on 10" in found.warnings[0]
 
 
+def test_each_attempt_is_scored_against_its_own_target(tmp_path):
+    manifest = lay_out(tmp_path, VOICES[:2])
+    pairs = ["john:linda", "linda:john"]
+    found = study_imitation(
+        manifest, tmp_path / "out", simulate=True, pairs=pairs, floor_hz=50, jobs=1
+    )
+    target, natural, _ = found["evidence"].rows
+    assert (target[1], natural[1]) == (2, 2)
+    assert natural[2].value < 0 < target[2].value
+
+
 def test_a_simulated_imitator_hits_the_pitch_and_is_labelled_everywhere(tmp_path, cli, shared):
     for speaker, at in product(("SM1", "TF1"), range(1, 7)):
         folder = tmp_path / "voices" / ("train" if at < 5 else "eval") / speaker

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from voxfuse.conversion.mapping import LEAST_SENTENCES
-from voxfuse.errors import InputError
+from voxfuse.errors import InputError, some_lines
 from voxfuse.io.corpora.corpus import distinct_digests
 from voxfuse.io.scores import LOG10_LR
 from voxfuse.io.source import load_whole
@@ -18,23 +18,10 @@ from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.store.decision import verify_threshold
 from voxfuse.studies.attacks import attack_tables
 from voxfuse.studies.checkpoints import Checkpoints
-from voxfuse.studies.conversion import tables
+from voxfuse.studies.conversion import tables, trials
 from voxfuse.studies.conversion.tables import AttackResults
-from voxfuse.studies.conversion.trials import (
-    GENUINE,
-    IMPOSTOR,
-    RESYNTHESISED,
-    SHIFTED,
-    AttackTrials,
-    EnrolledVoice,
-    Outcomes,
-    Reader,
-    converted,
-    enrolment_of,
-    read_conversions,
-    read_voices,
-)
-from voxfuse.studies.findings import BarPlot, Findings
+from voxfuse.studies.conversion.trials import AttackTrials, EnrolledVoice, Reader, converted
+from voxfuse.studies.findings import Findings, Table, TablePlot
 from voxfuse.system.system import System
 from voxfuse.types import Hertz, Progress, no_progress
 
@@ -64,14 +51,11 @@ def study_conversion(
     sizes = sorted(set(sizes))
     if min(sizes, default=0) < LEAST_SENTENCES or enrolment < 1:
         raise InputError(f"a mapping needs at least {LEAST_SENTENCES} sentences, and enrolment 1")
-    voices = read_voices(corpus, training=sizes[-1], enrolment=enrolment)
-    names = [Path(folder).resolve().name for folder in conversions]
-    if len(set(names)) < len(names):
-        raise InputError(f"folders of conversions need different names, not {', '.join(names)}")
-    external = {
-        f"Made elsewhere: {name}": read_conversions(folder, list(voices))
-        for name, folder in zip(names, conversions, strict=True)
-    }
+    voices = trials.read_voices(corpus, training=sizes[-1], enrolment=enrolment)
+    folders = {f"Made elsewhere: {Path(folder).resolve().name}": folder for folder in conversions}
+    if len(folders) < len(conversions):
+        raise InputError(f"folders of conversions need different names:{some_lines(conversions)}")
+    external = {kind: trials.read_conversions(path, [*voices]) for kind, path in folders.items()}
     system = System.load(system)
     threshold = verify_threshold(system, threshold=threshold)
     sources = [source for voice in voices.values() for source in voice.sources]
@@ -82,38 +66,32 @@ def study_conversion(
     checkpoints = Checkpoints.open(out, list(voices.values()), digests, system.fingerprints, seed)
 
     in_workers = partial(map_in_workers, jobs=jobs, progress=progress)
-    enrol = partial(enrolment_of, system, checkpoints, seed)
+    enrol = partial(trials.enrolment_of, system, checkpoints, seed)
     found = in_workers(enrol, list(voices.values()), stage="Analysing voices")
     enrolments = dict(zip(voices, found, strict=True))
-    disguises = [SHIFTED, *map(converted, sizes), *external]
-    outcomes: Outcomes = {kind: {} for kind in (GENUINE, RESYNTHESISED, IMPOSTOR, *disguises)}
-    trials = AttackTrials(voices, enrolments, external, sizes, system, checkpoints, seed)
-    for done in in_workers(trials, list(product(voices, voices)), stage="Converting and scoring"):
+    disguises = [trials.SHIFTED, *map(converted, sizes), *external]
+    kinds = (trials.GENUINE, trials.RESYNTHESISED, trials.IMPOSTOR, *disguises)
+    outcomes: trials.Outcomes = {kind: {} for kind in kinds}
+    attack = AttackTrials(voices, enrolments, external, sizes, system, checkpoints, seed)
+    for done in in_workers(attack, list(product(voices, voices)), stage="Converting and scoring"):
         for kind, pairs in done.items():
             outcomes[kind] |= pairs
 
-    sexes = {name: voice.sex or _sex_by_pitch(enrolments[name]) for name, voice in voices.items()}
+    is_high = {name: enrolments[name].f0_hz >= _FEMALE_FROM_HZ for name in voices}
+    sexes = {name: voice.sex or ("F" if is_high[name] else "M") for name, voice in voices.items()}
     results = AttackResults(outcomes, sexes, sizes)
-    facts = {
-        "Corpus": str(corpus),
-        **_facts(results, voices, enrolments),
-        "System": system.label,
-    }
-    findings = _findings(results, disguises, system, threshold)
-    return replace(findings, facts=facts, warnings=list(_warnings(results, voices)))
+    facts = {"Corpus": str(corpus), **_facts(results, voices, enrolments), "System": system.label}
+    shown, plots = _tables_and_plots(results, disguises, system, threshold)
+    return Findings("Converted voices", facts, shown, plots, list(_warnings(results, voices)))
 
 
-def _sex_by_pitch(enrolment: EnrolledVoice) -> str:
-    return "F" if enrolment.f0_hz >= _FEMALE_FROM_HZ else "M"
-
-
-def _findings(
+def _tables_and_plots(
     results: AttackResults, disguises: Sequence[str], system: System, threshold: float
-) -> Findings:
+) -> tuple[list[Table], list[TablePlot]]:
     scores = {kind: results.pooled(kind) for kind in results.outcomes}
     acceptance, evidence = attack_tables(system, scores, threshold=threshold)
-    split = tables.groups(results, [IMPOSTOR, *disguises], (tables.WITHIN, tables.ACROSS))
-    scores = {f"{kind}, {group.lower()}": results.pooled(kind, group) for kind, group, _ in split}
+    split = results.groups([trials.IMPOSTOR, *disguises], (tables.WITHIN, tables.ACROSS))
+    scores = {f"{kind}, {group.lower()}": results.pooled(kind, group) for kind, group in split}
     by_sex, _ = attack_tables(system, scores, threshold=threshold)
     size = min(results.sizes, key=lambda count: abs(count - 30))
     shown = [
@@ -126,11 +104,10 @@ def _findings(
         evidence,
     ]
     title = f"Figure 5.3: conversions identified, {size} training sentences"
-    plots = [
-        BarPlot("figure-5.3", title, tables.by_pair(results, size), "Taken for (%)"),
-        BarPlot("acceptance", acceptance.title, acceptance, "Accepted (%)"),
+    return shown, [
+        TablePlot("figure-5.3", title, tables.by_pair(results, size), "Taken for (%)"),
+        TablePlot("acceptance", acceptance.title, acceptance, "Accepted (%)"),
     ]
-    return Findings("Converted voices", {}, shown, plots)
 
 
 def _facts(
@@ -148,10 +125,8 @@ def _facts(
         "has 10, 30 and 80, then 10 and 100",
     }
     if places := results.counterparts:
-        beside = (f"{tables.VOICES[index]} beside {name}" for name, index in places.items())
-        facts["Published cells"] = (
-            f"are for other people, placed by sex and order: {', '.join(beside)}"
-        )
+        beside = ", ".join(f"{tables.VOICES[at]} beside {name}" for name, at in places.items())
+        facts["Published cells"] = f"are for other people, placed by sex and order: {beside}"
     return facts
 
 

@@ -1,22 +1,15 @@
 """The outcomes as distortions, and as Tables 5.11 to 5.15 beside the thesis's own, in percent."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
 from voxfuse.studies.checkpoints import concatenated
-from voxfuse.studies.conversion.trials import (
-    GENUINE,
-    IMPOSTOR,
-    RESYNTHESISED,
-    SHIFTED,
-    Outcomes,
-    Pair,
-    converted,
-)
+from voxfuse.studies.conversion import trials
+from voxfuse.studies.conversion.trials import Outcomes, Pair, converted
 from voxfuse.studies.findings import Cell, Estimate, Table, rate_estimate
 from voxfuse.types import Arrays, Bools, Floats
 
@@ -46,13 +39,11 @@ CONVERSIONS = {
     (80, "other"): ((NA, 0, 13, 0), (0, NA, 0, 0), (0, 1, NA, 0), (0, 0, 0, NA)),
 }
 
+ALL = "All"
 WITHIN = "Within sex"
 ACROSS = "Across sex"
 BY_SEX = {(30, WITHIN): (23.0, 76.7, 0.3), (30, ACROSS): (1.1, 90.9, 8.0)}
 """For each role."""
-
-
-ALL = "All"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +71,10 @@ class AttackResults:
             if group in (ALL, WITHIN if self.sexes[source] == self.sexes[target] else ACROSS)
         ]
 
+    def groups(self, kinds: Sequence[str], groups: Sequence[str]) -> list[tuple[str, str]]:
+        """Return each kind of attempt with each group that has any pairs."""
+        return [case for case in product(kinds, groups) if self.pairs(*case)]
+
     def pooled(self, kind: str, group: str = ALL) -> Arrays:
         return concatenated([self.outcomes[kind][pair] for pair in self.pairs(kind, group)])
 
@@ -97,7 +92,7 @@ class AttackResults:
 
 def originals(results: AttackResults) -> Table:
     def cell(voice: str, model: str) -> Estimate:
-        share = results.taken_for(GENUINE, (voice, voice), model).mean()
+        share = results.taken_for(trials.GENUINE, (voice, voice), model).mean()
         return Estimate(float(share), published=results.published(ORIGINALS, voice, model))
 
     voices = results.voices
@@ -120,12 +115,10 @@ def matrices(results: AttackResults, size: int) -> Table:
         for role in ROLES
         for source in voices
     ]
-    return Table(
-        f"table-{number}" if number else f"identified-{size}",
-        f"Table {number}: {title}" if number else title.capitalize(),
-        ["Taken for", "Source", *(f"to {target}" for target in voices)],
-        rows,
-    )
+    header = ["Taken for", "Source", *(f"to {target}" for target in voices)]
+    if number:
+        return Table(f"table-{number}", f"Table {number}: {title}", header, rows)
+    return Table(f"identified-{size}", title.capitalize(), header, rows)
 
 
 def by_pair(results: AttackResults, size: int) -> Table:
@@ -140,48 +133,30 @@ def by_pair(results: AttackResults, size: int) -> Table:
 def by_sex(results: AttackResults, kinds: Sequence[str]) -> Table:
     theirs = {(converted(size), group): row for (size, group), row in BY_SEX.items()}
     rows: list[list[Cell]] = []
-    for kind, group, pairs in groups(results, kinds, (WITHIN, ACROSS, ALL)):
-        roles = [results.roles(kind, pair) for pair in pairs]
-        numbers = np.repeat(np.arange(len(pairs)), [len(flags["other"]) for flags in roles])
+    for kind, group in results.groups(kinds, (WITHIN, ACROSS, ALL)):
+        roles = [results.roles(kind, pair) for pair in results.pairs(kind, group)]
+        numbers = np.repeat(np.arange(len(roles)), [len(flags["other"]) for flags in roles])
         printed = theirs.get((kind, group), [math.nan] * 3)
         pooled = zip(concatenated(roles).values(), printed, strict=True)
         cells = [rate_estimate(x, numbers, published=percent / 100) for x, percent in pooled]
         rows.append([kind, group, len(numbers), *cells])
-    return Table(
-        "table-5.15",
-        "Table 5.15: whom the identifier takes a disguised voice for",
-        ["Attempt", "Pairs", "Trials", *ROLES],
-        rows,
-        ["Intervals are over the pairs of voices."],
-    )
-
-
-def groups(
-    results: AttackResults, kinds: Sequence[str], names: Sequence[str]
-) -> Iterator[tuple[str, str, list[Pair]]]:
-    """Yield each kind of attempt with each group that has any pairs."""
-    for kind in kinds:
-        for group in names:
-            if pairs := results.pairs(kind, group):
-                yield kind, group, pairs
+    title = "Table 5.15: whom the identifier takes a disguised voice for"
+    note = "Intervals are over the pairs of voices."
+    return Table("table-5.15", title, ["Attempt", "Pairs", "Trials", *ROLES], rows, [note])
 
 
 def distortions(results: AttackResults) -> Table:
-    kinds = [IMPOSTOR, SHIFTED, *map(converted, results.sizes)]
+    kinds = [trials.IMPOSTOR, trials.SHIFTED, *map(converted, results.sizes)]
     values = {
         " to ".join(pair): [results.outcomes[kind][pair]["distortion_db"] for kind in kinds]
         for pair in permutations(results.voices, 2)
     }
     values[ALL] = [results.pooled(kind)["distortion_db"] for kind in kinds]
     rows: list[list[Cell]] = [[name, *map(_mean, by_kind)] for name, by_kind in values.items()]
-    floor = _mean(results.pooled(RESYNTHESISED)["distortion_db"])
-    return Table(
-        "distortion",
-        "Mel-cepstral distortion from the target's own reading, in dB",
-        ["Pair", *kinds],
-        rows,
-        [f"Resynthesis alone moves a sentence by {floor} dB."],
-    )
+    floor = _mean(results.pooled(trials.RESYNTHESISED)["distortion_db"])
+    title = "Mel-cepstral distortion from the target's own reading, in dB"
+    note = f"Resynthesis alone moves a sentence by {floor} dB."
+    return Table("distortion", title, ["Pair", *kinds], rows, [note])
 
 
 def _mean(values: Floats) -> Estimate:

@@ -1,7 +1,7 @@
 """The voices, and each kind of attempt on them, put to the identifier and to the system."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, partial
 from itertools import permutations
 from pathlib import Path
@@ -81,13 +81,11 @@ def read_voices(folder: FilePath, *, training: int, enrolment: int) -> dict[str,
             f"{some_lines(first[names[0]])}"
         )
     sexes = {entry.speaker: entry.sex for corpus in corpora for entry in corpus if entry.sex}
-    voices = {}
-    for name, read in first.items():
-        tests = held_out[0][name] if divided else read[used:]
-        voices[name] = Reader(
-            name, sexes.get(name, ""), read[:training], read[training:used], tests
-        )
-    return voices
+    tests = held_out[0] if divided else {name: read[used:] for name, read in first.items()}
+    return {
+        name: Reader(name, sexes.get(name, ""), read[:training], read[training:used], tests[name])
+        for name, read in first.items()
+    }
 
 
 def _sentences(corpus: Corpus, names: Sequence[str]) -> dict[str, tuple[Source, ...]]:
@@ -100,7 +98,8 @@ def read_conversions(folder: FilePath, voices: Sequence[str]) -> dict[Pair, list
     found: dict[Pair, list[Source]] = {}
     unknown = []
     for source in recordings_in(folder):
-        pairs = list(_named_pairs(source.path.relative_to(Path(folder).absolute()), voices))
+        path = source.path.relative_to(Path(folder).absolute())
+        pairs = [pair for pair in permutations(voices, 2) if _is_named(path, "_to_".join(pair))]
         if len(pairs) == 1:
             found.setdefault(pairs[0], []).append(source)
         else:
@@ -114,11 +113,8 @@ def read_conversions(folder: FilePath, voices: Sequence[str]) -> dict[Pair, list
     return found
 
 
-def _named_pairs(path: Path, voices: Sequence[str]) -> Iterator[Pair]:
-    for source, target in permutations(voices, 2):
-        start = f"{source}_to_{target}"
-        if path.parts[0] == start or path.name.startswith((f"{start}_", f"{start}.")):
-            yield source, target
+def _is_named(path: Path, start: str) -> bool:
+    return path.parts[0] == start or path.name.startswith((f"{start}_", f"{start}."))
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,8 +182,8 @@ def _enrol(voice: Reader, system: System, seed: int) -> Arrays:
             f"cannot enrol any of:{some_lines(voice.enrolment)}"
         )
     model = identifier.fit_model(np.concatenate(list(map(identifier.frames, samples))), seed=seed)
-    mixture = {"weights": model.weights, "means": model.means, "variances": model.variances}
-    return nested("identifier", mixture) | nested("system", enrolled(system, probes).to_arrays())
+    voiceprint = enrolled(system, probes)
+    return nested("identifier", asdict(model)) | nested("system", voiceprint.to_arrays())
 
 
 GENUINE = "Genuine"
@@ -263,7 +259,7 @@ class AttackTrials:
 
         def mapped(size: int) -> Arrays:
             mapping = train_on(sentences[:size], seed=self.seed).mapping
-            attempts = self._synthesised(map(mapping.converted, spoken.tests, spoken.lines))
+            attempts = self._synthesised(map(mapping, spoken.tests, spoken.lines))
             left_out = np.array([sentence.frames is None for sentence in sentences[:size]])
             return self._score(attempts, target, goals.cepstra) | {"left_out": left_out}
 

@@ -138,15 +138,11 @@ def dialect_findings(
         np.add.at(counts, (spoken, found), 1)
         shown = zip(names[tested].tolist(), counts[tested][:, models].tolist(), strict=True)
         rows, header = [[name, *row] for name, row in shown], ["tested", *names[models].tolist()]
-        return Table(f"table-{number}", f"Table {number}: {title}", header, rows)
+        return Table(f"table-{number}", f"Table {number}: assignments with {title}", header, rows)
 
-    tables = [
-        confusions("5.5", "assignments with a model of every voice", among_all, every, every),
-        confusions(
-            "5.6", "assignments with no model of a disguise", among_natural, disguised, ~disguised
-        ),
-        _rates(voices, spoken, among_all, among_natural),
-    ]
+    known = confusions("5.5", "a model of every voice", among_all, every, every)
+    unknown = confusions("5.6", "no model of a disguise", among_natural, disguised, ~disguised)
+    tables = [known, unknown, _rates(voices, spoken, among_all, among_natural)]
     speakers = {voice.speaker for voice in voices}
     facts = {
         "Corpus": f"{corpus}: {len(spoken):,} recordings of {len(speakers)} speakers, "

@@ -83,14 +83,6 @@ def simulated(recording: Recording, shift: Shift) -> Recording:
 SCORES = "scores"
 
 
-@dataclass(frozen=True)
-class Reading:
-    source: Source
-    claims: tuple[str, ...]
-    """The targets against whom the system scores it."""
-    shift: Shift | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Measurer:
     pitch: Pitch
@@ -99,19 +91,19 @@ class Measurer:
     enrolments: Mapping[str, Voiceprint]
     checkpoints: Checkpoints
 
-    def __call__(self, utterance: Reading) -> Arrays:
-        """Return `moments`, `f0` (the median), `speech_s`, and under `SCORES` one per claim."""
-        inputs = utterance.source.digest(), utterance.claims, utterance.shift, [*self.enrolments]
-        return self.checkpoints.stage(repr(inputs), lambda: self._measure(utterance))
+    def __call__(self, source: Source, shift: Shift | None = None) -> Arrays:
+        """Return `moments`, `f0` (the median), `speech_s`, and under `SCORES` one per enrolment."""
+        name = repr((source.digest(), shift))
+        return self.checkpoints.stage(name, lambda: self._measure(source, shift))
 
-    def _measure(self, utterance: Reading) -> Arrays:
-        recording = load_whole(utterance.source)
-        sample = Sample(simulated(recording, utterance.shift) if utterance.shift else recording)
+    def _measure(self, source: Source, shift: Shift | None) -> Arrays:
+        recording = load_whole(source)
+        sample = Sample(simulated(recording, shift) if shift else recording)
         track, speech = sample.derive(self.pitch), sample.derive(SpeechDetection())
         if not (speech.spans and track.voiced.any()):
             raise TooLittleSpeechError(f"{sample.recording.name}: no voiced speech was found")
         probe = self.system.extractor.extract(sample).voice
-        attempts = [(target, probe) for target in utterance.claims]
+        attempts = [(target, probe) for target in self.enrolments]
         return {
             "moments": moments([*unit_features(sample, self.pitch, self.units).values()]),
             "f0": np.array(np.median(track.f0[track.voiced])),

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voxfuse.fusion.fusers import MatcherWeighting
-from voxfuse.fusion.stage import Fitted, nonzero
+from voxfuse.fusion.stage import nonzero
 from voxfuse.studies.findings import (
     THESIS,
-    BarPlot,
     Cell,
     Estimate,
     Findings,
     Table,
+    TablePlot,
     mean_estimate,
     rate_estimate,
 )
@@ -31,21 +30,14 @@ NATURAL = 1
 class ErrorRates:
     """Error rates, each of shape (castings, features + 1), with the fusion last."""
 
-    target: Floats
-    """The target's passages that were taken for the imitator's."""
-    natural: Floats
+    baseline: Floats
+    """The mean of the errors on the target's passages and on those in the imitator's own voice."""
+    modified: Floats
+    """The same, with the imitations in place of the imitator's own voice."""
     imitated: Floats
-    """The imitator's passages that were taken for the target's, in either voice."""
+    """The share of the imitations that were taken for the target's."""
     tests: int
     """The number of passages that one draw tests in each voice, over all the castings."""
-
-    @property
-    def baseline(self) -> Floats:
-        return (self.target + self.natural) / 2
-
-    @property
-    def modified(self) -> Floats:
-        return (self.target + self.imitated) / 2
 
 
 def passage_means(moments: Floats, join: int) -> Floats:
@@ -69,7 +61,7 @@ def identification_errors(
         rates.append(_one_split(shuffled, training, k))
     target, natural, imitated = np.mean(rates, axis=0).swapaxes(0, 1)
     tests = sum(casting.shape[1] - training for casting in castings)
-    return ErrorRates(target, natural, imitated, tests)
+    return ErrorRates((target + natural) / 2, (target + imitated) / 2, imitated, tests)
 
 
 def _one_split(castings: Sequence[Floats], training: int, k: int) -> Floats:
@@ -80,12 +72,11 @@ def _one_split(castings: Sequence[Floats], training: int, k: int) -> Floats:
     spread = nonzero(np.ma.masked_invalid(left_out).std(axis=(0, 1, 2)).filled(0))
     margins = left_out[NATURAL] - left_out[TARGET]
     errors = _error_rates(margins).mean(axis=0).clip(0.5 / margins[..., 0].size)
-    fusion = Fitted(MatcherWeighting(), {"weights": 1 / errors})
     rates = []
     for casting, model in zip(castings, models, strict=True):
         distances = _distances(model, casting[:, training:], k)
         margins = (distances[NATURAL] - distances[TARGET]) / spread
-        fused = [fusion.transform(np.nan_to_num(voice))[:, None] for voice in margins]
+        fused = np.average(np.nan_to_num(margins), axis=-1, weights=1 / errors, keepdims=True)
         rates.append(_error_rates(np.concatenate([margins, fused], axis=-1)))
     return np.array(rates)
 
@@ -162,17 +153,11 @@ def imitation_findings(
         "20 passages of 10 to 20 s each",
     }
     warnings = [_SIMULATED] if simulated else []
-    if most < max(TRAINING):
-        warnings.append(
-            f"a pair has only {min(counts)} passages, too few to train on {max(TRAINING)}"
-        )
-    return Findings(
-        f"Identification under {layout.imitation}",
-        facts,
-        [*tables, *attacks],
-        [BarPlot("figure-5.2", by_feature.title, bars, "Identification error (%)")],
-        warnings,
-    )
+    if most < (wanted := max(TRAINING)):
+        warnings.append(f"a pair has only {min(counts)} passages, too few to train on {wanted}")
+    title = f"Identification under {layout.imitation}"
+    plot = TablePlot("figure-5.2", by_feature.title, bars, "Identification error (%)")
+    return Findings(title, facts, [*tables, *attacks], [plot], warnings)
 
 
 @dataclass(frozen=True, eq=False)

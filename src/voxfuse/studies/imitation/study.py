@@ -19,7 +19,7 @@ from voxfuse.studies.attacks import attack_tables, enrolled
 from voxfuse.studies.checkpoints import Checkpoints, concatenated
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.imitation.casting import Casting, find_castings, read_voices
-from voxfuse.studies.imitation.measures import SCORES, Measurer, Reading, shift_between
+from voxfuse.studies.imitation.measures import SCORES, Measurer, shift_between
 from voxfuse.studies.imitation.results import TRAINING, imitation_findings
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -59,37 +59,38 @@ def study_imitation(
     castings = find_castings(recordings, simulate=simulate, pairs=pairs, least=least)
     sources = [entry.source for entry in recordings]
     digests = dict(zip(sources, distinct_digests(sources), strict=True))
-    used = [source for casting in castings for source in casting.sources]
+    used = list(dict.fromkeys(source for casting in castings for source in casting.sources))
     units: UnitKind = "words" if all(source.words for source in used) else "syllables"
     system = System.load(system)
 
     chosen = _choose_enrolments(castings, seed)
     enrolling = {target: [digests[source] for source in files] for target, files in chosen.items()}
     checkpoints = Checkpoints.open(out, system.fingerprints, pitch, units, enrolling)
-    enrol = partial(_enrol, system, checkpoints)
-    voiceprints = map_in_workers(
-        enrol, [*chosen.items()], jobs=jobs, stage="Enrolling", progress=progress
-    )
-    enrolments = dict(zip(chosen, voiceprints, strict=True))
-    measurer = Measurer(pitch, units, system, enrolments, checkpoints)
-    measured = _measure(castings, measurer, jobs, progress)
-    attempts = _attempts(castings, measured, chosen)
-    return imitation_findings(
-        castings,
-        measured,
-        attack_tables(system, attempts),
-        facts={
-            "Corpus": recordings.name,
-            "Units": units,
-            "Pitch range": f"{pitch.floor_hz:g} to {pitch.ceiling_hz:g} Hz"
-            if given
-            else "fitted to each recording",
-            "System": f"{system.label}; each target enrols "
-            f"with {ENROLLED} sentences, and each other sentence is one attempt",
-        },
-        join=join,
-        seed=seed,
-    )
+    in_workers = partial(map_in_workers, jobs=jobs, progress=progress)
+    found = in_workers(partial(_enrol, system, checkpoints), [*chosen.items()], stage="Enrolling")
+    measurer = Measurer(pitch, units, system, dict(zip(chosen, found, strict=True)), checkpoints)
+    recorded = dict(zip(used, in_workers(measurer, used, stage="Analysing"), strict=True))
+    measured = []
+    for casting in castings:
+        target = _stacked([recorded[source] for source in casting.targets])
+        natural = _stacked([recorded[source] for source in casting.naturals])
+        imitations = [recorded[source] for source in casting.imitations]
+        if simulate:
+            shifted = partial(measurer, shift=shift_between(natural, target))
+            stage = f"Simulating {casting.imitator} as {casting.target}"
+            imitations = list(in_workers(shifted, casting.naturals, stage=stage))
+        measured.append([target, natural, _stacked(imitations)])
+
+    fixed_range = f"{pitch.floor_hz:g} to {pitch.ceiling_hz:g} Hz"
+    facts = {
+        "Corpus": recordings.name,
+        "Units": units,
+        "Pitch range": fixed_range if given else "fitted to each recording",
+        "System": f"{system.label}; each target enrols "
+        f"with {ENROLLED} sentences, and each other sentence is one attempt",
+    }
+    attacks = attack_tables(system, _attempts(castings, measured, chosen))
+    return imitation_findings(castings, measured, attacks, facts=facts, join=join, seed=seed)
 
 
 def _choose_enrolments(castings: Sequence[Casting], seed: int) -> dict[str, list[Source]]:
@@ -112,46 +113,8 @@ def _enrol(system: System, checkpoints: Checkpoints, who: tuple[str, list[Source
     return Voiceprint.from_arrays(checkpoints.stage(f"enrolment of {target}", compute))
 
 
-def _measure(
-    castings: Sequence[Casting], measurer: Measurer, jobs: Workers, progress: Progress
-) -> list[list[Arrays]]:
-    """Return each casting's target, natural and imitated voice, with a row per sentence."""
-    found: dict[Reading, Arrays] = {}
-
-    def run(utterances: Sequence[Reading], stage: str) -> None:
-        results = map_in_workers(measurer, utterances, jobs=jobs, stage=stage, progress=progress)
-        found.update(zip(utterances, results, strict=True))
-
-    claims: dict[Source, dict[str, None]] = {}
-    for casting in castings:
-        for source in casting.sources:
-            claims.setdefault(source, {})[casting.target] = None
-    recorded = {source: Reading(source, tuple(targets)) for source, targets in claims.items()}
-    run([*recorded.values()], "Analysing")
-    measured = []
-    for casting in castings:
-        target, natural = (
-            _stacked([recorded[source] for source in sources], found, casting.target)
-            for sources in (casting.targets, casting.naturals)
-        )
-        imitations = [recorded[source] for source in casting.imitations]
-        if not imitations:
-            shift = shift_between(natural, target)
-            imitations = [Reading(file, (casting.target,), shift) for file in casting.naturals]
-            run(imitations, f"Simulating {casting.imitator} as {casting.target}")
-        measured.append([target, natural, _stacked(imitations, found, casting.target)])
-    return measured
-
-
-def _stacked(utterances: Sequence[Reading], found: Mapping[Reading, Arrays], claim: str) -> Arrays:
-    rows = [
-        {
-            name: values[spoken.claims.index(claim)] if name.startswith(SCORES) else values
-            for name, values in found[spoken].items()
-        }
-        for spoken in utterances
-    ]
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+def _stacked(sentences: Sequence[Arrays]) -> Arrays:
+    return {name: np.array([sentence[name] for sentence in sentences]) for name in sentences[0]}
 
 
 def _attempts(
@@ -167,6 +130,9 @@ def _attempts(
         tested = np.array([source not in enrolments[casting.target] for source in casting.targets])
         fresh = tested & [source not in counted for source in casting.targets]
         counted.update(casting.targets)
+        column = list(enrolments).index(casting.target)
         for parts, voice, rows in zip(kinds.values(), voices, (fresh, tested, tested), strict=True):
-            parts.append({name: values[rows] for name, values in under(SCORES, voice).items()})
+            parts.append(
+                {name: values[rows, column] for name, values in under(SCORES, voice).items()}
+            )
     return {kind: concatenated(parts) for kind, parts in kinds.items()}

@@ -181,7 +181,7 @@ def _pairs(
 LONGEST_S: Seconds = 60
 _GAP_S = 1.0
 _FADE_S = 0.005
-_LEVEL = 10 ** (-26 / 20)
+_SPEECH_RMS = 10 ** (-26 / 20)
 
 
 def read_sounds(sources: Sequence[Source]) -> list[Ints]:
@@ -210,7 +210,7 @@ def _levelled(source: Source) -> Floats:
         for part in recording.parts
     ]
     samples = np.concatenate([_faded(part.samples) for part in recording.parts])
-    return samples * (_LEVEL / np.concatenate(spoken).std())
+    return samples * (_SPEECH_RMS / np.concatenate(spoken).std())
 
 
 def _faded(samples: Floats) -> Floats:

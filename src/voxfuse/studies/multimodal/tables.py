@@ -82,7 +82,6 @@ def _equalised() -> Iterator[Layout]:
 
 
 def _reduced() -> Iterator[Layout]:
-
     yield "each prosodic feature, reduced", ["feature", "EER"], _features(EIGHT, reduced=True)
     fused: list[Row] = [
         [f"prosody {len(features)}", method, Scheme(trees.prosody(method, features), reduced=True)]

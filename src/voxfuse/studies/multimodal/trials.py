@@ -20,7 +20,7 @@ from voxfuse.studies.findings import REPLICATES, rejecting_missing
 from voxfuse.studies.multimodal.systems import EIGHT, FACE, UNVOICED, VOICED, Scheme, Tree, title
 from voxfuse.studies.prosody.scores import SPECTRUM, joined
 from voxfuse.system.extractor import fingerprint
-from voxfuse.types import Arrays, Bools, Floats, Ints
+from voxfuse.types import Arrays, Bools, Floats
 
 TARGETS = 336
 IMPOSTORS = 594
@@ -72,8 +72,9 @@ class Chimeras:
         def drawn(table: ScoreTable) -> ScoreTable:
             rows = np.empty(len(is_target), np.int64)
             for wanted in (True, False):
-                places = is_target == wanted
-                rows[places] = _cycled(table.is_target == wanted, places.sum(), random)
+                places, real = is_target == wanted, np.flatnonzero(table.is_target == wanted)
+                rounds = [random.permutation(real) for _ in range(0, places.sum(), len(real))]
+                rows[places] = np.concatenate(rounds)[: places.sum()]
             return table.take(rows)
 
         return cls(drawn(speech), drawn(faces))
@@ -95,12 +96,6 @@ def sides(tables: Sequence[ScoreTable]) -> tuple[Names, Names]:
     """Who is enrolled and who is probed, in each trial of these tables."""
     names = np.hstack([np.array([t.enrolment_speakers, t.probe_speakers]) for t in tables])
     return names[0], names[1]
-
-
-def _cycled(among: Bools, count: int, random: np.random.Generator) -> Ints:
-    rows = np.flatnonzero(among)
-    rounds = [random.permutation(rows) for _ in range(-(-count // len(rows)))]
-    return np.concatenate(rounds)[:count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,10 +169,8 @@ class SchemeResults:
         if system not in self._rates:
             scores, is_target = self._scores[system], self._trials.is_target
             cells = 2 * (np.searchsorted(_EDGES, scores, "right") - 1) + is_target
-            places = cells, np.arange(len(cells))
-            tally = csr_array(
-                (np.ones(len(cells), np.float32), places), (2 * len(_EDGES), len(cells))
-            )
+            ones, shape = np.ones(len(cells), np.float32), (2 * len(_EDGES), len(cells))
+            tally = csr_array((ones, (cells, np.arange(len(cells)))), shape)
             counts = (tally @ self._weights).astype(float).T
             replicates = [DetCurve(_EDGES, draw[1::2], draw[::2]).eer for draw in counts]
             self._rates[system] = np.array([eer(scores, is_target), *replicates])

@@ -103,7 +103,7 @@ class Scoring:
         matchers = {"spectrum": spectrum, **analyses}
         extractor = Extractor(matchers, recipe.min_speech_s, detector=_detector())
         needs_words = any(kind.analysis.units == "words" for kind in systems)
-        measure = partial(file_references, extractor, self.checkpoints, needs_words=needs_words)
+        measure = partial(_file_references, extractor, self.checkpoints, needs_words=needs_words)
         found = self.map(measure, split.measured, "Measuring")
         references = {e: voice for e, voice in zip(split.measured, found, strict=True) if voice}
         speech = {entry: voice.condition.speech_seconds for entry, voice in references.items()}
@@ -136,7 +136,7 @@ class Scoring:
         matcher = MATCHERS[settings.kind](settings)
 
         def fit() -> Arrays:
-            read = partial(background_frames, matcher, recipe.min_speech_s)
+            read = partial(_background_frames, matcher, recipe.min_speech_s)
             found = [frames for frames in self.map(read, entries, "Reading") if frames is not None]
             frames = np.concatenate(found or [np.empty((0, 0))])
             fitted = matcher.fit_extractor(frames, seed=self.seed, progress=self.progress)
@@ -149,15 +149,12 @@ class Scoring:
     def _spectrum_scores(self, half: MeasuredSplit, versions: Sequence[SessionTrials]) -> Floats:
         """Return (versions, trials). Each test is read once, for the models of every version."""
         matcher, tests, pairs = half.spectrum, half.trials.tests, half.trials.pairs
-        models = [
-            [
-                _pooled(
-                    matcher, [half.references[e].for_matcher("spectrum") for e in chain(*sides)]
-                )
-                for sides in trials.models
-            ]
-            for trials in versions
-        ]
+
+        def model_of(sides: Sequence[Side]) -> Reference:
+            voices = (half.references[entry] for entry in chain(*sides))
+            return _pooled(matcher, [voice.for_matcher("spectrum") for voice in voices])
+
+        models = [list(map(model_of, trials.models)) for trials in versions]
         rows = [np.flatnonzero(pairs.probe == test) for test in range(len(tests))]
         tasks = [
             (test, [version[model] for version in models for model in pairs.model[claims]])
@@ -201,7 +198,7 @@ def _neighbour_scores(
     return matcher.score(models, list(map(point, trials.tests)), trials.pairs).columns
 
 
-def background_frames(matcher: Matcher[Any], min_speech_s: Seconds, entry: Entry) -> Floats | None:
+def _background_frames(matcher: Matcher[Any], min_speech_s: Seconds, entry: Entry) -> Floats | None:
     sample = Sample(load_whole(entry.source), _detector())
     enough = sample.derive(QualityCheck()).speech_seconds >= min_speech_s
     return matcher.extractor_material(sample) if enough else None
@@ -220,7 +217,7 @@ def find_words(checkpoints: Checkpoints, entry: Entry) -> Arrays:
     return checkpoints.stage(f"words {entry.source.digest()} {entry.text}", find)
 
 
-def file_references(
+def _file_references(
     extractor: Extractor, checkpoints: Checkpoints, entry: Entry, *, needs_words: bool
 ) -> Voiceprint | None:
     """Return the references of one file; None if it has too little speech."""

@@ -19,25 +19,8 @@ from voxfuse.studies.checkpoints import Checkpoints
 from voxfuse.studies.findings import Findings
 from voxfuse.studies.prosody.protocol import MIN_SIDES, SessionTrials, make_splits
 from voxfuse.studies.prosody.scores import MeasuredSplit, Scoring, find_words
-from voxfuse.studies.prosody.systems import (
-    FEATURES,
-    JITTER,
-    SHIMMER,
-    SPECTRAL,
-    Variant,
-    VariantResults,
-    all_matchers,
-    best_matchers,
-)
-from voxfuse.studies.prosody.tables import (
-    Chapter,
-    claims_table,
-    enrolment_plot,
-    enrolment_table,
-    logistic_table,
-    tracker_table,
-    units_table,
-)
+from voxfuse.studies.prosody.systems import VariantResults, all_matchers, best_matchers
+from voxfuse.studies.prosody.tables import Chapter
 from voxfuse.tasks.diarization import read_located
 from voxfuse.types import Progress, Seconds, no_progress
 
@@ -88,25 +71,20 @@ def study_prosody(
     ]
     scored = []
     for index, half in enumerate(halves):
-        shorter = [(version[index], best_matchers(units)) for version in versions]
-        scored.append(
-            run.score(half, [(half.trials, systems), (half.trials, fixed_systems), *shorter])
-        )
+        conditions = [(half.trials, systems), (half.trials, fixed_systems)]
+        conditions += [(version[index], best_matchers(units)) for version in versions]
+        scored.append(run.score(half, conditions))
     results, fixed, *shortened = map(VariantResults, *scored)
     seconds = [*(_median_enrolment(halves, version) for version in versions), whole_s]
     by_enrolment = list(zip(seconds, [*shortened, results], strict=True))
-    chapter = Chapter(results, units)
-    scores = {kind: _best_columns(results, kind) for kind in units}
+    chapter = Chapter(results, units, fixed, by_enrolment)
+    scores = {kind: results.singly(kind) for kind in units}
     facts = {"Corpus": corpus.name, "Seed": str(seed), **_protocol_facts(halves, results.both)}
     if words:
         facts["Words"] = (
             f"from timing files for {len(measured) - len(untimed):,} files, aligned for "
             f"{len(untimed) - len(recognised):,}, recognised for {len(recognised):,}"
         )
-    tables = [*chapter.tables(progress), *([units_table(results)] if words else [])]
-    enrolment = enrolment_table(by_enrolment, units)
-    tables += [logistic_table(results, units), enrolment, tracker_table(fixed, results, units)]
-    tables.append(claims_table(results, units))
     warnings = _protocol_warnings(corpus, halves, measured)
     if failed := [entry for entry in recognised if entry.text]:
         warnings.append(
@@ -115,14 +93,7 @@ def study_prosody(
     warnings += _missing_warnings(scores)
     title = "Prosody, jitter and shimmer beside the spectrum (Farrús, chapter 3)"
     files = {f"scores-{kind}": table for kind, table in scores.items()}
-    plots = [*chapter.plots(), enrolment_plot(enrolment, units[0])]
-    return Findings(title, facts, tables, plots, warnings, files)
-
-
-def _best_columns(results: VariantResults, units: UnitKind) -> ScoreTable:
-    names = SPECTRAL + FEATURES + JITTER + SHIMMER
-    columns = {name: results.scores(Variant((name,)), units) for name in names}
-    return results.both.with_columns(columns)
+    return Findings(title, facts, chapter.tables(progress), chapter.plots(), warnings, files)
 
 
 def _median_enrolment(halves: Sequence[MeasuredSplit], trials: Sequence[SessionTrials]) -> Seconds:

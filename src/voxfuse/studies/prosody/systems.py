@@ -83,6 +83,11 @@ class VariantResults:
         first, second, _ = self._tables.values()
         return np.concatenate([_fused(node, second, first), _fused(node, first, second)])
 
+    def singly(self, units: UnitKind) -> ScoreTable:
+        """Return the scores of each feature alone, with the thesis's distance and k."""
+        names = SPECTRAL + FEATURES + JITTER + SHIMMER
+        return self.both.with_columns({one: self.scores(Variant((one,)), units) for one in names})
+
     def rates(self, system: Variant, units: UnitKind, split: str = SPLITS[-1]) -> Floats:
         """The EER and then its replicates; NaN for a system that scores under half the trials."""
         if (system, units, split) not in self._rates:
@@ -173,13 +178,8 @@ SPECTRAL = (SPECTRUM,)
 TWO_JITTERS = JITTER[:2]
 TWO_SHIMMERS = (SHIMMER[0], SHIMMER[2])
 JITSHIM = (JITTER[0], *TWO_SHIMMERS)
-SETS = dict(
-    zip(
-        _TABLES_3_4_AND_3_5,
-        (DURATION, F0, PAUSES, PROSODY, DURATION + PAUSES, F0 + PAUSES, PROSODY + PAUSES),
-        strict=True,
-    )
-)
+_SETS = (DURATION, F0, PAUSES, PROSODY, DURATION + PAUSES, F0 + PAUSES, PROSODY + PAUSES)
+SETS = dict(zip(_TABLES_3_4_AND_3_5, _SETS, strict=True))
 
 _SINGLE = {
     (Variant((name,), distance=distance, k=k), split): percent

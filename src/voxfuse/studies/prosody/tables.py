@@ -9,12 +9,11 @@ from itertools import product
 from voxfuse.evaluation.metrics import wald_margin
 from voxfuse.features.phonetics.units import UnitKind
 from voxfuse.studies.findings import (
-    BarPlot,
     Cell,
     DetPlot,
     Estimate,
-    GainPlot,
     Table,
+    TablePlot,
     paired_gain,
     rejecting_missing,
     verdict,
@@ -41,6 +40,7 @@ from voxfuse.types import Progress, Seconds
 
 _BOTH = PROSODY + SPECTRAL
 _BASELINES = {"prosody": PROSODY, "spectrum": SPECTRAL, "prosody + spectrum": _BOTH}
+_ADDED = {"prosody": PROSODY, "JitShim": JITSHIM, "prosody + JitShim": PROSODY + JITSHIM}
 _CURVE_FUSERS = ("matcher-weighting", "logistic")
 
 
@@ -49,6 +49,9 @@ class Chapter:
     results: VariantResults
     units: Sequence[UnitKind]
     """The first has the published figures beside it, and is the one that is drawn."""
+    fixed_range: VariantResults
+    by_enrolment: Sequence[tuple[Seconds, VariantResults]]
+    """For each median length of the enrolment."""
 
     def tables(self, progress: Progress) -> list[Table]:
         makers: list[Callable[[], Table]] = [
@@ -62,6 +65,11 @@ class Chapter:
             lambda: self._measures("3.7", "shimmer", SHIMMER, thesis.TWO_SHIMMERS),
             lambda: self._measures("3.8", "the JitShim system", JITSHIM),
             self._with_jitshim,
+            *([self._by_units] if len(self.units) > 1 else []),
+            self._logistic,
+            self._enrolment,
+            self._trackers,
+            self._claims,
         ]
         tables = []
         for make in makers:
@@ -69,7 +77,7 @@ class Chapter:
             progress("Making tables", len(tables), len(makers))
         return tables
 
-    def plots(self) -> list[DetPlot | BarPlot]:
+    def plots(self) -> list[DetPlot | TablePlot]:
         rows: list[list[Cell]] = [
             [_short(name), *(self._cells(Variant((name,), distance=d))[0] for d in DISTANCES)]
             for name in thesis.FEATURES
@@ -80,12 +88,17 @@ class Chapter:
             for fuser, normaliser in product(FUSERS[::-1], NORMALISERS[::-1])
         }
         sets = {name: Variant(SETS[name]) for name in ("2 duration + 6 F0", "6 F0", "2 duration")}
+        by_length = self._enrolment()
+        rows = [[row[1], *row[-2:]] for row in by_length.rows if row[0] == self.units[0]]
+        gains = Table("enrolment", "", ["seconds", *_CURVE_FUSERS], rows)
+        title = f"Gain from fusing prosody with the spectrum ({self.units[0]})"
         return [
-            BarPlot("figure-3.2", self._title("3.2", "each feature, k = 3"), bars, "EER (%)"),
+            TablePlot("figure-3.2", self._title("3.2", "each feature, k = 3"), bars, "EER (%)"),
             self._det("3.3", "fusions of all 13 features", fusions),
             self._det("3.4", "duration and F0 features", sets),
             self._det("3.7", "JitShim and each baseline", _pair("spectrum") | _pair("prosody")),
             self._det("3.8", "JitShim and both baselines", _pair("prosody + spectrum")),
+            TablePlot("enrolment", title, gains, "Net speech in the enrolment (s)", "gains"),
         ]
 
     def _cell(self, system: Variant, units: UnitKind, split: str = SPLITS[-1]) -> Estimate:
@@ -130,7 +143,7 @@ class Chapter:
             [name, normaliser, *self._added(Variant(SETS[name], normaliser, fuser), SPECTRAL)]
             for name, normaliser in product(SETS, NORMALISERS)
         ]
-        header = ["features", "normalisation", *self._added_header("spectrum")]
+        header = ["features", "normalisation", *self._paired_header("{} + spectrum")]
         return _table(number, f"prosody with the spectrum, fused by {fuser}", header, rows)
 
     def _measures(
@@ -147,15 +160,85 @@ class Chapter:
         rows: list[list[Cell]] = [
             [name, *self._added(Variant(inputs), JITSHIM)] for name, inputs in _BASELINES.items()
         ]
-        header = ["baseline", *self._added_header("JitShim")]
+        header = ["baseline", *self._paired_header("{} + JitShim")]
         return _table("3.9", "the baselines without and with JitShim", header, rows)
+
+    def _by_units(self) -> Table:
+        rows: list[list[Cell]] = []
+        systems = SETS | {"JitShim": JITSHIM, "prosody + JitShim": PROSODY + JITSHIM}
+        for name, inputs in (systems | {"prosody + spectrum + JitShim": _BOTH + JITSHIM}).items():
+            words, syllables = (self.results.rates(Variant(inputs), kind) for kind in self.units)
+            rows.append([name, *map(Estimate.of, (words, syllables, syllables - words))])
+        header = ["system", "words", "syllables", "gain from words"]
+        return Table("units", "EER on words and on transcript-free units", header, rows)
+
+    def _logistic(self) -> Table:
+        rows: list[list[Cell]] = [[name] for name in _ADDED]
+        for kind, (row, inputs) in product(self.units, zip(rows, _ADDED.values(), strict=True)):
+            fused = self.results.rates(Variant(SPECTRAL + inputs, fuser="logistic"), kind)
+            row += map(Estimate.of, (fused, self.results.rates(Variant(SPECTRAL), kind) - fused))
+        note = (
+            "The gain is over the spectrum alone. Matcher weighting lets many weak features "
+            "outweigh one strong one; this fusion shows whether they add anything at all."
+        )
+        title = "EER with the spectrum, fused by logistic regression"
+        return Table("logistic", title, ["added", *self._paired_header("gain on {}")], rows, [note])
+
+    def _enrolment(self) -> Table:
+        rows: list[list[Cell]] = []
+        for kind, (seconds, results) in product(self.units, self.by_enrolment):
+            spectrum, prosody = (results.rates(Variant(one), kind) for one in (SPECTRAL, PROSODY))
+            fused = (results.rates(Variant(_BOTH, fuser=fuser), kind) for fuser in _CURVE_FUSERS)
+            gains = [spectrum - rates for rates in fused]
+            rows.append([kind, round(seconds), *map(Estimate.of, (spectrum, prosody, *gains))])
+        header = ["units", "seconds", "spectrum", "prosody"]
+        header += [f"gain, {name}" for name in _CURVE_FUSERS]
+        note = (
+            "Seconds are the median net speech of a model. The tests and the cohort stay "
+            "whole, and each length has its own fusion weights. A gain is the "
+            "spectrum's EER less that of prosody + spectrum, so it is positive if prosody helps."
+        )
+        title = "EER by length of enrolment, and the gain from prosody"
+        return Table("enrolment", title, header, rows, [note])
+
+    def _trackers(self) -> Table:
+        systems = {"prosody": PROSODY, "jitter": JITTER, "shimmer": SHIMMER, "JitShim": JITSHIM}
+        systems["prosody + spectrum"] = _BOTH
+        rows: list[list[Cell]] = []
+        for kind, (name, inputs) in product(self.units, systems.items()):
+            fixed = self.fixed_range.rates(Variant(inputs), kind)
+            adaptive = self.results.rates(Variant(inputs), kind)
+            rows.append([kind, name, *map(Estimate.of, (fixed, adaptive, fixed - adaptive))])
+        header = ["units", "system", "fixed", "adaptive", "gain"]
+        note = "The fixed range is 75 to 600 Hz. All other tables use the adaptive range."
+        title = "EER with a fixed and an adaptive pitch range"
+        return Table("pitch-range", title, header, rows, [note])
+
+    def _claims(self) -> Table:
+        rows: list[list[Cell]] = []
+        for claim, groups in CLAIMS.items():
+            rows.append([claim])
+            for kind in self.units:
+                rates = partial(self.results.rates, units=kind)
+                gain = paired_gain(groups, rates, thesis.published, decimals=3)
+                gain = gain if kind == self.units[0] else replace(gain, published=math.nan)
+                rows[-1] += [gain, claim_verdict(claim, gain)]
+        header = ["finding", *self._paired_header("verdict on {}")]
+        note = (
+            "A gain is a paired difference in points, averaged where several systems are meant; "
+            "distances and k are compared on the 8 duration and F0 features. A finding holds if "
+            f"its interval is above 0, and 'alike' if it is within {100 * _ALIKE:g} points of 0. "
+            "Intervals are not widened for the number of findings."
+        )
+        return Table("findings", "The chapter's findings, as gains in EER", header, rows, [note])
 
     def _added(self, base: Variant, added: tuple[str, ...]) -> list[Estimate]:
         systems = base, replace(base, inputs=base.inputs + added)
         return [self._cell(system, units) for units, system in product(self.units, systems)]
 
-    def _added_header(self, added: str) -> list[str]:
-        return [name for units in self.units for name in (units, f"{units} + {added}")]
+    def _paired_header(self, second: str) -> list[str]:
+        """Two columns for each kind of unit: its name, and `second` filled in with it."""
+        return [name for units in self.units for name in (units, second.format(units))]
 
     def _title(self, number: str, title: str) -> str:
         return f"Figure {number}: {title} ({self.units[0]})"
@@ -184,100 +267,13 @@ def _short(column: str) -> str:
     return column.partition(".")[2]
 
 
-_ADDED = {"prosody": PROSODY, "JitShim": JITSHIM, "prosody + JitShim": PROSODY + JITSHIM}
-
-
-def units_table(results: VariantResults) -> Table:
-    systems = {
-        **SETS,
-        "JitShim": JITSHIM,
-        "prosody + JitShim": PROSODY + JITSHIM,
-        "prosody + spectrum + JitShim": PROSODY + SPECTRAL + JITSHIM,
-    }
-    rows: list[list[Cell]] = []
-    for name, inputs in systems.items():
-        words = results.rates(Variant(inputs), "words")
-        syllables = results.rates(Variant(inputs), "syllables")
-        rows.append([name, *map(Estimate.of, (words, syllables, syllables - words))])
-    header = ["system", "words", "syllables", "gain from words"]
-    return Table("units", "EER on words and on transcript-free units", header, rows)
-
-
-def logistic_table(results: VariantResults, units: Sequence[UnitKind]) -> Table:
-    rows: list[list[Cell]] = []
-    for name, inputs in _ADDED.items():
-        rows.append([name])
-        for kind in units:
-            fused = results.rates(Variant(SPECTRAL + inputs, fuser="logistic"), kind)
-            rows[-1] += map(Estimate.of, (fused, results.rates(Variant(SPECTRAL), kind) - fused))
-    header = ["added", *(name for kind in units for name in (kind, f"gain on {kind}"))]
-    note = (
-        "The gain is over the spectrum alone. Matcher weighting lets many weak features "
-        "outweigh one strong one; this fusion shows whether they add anything at all."
-    )
-    title = "EER with the spectrum, fused by logistic regression"
-    return Table("logistic", title, header, rows, [note])
-
-
-def enrolment_table(
-    by_enrolment: Sequence[tuple[Seconds, VariantResults]], units: Sequence[UnitKind]
-) -> Table:
-    """Tabulate what prosody adds to the spectrum, for each median length of the enrolment."""
-    rows: list[list[Cell]] = []
-    for kind, (seconds, results) in product(units, by_enrolment):
-        spectrum, prosody = (results.rates(Variant(inputs), kind) for inputs in (SPECTRAL, PROSODY))
-        fused = (results.rates(Variant(_BOTH, fuser=fuser), kind) for fuser in _CURVE_FUSERS)
-        gains = [spectrum - rates for rates in fused]
-        rows.append([kind, round(seconds), *map(Estimate.of, (spectrum, prosody, *gains))])
-    header = [
-        "units",
-        "seconds",
-        "spectrum",
-        "prosody",
-        *(f"gain, {name}" for name in _CURVE_FUSERS),
-    ]
-    note = (
-        "Seconds are the median net speech of a model. The tests and the cohort stay "
-        "whole, and each length has its own fusion weights. A gain is the "
-        "spectrum's EER less that of prosody + spectrum, so it is positive if prosody helps."
-    )
-    title = "EER by length of enrolment, and the gain from prosody"
-    return Table("enrolment", title, header, rows, [note])
-
-
-def enrolment_plot(table: Table, units: UnitKind) -> GainPlot:
-    """Plot the gains of `enrolment_table`."""
-    gains = len(_CURVE_FUSERS)
-    rows = [[row[1], *row[-gains:]] for row in table.rows if row[0] == units]
-    points = replace(table, header=["seconds", *_CURVE_FUSERS], rows=rows)
-    title = f"Gain from fusing prosody with the spectrum ({units})"
-    return GainPlot(table.name, title, points, "Net speech in the enrolment (s)")
-
-
-def tracker_table(
-    fixed: VariantResults, adaptive: VariantResults, units: Sequence[UnitKind]
-) -> Table:
-    systems = {"prosody": PROSODY, "jitter": JITTER, "shimmer": SHIMMER, "JitShim": JITSHIM}
-    rows: list[list[Cell]] = []
-    for kind, (name, inputs) in product(units, (systems | {"prosody + spectrum": _BOTH}).items()):
-        before, after = (results.rates(Variant(inputs), kind) for results in (fixed, adaptive))
-        rows.append([kind, name, *map(Estimate.of, (before, after, before - after))])
-    header = ["units", "system", "fixed", "adaptive", "gain"]
-    note = "The fixed range is 75 to 600 Hz. All other tables use the adaptive range."
-    return Table(
-        "pitch-range", "EER with a fixed and an adaptive pitch range", header, rows, [note]
-    )
-
-
 _ALIKE = 0.02
 
 
 def _each(
     names: Sequence[str], distances: Sequence[str] = DISTANCES[2:], k: int = 3
 ) -> list[Variant]:
-    return [
-        Variant((name,), distance=distance, k=k) for name, distance in product(names, distances)
-    ]
+    return [Variant((name,), distance=one, k=k) for name, one in product(names, distances)]
 
 
 def _fusions(
@@ -338,25 +334,6 @@ CLAIMS = {
     "JitShim improves prosody + spectrum": _beats(_BOTH + JITSHIM, _BOTH),
 }
 """For each claim, the systems that are said to be better, and those said to be worse."""
-
-
-def claims_table(results: VariantResults, units: Sequence[UnitKind]) -> Table:
-    rows: list[list[Cell]] = []
-    for claim, groups in CLAIMS.items():
-        rows.append([claim])
-        for kind in units:
-            rates = partial(results.rates, units=kind)
-            gain = paired_gain(groups, rates, thesis.published, decimals=3)
-            gain = gain if kind == units[0] else replace(gain, published=math.nan)
-            rows[-1] += [gain, claim_verdict(claim, gain)]
-    header = ["finding", *(name for kind in units for name in (kind, f"verdict on {kind}"))]
-    note = (
-        "A gain is a paired difference in points, averaged where several systems are meant; "
-        "distances and k are compared on the 8 duration and F0 features. A finding holds if "
-        f"its interval is above 0, and 'alike' if it is within {100 * _ALIKE:g} points of 0. "
-        "Intervals are not widened for the number of findings."
-    )
-    return Table("findings", "The chapter's findings, as gains in EER", header, rows, [note])
 
 
 def claim_verdict(claim: str, gain: Estimate) -> str:

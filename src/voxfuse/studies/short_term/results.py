@@ -128,16 +128,15 @@ def _table_1(users: ScoreTable, sizes: Sequence[int], handsets: str) -> Table:
 
 
 def _systems(users: ScoreTable, spectral: int, prosodic: int) -> Table:
-    theirs = BASELINE_SIZE, PROSODY_SIZE
     rows: list[list[Cell]] = [
-        [title, size, _eer(users, column(name, size), published=EER[their_name])]
-        for title, name, size, their_name in (
-            ("Baseline", BASELINE, spectral, column(BASELINE, theirs[0])),
-            ("Prosody", STREAMS, prosodic, column(STREAMS, theirs[1])),
+        [title, size, _eer(users, column(name, size), published=EER[column(name, theirs)])]
+        for title, name, size, theirs in (
+            ("Baseline", BASELINE, spectral, BASELINE_SIZE),
+            ("Prosody", STREAMS, prosodic, PROSODY_SIZE),
         )
     ]
     rows.append(["Fused by LDA", "", _eer(users, FUSED, published=FUSED_EER)])
-    note = f"The paper chose {theirs[0]} and {theirs[1]} Gaussians."
+    note = f"The paper chose {BASELINE_SIZE} and {PROSODY_SIZE} Gaussians."
     title = "EER of the users at the chosen sizes"
     return Table("fusion", title, ["System", "Gaussians", "EER"], rows, [note])
 

@@ -15,8 +15,7 @@ from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.source import load_pieces
 from voxfuse.matchers.base import Background, Matcher, Pairs, Reference
-from voxfuse.matchers.cohort import Cohort
-from voxfuse.matchers.handsets import UNKNOWN
+from voxfuse.matchers.cohort import UNKNOWN, Cohort
 from voxfuse.matchers.kinds import MATCHERS
 from voxfuse.matchers.packing import nested, pack, spread_over_speakers, unpack
 from voxfuse.matchers.streams import UNVOICED, VOICED
@@ -149,21 +148,16 @@ class Sweep:
         calls = self.cutter.protocol.calls
         segments = [s for index in range(len(calls)) for s in self.cutter.segments(index, name)]
         settings = self.recipe.matchers[name].model_copy(update={"gaussians": gaussians})
-        matcher = self._fitted(MATCHERS[settings.kind](settings), segments)
+        matcher = MATCHERS[settings.kind](settings)
+        background = [segment.sample for segment in segments if segment.call.role == "background"]
+        rows = np.concatenate(list(map(matcher.extractor_material, background)) or [np.empty(0)])
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UBM_FRAMES), dtype=int)]
+        matcher = matcher.fit_extractor(rows, seed=self.cutter.seed, progress=no_progress)
         blocks = [
             self._score(name, gaussians, matcher, [s for s in segments if s.call.sex == sex])
             for sex in sorted({call.sex for call in calls if call.role == "test"})
         ]
         return concatenated(blocks)
-
-    def _fitted(self, matcher: Matcher[Any], segments: Sequence[Segment]) -> Matcher[Any]:
-        background = [segment for segment in segments if segment.call.role == "background"]
-        rows = np.concatenate(
-            [matcher.extractor_material(segment.sample) for segment in background]
-            or [np.empty((0, 0))]
-        )
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UBM_FRAMES), dtype=int)]
-        return matcher.fit_extractor(rows, seed=self.cutter.seed, progress=no_progress)
 
     def _score(
         self, name: str, gaussians: int, matcher: Matcher[Any], segments: Sequence[Segment]
@@ -210,13 +204,8 @@ class Sweep:
     ) -> tuple[Cohort, list[str]]:
         """Whole background segments with a handset label, and the names of their classes."""
         settings, seed = self.recipe.cohorts[SPECTRUM], self.cutter.seed
-        usable = [
-            segment
-            for segment in segments
-            if segment.call.role == "background"
-            and segment.call.handset
-            and segment.seconds == SEGMENT_S
-        ]
+        whole = (one for one in segments if one.seconds == SEGMENT_S and one.call.handset)
+        usable = [segment for segment in whole if segment.call.role == "background"]
         if len(usable) < 2:
             raise TooLittleSpeechError(
                 f"{self.cutter.protocol.corpus}: too little speech in the background speakers' "

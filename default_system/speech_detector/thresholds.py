@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxfuse.cli.output import print_table
+from voxfuse.cli.output import table_text
 from voxfuse.features.filterbank import Filterbank, Frames
 from voxfuse.features.speech.detection import LearnedDetection, Speech
 from voxfuse.features.speech.network import speech_probabilities
@@ -51,7 +51,7 @@ def main(work, model):
         )
         rows.append([str(threshold), str(peak), *(f"{np.mean(share):.1%}" for share in shares)])
     counts = f"of {len(sounds)} sounds kept", f"of {len(sentences)} sentences refused"
-    print_table(["threshold", "peak", *counts, "frame error"], rows)
+    print(table_text(["threshold", "peak", *counts, "frame error"], rows))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def test_a_closed_connection_does_not_read_as_a_rejection(cli, monkeypatch, erro
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("voxfuse.cli.commands.verify.existing_store", fail)
+    monkeypatch.setattr("voxfuse.cli.commands.recognition.existing_store", fail)
     assert cli("verify", "ann", "a.wav").status == 4
 
 

@@ -5,8 +5,7 @@ import gc
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from inspect import cleandoc
 from typing import Annotated, Any
@@ -17,41 +16,47 @@ from typer.core import TyperGroup
 from voxfuse.cli.output import plain_text
 from voxfuse.errors import InputError, VoxfuseError, file_errors
 
+_MODULES = {
+    "compare": ["compare"],
+    "analyze": ["analyze"],
+    "diarize": ["diarize"],
+    "archives": ["search", "group", "embed"],
+    "recognition": ["enroll", "verify", "identify"],
+    "speakers": ["speakers"],
+    "service": ["serve", "keys"],
+    "installed": ["systems", "data", "cache"],
+    "training": ["train", "calibrate", "add-faces", "train-network"],
+    "measuring": ["evaluate", "metrics"],
+    "fuse": ["fuse"],
+    "study": ["study"],
+    "convert": ["convert"],
+    "listen": ["listen"],
+}
+"""The commands in each module of `commands`. Each is a function or a `Typer` of that name."""
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-@dataclass(frozen=True, eq=False)
+
 class _Commands(Mapping[str, Any]):
-    package: str
-    names: Sequence[str]
+    """Imports a command when it is asked for. Its module may hold a `Command` that parses it."""
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.names:
-            raise KeyError(name)
-        identifier = name.replace("-", "_")
-        module = import_module(f"{self.package}.{identifier}")
-        holder = typer.Typer(add_completion=False)
-        if hasattr(module, "app"):
-            holder.add_typer(module.app, name=name)
+        module = import_module(f"voxfuse.cli.commands.{_HOMES[name]}")
+        holder, found = typer.Typer(add_completion=False), getattr(module, name.replace("-", "_"))
+        if isinstance(found, typer.Typer):
+            holder.add_typer(found, name=name)
         else:
-            holder.command(name, cls=getattr(module, "Command", None))(getattr(module, identifier))
+            holder.command(name, cls=getattr(module, "Command", None))(found)
         command = typer.main.get_group(holder).commands[name]
-        _prepare(command)
+        for each in (command, *getattr(command, "commands", {}).values()):
+            _tidy_help(each)
+            each.callback = each.callback and plain_text()(each.callback)
         return command
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
+        return iter(_HOMES)
 
     def __len__(self) -> int:
-        return len(self.names)
-
-
-def _prepare(command: Any) -> None:
-    """Tidy the help of a command and its subcommands, and guard what they print."""
-    _tidy_help(command)
-    if not hasattr(command, "commands"):
-        command.callback = plain_text()(command.callback)
-    elif not isinstance(command.commands, _Commands):
-        for subcommand in command.commands.values():
-            _prepare(subcommand)
+        return len(_HOMES)
 
 
 def _tidy_help(command: Any) -> None:
@@ -67,42 +72,21 @@ def _tidy_help(command: Any) -> None:
             parameter.get_usage_pieces = lambda _, usage=usage: [usage]
 
 
-def lazy_group(package: str, names: Sequence[str]) -> type[TyperGroup]:
-    """Each name is a module of `package`, which holds a function of that name or a Typer `app`.
+class _Program(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        options["commands"] = _Commands()
+        super().__init__(**options)
+        _tidy_help(self)
 
-    A module may also hold `Command`, the class that parses its function's arguments.
-    """
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (BrokenPipeError, EOFError) as error:  # Typer would exit with 1, a rejection.
+            raise VoxfuseError(f"a connection or the output was closed: {error!r}") from None
 
-    class Group(TyperGroup):
-        def __init__(self, **options: Any) -> None:
-            options["commands"] = _Commands(package, names)
-            super().__init__(**options)
-            _tidy_help(self)
-
-        def invoke(self, ctx: Any) -> Any:
-            try:
-                return super().invoke(ctx)
-            except (BrokenPipeError, EOFError) as error:  # Typer would exit with 1, a rejection.
-                raise VoxfuseError(f"a connection or the output was closed: {error!r}") from None
-
-    return Group
-
-
-COMMANDS = (
-    *("compare", "analyze", "evaluate"),
-    *("diarize", "search", "group", "embed"),
-    *("enroll", "verify", "identify", "speakers", "serve", "keys", "cache"),
-    *("systems", "data"),
-    *("train", "calibrate", "add-faces", "train-network"),
-    *("metrics", "fuse"),
-    *("study", "convert", "listen"),
-)
 
 app = typer.Typer(
-    cls=lazy_group("voxfuse.cli.commands", COMMANDS),
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+    cls=_Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
 

@@ -7,13 +7,18 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+import typer
+
 from voxfuse.errors import InputWarning
-from voxfuse.io.text import printable
+from voxfuse.io.text import FilePath, check_kind, check_outputs, printable
 
 if TYPE_CHECKING:
+    from voxfuse.io.corpora.archive import Failure
+    from voxfuse.reports.sections import Section
     from voxfuse.types import Progress
 
 
@@ -75,30 +80,38 @@ def plain_text() -> Iterator[None]:
 
 def print_json(document: Any) -> None:
     """Print strict JSON, with null for a number that is missing or infinite."""
-    print(json.dumps(_finite(document), indent=2))
+    print(json.dumps(_json_values(document), indent=2, default=os.fspath))
 
 
-def print_result(result: Any, *lines: str, as_json: bool) -> None:
-    """Print a dataclass's warnings, and then either its fields or these lines."""
-    warn(*getattr(result, "warnings", ()))
-    return print_json(asdict(result)) if as_json else print(*lines, sep="\n")
-
-
-def _finite(value: Any) -> Any:
+def _json_values(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
     if isinstance(value, Mapping):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _json_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
+        return [_json_values(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print aligned columns: the first to the left, the others to the right."""
+def print_result(result: Any, *lines: str, as_json: bool) -> None:
+    """Print a result's warnings, and then either its JSON or these lines."""
+    warn(*getattr(result, "warnings", ()))
+    return print_json(result) if as_json else print(*lines, sep="\n")
+
+
+def table_text(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Align columns: the first to the left, the others to the right."""
     lines = [[_on_one_line(cell) for cell in line] for line in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *others in lines:
-        cells = map(str.rjust, others, widths[1:])
-        print("  ".join([first.ljust(widths[0]), *cells]).rstrip())
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
+        for first, *others in lines
+    )
+
+
+def sections_text(sections: Iterable["Section"]) -> str:
+    parts = ([one.title, table_text(one.header, one.rows), *one.notes] for one in sections)
+    return "\n\n".join(map("\n".join, parts))
 
 
 def _on_one_line(cell: str) -> str:
@@ -108,6 +121,31 @@ def _on_one_line(cell: str) -> str:
 def warn(*messages: str) -> None:
     for message in messages:
         print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def list_failures(failed: Sequence["Failure"]) -> None:
+    """List the files that were left out, and exit with the status of the first."""
+    if failed:
+        sys.stdout.flush()
+        print(f"Left out {len(failed):,} of the files:", file=sys.stderr)
+        for failure in failed:
+            print(f"error: {failure.error}", file=sys.stderr)
+        raise typer.Exit(failed[0].exit_status)
+
+
+def check_files(
+    inputs: Iterable[FilePath | None],
+    *outputs: tuple[Path | None, Sequence[str]],
+    plot: Path | None = None,
+) -> None:
+    """Refuse, before any work, an output that is an input, or that its suffixes do not suit."""
+    check_outputs([*(path for path, _ in outputs), plot], inputs=inputs)
+    for path, suffixes in outputs:
+        check_kind(path, suffixes)
+    if plot:
+        from voxfuse.reports.page import plot_format
+
+        plot_format(plot)
 
 
 @contextmanager

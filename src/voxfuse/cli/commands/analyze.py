@@ -8,14 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from voxfuse.cli.archives import Inputs
-from voxfuse.cli.options import Cache, Ceiling, Cluster, Floor, Jobs, Json, SystemName, workers
-from voxfuse.cli.output import print_json, print_table, progress_bars, warn
+from voxfuse.cli.options import (
+    Cache,
+    Ceiling,
+    Cluster,
+    Floor,
+    Inputs,
+    Jobs,
+    Json,
+    SystemName,
+    batch_options,
+)
+from voxfuse.cli.output import check_files, print_result, table_text, warn
 from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.io.text import TABLE, read_text
 
 if TYPE_CHECKING:
-    from voxfuse.io.corpora.archive import Archive
-    from voxfuse.io.source import Source
     from voxfuse.tasks.analysis import VoiceAnalysis
 
 _SCALES = {"jitter_absolute_s": (1e6, "us"), "shimmer_db": (1.0, "dB")}
@@ -108,9 +116,9 @@ def analyze(
 ) -> None:
     """Measure pitch, formants, voice quality, intensity and rate, per recording and per word."""
     from voxfuse.io.corpora.archive import Archive
+    from voxfuse.io.corpora.listed import files_of
     from voxfuse.io.scores.tables import write_table
     from voxfuse.io.source import load_pieces
-    from voxfuse.io.text import read_text
     from voxfuse.tasks.analysis import analyze_many
     from voxfuse.tasks.analysis_tables import summaries, summary_rows, unit_rows
     from voxfuse.tasks.diarization import located
@@ -121,10 +129,13 @@ def analyze(
         raise InputError("--words is for one recording; name each of several as AUDIO@words=FILE")
     if several and plot is not None:
         raise InputError("--plot draws one recording; give one file")
-    sources = _sources(archive, words)
-    _check_outputs(sources, [*inputs, transcript], [summary, csv, pitch, formants], plot)
+    warn(*(notice.text for notice in archive.notices))
+    sources = archive.require_recordings().recordings
+    sources = sources if words is None else [sources[0].with_words(words)]
+    tables = ((path, TABLE) for path in (summary, csv, pitch, formants))
+    check_files([*inputs, transcript, *files_of(sources)], *tables, plot=plot)
 
-    with progress_bars() as progress:
+    with batch_options(jobs, cluster) as batch:
         analyses = analyze_many(
             sources,
             transcript=read_text(transcript) if transcript else None,
@@ -136,9 +147,8 @@ def analyze(
             formant_count=formant_count,
             cpps=cpps,
             system=system,
-            jobs=workers(jobs, cluster),
             cache=cache,
-            progress=progress,
+            **batch,
         )
         if not (pitch or formants or plot):
             analyses = (_without_tracks(result, keep_units=bool(csv)) for result in analyses)
@@ -165,38 +175,12 @@ def analyze(
         save_figure(draw(done[0], load_pieces(located(sources[0], system))), plot)
 
     _report(found, in_full=not json and summary is None)
-    if json:
-        print_json(found)
-    elif summary is not None:
-        print(f"Analysed {len(done):,} of {len(found):,} recordings, and wrote {summary}")
+    if json or summary:
+        line = f"Analysed {len(done):,} of {len(found):,} recordings, and wrote {summary}"
+        print_result(found, line, as_json=json)
     failures = [result for result in results if isinstance(result, VoxfuseError)] or archive.failed
     if failures:
         raise typer.Exit(failures[0].exit_status)
-
-
-def _sources(archive: "Archive", words: str | None) -> list["Source"]:
-    for notice in archive.notices:
-        warn(notice.text)
-    sources = archive.require_recordings().recordings
-    return sources if words is None else [sources[0].with_words(words)]
-
-
-def _check_outputs(
-    sources: Sequence["Source"],
-    others: Sequence[str | Path | None],
-    tables: Sequence[Path | None],
-    plot: Path | None,
-) -> None:
-    from voxfuse.io.corpora.listed import files_of
-    from voxfuse.io.text import TABLE, check_kind, check_outputs
-
-    check_outputs([*tables, plot], inputs=[*others, *files_of(sources)])
-    for table in tables:
-        check_kind(table, TABLE)
-    if plot is not None:
-        from voxfuse.reports.page import plot_format
-
-        plot_format(plot)
 
 
 def _without_tracks(
@@ -229,12 +213,11 @@ def _report(summaries: Sequence[Mapping[str, Any]], *, in_full: bool) -> None:
         if "error" in summary:
             print(f"error: {summary['error']}", file=sys.stderr)
             continue
-        for warning in summary["warnings"]:
-            warn(f"{summary['file']}: {warning}")
+        warn(*(f"{summary['file']}: {warning}" for warning in summary["warnings"]))
         if in_full:
             print("\n" if place else "", summary["file"], sep="")
             _print_settings(summary)
-            _print_figures(summary)
+            print(*_tables(summary), sep="\n\n")
 
 
 def _print_settings(summary: Mapping[str, Any]) -> None:
@@ -253,7 +236,7 @@ def _print_settings(summary: Mapping[str, Any]) -> None:
     )
 
 
-def _print_figures(summary: Mapping[str, Any]) -> None:
+def _tables(summary: Mapping[str, Any]) -> Iterator[str]:
     from voxfuse.features.phonetics.voice_quality import MEASURES
 
     missing = summary["missing"]
@@ -261,34 +244,30 @@ def _print_figures(summary: Mapping[str, Any]) -> None:
     for number in range(5):
         values = (summary[f"{kind}_f{number}_hz"] for kind in _STATISTICS)
         rows.append([f"F{number} (Hz)", *(_number(value, 0 if number else 1) for value in values)])
-    print_table(["Over voiced frames", *_STATISTICS.values()], rows)
-    print()
+    yield table_text(["Over voiced frames", *_STATISTICS.values()], rows)
     rows = [
         [label, _number(summary[name], digits), missing.get(name, "")]
         for name, (label, digits) in _MEASURES.items()
     ]
-    print_table(["Over the recording", "value", ""], rows)
-    print()
+    yield table_text(["Over the recording", "value", ""], rows)
     rows = []
     for name in MEASURES:
         scale, unit = _SCALES.get(name, (100.0, "%"))
         label = name.removesuffix("_s").replace("_db", "_absolute").replace("_", " ")
         rows.append([f"{label} ({unit})", _number(scale * summary[name], 3), missing.get(name, "")])
-    print_table([f"Over {summary['periods']} periods", "value", ""], rows)
-    print()
-    print_table(
-        [f"Over {summary['unit_count']} {summary['units']}", "mean", "SD", "count", ""],
-        (
-            [
-                name,
-                _number(of["mean"], 3),
-                _number(of["sd"], 3),
-                str(of["count"]),
-                missing.get(name, ""),
-            ]
-            for name, of in summary["prosody"].items()
-        ),
-    )
+    yield table_text([f"Over {summary['periods']} periods", "value", ""], rows)
+    rows = [
+        [
+            name,
+            _number(of["mean"], 3),
+            _number(of["sd"], 3),
+            str(of["count"]),
+            missing.get(name, ""),
+        ]
+        for name, of in summary["prosody"].items()
+    ]
+    title = f"Over {summary['unit_count']} {summary['units']}"
+    yield table_text([title, "mean", "SD", "count", ""], rows)
 
 
 def _number(value: float, digits: int) -> str:

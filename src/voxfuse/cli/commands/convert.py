@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from voxfuse.cli.options import Force, Json
-from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.cli.output import print_result, progress_bars, warn
 from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.io.text import check_outputs
 
 if TYPE_CHECKING:
     from voxfuse.conversion.synthesis import Change
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 _LEAST_S = 0.1
 
-app = typer.Typer(
+convert = typer.Typer(
     no_args_is_help=True,
     help="Disguise recordings that you have the right to use, to audit your own system. "
     "The output is tagged as synthetic.",
@@ -29,7 +30,7 @@ AudioOut = Annotated[
 Tempo = Annotated[float, typer.Option(metavar="RATIO", help="0.25 to 4; 2 is twice as fast.")]
 
 
-@app.command()
+@convert.command()
 def train(
     source: Annotated[Path, typer.Argument(help="A folder of sentences in the voice to convert.")],
     target: Annotated[
@@ -49,13 +50,12 @@ def train(
         done = train_mapping(source, target, progress=progress)
     save_mapping(done.mapping, out)
     warn(*done.warnings)
-    if as_json:
-        counts = {"sentences": done.sentences, "frames": done.frames}
-        return print_json({"out": str(out), **counts, "warnings": done.warnings})
-    return print(f"Wrote {out}, from {done.sentences} pairs of sentences")
+    counts = {"sentences": done.sentences, "frames": done.frames}
+    line = f"Wrote {out}, from {done.sentences} pairs of sentences"
+    print_result({"out": out, **counts, "warnings": done.warnings}, line, as_json=as_json)
 
 
-@app.command()
+@convert.command()
 def apply(
     mapping: Annotated[Path, typer.Argument(help="A file made by `voxfuse convert train`.")],
     file: Speech,
@@ -68,13 +68,13 @@ def apply(
     from voxfuse.conversion.mapping import load_mapping
     from voxfuse.conversion.modification import Shift
 
-    convert, retime = load_mapping(mapping), Shift(tempo=tempo)
+    mapped, retime = load_mapping(mapping), Shift(tempo=tempo)
     _check_out(out, [mapping], force=force)
     method = f"converted to another voice, tempo x{tempo:g}"
-    _remake(file, out, lambda speech: retime(convert(speech)), method, force=force, as_json=as_json)
+    _remake(file, out, lambda speech: retime(mapped(speech)), method, force=force, as_json=as_json)
 
 
-@app.command()
+@convert.command()
 def shift(
     file: Speech,
     out: AudioOut,
@@ -105,9 +105,8 @@ def _remake(
     _check_out(out, [source.path], force=force)
     blocks = remade(located(source), change)
     seconds = write_synthetic(out, _not_too_short(blocks, file), method=method)
-    if as_json:
-        return print_json({"out": str(out), "seconds": seconds, "synthetic": method})
-    return print(f"Wrote {out}: {seconds:.1f} s, tagged as synthetic")
+    line = f"Wrote {out}: {seconds:.1f} s, tagged as synthetic"
+    print_result({"out": out, "seconds": seconds, "synthetic": method}, line, as_json=as_json)
 
 
 def _not_too_short(blocks: "Iterable[Floats]", name: str) -> "Iterator[Floats]":
@@ -123,8 +122,6 @@ def _not_too_short(blocks: "Iterable[Floats]", name: str) -> "Iterator[Floats]":
 
 def _check_out(out: Path, inputs: list[Path], *, force: bool) -> None:
     """An existing file may be somebody's only copy of a recording."""
-    from voxfuse.io.text import check_outputs
-
     check_outputs([out], inputs=inputs)
     if out.exists() and not force:
         raise InputError(f"{out}: exists already; name a new file, or replace it with --force")

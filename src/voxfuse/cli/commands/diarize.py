@@ -1,19 +1,27 @@
 """`voxfuse diarize`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from voxfuse.cli.archives import Inputs, list_failures
-from voxfuse.cli.options import ACTOR, Cluster, Jobs, Json, SystemName, existing_store, workers
-from voxfuse.cli.output import print_json, print_table, progress_bars, warn
+from voxfuse.cli.options import (
+    ACTOR,
+    Cluster,
+    Inputs,
+    Jobs,
+    Json,
+    SystemName,
+    batch_options,
+    existing_store,
+)
+from voxfuse.cli.output import check_files, list_failures, print_json, table_text, warn
 from voxfuse.errors import InputError, VoxfuseError
+from voxfuse.io.text import write_text
 
 if TYPE_CHECKING:
     from voxfuse.diarization.result import Diarization
@@ -49,6 +57,7 @@ def diarize(
     Then call.wav@voice2 selects the second voice in any other command.
     """
     from voxfuse.io.corpora.archive import Archive, Failure
+    from voxfuse.io.corpora.listed import files_of
     from voxfuse.tasks import diarization
 
     archive = Archive(inputs)
@@ -56,17 +65,19 @@ def diarize(
     if (several := len(sources) > 1) and (words or textgrid or plot):
         raise InputError("--words, --textgrid and --plot are for one recording; give one file")
     sources = [sources[0].with_words(words)] if words else sources
-    _check_outputs(sources, store, rttm, textgrid, plot)
+    check_files(
+        [store, *files_of(sources)], (rttm, [".rttm"]), (textgrid, [".textgrid"]), plot=plot
+    )
     with (
         existing_store(store, system) if store else nullcontext() as opened,
-        progress_bars() as progress,
+        batch_options(jobs, cluster) as options,
     ):
-        options = {"speakers": speakers, "store": opened, "actor": ACTOR, "progress": progress}
-        options |= {"system": None if opened else system, "jobs": workers(jobs, cluster)}
+        options |= {"speakers": speakers, "store": opened, "actor": ACTOR}
+        options["system"] = None if opened else system
         if several or cluster:
-            results = list(diarization.diarize_many(sources, **options))  # type: ignore[arg-type]
+            results = list(diarization.diarize_many(sources, **options))
         else:
-            results = [diarization.diarize(sources[0], **options)]  # type: ignore[arg-type]
+            results = [diarization.diarize(sources[0], **options)]
     done, failed = {}, archive.failed.copy()
     for source, result in zip(sources, results, strict=True):
         if isinstance(result, VoxfuseError):
@@ -75,43 +86,20 @@ def diarize(
             done[source] = result
     if done:
         _write(done, rttm, textgrid, plot)
-    for notice in (*archive.notices, *(n for d in done.values() for n in d.notices)):
-        warn(notice.text)
-    documents = list(map(asdict, done.values()))
-    if not as_json:
-        for number, found in enumerate(done.values()):
-            print("\n" if number else "", end="")
-            _print(found, with_turns=not several)
-    elif done and len(inputs) == 1 and sources[0].name == inputs[0]:
-        print_json(documents[0])
-    else:
-        print_json({"recordings": documents, "failed": list(map(asdict, failed))})
+    found = list(done.values())
+    warn(*(notice.text for notice in archive.notices))
+    warn(*(warning for one in found for warning in one.warnings))
+    if as_json:
+        is_one_file = found and inputs == [sources[0].name]
+        print_json(found[0] if is_one_file else {"recordings": found, "failed": failed})
+    elif found:
+        print(*("\n".join(_lines(one, with_turns=not several)) for one in found), sep="\n\n")
     list_failures(failed)
-
-
-def _check_outputs(
-    sources: Sequence["Source"],
-    store: str | None,
-    rttm: Path | None,
-    textgrid: Path | None,
-    plot: Path | None,
-) -> None:
-    from voxfuse.io.corpora.listed import files_of
-    from voxfuse.io.text import check_kind, check_outputs
-    from voxfuse.reports.page import plot_format
-
-    check_outputs([rttm, textgrid, plot], inputs=[store, *files_of(sources)])
-    check_kind(rttm, [".rttm"])
-    check_kind(textgrid, [".textgrid"])
-    if plot:
-        plot_format(plot)
 
 
 def _write(
     done: dict["Source", "Diarization"], rttm: Path | None, textgrid: Path | None, plot: Path | None
 ) -> None:
-    from voxfuse.io.text import write_text
-
     first = next(iter(done.values()))
     if rttm:
         # RTTM knows a recording by its stem, so namesakes need their folders too.
@@ -135,26 +123,26 @@ def _write(
         save_figure(draw_timeline(first), plot)
 
 
-def _print(found: "Diarization", *, with_turns: bool) -> None:
+def _lines(found: "Diarization", *, with_turns: bool) -> Iterator[str]:
     count = len(found.voices)
-    print(f"{found.name}: {count} {'voice' if count == 1 else 'voices'}")
+    yield f"{found.name}: {count} {'voice' if count == 1 else 'voices'}"
     named = any(voice.log10_lr is not None for voice in found.voices)
     rows = [["Speaker", "speech", "turns", "select with", "log10 LR" if named else ""]]
     for voice in found.voices:
         ratio = "" if voice.log10_lr is None else f"{voice.log10_lr:+.2f}"
         turns = str(len(found.turns_of(voice.speaker)))
         rows.append([voice.speaker, f"{voice.seconds:.1f} s", turns, f"@{voice.selector}", ratio])
-    print_table(rows[0], rows[1:])
+    yield table_text(rows[0], rows[1:])
     if found.doubtful:
         seconds = sum(span.seconds for span in found.doubtful)
-        print(f"{seconds:.1f} s are overlapped or doubtful, and no selector takes them.")
+        yield f"{seconds:.1f} s are overlapped or doubtful, and no selector takes them."
     if found.words:
-        print()
+        yield ""
         for speaker, run in groupby(found.words, key=lambda word: word.speaker):
             said = list(run)
             text = " ".join(word.text for word in said)
-            print(f"{said[0].start:8.2f} {said[-1].end:8.2f}  {speaker}: {text}")
+            yield f"{said[0].start:8.2f} {said[-1].end:8.2f}  {speaker}: {text}"
     elif with_turns:
-        print()
+        yield ""
         for turn in found.turns:
-            print(f"{turn.start:8.2f} {turn.end:8.2f}  {turn.speaker}")
+            yield f"{turn.start:8.2f} {turn.end:8.2f}  {turn.speaker}"

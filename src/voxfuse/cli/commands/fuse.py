@@ -1,17 +1,16 @@
 """`voxfuse fuse`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
 
-from voxfuse.cli.options import Bootstrap, Failed, Json, Report, print_sections
-from voxfuse.cli.output import print_json, progress_bars, warn
+from voxfuse.cli.options import Bootstrap, Failed, Json, Report
+from voxfuse.cli.output import check_files, print_result, progress_bars, sections_text, warn
 from voxfuse.errors import InputError
+from voxfuse.io.text import PAGE, TABLE
 
 if TYPE_CHECKING:
     from voxfuse.fusion.score_fusion import Training
@@ -31,13 +30,6 @@ class Command(TyperCommand):
                 spelled.append(option)
             spelled.append(word)
         return super().parse_args(ctx, spelled)
-
-
-class Missing(StrEnum):
-    NEUTRAL = "neutral"
-    SKIP = "skip"
-    LOWEST = "lowest"
-    ABSTAIN = "abstain"
 
 
 def fuse(
@@ -65,7 +57,8 @@ def fuse(
         typer.Option(help="A column to fuse; repeatable.", show_default="every score column"),
     ] = None,
     missing: Annotated[
-        Missing | None, typer.Option(help="The rule for missing scores.", show_default="neutral")
+        Literal["neutral", "skip", "lowest", "abstain"] | None,
+        typer.Option(help="The rule for missing scores.", show_default="neutral"),
     ] = None,
     failed: Failed = None,
     save: Annotated[
@@ -79,18 +72,8 @@ def fuse(
     as_json: Json = False,
 ) -> None:
     """Fit a fusion of any systems' scores on development trials, and apply it to others."""
-    from voxfuse.fusion.score_fusion import (
-        ScoreFusion,
-        Training,
-        application_cautions,
-        beside_inputs,
-        development_cautions,
-        read_tree,
-        train_method,
-        train_tree,
-    )
+    from voxfuse.fusion import score_fusion
     from voxfuse.io.score_files import read_score_set, write_scores
-    from voxfuse.io.text import PAGE, TABLE, check_kind, check_outputs
 
     faults = {
         "give either --train or --load": bool(train) == bool(load),
@@ -101,36 +84,37 @@ def fuse(
     }
     if fault := next(filter(faults.get, faults), None):
         raise InputError(fault)
-    check_outputs([out, save, report], inputs=[*(train or ()), *(apply or ()), tree, load])
-    for output, kind in ((out, TABLE), (save, [".safetensors"]), (report, PAGE)):
-        check_kind(output, kind)
+    inputs = [*(train or ()), *(apply or ()), tree, load]
+    check_files(inputs, (out, TABLE), (save, [".safetensors"]), (report, PAGE))
 
     def read_test(systems: Sequence[str]) -> "ScoreTable | None":
         return read_score_set(apply, systems=systems, failed=failed).table if apply else None
 
     known, shown, warnings = None, None, []
     if load:
-        training = Training(ScoreFusion.load(load), load.name)
+        training = score_fusion.Training(score_fusion.ScoreFusion.load(load), load.name)
         test = read_test(training.fusion.systems)
     else:
         development = read_score_set(train or [], failed=failed)
         test = read_test(list(development.systems))
         with progress_bars() as progress:
             if tree:
-                training = train_tree(development, read_tree(tree), name=tree.name)
+                training = score_fusion.train_tree(
+                    development, score_fusion.read_tree(tree), name=tree.name
+                )
             else:
-                rule = missing or Missing.NEUTRAL
-                training = train_method(
+                rule = missing or "neutral"
+                training = score_fusion.train_method(
                     development, method, columns=column or (), missing=rule, progress=progress
                 )
         known = development.table
-        warnings += development_cautions(training.fusion, known)
+        warnings += score_fusion.development_cautions(training.fusion, known)
     fusion = training.fusion
     if test is not None and out:
         fused = fusion.apply(test)
         write_scores(out, fused)
-        warnings += application_cautions(fusion, test, known)
-        shown = beside_inputs(fusion, fused, test)
+        warnings += score_fusion.application_cautions(fusion, test, known)
+        shown = score_fusion.beside_inputs(fusion, fused, test)
     if save:
         fusion.save(save)
     origin = str(load) if known is None else known.source
@@ -171,16 +155,14 @@ def _show(
             warnings=warnings,
         )
     warn(*warnings, *(summary.warnings if summary else ()))
-    if not as_json:
-        return print_sections([*sections, *(summary_sections(summary) if summary else [])])
-    return print_json(
-        {
-            "method": training.method,
-            "columns": tree.node.columns,
-            "distances": tree.inputs_with_sign(-1),
-            "tree": tree.node.model_dump(mode="json"),
-            "ranking": [asdict(ranked) for ranked in ranking],
-            "test": summary and asdict(summary),
-            "warnings": warnings,
-        }
-    )
+    document = {
+        "method": training.method,
+        "columns": tree.node.columns,
+        "distances": tree.inputs_with_sign(-1),
+        "tree": tree.node.model_dump(mode="json"),
+        "ranking": ranking,
+        "test": summary,
+        "warnings": warnings,
+    }
+    text = sections_text([*sections, *(summary_sections(summary) if summary else [])])
+    print_result(document, text, as_json=as_json)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import Json, Seed, present
+from voxfuse.cli.commands.study import present
+from voxfuse.cli.options import Json, Seed
 from voxfuse.cli.output import warn
 from voxfuse.server.running import (
     LOOPBACK,
@@ -15,13 +16,13 @@ from voxfuse.server.running import (
     take_port,
 )
 
-app = typer.Typer(
+listen = typer.Typer(
     help="Run listening tests in the browser: same speaker, same accent, and which accent.",
     no_args_is_help=True,
 )
 
 
-@app.command()
+@listen.command()
 def serve(
     stimuli: Annotated[Path, typer.Argument(help="A manifest with `path,speaker,accent`.")],
     out: Annotated[
@@ -65,7 +66,7 @@ def serve(
         run_server(listening_app(experiment, sounds), listener, as_json=as_json)
 
 
-@app.command()
+@listen.command()
 def results(
     folder: Annotated[Path, typer.Argument(help="The --out of `listen serve`.")],
     as_json: Json = False,

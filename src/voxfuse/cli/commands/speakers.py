@@ -1,13 +1,14 @@
 """`voxfuse speakers`."""
 
 import json
-from dataclasses import asdict, astuple, fields
+from dataclasses import astuple, fields
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import voxfuse
 from voxfuse.cli.options import (
     ACTOR,
     Cluster,
@@ -16,40 +17,40 @@ from voxfuse.cli.options import (
     Json,
     Name,
     StoreLocation,
+    batch_options,
     existing_store,
-    workers,
 )
-from voxfuse.cli.output import print_json, print_result, print_table, progress_bars
+from voxfuse.cli.output import check_files, print_json, print_result, table_text
+from voxfuse.io.text import replacing
 
 if TYPE_CHECKING:
     from voxfuse.store.results import Speaker
-    from voxfuse.store.store import Store
 
-app = typer.Typer(no_args_is_help=True, help="See, check, export and erase enrolled speakers.")
+speakers = typer.Typer(no_args_is_help=True, help="See, check, export and erase enrolled speakers.")
 
 Csv = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table to a file.")]
 
 
-@app.command("list")
+@speakers.command("list")
 def list_speakers(store: StoreLocation = None, csv: Csv = None, as_json: Json = False) -> None:
     """List the speakers, in order of enrolment."""
     from voxfuse.io.scores.tables import write_table
 
     with existing_store(store) as opened:
         _check_output(csv, opened, ".csv", ".tsv")
-        speakers = opened.speakers(actor=ACTOR)
+        found = opened.speakers(actor=ACTOR)
     if csv:
         header = ["name", "recordings", "speech_seconds", "faces", "created"]
-        rows = ([*attrgetter(*header)(one), "; ".join(one.consent)] for one in speakers)
+        rows = ([*attrgetter(*header)(one), "; ".join(one.consent)] for one in found)
         write_table(csv, [*header, "consent"], rows, private=True)
     if as_json:
-        print_json(list(map(asdict, speakers)))
+        print_json(found)
     elif not csv:
-        cells = ([*_totals(one), one.created[:10]] for one in speakers)
-        print_table(["Speaker", "recordings", "speech", "enrolled"], cells)
+        cells = ([*_totals(one), one.created[:10]] for one in found)
+        print(table_text(["Speaker", "recordings", "speech", "enrolled"], cells))
 
 
-@app.command()
+@speakers.command()
 def show(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
     """Show a speaker's recordings and consent."""
     with existing_store(store) as opened:
@@ -65,26 +66,24 @@ def show(name: Name, store: StoreLocation = None, as_json: Json = False) -> None
     )
 
 
-@app.command()
+@speakers.command()
 def check(far: Far = None, store: StoreLocation = None, as_json: Json = False) -> None:
     """Estimate the store's error rates, and list who is easily confused or needs more speech."""
     with existing_store(store) as opened:
         result = opened.check(far=far, actor=ACTOR)
-    print_result(result, *result.summary, as_json=as_json)
     pairs = [
         [pair.first, pair.second, f"{pair.log10_lr:+.2f}", "yes" if pair.same_audio else "no"]
         for pair in result.confusable
     ]
-    for header, rows in (
+    tables = (
         (["Easily confused", "with", "log10 LR", "same audio"], pairs),
         (["Needs more speech", "recordings", "speech"], [*map(_totals, result.need_speech)]),
-    ):
-        if rows and not as_json:
-            print()
-            print_table(header, rows)
+    )
+    lists = ("\n" + table_text(header, rows) for header, rows in tables if rows)
+    print_result(result, *result.summary, *lists, as_json=as_json)
 
 
-@app.command()
+@speakers.command()
 def challenge(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
     """Issue digits for a speaker to say in English, valid once and briefly.
 
@@ -100,7 +99,7 @@ def challenge(name: Name, store: StoreLocation = None, as_json: Json = False) ->
     )
 
 
-@app.command()
+@speakers.command()
 def remove(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
     """Erase a speaker's name and references for good."""
     with existing_store(store) as opened:
@@ -109,7 +108,7 @@ def remove(name: Name, store: StoreLocation = None, as_json: Json = False) -> No
     print_result(speaker, line, as_json=as_json)
 
 
-@app.command()
+@speakers.command()
 def unlock(name: Name, store: StoreLocation = None, as_json: Json = False) -> None:
     """Forget a speaker's failed attempts at the service."""
     with existing_store(store) as opened:
@@ -117,7 +116,7 @@ def unlock(name: Name, store: StoreLocation = None, as_json: Json = False) -> No
     print_result(speaker, f"Unlocked {speaker.name}", as_json=as_json)
 
 
-@app.command()
+@speakers.command()
 def export(
     name: Name,
     out: Annotated[
@@ -127,8 +126,6 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Give all that is held on a speaker as JSON. It includes their biometric references."""
-    from voxfuse.io.text import replacing
-
     with existing_store(store) as opened:
         _check_output(out, opened, ".json")
         document = opened.export(name, actor=ACTOR)
@@ -136,10 +133,10 @@ def export(
         return print_json(document)
     with replacing(out, private=True) as draft:
         draft.write_text(json.dumps(document) + "\n")
-    return print_json({"out": str(out)}) if as_json else print(f"Wrote {out}")
+    return print_result({"out": out}, f"Wrote {out}", as_json=as_json)
 
 
-@app.command()
+@speakers.command()
 def reenroll(
     system: Annotated[
         str, typer.Option("--system", metavar="SYSTEM", help="A system's folder, or `default`.")
@@ -158,16 +155,13 @@ def reenroll(
     as_json: Json = False,
 ) -> None:
     """Move the store to another system. It stays usable throughout, and a rerun resumes."""
-    pool = workers(jobs, cluster)
-    with existing_store(store) as opened, progress_bars() as progress:
-        result = opened.reenroll(
-            system, manifest, force=force, jobs=pool, progress=progress, actor=ACTOR
-        )
+    with batch_options(jobs, cluster) as batch, existing_store(store) as opened:
+        result = opened.reenroll(system, manifest, force=force, actor=ACTOR, **batch)
     line = f"System: {result.system} ({result.fingerprint}). Speakers: {result.speakers:,}"
     print_result(result, line, as_json=as_json)
 
 
-@app.command()
+@speakers.command()
 def audit(
     name: Annotated[str | None, typer.Argument(help="Only this speaker's events.")] = None,
     last: Annotated[
@@ -188,19 +182,16 @@ def audit(
     if csv:
         write_table(csv, header, map(astuple, events), private=True)
     if as_json:
-        print_json(list(map(asdict, events)))
+        print_json(events)
     elif not csv:
         rows = (["-" if cell is None else str(cell) for cell in astuple(one)] for one in events)
-        print_table(header, rows)
+        print(table_text(header, rows))
 
 
 def _totals(speaker: "Speaker") -> list[str]:
     return [speaker.name, str(speaker.recordings), f"{speaker.speech_seconds:.1f} s"]
 
 
-def _check_output(path: Path | None, store: "Store", *suffixes: str) -> None:
-    from voxfuse.io.text import check_kind, check_outputs
-
+def _check_output(path: Path | None, store: "voxfuse.Store", *suffixes: str) -> None:
     own = store.database.location.path
-    check_outputs([path], inputs=[f"{own}{end}" for end in ("", "-wal", "-shm")] if own else [])
-    check_kind(path, suffixes)
+    check_files([f"{own}{end}" for end in ("", "-wal", "-shm")] if own else [], (path, suffixes))

@@ -1,22 +1,26 @@
 """`voxfuse study`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from voxfuse import studies
-from voxfuse.cli.options import Cluster, Jobs, Json, Out, Seed, SystemName, present, workers
-from voxfuse.cli.output import progress_bars
+from voxfuse.cli.options import Cluster, Jobs, Json, Seed, SystemName, batch_options
+from voxfuse.cli.output import print_result, sections_text, warn
 
-app = typer.Typer(
+study = typer.Typer(
     help="Run a paper's experiment on your corpus, with its published figures beside yours.",
     no_args_is_help=True,
 )
 
+Out = Annotated[
+    Path,
+    typer.Option(metavar="DIR", help="The folder for the results. A stopped run resumes from it."),
+]
 
-@app.command()
+
+@study.command()
 def prosody(
     corpus: Annotated[
         Path, typer.Argument(help="A manifest, a folder of speaker folders, or a Kaldi folder.")
@@ -32,11 +36,12 @@ def prosody(
     as_json: Json = False,
 ) -> None:
     """Prosody, jitter and shimmer beside the spectrum: chapter 3 of Farrús's thesis."""
-    study = partial(studies.study_prosody, corpus, words=words, seed=seed)
-    _run(study, out, workers(jobs, cluster), as_json)
+    with batch_options(jobs, cluster) as batch:
+        found = studies.study_prosody(corpus, words=words, seed=seed, out=out, **batch)
+    present(found, out, as_json=as_json)
 
 
-@app.command()
+@study.command()
 def short_term(
     corpus: Annotated[Path, typer.Argument(help="A manifest, speaker folders or a Kaldi folder.")],
     out: Out,
@@ -49,11 +54,14 @@ def short_term(
     as_json: Json = False,
 ) -> None:
     """Luengo et al.: does frame-by-frame pitch and energy add to a GMM-UBM on cepstra?"""
-    study = partial(studies.study_short_term, corpus, max_gaussians=max_gaussians, seed=seed)
-    _run(study, out, workers(jobs, cluster), as_json)
+    with batch_options(jobs, cluster) as batch:
+        found = studies.study_short_term(
+            corpus, max_gaussians=max_gaussians, seed=seed, out=out, **batch
+        )
+    present(found, out, as_json=as_json)
 
 
-@app.command()
+@study.command()
 def multimodal(
     corpus: Annotated[
         Path, typer.Argument(help="Speech: a manifest, speaker folders or a Kaldi folder.")
@@ -68,11 +76,12 @@ def multimodal(
     as_json: Json = False,
 ) -> None:
     """Prosody, spectrum and face, fused in steps: chapter 4 of Farrús's thesis."""
-    study = partial(studies.study_multimodal, corpus, faces, seed=seed)
-    _run(study, out, workers(jobs, cluster), as_json)
+    with batch_options(jobs, cluster) as batch:
+        found = studies.study_multimodal(corpus, faces, seed=seed, out=out, **batch)
+    present(found, out, as_json=as_json)
 
 
-@app.command()
+@study.command()
 def conversion(
     corpus: Annotated[
         Path,
@@ -105,20 +114,22 @@ def conversion(
     """Measure how often converted voices pass for their targets, cue by cue."""
     from voxfuse.studies.conversion.study import SIZES
 
-    study = partial(
-        studies.study_conversion,
-        corpus,
-        system=system,
-        conversions=conversions or (),
-        sizes=sentences or SIZES,
-        enrolment=enrolment,
-        threshold=threshold,
-        seed=seed,
-    )
-    _run(study, out, workers(jobs, cluster), as_json)
+    with batch_options(jobs, cluster) as batch:
+        found = studies.study_conversion(
+            corpus,
+            system=system,
+            conversions=conversions or (),
+            sizes=sentences or SIZES,
+            enrolment=enrolment,
+            threshold=threshold,
+            seed=seed,
+            out=out,
+            **batch,
+        )
+    present(found, out, as_json=as_json)
 
 
-@app.command()
+@study.command()
 def imitation(
     corpus: Annotated[
         Path,
@@ -160,21 +171,23 @@ def imitation(
     as_json: Json = False,
 ) -> None:
     """Measure which prosodic features and cues an imitator can fool."""
-    study = partial(
-        studies.study_imitation,
-        corpus,
-        simulate=simulate,
-        pairs=pair or (),
-        join=join,
-        floor_hz=floor,
-        ceiling_hz=ceiling,
-        system=system,
-        seed=seed,
-    )
-    _run(study, out, workers(jobs, cluster), as_json)
+    with batch_options(jobs, cluster) as batch:
+        found = studies.study_imitation(
+            corpus,
+            simulate=simulate,
+            pairs=pair or (),
+            join=join,
+            floor_hz=floor,
+            ceiling_hz=ceiling,
+            system=system,
+            seed=seed,
+            out=out,
+            **batch,
+        )
+    present(found, out, as_json=as_json)
 
 
-@app.command()
+@study.command()
 def dialect(
     corpus: Annotated[Path, typer.Argument(help="A manifest with `path,speaker,style`.")],
     out: Out,
@@ -187,13 +200,17 @@ def dialect(
     as_json: Json = False,
 ) -> None:
     """Identify speakers who put on an accent, with and without models of their disguises."""
-    study = partial(studies.study_dialect, corpus, natural=natural, seed=seed)
-    _run(study, out, workers(jobs, cluster), as_json)
+    with batch_options(jobs, cluster) as batch:
+        found = studies.study_dialect(corpus, natural=natural, seed=seed, out=out, **batch)
+    present(found, out, as_json=as_json)
 
 
-def _run(
-    study: "partial[studies.Findings]", out: Path, jobs: int | str | None, as_json: bool
-) -> None:
-    with progress_bars() as progress:
-        findings = study(out=out, jobs=jobs, progress=progress)
-    present(findings, out, as_json=as_json)
+def present(findings: "studies.Findings", out: Path, *, as_json: bool) -> None:
+    """Write the findings into `out`, and print them."""
+    from voxfuse.studies.output import REPORT, write_findings
+
+    write_findings(findings, out)
+    warn(*findings.warnings)
+    text = sections_text(table.section() for table in findings.tables)
+    document = {"out": out, **findings.document()}
+    print_result(document, text, "", f"Wrote {out / REPORT}", as_json=as_json)

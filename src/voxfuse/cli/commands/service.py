@@ -1,14 +1,23 @@
-"""`voxfuse serve`."""
+"""`voxfuse serve`, and its `keys`."""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from voxfuse.cli.options import ACTOR, Far, Json, StoreLocation, StoreSystem, Threshold
-from voxfuse.cli.output import warn
+import voxfuse
+from voxfuse.cli.options import (
+    ACTOR,
+    Far,
+    Json,
+    StoreLocation,
+    StoreSystem,
+    Threshold,
+    existing_store,
+)
+from voxfuse.cli.output import print_result, table_text, warn
 from voxfuse.errors import InputError, needs_extra
-from voxfuse.server.policy import Policy
+from voxfuse.server.policy import Policy, Scope
 from voxfuse.server.running import (
     LOOPBACK,
     is_loopback,
@@ -18,6 +27,10 @@ from voxfuse.server.running import (
 )
 
 _DEFAULT_JOBS_AT_MOST = 4
+
+keys = typer.Typer(no_args_is_help=True, help="Make and revoke the keys of `voxfuse serve`.")
+
+KeyName = Annotated[str, typer.Argument(help="What the audit table calls the key.")]
 
 
 def serve(
@@ -76,7 +89,6 @@ def serve(
     from voxfuse.server.keys import SignInLink, create_first_key, list_keys
     from voxfuse.server.service import service_app
     from voxfuse.store.decision import verify_threshold
-    from voxfuse.store.store import Store
 
     if require_challenge and not has_aligner():
         raise InputError(f"--require-challenge {needs_extra('align')}")
@@ -91,7 +103,7 @@ def serve(
         require_challenge=require_challenge,
         trusted_camera=trusted_camera,
     )
-    with take_port(host, port) as listener, Store(store, system=system) as opened:
+    with take_port(host, port) as listener, voxfuse.Store(store, system=system) as opened:
         sign_in = sys.stdout.isatty() if sign_in is None else sign_in
         link = SignInLink() if sign_in and is_loopback(listener) else None
         with preloading():
@@ -110,3 +122,48 @@ def serve(
             first_key=first_key,
             sign_in_token=link.token if link else None,
         )
+
+
+@keys.command()
+def create(
+    name: KeyName,
+    scope: Annotated[list[Scope], typer.Option(help="What the key may do; may be repeated.")],
+    store: StoreLocation = None,
+    system: StoreSystem = None,
+    as_json: Json = False,
+) -> None:
+    """Make a key and print it. Only its hash is kept, so it is shown this once."""
+    from voxfuse.server.keys import create_key
+    from voxfuse.store.db.records import checked_text
+
+    name = checked_text(name, "key's name")
+    with voxfuse.Store(store, system=system) as opened:
+        secret = create_key(opened.database, name, scope, actor=ACTOR)
+    if not as_json:
+        print(f"A key for {opened.database.location.name}, shown only this once:", file=sys.stderr)
+    document = {"name": name, "scopes": sorted(set(scope)), "key": secret}
+    print_result(document, secret, as_json=as_json)
+
+
+@keys.command("list")
+def show(store: StoreLocation = None, as_json: Json = False) -> None:
+    """List the keys' names and scopes."""
+    from voxfuse.server.keys import list_keys
+
+    with existing_store(store) as opened:
+        found = list_keys(opened.database)
+    rows = (
+        [key.name, " ".join(key.scopes), key.created[:10], (key.revoked or "-")[:10]]
+        for key in found
+    )
+    print_result(found, table_text(["Key", "scopes", "created", "revoked"], rows), as_json=as_json)
+
+
+@keys.command()
+def revoke(name: KeyName, store: StoreLocation = None, as_json: Json = False) -> None:
+    """End a key. A running service refuses it from its next request."""
+    from voxfuse.server.keys import revoke_key
+
+    with existing_store(store) as opened:
+        key = revoke_key(opened.database, name, actor=ACTOR)
+    print_result(key, f"Revoked {key.name}", as_json=as_json)

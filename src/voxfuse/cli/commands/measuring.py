@@ -1,24 +1,101 @@
-"""`voxfuse metrics`."""
+"""`voxfuse evaluate` and `metrics`."""
 
-from dataclasses import asdict
-from enum import StrEnum
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from voxfuse.cli.options import Bootstrap, Failed, Json, Report, print_sections
-from voxfuse.cli.output import print_json, warn
+import voxfuse
+from voxfuse.cli.options import (
+    Bootstrap,
+    Cache,
+    Cluster,
+    Failed,
+    Jobs,
+    Json,
+    Report,
+    SystemName,
+    batch_options,
+)
+from voxfuse.cli.output import check_files, print_result, sections_text, warn
+from voxfuse.errors import InputError
+from voxfuse.io.text import PAGE, TABLE
 
 if TYPE_CHECKING:
     from voxfuse.io.scores import ScoreTable
 
 
-class Base(StrEnum):
-    TEN = "10"
-    NATURAL = "e"
-    TWO = "2"
-    NONE = "none"
+def evaluate(
+    trials: Annotated[Path, typer.Argument(help="A trial list: VoxCeleb, Kaldi or CSV.")],
+    root: Annotated[
+        Path | None,
+        typer.Option(help="The folder that its paths start from.", show_default="the list's"),
+    ] = None,
+    system: SystemName = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Write one row per trial.")
+    ] = None,
+    report: Report = None,
+    bootstrap: Bootstrap = 1000,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    cache: Cache = True,
+    as_json: Json = False,
+) -> None:
+    """Score a list of trials, and measure the errors overall and for each cue."""
+    from voxfuse.evaluation.summary import Measuring, summarise, summarise_cues
+    from voxfuse.io.corpora.listed import check_headers, files_of
+    from voxfuse.io.corpora.protocol import read_protocol
+    from voxfuse.io.score_files import write_scores
+    from voxfuse.io.scores import LOG10_LR, UNBOUNDED
+    from voxfuse.io.scores.labels import Label
+    from voxfuse.reports.sections import cue_section, summary_sections
+    from voxfuse.system.registry import system_folder
+
+    protocol = read_protocol(trials, root=root)
+    inputs = {trials, *files_of(protocol.sources), *system_folder(system).glob("*")}
+    check_files(inputs, (scores, TABLE), (report, PAGE))
+    labels = set(protocol.labels.tolist()) - {Label.UNKNOWN}
+    measurable = Label.TARGET in labels and len(labels) > 1
+    if not measurable and (report or not scores):
+        raise InputError(
+            f"{trials}: error rates need both target and nontarget labels; "
+            "with only --scores F.csv the trials are just scored"
+        )
+    check_headers(protocol.sources)
+    loaded = voxfuse.System.load(system)
+    with batch_options(jobs, cluster) as batch:
+        table = voxfuse.score_trials(protocol, system=loaded, cache=cache, **batch)
+    table = replace(table, source=str(trials))
+    if scores:
+        write_scores(scores, table)
+    short = int(table.abstained.sum())
+    if short:
+        warn(
+            f"{short:,} of {len(table):,} trials have too little speech, and count as a ratio of 1"
+        )
+    document = {
+        "system": loaded.name,
+        "fingerprint": loaded.fingerprints.calibration,
+        "trials": len(table),
+        "too_little_speech": short,
+    }
+    if not measurable:
+        return print_result(document, f"Scored {len(table):,} trials", as_json=as_json)
+
+    overall = {name: table.columns[name] for name in (LOG10_LR, UNBOUNDED + LOG10_LR)}
+    summary = summarise(table.with_columns(overall), LOG10_LR, Measuring(replicates=bootstrap))
+    cues = summarise_cues(table)
+    warn(*summary.warnings)
+    if report:
+        from voxfuse.reports.score_report import write_score_report
+
+        facts = {"System": loaded.label}
+        sections = [cue_section(cues)]
+        write_score_report(report, table, facts=facts, summary=summary, sections=sections)
+    text = sections_text([*summary_sections(summary), cue_section(cues)])
+    return print_result(document | asdict(summary) | {"cues": cues}, text, as_json=as_json)
 
 
 def metrics(
@@ -40,7 +117,7 @@ def metrics(
     c_miss: Annotated[float, typer.Option(help="The DCF's cost of a miss.")] = 1.0,
     c_fa: Annotated[float, typer.Option(help="The DCF's cost of a false accept.")] = 1.0,
     base: Annotated[
-        Base | None,
+        Literal["10", "e", "2", "none"] | None,
         typer.Option(
             help="The base of the log LRs; none for plain ratios.",
             show_default="by the column's name, else e",
@@ -69,24 +146,18 @@ def metrics(
     from voxfuse.evaluation.summary import Measuring, compare_systems, main_column, summarise
     from voxfuse.io.score_files import read_scores
     from voxfuse.io.scores import join_scores
-    from voxfuse.io.text import PAGE, check_kind, check_outputs
     from voxfuse.reports.sections import comparison_section, summary_sections
 
     if features:
         if report or plot or against or key:
             raise typer.BadParameter("--features gives only F-ratios, and takes no other files")
         return _f_ratios(scores, as_json)
-    check_outputs([report, plot], inputs=[scores, key, against])
-    check_kind(report, PAGE)
-    if plot:
-        from voxfuse.reports.page import plot_format
-
-        plot_format(plot)
+    check_files([scores, key, against], (report, PAGE), plot=plot)
     measuring = Measuring.checked(
         {
             "cost": {"p_target": p_target, "c_miss": c_miss, "c_false_accept": c_fa},
             "threshold": -threshold if distance and threshold else threshold,
-            "base": base and base.value,
+            "base": base,
             "replicates": bootstrap,
             "ranks": rank or (1, 5, 10),
         },
@@ -119,16 +190,14 @@ def metrics(
             write_score_report(
                 report, table, title=scores.name, summary=summary, sections=extra, against=second
             )
-    if as_json:
-        return print_json(asdict(summary) | {"against": comparison and asdict(comparison)})
-    return print_sections([*summary_sections(summary), *extra])
+    text = sections_text([*summary_sections(summary), *extra])
+    return print_result(asdict(summary) | {"against": comparison}, text, as_json=as_json)
 
 
 def _other(
     against: str, table: "ScoreTable", name: str, failed: float | None
 ) -> tuple["ScoreTable", str]:
     """Another column of the table, or the like column of another file."""
-    from voxfuse.errors import InputError
     from voxfuse.evaluation.summary import main_column
     from voxfuse.io.score_files import read_scores
 
@@ -153,7 +222,4 @@ def _f_ratios(path: Path, as_json: bool) -> None:
 
     columns, speakers = read_features(path)
     ratios = {name: f_ratio(values, speakers) for name, values in columns.items()}
-    if as_json:
-        print_json({"f_ratio": ratios})
-    else:
-        print_sections([feature_section(ratios)])
+    print_result({"f_ratio": ratios}, sections_text([feature_section(ratios)]), as_json=as_json)

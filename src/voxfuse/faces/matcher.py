@@ -51,13 +51,8 @@ class Faceprint:
         return cls(vectors[new], hashes[new], outliers[new], faceprints[0].maker)
 
     def to_arrays(self) -> Arrays:
-        return dict(
-            zip(
-                _STORED_NAMES,
-                (self.vectors, self.hashes, self.outlier_scores, self.maker),
-                strict=True,
-            )
-        )
+        arrays = self.vectors, self.hashes, self.outlier_scores, self.maker
+        return dict(zip(_STORED_NAMES, arrays, strict=True))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

@@ -187,11 +187,8 @@ class ScorePlots:
     def _trade_off(self, axes: Axes, place: Callable[[Floats, Floats], Floats]) -> None:
         for rates, style in self._lines:
             axes.plot(*place(*rates), **style)
-        if (
-            hidden := len({self.column, *self.table.reported})
-            + bool(self.against)
-            - len(self._lines)
-        ):
+        curves = len({self.column, *self.table.reported}) + bool(self.against)
+        if hidden := curves - len(self._lines):
             axes.plot([], [], " ", label=f" {hidden} more not drawn")
 
 

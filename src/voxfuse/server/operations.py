@@ -18,16 +18,8 @@ from voxfuse.server import forms
 from voxfuse.server.errors import HttpError
 from voxfuse.server.keys import Key
 from voxfuse.server.policy import Policy, Scope
+from voxfuse.store import results
 from voxfuse.store.db.attempts import AttemptLimit
-from voxfuse.store.results import (
-    Challenge,
-    Enrolment,
-    Event,
-    Identification,
-    Speaker,
-    StoreCheck,
-    Verification,
-)
 from voxfuse.store.store import Store
 from voxfuse.system.comparison import Comparison
 from voxfuse.system.extraction import Extraction
@@ -118,7 +110,7 @@ class Lock:
 @dataclass(frozen=True)
 class SpeakerPage:
     total: int
-    speakers: list[Speaker]
+    speakers: list[results.Speaker]
 
 
 @dataclass(frozen=True)
@@ -204,7 +196,7 @@ def embed(call: ApiCall, form: forms.Embed) -> Embedded:
     )
 
 
-def enroll(call: ApiCall, form: forms.Enroll) -> Enrolment:
+def enroll(call: ApiCall, form: forms.Enroll) -> results.Enrolment:
     """Add a speaker, or more recordings and faces to one: all of them, or none."""
     return call.store.enroll(
         form.name,
@@ -217,7 +209,7 @@ def enroll(call: ApiCall, form: forms.Enroll) -> Enrolment:
     )
 
 
-def challenge(call: ApiCall, form: forms.Named) -> Challenge:
+def challenge(call: ApiCall, form: forms.Named) -> results.Challenge:
     """Issue random digits, which the speaker says in English for one `verify` within `seconds`.
 
     This stops recordings, but not a live clone. An unknown name gets digits too.
@@ -225,7 +217,7 @@ def challenge(call: ApiCall, form: forms.Named) -> Challenge:
     return call.store.challenge(form.name, actor=call.actor)
 
 
-def verify(call: ApiCall, form: forms.Verify) -> Verification | DecisionOnly:
+def verify(call: ApiCall, form: forms.Verify) -> results.Verification | DecisionOnly:
     """Is this the enrolled speaker? Without a `challenge`, any new recording of them can pass.
 
     A key without the `identify` scope gets the decision alone, cannot set `far`, `threshold` or
@@ -246,7 +238,7 @@ def verify(call: ApiCall, form: forms.Verify) -> Verification | DecisionOnly:
     face = _photo(form.face) if form.face else None
     probe: Extractable
     if form.audio:
-        probe = call.voice(form.audio, call.recording(form.audio))
+        probe = call.voice(form.audio)
     elif face:
         probe, face = face, None
     else:
@@ -262,10 +254,10 @@ def verify(call: ApiCall, form: forms.Verify) -> Verification | DecisionOnly:
         limit=call.limit,
         actor=call.actor,
     )
-    return result if isinstance(result, Verification) else DecisionOnly(result)
+    return result if isinstance(result, results.Verification) else DecisionOnly(result)
 
 
-def identify(call: ApiCall, form: forms.Identify) -> Identification:
+def identify(call: ApiCall, form: forms.Identify) -> results.Identification:
     """Who is this? Name one of the enrolled speakers, or nobody."""
     probe = call.voice(form.audio)
     return call.store.identify(probe, closed=form.closed, top=form.top, actor=call.actor)
@@ -277,7 +269,7 @@ def speakers(call: ApiCall, form: forms.Page) -> SpeakerPage:
     return SpeakerPage(call.store.count(), found)
 
 
-def check(call: ApiCall, form: forms.Check) -> StoreCheck:
+def check(call: ApiCall, form: forms.Check) -> results.StoreCheck:
     """Estimate the store's error rates, and list who is easily confused or needs more speech."""
     return call.store.check(far=call.policy.far if form.far is None else form.far, actor=call.actor)
 
@@ -288,22 +280,22 @@ def locked(call: ApiCall, form: forms.Nothing) -> list[Lock]:
         return [Lock(*lock) for lock in call.limit.locked(connection).items()]
 
 
-def show(call: ApiCall, form: forms.Named) -> Speaker:
+def show(call: ApiCall, form: forms.Named) -> results.Speaker:
     """Show a speaker's recordings and consent."""
     return call.store.speaker(form.name, actor=call.actor)
 
 
-def remove(call: ApiCall, form: forms.Named) -> Speaker:
+def remove(call: ApiCall, form: forms.Named) -> results.Speaker:
     """Erase a speaker's name and references for good."""
     return call.store.remove(form.name, actor=call.actor)
 
 
-def unlock(call: ApiCall, form: forms.Named) -> Speaker:
+def unlock(call: ApiCall, form: forms.Named) -> results.Speaker:
     """Forget a speaker's failed attempts."""
     return call.store.unlock(form.name, actor=call.actor)
 
 
-def audit(call: ApiCall, form: forms.Audit) -> list[Event]:
+def audit(call: ApiCall, form: forms.Audit) -> list[results.Event]:
     """Show who did what, oldest first."""
     return call.store.audit(form.name, limit=form.last)
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -33,8 +33,6 @@ from voxfuse.server.policy import WAITING_PER_JOB, Policy, Scope
 from voxfuse.settings import Settings
 from voxfuse.store.db.tables import read_state
 from voxfuse.store.store import Store
-
-Result = TypeVar("Result")
 
 _INTRODUCTION = """Press **Authorize** and enter a key, then open an operation and press
 **Execute**. It acts on the real store. Fields that are left empty are not sent."""
@@ -57,7 +55,7 @@ class _Pool:
     def __init__(self, jobs: int) -> None:
         self.admitted = 0
         self._places = jobs * (1 + WAITING_PER_JOB)
-        self._threads = ThreadPoolExecutor(jobs, "analysis")
+        self.threads = ThreadPoolExecutor(jobs, "analysis")
 
     @contextmanager
     def place(self) -> Iterator[None]:
@@ -69,9 +67,6 @@ class _Pool:
             yield
         finally:
             self.admitted -= 1
-
-    async def run(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._threads.submit(work))
 
 
 @dataclass(frozen=True)
@@ -151,7 +146,7 @@ class _Service:
             return await run_in_threadpool(operation, await read(max_bytes=TEXT_BYTES))
         with self.pool.place():
             fields = await read(max_bytes=self.policy.max_megabytes * 10**6)
-            result = await self.pool.run(partial(operation, fields))
+            result = await asyncio.wrap_future(self.pool.threads.submit(operation, fields))
         self.metrics.count_decision(result)
         return result
 

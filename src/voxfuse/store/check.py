@@ -99,11 +99,8 @@ def _trials(
     best = np.argsort(-scores.unbounded[claimed, probes])[:_CLOSEST_PAIRS]
     ids = np.array([each.person.id for each in sample])
     pairs = np.sort([ids[claimed[best]], ids[owners[probes[best]]]], axis=0).T.tolist()
-    return (
-        _rate(impostors),
-        _rate([not accepted(*trial) for trial in targets]),
-        [*map(tuple, pairs)],
-    )
+    rejected = [not accepted(*trial) for trial in targets]
+    return _rate(impostors), _rate(rejected), [*map(tuple, pairs)]
 
 
 def _confusion(

@@ -13,7 +13,6 @@ from voxfuse.store.db import records, vectors
 from voxfuse.store.db.records import Person, Stored
 from voxfuse.store.db.tables import SystemLabels
 from voxfuse.store.decision import SCORED_COHORT, Evidence
-from voxfuse.store.faces import unbounded_voice
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -117,7 +116,7 @@ def margin_log10(system: System, results: TrialResults) -> Floats:
     any other it is a constant, plus what the other cues add to the searching matcher's ratio, as
     they follow the microphone more.
     """
-    voice = unbounded_voice(results)
+    voice = system.unbounded_voice(results)
     trained, *_ = system.card.get("parents") or [system.card]
     if trained.get("corpora"):
         return np.zeros(len(voice))
@@ -130,7 +129,7 @@ def margin_log10(system: System, results: TrialResults) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class VoiceScores:
-    """Every model, which has no face, against every probe. Arrays are (models, probes)."""
+    """Every enrolled voice against every probe. Arrays are (models, probes)."""
 
     log10_lr: Floats
     unbounded: Floats

@@ -20,9 +20,8 @@ from voxfuse.store.db.database import Database
 from voxfuse.store.db.encryption import keyed_digest
 from voxfuse.store.db.records import checked_text
 from voxfuse.store.db.tables import SystemLabels
-from voxfuse.store.enroll import Additions, consent_list, enroll, extract
+from voxfuse.store.enroll import Additions, Enroller, consent_list, extract
 from voxfuse.store.errors import DamagedSpeakerError, OddRecordingError
-from voxfuse.store.index import SpeakerIndex
 from voxfuse.store.results import CorpusEnrolment
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractor
@@ -78,7 +77,7 @@ def extract_new(
     results = map_in_workers(work, every_source, jobs=jobs, stage="Enrolling", progress=progress)
     for name, sources in new.items():
         found = list(zip(islice(results, len(sources)), sources, strict=True))
-        additions: Additions = {new: file for new, file in found if isinstance(new, Extraction)}
+        additions = {new: file.digest() for new, file in found if isinstance(new, Extraction)}
         yield name, additions, [cause for cause, _ in found if isinstance(cause, str)]
 
 
@@ -93,17 +92,13 @@ def extract_or_explain(
 
 
 def enroll_corpus(
-    database: Database,
-    index: SpeakerIndex,
+    enroller: Enroller,
     listed: Mapping[str, CorpusSpeaker],
-    *,
     consent: Sequence[str],
-    force: bool,
     jobs: Workers,
     progress: Progress,
-    actor: str | None,
 ) -> CorpusEnrolment:
-    system, added, already = index.system, 0, 0
+    database, system, added, already = enroller.database, enroller.index.system, 0, 0
     refused, skipped, notices = list[str](), list[str](), list[Notice]()
     with database.reading() as connection:
         labels = tables.read_state(connection).using(system)
@@ -119,14 +114,14 @@ def enroll_corpus(
         with database.reading() as connection:
             person = records.find_person(connection, name)
             was_erased = records.erased_among(connection, marks)
-        if was_erased and not force:
+        if was_erased and not enroller.force:
             skipped.append(name)
             notices.append(notice("erased_speaker", speaker=name))
             continue
         if not additions and (person is None or set(forms) <= set(person.consent)):
             continue
         try:
-            done = enroll(database, index, name, additions, consent=forms, force=force, actor=actor)
+            done = enroller.add(name, additions, forms)
         except (OddRecordingError, DamagedSpeakerError) as error:
             refused.append(str(error))
         else:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -27,12 +28,12 @@ _OTHERS_SCORED = 10
 """How many of the nearest other speakers are scored."""
 _OTHERS_MATCHED = 3
 """How many of those have their audio compared with the new."""
-_REFUSED = ("mismatched_enrolment", "enrolled_as_other")
+_TAKEN = "enrolled_as_other"
+_REFUSED = ("mismatched_enrolment", _TAKEN)
 """The notices that stop an enrolment unless it is forced. The face matcher errs too often."""
 
-Additions = dict[Extraction, Source | None]
-"""Voices and faces, apart, each with its file if it has one. A path often names its speaker, so
-none is stored."""
+Additions = dict[Extraction, str]
+"""Voices and faces, apart, each with a digest of its file, or else of its audio fingerprint."""
 
 
 def consent_list(consent: str | None) -> list[str]:
@@ -52,87 +53,74 @@ def extract_additions(extractor: Extractor, given: Extractable) -> Additions:
     """
     given = as_recording(given)
     if isinstance(given, Source):
-        return {extract(extractor, source): source for source in faces.split_source(given)}
-    return dict.fromkeys(faces.split_extraction(extract(extractor, given)))
+        return {extract(extractor, one): one.digest() for one in faces.split_source(given)}
+    found = faces.split_extraction(extract(extractor, given))
+    return {one: hashlib.sha256(one.audio_fingerprint.tobytes()).hexdigest() for one in found}
 
 
-def enroll(
-    database: Database,
-    index: SpeakerIndex,
-    name: str,
-    additions: Additions,
-    *,
-    consent: Sequence[str],
-    force: bool,
-    actor: str | None,
-    only_new: bool = False,
-) -> Enrolment:
-    """Check without holding up other writers, and start again if the speaker changed meanwhile."""
-    system = index.system
-    while True:
-        with database.reading() as connection:
-            seen, person = tables.read_state(connection), records.find_person(connection, name)
-            if person and only_new:
-                raise NameTakenError(f"{name!r} is enrolled already, so nothing was stored")
-            checked = records.references_of(connection, seen.using(system), person)
-            voices, notices = _screened(system, checked, additions)
-            photos, on_photos = faces.screened(system, checked, additions)
-            has_voice = any(each.reference.has_voice for each in checked)
-            own = [person.id] if person and has_voice else []
-            notices += [*on_photos, *_other_names(connection, seen, index, name, own, voices)]
-        with database.writing() as connection:
-            state, created = tables.begin_change(connection), person is None
-            labels, person = state.using(system), records.find_person(connection, name)
-            stored = records.references_of(connection, labels, person)
-            if [each.id for each in stored] != [each.id for each in checked]:
-                continue
-            # Under the lock, look again at those who have gained recordings since the check.
-            since = [
-                number for number, _ in vectors.changed_since(connection, labels, seen.revision)
-            ]
-            others = load_enrolled(connection, system, labels, since)
-            taken = (
-                notice("enrolled_as_other", name=one.name) for one in voices if _holds(others, one)
+@dataclass(frozen=True)
+class Enroller:
+    """Adds to a store's speakers, with the arguments of `Store.enroll`."""
+
+    database: Database
+    index: SpeakerIndex
+    force: bool
+    actor: str | None
+    only_new: bool = False
+
+    def add(self, name: str, additions: Additions, consent: Sequence[str]) -> Enrolment:
+        """Check without holding up other writers, and start again if the speaker changed."""
+        system = self.index.system
+        while True:
+            with self.database.reading() as connection:
+                seen, person = tables.read_state(connection), records.find_person(connection, name)
+                if person and self.only_new:
+                    raise NameTakenError(f"{name!r} is enrolled already, so nothing was stored")
+                checked = records.references_of(connection, seen.using(system), person)
+                voices, notices = _screened(system, checked, additions)
+                photos, on_photos = faces.screened(system, checked, additions)
+                has_voice = any(each.reference.has_voice for each in checked)
+                own = [person.id] if person and has_voice else []
+                notices += on_photos
+                notices += _other_names(connection, seen, self.index, name, own, voices)
+            with self.database.writing() as connection:
+                state, created = tables.begin_change(connection), person is None
+                labels, person = state.using(system), records.find_person(connection, name)
+                stored = records.references_of(connection, labels, person)
+                if [each.id for each in stored] != [each.id for each in checked]:
+                    continue
+                # Under the lock, look again at those who have gained recordings since the check.
+                since = dict(vectors.changed_since(connection, labels, seen.revision))
+                others = load_enrolled(connection, system, labels, list(since))
+                taken = (notice(_TAKEN, name=one.name) for one in voices if _holds(others, one))
+                notices += [each for each in taken if each not in notices]
+                faults = [each for each in notices if each.code in _REFUSED]
+                if faults and not self.force:
+                    raise OddRecordingError(name, faults)
+                if not (person or additions):
+                    return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), ())
+                person = person or records.add_person(connection, name)
+                records.add_consent(connection, person, consent)
+                for new in (*voices, *photos):
+                    records.add_reference(connection, system, labels, person, new, additions[new])
+                if voices:
+                    vectors.renew(connection, state.revision, system, labels, person.id)
+                outcome = f"{len(voices) + len(photos)} added" + (", forced" if faults else "")
+                records.add_event(connection, self.actor, "enroll", person, outcome)
+                (now,) = records.describe(connection, labels, only=person)
+            if not now.recordings:
+                notices.append(notice("no_voice_enrolled", speaker=name))
+            return Enrolment(
+                speaker=name,
+                added=len(voices),
+                recordings=now.recordings,
+                speech_seconds=now.speech_seconds,
+                faces_added=len(photos),
+                faces=now.faces,
+                created=created,
+                consent=now.consent,
+                notices=tuple(notices),
             )
-            notices += [each for each in taken if each not in notices]
-            if (faults := [each for each in notices if each.code in _REFUSED]) and not force:
-                raise OddRecordingError(name, faults)
-            if not (person or additions):
-                return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), ())
-            person = person or records.add_person(connection, name)
-            records.add_consent(connection, person, consent)
-            for new in (*voices, *photos):
-                records.add_reference(
-                    connection, system, labels, person, new, digest(new, additions)
-                )
-            if voices:
-                vectors.renew(connection, state.revision, system, labels, person.id)
-            outcome = f"{len(voices) + len(photos)} added" + (", forced" if faults else "")
-            records.add_event(connection, actor, "enroll", person, outcome)
-            (now,) = records.describe(connection, labels, only=person)
-        if not now.recordings:
-            notices.append(notice("no_voice_enrolled", speaker=name))
-        return Enrolment(
-            speaker=name,
-            added=len(voices),
-            recordings=now.recordings,
-            speech_seconds=now.speech_seconds,
-            faces_added=len(photos),
-            faces=now.faces,
-            created=created,
-            consent=now.consent,
-            notices=tuple(notices),
-        )
-
-
-def digest(extraction: Extraction, additions: Additions) -> str:
-    """Hash a file's content and selection, or else the audio fingerprint."""
-    source = additions[extraction]
-    return (
-        source.digest()
-        if source
-        else hashlib.sha256(extraction.audio_fingerprint.tobytes()).hexdigest()
-    )
 
 
 def _screened(
@@ -166,7 +154,7 @@ def _other_names(
     for voice in voices:
         ranking = rank(connection, state, index, voice.voiceprint, _OTHERS_SCORED, without=own)
         if _holds([other for other, _ in ranking.ranked[:_OTHERS_MATCHED]], voice):
-            yield notice("enrolled_as_other", name=voice.name)
+            yield notice(_TAKEN, name=voice.name)
         else:
             named += ranking.found
     if named > len(voices) / 2:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from voxfuse.errors import InputError
 from voxfuse.faces import FACE, screen_faces
 from voxfuse.io.photo import load_photo
@@ -16,7 +14,6 @@ from voxfuse.system.extraction import Extraction
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
-from voxfuse.types import Floats
 
 
 def split_source(source: Source) -> list[Source]:
@@ -36,15 +33,21 @@ def split_extraction(whole: Extraction) -> list[Extraction]:
         return [whole]
     face = Voiceprint({}, NO_VOICE, whole.voiceprint.face)
     no_audio = whole.audio_fingerprint[:0]
-    return [dropped(whole)[0], replace(whole, voiceprint=face, audio_fingerprint=no_audio)]
+    return [_voice_only(whole), replace(whole, voiceprint=face, audio_fingerprint=no_audio)]
 
 
-def dropped(probe: Extraction) -> tuple[Extraction, list[Notice]]:
+def for_search(probe: Extraction) -> Extraction:
     """Drop any face: it is too weak to search by, and a mere picture would name its owner."""
-    if probe.photo_name and not probe.quality.seconds:
+    if not probe.photo_name:
+        return probe.require_voice()
+    if not probe.quality.seconds:
         raise InputError(f"{probe.name}: is a face, but identify goes by the voice")
-    voice = replace(probe.require_voice(), voiceprint=replace(probe.voiceprint, face=None))
-    return voice, [notice("face_not_searched", name=probe.photo_name)] if probe.photo_name else []
+    unused = notice("face_not_searched", name=probe.photo_name)
+    return replace(_voice_only(probe), notices=(*probe.notices, unused))
+
+
+def _voice_only(whole: Extraction) -> Extraction:
+    return replace(whole.require_voice(), voiceprint=replace(whole.voiceprint, face=None))
 
 
 def screened(
@@ -65,11 +68,6 @@ def unless_enrolled(model: Voiceprint, probe: Voiceprint) -> Voiceprint:
 def log10_lr(results: TrialResults, model: Voiceprint, probe: Voiceprint) -> float | None:
     """Return the face's part of the first trial; None without two faces."""
     return float(results.alone[FACE][0]) if model.face and probe.face else None
-
-
-def unbounded_voice(results: TrialResults) -> Floats:
-    """Return each trial's unbounded log10 LR without any face."""
-    return results.unbounded_log10_lr - np.nan_to_num(results.unbounded_alone.get(FACE, 0))
 
 
 def incomparable(speaker: str, probe: Extraction) -> InputError:

@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.notices import notice
-from voxfuse.store import faces
 from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
 from voxfuse.store.db import records
 from voxfuse.store.db.records import BATCH, Person
@@ -79,7 +78,7 @@ def identify(
     top: int,
 ) -> tuple[Identification, Person | None]:
     """Return the result, and whom it names."""
-    system, (probe, on_face) = index.system, faces.dropped(probe)
+    system = index.system
     ranking = rank(connection, state, index, probe.voiceprint, SHORTLIST_SIZE)
     threshold, named, replay = None, None, False
     if verdict := ranking.verdict:
@@ -101,7 +100,6 @@ def identify(
         fingerprint=system.fingerprints.calibration,
         notices=(
             *checks.recording_notices(system, probe),
-            *on_face,
             *(notice("damaged_speaker", speaker=person.name) for person in damaged),
         ),
     )

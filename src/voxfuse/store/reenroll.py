@@ -11,13 +11,14 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, func, select
 
+from voxfuse.errors import some_lines, some_names
 from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers
 from voxfuse.store.corpus import CorpusSpeaker, extract_new, extract_or_explain
 from voxfuse.store.db import records, tables, vectors
 from voxfuse.store.db.database import Database
 from voxfuse.store.db.tables import State, SystemLabels
-from voxfuse.store.enroll import Additions, digest
+from voxfuse.store.enroll import Additions
 from voxfuse.store.errors import ConflictError
 from voxfuse.store.results import Reenrolment
 from voxfuse.system import checks
@@ -107,15 +108,11 @@ class Move:
             if (person := records.find_person(connection, name)) is None:
                 return 0, []
             old = records.references_of(connection, state.current, person)
-            done = [
-                each.audio_fingerprint for each in records.references_of(connection, labels, person)
-            ]
+            done = records.references_of(connection, labels, person)
             taken = [new for new in additions if self.force or records.holds_audio(old, new)]
-            fresh, notices = checks.without_repeats(taken, done)
+            fresh, notices = checks.without_repeats(taken, [one.audio_fingerprint for one in done])
             for new in fresh:
-                records.add_reference(
-                    connection, self.system, labels, person, new, digest(new, additions)
-                )
+                records.add_reference(connection, self.system, labels, person, new, additions[new])
             stale = _vectors.speaker == person.id, _vectors.system == labels.system
             connection.execute(delete(tables.vectors).where(*stale))
         others = (new.name for new in additions if new not in taken)
@@ -145,7 +142,7 @@ class Move:
             )
             short = connection.execute(select(_speakers.name, new).where(new < old)).all()
             if lacking := [name for name, count in short if not count or not self.force]:
-                causes = "".join(f"\n  {fault.text}" for fault in faults[:_SHOWN])
+                causes = some_lines((fault.text for fault in faults), _SHOWN)
                 raise ConflictError(
                     f"the store still uses its old system, as recordings are missing for "
                     f"{_some(lacking)}. Add them to the manifest, or remove those speakers, and "
@@ -212,5 +209,4 @@ def _sweep(database: Database) -> None:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-    return ", ".join(map(repr, names[:_SHOWN])) + more
+    return some_names(map(repr, names), _SHOWN)

@@ -10,7 +10,7 @@ from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import enroll as enrolment, results
+from voxfuse.store import enroll as enrolment, faces, results
 from voxfuse.store.check import check
 from voxfuse.store.corpus import CorpusSpeaker, enroll_corpus, read_listed
 from voxfuse.store.db import challenges, records, replays, tables
@@ -106,16 +106,8 @@ class Store:
             additions: enrolment.Additions = {}
             for recording in given:
                 additions |= enrolment.extract_additions(index.system.extractor, recording)
-            return enrolment.enroll(
-                self.database,
-                index,
-                name,
-                additions,
-                consent=forms,
-                force=force,
-                actor=actor,
-                only_new=only_new,
-            )
+            enroller = enrolment.Enroller(self.database, index, force, actor, only_new)
+            return enroller.add(name, additions, forms)
 
         return self._open.retrying(work)
 
@@ -141,16 +133,9 @@ class Store:
             >>> [Store("corpus.db").enroll_corpus("list.csv").added for _ in range(2)]
             [1, 0]
         """
-        return enroll_corpus(
-            self.database,
-            self._open.index(),
-            corpus if isinstance(corpus, Mapping) else read_listed(corpus),
-            consent=enrolment.consent_list(consent),
-            force=force,
-            jobs=jobs,
-            progress=progress,
-            actor=actor,
-        )
+        enroller = enrolment.Enroller(self.database, self._open.index(), force, actor)
+        listed = corpus if isinstance(corpus, Mapping) else read_listed(corpus)
+        return enroll_corpus(enroller, listed, enrolment.consent_list(consent), jobs, progress)
 
     def challenge(self, name: str, *, actor: str | None = None) -> results.Challenge:
         """Issue random digits to be said in English, for one `verify` within two minutes.
@@ -251,13 +236,12 @@ class Store:
         """
         if not 1 <= top <= SHORTLIST_SIZE:
             raise InputError(f"from 1 to {SHORTLIST_SIZE} candidates can be listed, not {top}")
-
-        recording = as_recording(recording)
+        recording = as_recording(recording)  # A second try must be able to read it again.
 
         def work(index: SpeakerIndex) -> results.Identification:
-            probe = index.system.extractor.extract(
-                recording, count_voices=True, confirm_speech=True
-            )
+            extractor = index.system.extractor
+            found = extractor.extract(recording, count_voices=True, confirm_speech=True)
+            probe = faces.for_search(found)
             with self._open.reading() as (connection, state):
                 state.using(index.system)
                 result, named = identify(connection, state, index, probe, closed=closed, top=top)

@@ -107,9 +107,8 @@ class Claim:
         probe = system.extractor.extract(
             recording, face=self.face, count_voices=True, confirm_speech=True, on_sample=keep
         ).require_evidence()
-        said = (
-            says_digits([*map(default_detector().applied_to, pieces)], digits) if digits else None
-        )
+        heard = [default_detector().applied_to(piece) for piece in pieces]
+        said = says_digits(heard, digits) if digits else None
         with database.reading() as connection:
             labels, person = tables.read_state(connection).using(system), self._claimant(connection)
             try:
@@ -156,7 +155,7 @@ class Claim:
         voice = float(results.voice_log10_lr[0]) if model.has_voice and probe.has_voice else None
         evidence = Evidence(-math.inf if voice is None else voice)
         if cohort:
-            scores = faces.unbounded_voice(results)
+            scores = system.unbounded_voice(results)
             evidence = cohort.evidence(scores[0], margin_log10(system, results)[0], scores[1:])
         if face is not None:
             evidence = replace(evidence, with_face=max(evidence.score + face, total))
@@ -242,8 +241,10 @@ def _equalise_timing(probe: Extraction) -> None:
 
 
 def _as_replay(result: Verification) -> Verification:
-    worded = replace(result, advice=(), explanation=_WORDING["replay"])
-    return replace(worded, accepted=False, reason="replay", same_audio=True)
+    why = _WORDING["replay"]
+    return replace(
+        result, accepted=False, reason="replay", advice=(), explanation=why, same_audio=True
+    )
 
 
 def _advice(model: Voiceprint, probe: Extraction) -> tuple[Advice, ...]:

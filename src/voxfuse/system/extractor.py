@@ -159,16 +159,12 @@ class Extractor:
             found = found if one is None else self._with_face(found, load_photo(one))
         return found
 
-    def resolve(self, source: Source) -> Source:
-        """Replace a `@voice2` selector by that voice's times."""
-        return self.diarizer.resolve(source) if self.diarizer else source
-
     def _samples(self, source: Any, voice: NthVoice | OneVoice | None) -> Iterable[Sample]:
         if isinstance(source, Sample | Iterator):
             return [source] if isinstance(source, Sample) else source
-        if isinstance(source, Source) and source.voice:
-            return map(Sample, load_pieces(self.resolve(source)))
-        if isinstance(voice, NthVoice) and self.diarizer:
+        if self.diarizer and isinstance(source, Source) and source.voice:
+            return map(Sample, load_pieces(self.diarizer.resolve(source)))
+        if self.diarizer and isinstance(voice, NthVoice):
             return map(Sample, load_spans(source, self.diarizer.locate(source, voice)))
         return map(Sample, load_pieces(source))
 

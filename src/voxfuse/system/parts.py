@@ -15,6 +15,7 @@ from voxfuse.system.fusion import Fusion, TrialResults, rounded
 from voxfuse.system.recipe import Recipe
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
+from voxfuse.types import Floats
 
 _NO_SPEECH = "no usable speech on one side, or on both"
 
@@ -85,6 +86,10 @@ class SystemParts:
             return self.fusion.bounds
         low, high = rounded(np.add(self.fusion.bounds, shift)).tolist()
         return low, high
+
+    def unbounded_voice(self, results: TrialResults) -> Floats:
+        """Return each trial's unbounded log10 LR without any face."""
+        return results.unbounded_log10_lr - np.nan_to_num(results.unbounded_alone.get(FACE, 0))
 
     def _score_voices(
         self, models: Sequence[Voiceprint], probes: Sequence[Voiceprint], pairs: Pairs

@@ -162,15 +162,8 @@ class System(SystemParts):
         for name in (self.search_matcher or "", *self.recipe.searchable):
             network, back_end = matchers.get(name), self.scorer.matchers.get(name)
             if isinstance(network, EmbeddingMatcher) and isinstance(back_end, EmbeddingMatcher):
-                cohort = self.scorer.cohorts.get(name)
-                return Diarizer(
-                    segmenter,
-                    self.detector,
-                    network,
-                    back_end,
-                    cohort,
-                    self.fingerprints.calibration,
-                )
+                cohort, label = self.scorer.cohorts.get(name), self.fingerprints.calibration
+                return Diarizer(segmenter, self.detector, network, back_end, cohort, label)
         return replace(System.load(PACKAGED).diarizer, segmenter=segmenter, detector=self.detector)
 
     @property

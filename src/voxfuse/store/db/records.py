@@ -18,6 +18,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from voxfuse.errors import InputError
 from voxfuse.features.spectral.audio_fingerprint import same_audio, thinned
+from voxfuse.matchers.packing import to_safetensors
 from voxfuse.store.db import tables
 from voxfuse.store.db.attempts import forget_failures, unknown_name_id
 from voxfuse.store.db.encryption import decrypt, encrypt, keyed_digest, new_key
@@ -188,6 +189,7 @@ def add_reference(
 ) -> None:
     """Store a voice or a face. `digest` lets a rerun skip its file without decoding it."""
     reference = system.extractor.reference(extraction.voiceprint)
+    besides_matchers = replace(reference, arrays={}).to_arrays()
     row = {
         "speaker": person.id,
         "space": face_space(system) if reference.face else labels.space,
@@ -195,13 +197,13 @@ def add_reference(
         "speech_seconds": reference.condition.speech_seconds,
         "created": tables.timestamp(),
         "signature": encrypt_fingerprint(person.key, extraction.audio_fingerprint),
-        "voiceprint": encrypt(person.key, _packed(replace(reference, arrays={}).to_arrays())),
+        "voiceprint": encrypt(person.key, to_safetensors(besides_matchers)),
     }
     number = cast("Any", connection.execute(insert(tables.references), row).inserted_primary_key).id
     # Matchers that differ only in their back ends share a fingerprint, and a row.
     parts = {labels.matchers[name]: arrays for name, arrays in reference.arrays.items()}
     for matcher, arrays in parts.items():
-        part = {"matcher": matcher, "arrays": encrypt(person.key, _packed(arrays))}
+        part = {"matcher": matcher, "arrays": encrypt(person.key, to_safetensors(arrays))}
         connection.execute(insert(tables.matcher_references), part | {"reference": number})
 
 
@@ -249,7 +251,7 @@ def delete_references(connection: Connection, *which: ColumnElement[bool]) -> No
 
 
 def encrypt_fingerprint(key: bytes, audio_fingerprint: Ints) -> bytes:
-    return encrypt(key, zlib.compress(_packed({"signs": thinned(audio_fingerprint)})))
+    return encrypt(key, zlib.compress(to_safetensors({"signs": thinned(audio_fingerprint)})))
 
 
 def unpack_fingerprint(packed: bytes) -> Ints:
@@ -300,10 +302,6 @@ def events(connection: Connection, person: Person | None, limit: int | None = No
         query = query.where(audit.speaker == person.id)
     rows = connection.execute(query.order_by(audit.id.desc()).limit(limit)).all()
     return [Event(*row) for row in reversed(rows)]
-
-
-def _packed(arrays: Arrays) -> bytes:
-    return safetensors.numpy.save({name: array.copy() for name, array in arrays.items()})
 
 
 def _unpacked(person: Person, encrypted: bytes) -> Arrays:

@@ -199,14 +199,9 @@ class State:
 
 def read_state(connection: Connection) -> State:
     row = connection.execute(select(state)).one()
-    coming = (
-        SystemLabels(row.next_system, row.next_space, row.next_matchers)
-        if row.next_system
-        else None
-    )
-    return State(
-        row.revision, row.removed_at, SystemLabels(row.system, row.space, row.matchers), coming
-    )
+    current = SystemLabels(row.system, row.space, row.matchers)
+    coming = SystemLabels(row.next_system, row.next_space, row.next_matchers)
+    return State(row.revision, row.removed_at, current, coming if row.next_system else None)
 
 
 def begin_change(connection: Connection) -> State:

@@ -5,19 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 import safetensors.numpy
+import sqlalchemy as sa
 from alembic import op
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Column,
-    Index,
-    Integer,
-    LargeBinary,
-    Text,
-    column,
-    table,
-    text,
-)
 
 from voxfuse.store.db.encryption import encrypt
 from voxfuse.store.db.tables import load_system
@@ -26,11 +15,11 @@ from voxfuse.types import Arrays
 revision = "2"
 down_revision = "1"
 
-_NEXT_ROWS = text(
+_NEXT_ROWS = sa.text(
     "SELECT r.id, r.space, r.signature, r.voiceprint, s.key FROM voxfuse_references r "
     "JOIN voxfuse_speakers s ON s.id = r.speaker WHERE r.id > :last ORDER BY r.id LIMIT 500"
 )
-_REWRITE = text(
+_REWRITE = sa.text(
     "UPDATE voxfuse_references SET signature = :signature, voiceprint = :voiceprint WHERE id = :id"
 )
 
@@ -39,27 +28,27 @@ def upgrade() -> None:
     connection = op.get_bind()
     parts = op.create_table(
         "voxfuse_matcher_references",
-        Column("reference", BigInteger, primary_key=True),
-        Column("matcher", Text, primary_key=True),
-        Column("arrays", LargeBinary, nullable=False),
+        sa.Column("reference", sa.BigInteger, primary_key=True),
+        sa.Column("matcher", sa.Text, primary_key=True),
+        sa.Column("arrays", sa.LargeBinary, nullable=False),
     )
     op.create_table(
         "voxfuse_probes",
-        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-        Column("speaker", BigInteger, nullable=False),
-        Column("created", Text, nullable=False),
-        Column("frames", BigInteger, nullable=False),
-        Column("signature", LargeBinary, nullable=False),
-        Index("voxfuse_probes_by_speaker", "speaker"),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("speaker", sa.BigInteger, nullable=False),
+        sa.Column("created", sa.Text, nullable=False),
+        sa.Column("frames", sa.BigInteger, nullable=False),
+        sa.Column("signature", sa.LargeBinary, nullable=False),
+        sa.Index("voxfuse_probes_by_speaker", "speaker"),
         sqlite_autoincrement=True,
     )
     op.create_table(
         "voxfuse_challenges",
-        Column("id", Text, primary_key=True),
-        Column("speaker", BigInteger, nullable=False),
-        Column("digits", Text, nullable=False),
-        Column("expires", Text, nullable=False),
-        Index("voxfuse_challenges_by_expiry", "expires"),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("speaker", sa.BigInteger, nullable=False),
+        sa.Column("digits", sa.Text, nullable=False),
+        sa.Column("expires", sa.Text, nullable=False),
+        sa.Index("voxfuse_challenges_by_expiry", "expires"),
     )
     fingerprints = _add_fingerprints()
     last = 0
@@ -91,12 +80,12 @@ def _add_fingerprints() -> dict[str, dict[str, str]]:
     connection, by_space = op.get_bind(), {}
     for prefix in ("", "next_"):
         name = f"{prefix}matchers"
-        op.add_column("voxfuse_state", Column(name, JSON))
+        op.add_column("voxfuse_state", sa.Column(name, sa.JSON))
         query = f"SELECT {prefix}system, {prefix}space FROM voxfuse_state"
-        system, space = connection.execute(text(query)).first() or (None, None)
+        system, space = connection.execute(sa.text(query)).first() or (None, None)
         if system and space:
             by_space[space] = load_system(connection, system).extractor.fingerprints
-            state = table("voxfuse_state", column(name, JSON))
+            state = sa.table("voxfuse_state", sa.column(name, sa.JSON))
             connection.execute(state.update().values({name: by_space[space]}))
     return by_space
 

@@ -31,4 +31,5 @@ EXPOSE 8000
 HEALTHCHECK --start-period=60s \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/health'); assert c.getresponse().status == 200"]
 ENTRYPOINT ["voxfuse"]
-CMD ["serve", "--host", "0.0.0.0"]
+# Docker logs the output even if it is a terminal.
+CMD ["serve", "--host", "0.0.0.0", "--no-first-key"]

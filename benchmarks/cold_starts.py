@@ -53,7 +53,7 @@ def compare_in_service(environment=None):
     files = dict(zip(["known", "questioned"], map(Path.read_bytes, FILES), strict=True))
     with TemporaryDirectory() as folder:
         command = [*PYTHON, "-m", "voxfuse", "serve", f"--store={folder}/speakers.db", "--json"]
-        command += ["--system=default", "--port=0", f"--jobs={THREADS}"]
+        command += ["--system=default", "--port=0", f"--jobs={THREADS}", "--first-key"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as service:
             try:
                 started = json.loads(service.stdout.readline())

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import shlex
 import subprocess
 import time
@@ -16,7 +17,7 @@ from tests.server.service.calls import bearer, client, coded, post, refusal, wav
 from tests.signals import EXAMPLES, NOT_SPEECH
 from tests.store.parts import reduced, stored_bytes
 from voxfuse import Store
-from voxfuse.server.keys import SignInLink
+from voxfuse.server.keys import SignInLink, find_key, list_keys
 from voxfuse.server.policy import SIGN_IN_MINUTES, Policy, Scope
 from voxfuse.server.service import service_app
 
@@ -128,7 +129,7 @@ def test_the_manuals_commands_work_and_only_the_first_start_shows_a_key(cli, tmp
     file, started = "people.db", {}
 
     def serve(words):
-        started.update(stack.enter_context(serving(*words[1:]))[1].started)
+        started.update(stack.enter_context(serving(*words[1:], "--first-key"))[1].started)
 
     def curl(words):
         line = shlex.join(words).replace("http://127.0.0.1:8000/", started["url"])
@@ -141,7 +142,7 @@ def test_the_manuals_commands_work_and_only_the_first_start_shows_a_key(cli, tmp
     assert started["url"].startswith("http://127.0.0.1:")
     assert (runs[1]["added"], runs[2]["accepted"]) == (1, True)
     assert cli("keys", "revoke", "first", "--store", file).status == 0
-    with serving("serve", "--store", file) as (_, process):
+    with serving("serve", "--store", file, "--first-key") as (_, process):
         assert process.started.keys() == {"url"}
 
 
@@ -200,6 +201,28 @@ def test_the_link_goes_only_to_a_terminal_unless_asked_for(
     assert (run.status, "#sign-in=" in run.out + run.err) == (0, printed)
 
 
+@pytest.mark.parametrize(
+    ("terminal", "options", "made"),
+    [
+        (False, [], False),
+        (False, ["--json", "--sign-in"], False),
+        (False, ["--first-key"], True),
+        (True, [], True),
+        (True, ["--no-first-key"], False),
+    ],
+)
+def test_the_first_key_is_made_only_for_a_terminal_unless_asked_for(
+    store, cli, monkeypatch, terminal, options, made
+):
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_, **__: None)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    run = cli("serve", "--store", store.database.location.path, "--port=0", *options)
+    shown = [find_key(store.database, one) for one in re.findall(r"vf_\S+", run.out + run.err)]
+    assert [key.name for key in shown if key] == ["first"] * made
+    assert len(list_keys(store.database)) == made
+    assert (run.status, "voxfuse keys create" in run.err) == (0, not made)
+
+
 def test_an_old_link_does_not_sign_in(monkeypatch):
     link, later = SignInLink(), time.time() + 60 * SIGN_IN_MINUTES + 1
     monkeypatch.setattr(time, "time", lambda: later)
@@ -209,5 +232,5 @@ def test_an_old_link_does_not_sign_in(monkeypatch):
 @pytest.mark.parametrize("options", [["--far=1e-6"], ["--far=0.1", "--threshold=1"]])
 def test_a_threshold_that_cannot_be_met_stops_the_start(store, cli, options):
     file = store.database.location.path
-    assert cli("serve", "--store", file, "--port=0", *options).status == 2
+    assert cli("serve", "--store", file, "--port=0", "--first-key", *options).status == 2
     assert cli("keys", "list", "--store", file, "--json").json == []

@@ -109,7 +109,7 @@ def running(tmp_path_factory):
             "--use-fake-device-for-media-stream",
             f"--use-file-for-fake-audio-capture={folder / 'microphone.wav'}",
         ) as browser,
-        serving("serve", "--store", folder / "a.db", *limits) as (url, server),
+        serving("serve", "--store", folder / "a.db", "--first-key", *limits) as (url, server),
         Store(folder / "a.db") as store,
     ):
         yield Site(browser, server, url, store)

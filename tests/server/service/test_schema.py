@@ -9,7 +9,7 @@ from tests.server.browser import serving
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(store, tmp_path):
     pytest.importorskip("schemathesis")
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
-    with serving("serve", "--store", store.database.location.path) as (url, process):
+    with serving("serve", "--store", store.database.location.path, "--first-key") as (url, process):
         command = [
             *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
             *("run", f"{url}openapi.json", "--seed=0", "--max-examples=8", "--phases=fuzzing"),

@@ -75,11 +75,19 @@ def serve(
             show_default="on a terminal",
         ),
     ] = None,
+    first_key: Annotated[
+        bool | None,
+        typer.Option(
+            "--first-key/--no-first-key",
+            help="If the store has never had a key, make an administrator's, and print it.",
+            show_default="on a terminal",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Serve compare, diarize, embed and a store over HTTP, with a page to use them.
 
-    Every operation needs a key. The first start makes one, and shows it once.
+    Every operation needs a key. `voxfuse keys create` makes one.
     """
     require_server_extra()
     from loky import cpu_count
@@ -103,24 +111,25 @@ def serve(
         require_challenge=require_challenge,
         trusted_camera=trusted_camera,
     )
+    # Output that is not a terminal may be a log, which must hold no working credential.
+    sign_in = sys.stdout.isatty() if sign_in is None else sign_in
+    first_key = sys.stdout.isatty() if first_key is None else first_key
     with take_port(host, port) as listener, voxfuse.Store(store, system=system) as opened:
-        sign_in = sys.stdout.isatty() if sign_in is None else sign_in
         link = SignInLink() if sign_in and is_loopback(listener) else None
         with preloading():
             verify_threshold(opened.system, far=far, threshold=threshold)
             app = service_app(opened, policy, link)
-        first_key = create_first_key(opened.database, actor=ACTOR)
+        secret = create_first_key(opened.database, actor=ACTOR) if first_key else None
         if all(key.revoked for key in list_keys(opened.database)):
-            warn("every key is revoked; make one with `voxfuse keys create`")
+            warn(
+                f"{opened.database.location.name} has no key in use; make one with "
+                "`voxfuse keys create NAME --scope admin` and the same --store"
+            )
         if not is_loopback(listener):
             warn("keys and voices cross the network unencrypted; put a TLS proxy in front")
+        token = link.token if link else None
         run_server(
-            app,
-            listener,
-            as_json=as_json,
-            any_host=True,
-            first_key=first_key,
-            sign_in_token=link.token if link else None,
+            app, listener, as_json=as_json, any_host=True, first_key=secret, sign_in_token=token
         )
 
 

@@ -47,7 +47,7 @@ def for_search(probe: Extraction) -> Extraction:
 
 
 def _voice_only(whole: Extraction) -> Extraction:
-    return replace(whole.require_voice(), voiceprint=replace(whole.voiceprint, face=None))
+    return replace(whole.require_voice(), voiceprint=whole.voiceprint.voice_only())
 
 
 def screened(
@@ -62,7 +62,7 @@ def screened(
 
 def unless_enrolled(model: Voiceprint, probe: Voiceprint) -> Voiceprint:
     """Return the probe, without its face if that is a photo that was enrolled."""
-    return replace(probe, face=None) if model.shares_photo(probe) else probe
+    return probe.voice_only() if model.shares_photo(probe) else probe
 
 
 def log10_lr(results: TrialResults, model: Voiceprint, probe: Voiceprint) -> float | None:

@@ -12,11 +12,7 @@ from voxfuse.diarization.diarizer import Diarizer, load_spans
 from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.faces import FaceCue, Faceprint
 from voxfuse.features.sample import PitchRange, Sample
-from voxfuse.features.speech.detection import (
-    EnergyDetection,
-    SpeechDetector,
-    default_detector,
-)
+from voxfuse.features.speech.detection import EnergyDetection, SpeechDetector, default_detector
 from voxfuse.features.speech.quality import Quality
 from voxfuse.io.photo import Photo, PhotoLike, load_photo
 from voxfuse.io.recording import Recording

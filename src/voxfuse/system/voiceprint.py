@@ -30,6 +30,14 @@ class Voiceprint:
     def has_voice(self) -> bool:
         return bool(self.arrays)
 
+    @property
+    def modalities(self) -> tuple[bool, ...]:
+        """Whether it holds each kind of evidence: a voice, and a face."""
+        return self.has_voice, self.face is not None
+
+    def voice_only(self) -> Self:
+        return replace(self, face=None)
+
     def comparable(self, other: "Voiceprint") -> bool:
         """Whether both have a voice, or both a face."""
         return (self.has_voice and other.has_voice) or bool(self.face and other.face)

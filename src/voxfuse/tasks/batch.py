@@ -99,7 +99,7 @@ def score_trials(
         )
         for at, voiceprint in enumerate(voiceprints):
             shelf.append(voiceprint)
-            modes[at] = voiceprint.has_voice, voiceprint.face is not None
+            modes[at] = voiceprint.modalities
         enrolled = np.array([modes[list(one.sources)].any(axis=0) for one in protocol.models])
         scored = (enrolled[protocol.model] & modes[protocol.probe]).any(axis=1)
         done, total = 0, int(scored.sum())

@@ -26,7 +26,6 @@ from voxfuse.io.timeline import Span
 from voxfuse.matchers.packing import nested, under
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
@@ -153,22 +152,20 @@ def _analyse(extractor: Extractor, source: Source) -> FileVoices:
         failure = Failure.of(source.name, TooLittleSpeechError(whole.shortfall.text))
         return FileVoices(seconds=whole.quality.seconds, failure=failure)
     if (mix := whole.several_voices) is None or whole.taken_as_one:
-        only = FileVoice(None, _joined(whole.speech), _voice(whole))
+        only = FileVoice(None, _joined(whole.speech), whole.voiceprint.voice_only())
         return FileVoices((only,), whole.quality.seconds)
     passages: dict[str, list[Span]] = {speaker: [] for speaker in mix.speakers}
     for speaker, turns in groupby(mix.turns, key=lambda turn: turn.speaker):
         passages[speaker] += _joined(list(turns))
     extractions = extract_voices(extractor, source, mix)
     voices = (
-        FileVoice(voice.selector, tuple(passages[voice.speaker]), _voice(extraction))
+        FileVoice(
+            voice.selector, tuple(passages[voice.speaker]), extraction.voiceprint.voice_only()
+        )
         for voice, extraction in zip(mix.voices, extractions, strict=True)
         if extraction
     )
     return FileVoices(tuple(voices), whole.quality.seconds)
-
-
-def _voice(extraction: Extraction) -> Voiceprint:
-    return replace(extraction.voiceprint, face=None)
 
 
 def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:

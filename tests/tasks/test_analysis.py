@@ -6,7 +6,10 @@ from scipy.signal import istft, lfilter, stft
 
 from tests.features.vowels import RATE, A, glide, noise, resonant, silence, steady
 from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.features.speech.detection import LearnedDetection, SpeechDetector
+from voxfuse.system.system import System
 from voxfuse.tasks.analysis import analyze
+from voxfuse.tasks.comparison import compare
 
 HUM = np.sin(2 * np.pi * 50 * np.arange(5 * RATE) / RATE)
 
@@ -84,9 +87,26 @@ def test_a_held_vowel_is_one_unit_with_its_true_duration():
     samples = np.concatenate([silence(0.5), vowel, silence(0.5)]) + noise(4, 0.001)
     result = analyze((samples, RATE), formant_ceiling_hz=5200)
     assert result.units["duration_s"] == pytest.approx([3], abs=0.05)
-    assert result.summary["speech_seconds"] == pytest.approx(3, abs=0.05)
+    assert result.summary["phonation_seconds"] == pytest.approx(3, abs=0.05)
     assert result.summary["formants_hz"] == pytest.approx(A[:3], rel=0.03)
     assert (result.summary["formant_ceiling_hz"], result.summary["syllable_count"]) == (5200, 1)
+
+
+@pytest.mark.parametrize("threshold", [None, 0.95])
+def test_the_net_speech_is_that_of_compare_with_the_same_system(examples, tmp_path, threshold):
+    system = System.load("default")
+    if threshold:
+        strict = LearnedDetection(threshold=threshold)
+        recipe = system.recipe.model_copy(update={"speech": strict})
+        system = system.changed(recipe=recipe, detector=SpeechDetector.of(strict))
+    spoken, _ = soundfile.read(examples / "john-1.flac")
+    held = np.concatenate([silence(1), resonant(110, A, 4), silence(1), spoken])
+    soundfile.write(tmp_path / "held.wav", held, RATE)
+    selection = f"{tmp_path / 'held.wav'}@0-10@one-voice"
+    summary = analyze(selection, system=system).summary
+    compared = compare(examples / "john-2.flac", selection, system=system).recordings[1]
+    assert summary["speech_seconds"] == pytest.approx(compared.speech_seconds)
+    assert summary["phonation_seconds"] > summary["speech_seconds"] + 3
 
 
 def test_real_creak_has_a_pitch_and_real_whisper_a_reason(shared):
@@ -94,7 +114,7 @@ def test_real_creak_has_a_pitch_and_real_whisper_a_reason(shared):
     creak, whisper = (analyze(folder / f"{name}.flac").summary for name in ("creak", "whisper"))
     assert 30 < creak["median_f0_hz"] < 60
     assert "come from only" in creak["warnings"][0]
-    assert min(creak["speech_seconds"], whisper["speech_seconds"]) > 1
+    assert min(creak["phonation_seconds"], whisper["phonation_seconds"]) > 1
     for name in ("median_f0_hz", "mean_f1_hz", "articulation_rate"):
         assert "whisper" in whisper["missing"][name]
 

@@ -41,7 +41,7 @@ def weighted_sums(figures: Mapping[str, Any]) -> Floats:
     pauses = sum(prosody[name]["count"] for name in PAUSE_RATES)
     weights, values = np.transpose(
         [
-            *((figures["speech_seconds"], figures[name]) for name in _OF_SPEECH),
+            *((figures["phonation_seconds"], figures[name]) for name in _OF_SPEECH),
             *((figures["voiced_seconds"], figures[name]) for name in _OF_VOICING),
             *((prosody[name]["count"], prosody[name]["mean"]) for name in AVERAGED["prosody"]),
             *((pauses, prosody[name]["mean"]) for name in PAUSE_RATES),

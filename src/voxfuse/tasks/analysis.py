@@ -18,6 +18,7 @@ from voxfuse.features.phonetics.pitch import Pitch, PitchTrack
 from voxfuse.features.phonetics.tracks import Track
 from voxfuse.features.sample import PitchRange, Sample
 from voxfuse.features.speech import alignment
+from voxfuse.features.speech.detection import SpeechDetection
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.cache import AnalysisCache
@@ -93,7 +94,8 @@ def analyze(
             1,000 Hz, and at most 5.
         cpps: "standard" for Praat's standard CPPS settings, or "clinical" for those that are
             common in clinical studies.
-        system: As for `compare`. It finds the voices, for `@voice2` and for a warning of a mix.
+        system: As for `compare`. It finds the net speech, and the voices for `@voice2` and for a
+            warning of a mix.
 
     Raises:
         InputError: A file or setting cannot be used.
@@ -189,12 +191,15 @@ def _measure(
             sample.recording = replace(piece, words=alignment.recognise(sample))
         if sample.recording.words is not None:
             phonetics = phonetics.model_copy(update={"units": "words"})
-        pieces.append(sample.derive(phonetics))
-        embedded += [] if is_selected else [diarizer.embed(sample)]
+        measured, heard = sample.derive(phonetics), diarizer.detector.applied_to(sample)
+        # The net speech is the system's own, as in `compare`. No measure depends on the system.
+        quality = replace(measured.quality, speech_seconds=heard.derive(SpeechDetection()).seconds)
+        pieces.append(replace(measured, quality=quality))
+        embedded += [] if is_selected else [diarizer.embed(heard)]
         left_out += piece.warnings
     measured = Measurements.joined(pieces)
     track = measured.track
-    _require_voice(name, measured.quality.speech_seconds, track)
+    _require_voice(name, measured.phonation_seconds, track)
 
     warnings = [*dict.fromkeys(left_out), *measured.warnings()]
     if embedded and len((found := diarizer.cluster(name, embedded)).voices) > 1:
@@ -206,10 +211,10 @@ def _measure(
     return VoiceAnalysis(summary, measured.unit_table(), track.times, f0, measured.formants)
 
 
-def _require_voice(name: str, speech_seconds: Seconds, track: PitchTrack) -> None:
+def _require_voice(name: str, phonation_s: Seconds, track: PitchTrack) -> None:
     """Accept speech, which may be whispered, or voicing, which may be a held vowel or creak."""
-    if speech_seconds < VOICED_S or not len(track.f0):
+    if phonation_s < VOICED_S or not len(track.f0):
         raise TooLittleSpeechError(
-            f"{name}: too little speech: found {speech_seconds:.2f} s of speech or "
+            f"{name}: too little speech: found {phonation_s:.2f} s of speech or "
             f"voice at {track.floor_hz:g} to {track.ceiling_hz:g} Hz, need {VOICED_S} s"
         )

@@ -41,6 +41,7 @@ _MEASURES = {
     "intensity_db": ("intensity, uncalibrated (dB)", 1),
     "sd_intensity_db": ("intensity SD (dB)", 1),
     "syllable_count": ("syllables", 0),
+    "phonation_seconds": ("phonation time (s)", 1),
     "articulation_rate": ("articulation rate (syllables/s)", 2),
     "speech_rate": ("speech rate (syllables/s)", 2),
 }

@@ -29,7 +29,7 @@ from voxfuse.settings import Settings
 from voxfuse.types import Bools, Floats, Hertz, Seconds
 
 VOICED_S: Seconds = 0.15
-"""An unbroken sound with this much voicing counts as speech, whatever the speech detector says."""
+"""An unbroken sound with this much voicing is phonation, whatever the speech detector says."""
 _BANK = Filterbank()
 _TELEPHONE_CEILING_HZ = 3400
 _STOP_BAND_DB = 35.0
@@ -96,7 +96,8 @@ class Phonetics(Settings):
             "articulation_rate": counts / np.where(seconds > 0, seconds, nan),
         }
         return Measurements(
-            quality=replace(quality, speech_seconds=speech.seconds),
+            quality=quality,
+            phonation_seconds=speech.seconds,
             speaking_seconds=_speaking_seconds(sample, speech),
             syllable_count=len(nuclei),
             track=track,
@@ -119,7 +120,7 @@ class Phonetics(Settings):
         )
 
     def speech_and_nuclei(self, sample: Sample) -> tuple[Speech, Floats]:
-        """Return the net speech, and the middle of the voicing of each syllable in it."""
+        """Return the speech with all sustained voicing, and each syllable's nucleus in it."""
         syllables, voiced_times = sample.derive(self.syllables), self.syllables.voiced_times(sample)
         first, after = syllables.ranges(voiced_times)
         stretches = np.cumsum(syllables.gaps != 0)

@@ -32,7 +32,7 @@ PROSODY_COLUMNS = {
 }
 """The column of each prosodic feature in the table of units, which has no logarithms."""
 _VOICED_SHARE = 0.2
-"""Of the net speech. Ordinary speech has about three times as much voicing."""
+"""Of the phonation time. Ordinary speech has about three times as much voicing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,10 @@ class Measurements:
     """The tracks and units from which the figures come. It holds no audio."""
 
     quality: Quality
-    """Its net speech includes held vowels and creak."""
+    phonation_seconds: Seconds
+    """The speech, and any held vowels and creak beside it."""
     speaking_seconds: Seconds
-    """The net speech and the pauses within it."""
+    """The phonation time and the pauses within it."""
     syllable_count: int
     track: PitchTrack
     step_s: Seconds
@@ -86,6 +87,7 @@ class Measurements:
         return replace(
             pieces[0],
             quality=Quality.joined(each("quality")),
+            phonation_seconds=sum(each("phonation_seconds")),
             speaking_seconds=sum(each("speaking_seconds")),
             syllable_count=sum(each("syllable_count")),
             track=PitchTrack.joined(each("track")),
@@ -107,7 +109,8 @@ class Measurements:
         count = self.syllable_count or nan
         figures |= {
             "syllable_count": count,
-            "articulation_rate": count / (self.quality.speech_seconds or nan),
+            "phonation_seconds": self.phonation_seconds,
+            "articulation_rate": count / (self.phonation_seconds or nan),
             "speech_rate": count / (self.speaking_seconds or nan),
             "periods": voice.overall_periods,
             **voice.overall,
@@ -168,7 +171,7 @@ class Measurements:
             clipped = self.quality.clipped_fraction
             found.append(f"{clipped:.1%} of the samples are clipped, which distorts shimmer")
         voiced_s = self.track.voiced.sum() * self.step_s
-        if 0 < voiced_s < _VOICED_SHARE * self.quality.speech_seconds:
+        if 0 < voiced_s < _VOICED_SHARE * self.phonation_seconds:
             found.append(
                 f"F0, formants, jitter and shimmer come from only {voiced_s:.1f} s of voice"
             )

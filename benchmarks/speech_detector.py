@@ -1,9 +1,10 @@
 """The speech detectors beside Silero: sounds refused, speech refused, frame error and speed.
 
-    python benchmarks/speech_detector.py WORK
+    python benchmarks/speech_detector.py WORK [--model FILE] [--threshold P] [--peak-threshold P]
 
 WORK holds the panel's audio, as for `panel.py`. Needs the silero-vad package. The exit status
-is 1 if the learned detector misses a target.
+is 1 if the learned detector misses a target. The options stand in for the package's model
+and thresholds, and the manual's table is then left as it is.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from voxfuse.features.speech.detection import (
     LearnedDetection,
     Speech,
     SpeechDetector,
+    default_detector,
 )
 from voxfuse.io.source import load_recording
 from voxfuse.io.timeline import Span
@@ -35,18 +37,18 @@ SNRS_DB = (20, 10, 0)
 MIXTURES_PER_KIND = 10
 
 
-def detectors():
+def detectors(learned):
     model = load_silero_vad(sequence=True)
 
     def silero(samples):
         found = get_speech_timestamps_sequence(samples, model)
         return Speech(tuple(Span(span["start"] / RATE, span["end"] / RATE) for span in found))
 
-    def own(settings):
-        detector = SpeechDetector.of(settings)
+    def own(detector):
         return lambda samples: Sample(load_recording((samples, RATE))).derive(detector)
 
-    return {"learned": own(LearnedDetection()), "energy": own(EnergyDetection()), "Silero": silero}
+    energy = SpeechDetector.of(EnergyDetection())
+    return {"learned": own(learned), "energy": own(energy), "Silero": silero}
 
 
 def read(path):
@@ -113,7 +115,16 @@ def frame_errors(work, peers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path)
-    work, peers = parser.parse_args().work, detectors()
+    package = default_detector()
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--threshold", type=float, default=package.settings.threshold)
+    parser.add_argument("--peak-threshold", type=float, default=package.settings.peak_threshold)
+    args = parser.parse_args()
+    learned = SpeechDetector(
+        LearnedDetection(threshold=args.threshold, peak_threshold=args.peak_threshold),
+        args.model.read_bytes() if args.model else package.weights,
+    )
+    work, peers = args.work, detectors(learned)
     sounds, panel = sorted(SOUNDS.glob("*/*")), panel_files(work)
     no_ratio, _ = refusals(sounds, peers)
     refused, speeds = refusals(panel, peers)
@@ -129,7 +140,7 @@ def main():
         }
     rows["times real time"] = {name: round(speed) for name, speed in speeds.items()}
     cells = [[label, *(row[name] for name in peers)] for label, row in rows.items()]
-    publish("speech-detector", ["Detector", *peers], cells, standard=True)
+    publish("speech-detector", ["Detector", *peers], cells, standard=learned == package)
     return bool(
         no_ratio["learned"] < 0.95 * len(sounds)
         or refused["learned"] > 0.005 * len(panel)

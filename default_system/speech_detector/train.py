@@ -1,28 +1,36 @@
 """Train the speech detector on mixtures of the clips that `material.py` saved.
 
-python default_system/speech_detector/train.py WORK OUT.onnx [STEPS]
+python default_system/speech_detector/train.py WORK OUT.onnx [--steps N] [--start-from MODEL.onnx]
+
+With `--hard-sounds`, the sounds that the first model takes for speech are drawn more often.
 """
 
-import sys
+import argparse
 import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 
 from voxfuse.features.filterbank import Filterbank
-from voxfuse.features.speech.network import network_inputs
+from voxfuse.features.speech.network import network_inputs, speech_probabilities
+from voxfuse.models.network_trainer import has_bfloat16
 from voxfuse.simulation.processing import random_processing
 
 STEPS = 3000
 BATCH_FRAMES = 8000
+HARD_SHARE = 0.08
+"""Of the sounds: those that are most like speech."""
+HARD_REPEATS = 6
 WIDTH = 48
 DILATIONS = (1, 2, 4, 8, 16, 32, 1)
 CENTRES_HZ = Filterbank().edges_hz[1:-1]
 LOUDNESS = (1 / np.abs(1 - 0.97 * np.exp(2j * np.pi * CENTRES_HZ / 16000)) ** 2).astype("f")
 """Weights that undo the filterbank's pre-emphasis."""
 LOUDNESS[CENTRES_HZ < 100] = 0
+HAS_BFLOAT16 = has_bfloat16(torch.device("cpu"))
 
 
 class Detector(nn.Module):
@@ -67,10 +75,18 @@ class Mixer:
         self.noise = np.exp(Filterbank().of(random.standard_normal(2_000_000, np.float32)))
         self.ripple = self.noise / self.noise.mean(axis=0) - 1
         self.speech, self.sounds = _unit_power(self.speech), _unit_power(self.sounds)
-        self.random = random
+        self.random, self.sound_pool = random, np.arange(len(self.sounds))
+
+    def favour_hard_sounds(self, model):
+        peaks = [
+            np.convolve(speech_probabilities(model, np.log(clip + 1e-16)), np.ones(20)).max()
+            for clip in self.sounds
+        ]
+        hard = np.flatnonzero(peaks > np.quantile(peaks, 1 - HARD_SHARE))
+        self.sound_pool = np.append(self.sound_pool, hard.repeat(HARD_REPEATS))
 
     def batch(self):
-        frames = self.random.choice([100, 150, 200, 320, 400, 500, 500, 720])
+        frames = self.random.choice([70, 100, 150, 200, 320, 400, 500, 500, 720])
         examples = [self._example(frames) for _ in range(BATCH_FRAMES // frames)]
         inputs, labels = zip(*examples, strict=True)
         return torch.from_numpy(np.stack(inputs)), torch.from_numpy(np.stack(labels))
@@ -109,7 +125,7 @@ class Mixer:
         return 10 ** (self.random.uniform(low_db, high_db) / 10)
 
     def _sound(self, frames):
-        clip = self.sounds[self.random.integers(len(self.sounds))]
+        clip = self.sounds[self.sound_pool[self.random.integers(len(self.sound_pool))]]
         return clip[self._rows(clip, frames)]
 
     def _added(self, first, second):
@@ -131,8 +147,19 @@ def _unit_power(log_energies):
     return energies
 
 
-def train(mixer, steps):
-    network = Detector().to(memory_format=torch.channels_last)
+def load_weights(network, path):
+    """Copy an exported model's weights, whose matrices are transposed and have lost their names."""
+    graph = onnx.load(path).graph
+    arrays = {one.name: torch.tensor(onnx.numpy_helper.to_array(one)) for one in graph.initializer}
+    matrices = [arrays[node.input[1]].T for node in graph.node if node.op_type == "MatMul"]
+    linear = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)]
+    state = {name.removeprefix("0."): one for name, one in arrays.items() if name.startswith("0.")}
+    state |= {f"{name}.weight": one for name, one in zip(linear, matrices, strict=True)}
+    network.load_state_dict(state)
+
+
+def train(network, mixer, steps):
+    network.to(memory_format=torch.channels_last)
     matrices = [p for p in network.parameters() if p.ndim == 2 and len(p) > 1]
     others = [p for p in network.parameters() if p.ndim != 2 or len(p) == 1]
     optimisers = (
@@ -142,7 +169,8 @@ def train(mixer, steps):
     losses = []
     for step in range(steps):
         inputs, labels = mixer.batch()
-        logits = network(inputs.contiguous(memory_format=torch.channels_last))
+        with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+            logits = network(inputs.contiguous(memory_format=torch.channels_last)).float()
         loss = nn.functional.binary_cross_entropy_with_logits(logits, labels)
         loss.backward()
         pace = min((step + 1) / 50, 1, (1 - step / steps) / 0.7)
@@ -155,18 +183,29 @@ def train(mixer, steps):
             print(f"step {step + 1}: loss {np.mean(losses[-250:]):.4f}", flush=True)
     # Batches are small, so the last few would leave noisy normalisation statistics.
     torch.optim.swa_utils.update_bn((mixer.batch() for _ in range(100)), network)
-    return network.eval()
 
 
-def main(work, out, steps=STEPS):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("work", type=Path)
+    parser.add_argument("out")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--start-from", type=Path)
+    parser.add_argument("--hard-sounds", action="store_true")
+    args = parser.parse_args()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
-    network = train(Mixer(Path(work) / "train", np.random.default_rng(0)), int(steps))
+    network, mixer = Detector(), Mixer(args.work / "train", np.random.default_rng(0))
+    if args.start_from:
+        load_weights(network, args.start_from)
+        if args.hard_sounds:
+            mixer.favour_hard_sounds(args.start_from.read_bytes())
+    train(network, mixer, args.steps)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             nn.Sequential(network, nn.Sigmoid()).eval(),
             (torch.zeros(1, 2, 200, 64),),
-            out,
+            args.out,
             input_names=["inputs"],
             output_names=["speech"],
             dynamic_axes={"inputs": {2: "frames"}, "speech": {1: "pairs"}},
@@ -176,4 +215,4 @@ def main(work, out, steps=STEPS):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -62,7 +62,7 @@ class NetworkTrainer:
     ) -> None:
         torch.manual_seed(seed)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.bfloat16 = _has_bfloat16(self.device)
+        self.bfloat16 = has_bfloat16(self.device)
         self.steps, self.seed, self.done = steps, seed, 0
         self.network = SpeakerNetwork().to(self.device)
         self.network.front.to(memory_format=torch.channels_last)
@@ -131,7 +131,7 @@ class NetworkTrainer:
         return file.getvalue()
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Return whether the device has instructions for it. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -50,6 +50,12 @@ def test_search_finds_the_turns_and_gives_what_compare_gives(cli, archive, tmp_p
     assert ranked == sorted(ranked, reverse=True)
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """The cache follows content, so it would know the clips that other tests have analysed."""
+    monkeypatch.setenv("VOXFUSE_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def aged(monkeypatch):
     """Trust the times of files at once, as if they had been written a while ago."""

@@ -17,6 +17,7 @@ from voxfuse.training.network import NetworkTraining, train_network
 
 STAGES = {
     3: {"steps": 24_000},
+    4: {"steps": 3000, "batch_size": 32, "excerpt_s": 3.0, "learning_rate": 0.0008},
 }
 WEIGHTS = {
     "librispeech": 2,

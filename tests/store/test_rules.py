@@ -13,6 +13,7 @@ from voxfuse.store.cohort import ImpostorCohort
 from voxfuse.store.db.records import checked_text
 from voxfuse.store.decision import (
     Evidence,
+    _threshold,
     decide,
     lowest_threshold,
     prior_threshold,
@@ -97,6 +98,8 @@ def test_no_enrolments_push_a_threshold_under_the_floor(cohort_scores, far):
     assert store_threshold(far, cohort_scores, len(cohort_scores)) >= round(
         lowest_threshold(far), 3
     )
+    unrounded = _threshold(Evidence(0, 0, list(cohort_scores), len(cohort_scores)), far)
+    assert unrounded >= lowest_threshold(far)
 
 
 def test_the_threshold_leaves_the_prior_gradually():

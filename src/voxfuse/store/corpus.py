@@ -14,7 +14,7 @@ from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath
 from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers, map_in_workers
-from voxfuse.store import faces
+from voxfuse.store import erasure, faces
 from voxfuse.store.db import records, tables
 from voxfuse.store.db.database import Database
 from voxfuse.store.db.encryption import keyed_digest
@@ -35,6 +35,10 @@ class CorpusSpeaker:
     sources: list[Source] = field(default_factory=list)
     """Recordings and faces, apart."""
     consent: list[str] = field(default_factory=list)
+
+    @property
+    def recordings(self) -> list[Source]:
+        return [source for source in self.sources if not source.is_photo()]
 
 
 def read_listed(corpus: FilePath) -> dict[str, CorpusSpeaker]:
@@ -108,12 +112,9 @@ def enroll_corpus(
         refused += faults
         already += len(sources[name]) - len(additions) - len(faults)
         forms = listed[name].consent or consent
-        marks = {
-            records.erasure_mark(name, new.voiceprint, new.audio_fingerprint) for new in additions
-        }
         with database.reading() as connection:
             person = records.find_person(connection, name)
-            was_erased = records.erased_among(connection, marks)
+            was_erased = erasure.was_erased(connection, name, additions)
         if was_erased and not enroller.force:
             skipped.append(name)
             notices.append(notice("erased_speaker", speaker=name))

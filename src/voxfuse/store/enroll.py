@@ -101,8 +101,9 @@ class Enroller:
                     return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), ())
                 person = person or records.add_person(connection, name)
                 records.add_consent(connection, person, consent)
-                for new in (*voices, *photos):
+                for new in voices:
                     records.add_reference(connection, system, labels, person, new, additions[new])
+                faces.add(connection, system, person, {new: additions[new] for new in photos})
                 if voices:
                     vectors.renew(connection, state.revision, system, labels, person.id)
                 outcome = f"{len(voices) + len(photos)} added" + (", forced" if faults else "")

@@ -1,19 +1,27 @@
 """What a face does in a store: it is enrolled apart, weighed in a claim, and never searched."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from voxfuse.errors import InputError
+from sqlalchemy import Connection, select
+
+from voxfuse.errors import InputError, some_names
 from voxfuse.faces import FACE, screen_faces
 from voxfuse.io.photo import load_photo
 from voxfuse.io.selectors import Face
 from voxfuse.io.source import Source
 from voxfuse.notices import Notice, notice
-from voxfuse.store.db.records import Stored
+from voxfuse.store.db import records, tables
+from voxfuse.store.db.records import Person, Stored
+from voxfuse.store.db.tables import SystemLabels
+from voxfuse.store.decision import Evidence
+from voxfuse.store.errors import ConflictError
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import NO_VOICE, Voiceprint
+
+_SHOWN = 10
 
 
 def split_source(source: Source) -> list[Source]:
@@ -60,6 +68,46 @@ def screened(
     return [photos[face] for face in kept], notices
 
 
+def add(
+    connection: Connection, system: System, person: Person, digests: Mapping[Extraction, str]
+) -> None:
+    labels = SystemLabels(system.fingerprints.calibration, _space(system), {})
+    for new, digest in digests.items():
+        records.add_reference(connection, system, labels, person, new, digest)
+
+
+def _space(system: System) -> str:
+    """Return the label of the faces that this system can use."""
+    return tables.ADD_ON + (system.faces.matcher.maker.tobytes().hex() if system.faces else "none")
+
+
+def unusable(connection: Connection, system: System, *, force: bool) -> str:
+    """Name those whose faces this system cannot use. Unless forced, there must be none."""
+    speakers, references = tables.speakers.c, tables.references.c
+    others = select(references.speaker).where(tables.IS_ADD_ON, references.space != _space(system))
+    query = select(speakers.name).where(speakers.id.in_(others)).order_by(speakers.id)
+    names = some_names(map(repr, connection.scalars(query)), _SHOWN)
+    if names and not force:
+        raise ConflictError(
+            f"the system {system.name!r} lacks the face matcher that enrolled {names}. "
+            "With --force their faces are dropped, and can be enrolled again"
+        )
+    return names
+
+
+def drop_unusable(connection: Connection, system: System, *, force: bool) -> list[Notice]:
+    """Before a move to this system, delete the faces if it cannot use them, and say whose."""
+    if not (names := unusable(connection, system, force=force)):
+        return []
+    records.delete_references(connection, tables.IS_ADD_ON)
+    return [notice("faces_dropped", speakers=names)]
+
+
+def hashes(voiceprint: Voiceprint) -> list[list[float]]:
+    """Return what recognises its photos, as an audio fingerprint does a recording."""
+    return voiceprint.face.hashes.tolist() if voiceprint.face else []
+
+
 def unless_enrolled(model: Voiceprint, probe: Voiceprint) -> Voiceprint:
     """Return the probe, without its face if that is a photo that was enrolled."""
     return probe.voice_only() if model.shares_photo(probe) else probe
@@ -68,6 +116,13 @@ def unless_enrolled(model: Voiceprint, probe: Voiceprint) -> Voiceprint:
 def log10_lr(results: TrialResults, model: Voiceprint, probe: Voiceprint) -> float | None:
     """Return the face's part of the first trial; None without two faces."""
     return float(results.alone[FACE][0]) if model.face and probe.face else None
+
+
+def added_to(evidence: Evidence, face: float | None, total: float) -> Evidence:
+    """Add the face's log10 LR to the voice's score. The sum is at least the trial's `total`."""
+    if face is None:
+        return evidence
+    return replace(evidence, with_face=max(evidence.score + face, total))
 
 
 def incomparable(speaker: str, probe: Extraction) -> InputError:

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, delete, func, select
 from voxfuse.errors import some_lines, some_names
 from voxfuse.notices import Notice, notice
 from voxfuse.runtime.workers import Workers
+from voxfuse.store import faces
 from voxfuse.store.corpus import CorpusSpeaker, extract_new, extract_or_explain
 from voxfuse.store.db import records, tables, vectors
 from voxfuse.store.db.database import Database
@@ -47,11 +48,7 @@ class Move:
             if listed and labels.space != state.current.space:
                 if strangers := listed.keys() - names:
                     notices.append(notice("not_enrolled", speakers=_some(sorted(strangers))))
-                wanted = {
-                    name: [source for source in speaker.sources if not source.is_photo()]
-                    for name, speaker in listed.items()
-                    if name in names
-                }
+                wanted = {name: one.recordings for name, one in listed.items() if name in names}
                 work = partial(extract_or_explain, self.system.extractor, False)
                 new = extract_new(self.database, labels, wanted, work, self.jobs, self.progress)
                 for name, additions, faults in new:
@@ -73,7 +70,7 @@ class Move:
         with self.database.writing() as connection:
             state = tables.begin_change(connection)
             names = set(connection.scalars(select(_speakers.name)))
-            self._lost_faces(connection)
+            faces.unusable(connection, system, force=self.force)
             labels = None
             if state.current.system != system.fingerprints.calibration:
                 labels = _reused_labels(connection, state, system)
@@ -148,28 +145,13 @@ class Move:
                     f"{_some(lacking)}. Add them to the manifest, or remove those speakers, and "
                     f"run it again. With --force, other or fewer recordings will do.{causes}"
                 )
-            if faceless := self._lost_faces(connection):
-                records.delete_references(connection, records.IS_FACE)
+            dropped = faces.drop_unusable(connection, self.system, force=self.force)
             vectors.complete(connection, state.revision, self.system, labels)
             tables.set_labels(connection, labels, None)
             outcome = f"{state.current.system} to {labels.system}"
             records.add_event(connection, self.actor, "reenroll", outcome=outcome)
-        losses = {"fewer_recordings": [row.name for row in short], "faces_dropped": faceless}
-        return [notice(code, speakers=_some(names)) for code, names in losses.items() if names]
-
-    def _lost_faces(self, connection: Connection) -> list[str]:
-        """Name those whose faces this system cannot use. Unless forced, there must be none."""
-        others = select(_references.speaker).where(
-            records.IS_FACE, _references.space != records.face_space(self.system)
-        )
-        query = select(_speakers.name).where(_speakers.id.in_(others)).order_by(_speakers.id)
-        names = list(connection.scalars(query))
-        if names and not self.force:
-            raise ConflictError(
-                f"the system {self.system.name!r} lacks the face matcher that enrolled "
-                f"{_some(names)}. With --force their faces are dropped, and can be enrolled again"
-            )
-        return names
+        fewer = [notice("fewer_recordings", speakers=_some([row.name for row in short]))]
+        return [*(fewer if short else ()), *dropped]
 
 
 def _reused_labels(connection: Connection, state: State, system: System) -> SystemLabels | None:
@@ -199,7 +181,7 @@ def _sweep(database: Database) -> None:
                 return
             theirs = _references.speaker.in_(ids)
             unused = _references.space.not_in([labels.space for labels in in_use])
-            records.delete_references(connection, theirs, unused, ~records.IS_FACE)
+            records.delete_references(connection, theirs, unused, ~tables.IS_ADD_ON)
             matchers = [label for labels in in_use for label in labels.matchers.values()]
             their_parts = parts.c.reference.in_(select(_references.id).where(theirs))
             connection.execute(delete(parts).where(their_parts, parts.c.matcher.not_in(matchers)))

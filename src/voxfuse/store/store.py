@@ -10,7 +10,7 @@ from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import enroll as enrolment, faces, results
+from voxfuse.store import enroll as enrolment, erasure, faces, results
 from voxfuse.store.check import check
 from voxfuse.store.corpus import CorpusSpeaker, enroll_corpus, read_listed
 from voxfuse.store.db import challenges, records, replays, tables
@@ -335,7 +335,7 @@ class Store:
                 state = tables.begin_change(connection)
                 person = records.require_person(connection, name)
                 (removed,) = records.describe(connection, state.current, only=person)
-                records.delete_person(connection, state, person)
+                erasure.erase(connection, state, person)
                 records.add_event(connection, actor, "remove", person)
         except UnknownSpeakerError:
             self.database.erase_deleted_speakers()  # An earlier removal may have stopped halfway.

@@ -157,8 +157,7 @@ class Claim:
         if cohort:
             scores = system.unbounded_voice(results)
             evidence = cohort.evidence(scores[0], margin_log10(system, results)[0], scores[1:])
-        if face is not None:
-            evidence = replace(evidence, with_face=max(evidence.score + face, total))
+        evidence = faces.added_to(evidence, face, total)
         far = checked_far(system, self.far)
         verdict = decide(
             evidence, far=far, threshold=self.threshold, trusted_camera=self.trusted_camera

@@ -1,9 +1,8 @@
 """Speakers, their references and the audit events, as rows.
 
-A row of references holds a voice or a face, never both, so that a system can change either alone.
+A row of references belongs to the voice or to an add-on, so that a system can change either alone.
 """
 
-import hashlib
 import unicodedata
 import zlib
 from collections import defaultdict
@@ -22,7 +21,7 @@ from voxfuse.matchers.packing import to_safetensors
 from voxfuse.store.db import tables
 from voxfuse.store.db.attempts import forget_failures, unknown_name_id
 from voxfuse.store.db.encryption import decrypt, encrypt, keyed_digest, new_key
-from voxfuse.store.db.tables import State, SystemLabels
+from voxfuse.store.db.tables import IS_ADD_ON, State, SystemLabels
 from voxfuse.store.errors import DamagedSpeakerError, UnknownSpeakerError
 from voxfuse.store.results import Event, Speaker
 from voxfuse.system.extraction import Extraction
@@ -39,8 +38,6 @@ _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 
 _speakers, _references = tables.speakers.c, tables.references.c
 _by_matcher = tables.matcher_references.c
-_FACE = "face "
-IS_FACE = _references.space.startswith(_FACE)
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ class Person:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """One enrolled recording, or one face."""
+    """One row of references: an enrolled recording, or what an add-on enrolled."""
 
     id: int
     created: str
@@ -121,11 +118,7 @@ def add_consent(connection: Connection, person: Person, consent: Sequence[str]) 
 
 
 def delete_person(connection: Connection, state: State, person: Person) -> None:
-    """Delete all of a speaker's rows, and leave an `erasure_mark` for each of their references."""
-    stored = load_references(connection, state.current, [person]).get(person.id, [])
-    marks = {erasure_mark(person.name, each.reference, each.audio_fingerprint) for each in stored}
-    for mark in marks - erased_among(connection, marks):
-        connection.execute(insert(tables.erased), {"mark": mark})
+    """Delete all of a speaker's rows."""
     ids = person.id, unknown_name_id(person.name)
     forget_failures(connection, *ids)
     delete_references(connection, _references.speaker == person.id)
@@ -133,20 +126,6 @@ def delete_person(connection: Connection, state: State, person: Person) -> None:
         connection.execute(delete(table).where(table.c.speaker.in_(ids)))
     connection.execute(delete(tables.speakers).where(_speakers.id == person.id))
     connection.execute(update(tables.state).values(removed_at=state.revision))
-
-
-def erasure_mark(name: str, voiceprint: Voiceprint, audio_fingerprint: Ints) -> str:
-    """Hash a name together with one recording or face, so that a corpus cannot bring it back.
-
-    A hash of the name alone could be guessed. This one tells nothing to anybody who does not
-    already hold both the name and the very file.
-    """
-    content = voiceprint.face.hashes if voiceprint.face else thinned(audio_fingerprint)
-    return hashlib.sha256(f"{name}\n{content.tolist()}".encode()).hexdigest()
-
-
-def erased_among(connection: Connection, marks: set[str]) -> set[str]:
-    return set(connection.scalars(select(tables.erased).where(tables.erased.c.mark.in_(marks))))
 
 
 def describe(
@@ -160,7 +139,7 @@ def describe(
     """Return the speakers and their totals, in order of enrolment."""
     theirs, is_voice = _references.speaker == _speakers.id, _references.space == labels.space
     rows_of, seconds_of = func.count(_references.id), func.sum(_references.speech_seconds)
-    totals = ((rows_of, is_voice), (seconds_of, is_voice), (rows_of, IS_FACE))
+    totals = ((rows_of, is_voice), (seconds_of, is_voice), (rows_of, IS_ADD_ON))
     query = select(
         *(_speakers.id, _speakers.name, _speakers.created, _speakers.consent),
         *(select(total).where(theirs, kind).scalar_subquery() for total, kind in totals),
@@ -169,14 +148,9 @@ def describe(
         query = query.where(_speakers.id == only.id)
     rows = connection.execute(query.order_by(_speakers.id).offset(offset).limit(limit))
     return [
-        Speaker(number, name, created, tuple(consent), count, round(seconds or 0.0, 2), faces)
-        for number, name, created, consent, count, seconds, faces in rows
+        Speaker(number, name, created, tuple(consent), count, round(seconds or 0.0, 2), others)
+        for number, name, created, consent, count, seconds, others in rows
     ]
-
-
-def face_space(system: System) -> str:
-    """Return the label of the faces that this system can use."""
-    return _FACE + (system.faces.matcher.maker.tobytes().hex() if system.faces else "none")
 
 
 def add_reference(
@@ -187,12 +161,12 @@ def add_reference(
     extraction: Extraction,
     digest: str,
 ) -> None:
-    """Store a voice or a face. `digest` lets a rerun skip its file without decoding it."""
+    """Store a reference. `digest` lets a rerun skip its file without decoding it."""
     reference = system.extractor.reference(extraction.voiceprint)
     besides_matchers = replace(reference, arrays={}).to_arrays()
     row = {
         "speaker": person.id,
-        "space": face_space(system) if reference.face else labels.space,
+        "space": labels.space,
         "digest": keyed_digest(person.key, digest),
         "speech_seconds": reference.condition.speech_seconds,
         "created": tables.timestamp(),
@@ -210,9 +184,9 @@ def add_reference(
 def load_references(
     connection: Connection, labels: SystemLabels, people: Sequence[Person]
 ) -> dict[int, list[Stored]]:
-    """Return each person's recordings and faces, oldest first. Damaged people are left out."""
+    """Return each person's references, oldest first. Damaged people are left out."""
     ids = [person.id for person in people]
-    wanted = _references.speaker.in_(ids), (_references.space == labels.space) | IS_FACE
+    wanted = _references.speaker.in_(ids), (_references.space == labels.space) | IS_ADD_ON
     parts: dict[tuple[int, str], bytes] = defaultdict(bytes)
     query = select(tables.matcher_references).where(_by_matcher.reference == _references.id)
     for number, matcher, arrays in connection.execute(query.where(*wanted)):
@@ -236,7 +210,7 @@ def load_references(
 def references_of(
     connection: Connection, labels: SystemLabels, person: Person | None
 ) -> list[Stored]:
-    """Return one person's recordings and faces, or raise `DamagedSpeakerError`."""
+    """Return one person's references, or raise `DamagedSpeakerError`."""
     if person is None:
         return []
     if (stored := load_references(connection, labels, [person]).get(person.id)) is None:
@@ -270,9 +244,9 @@ def pooled(system: System, stored: Sequence[Stored]) -> Voiceprint:
 def known_digests(
     connection: Connection, labels: SystemLabels
 ) -> dict[str, tuple[bytes, set[str]]]:
-    """Return, for each name, its key and the keyed digests of its recordings and faces."""
+    """Return, for each name, its key and the keyed digests of its references."""
     query = select(_speakers.name, _speakers.key, _references.digest).where(
-        _references.speaker == _speakers.id, (_references.space == labels.space) | IS_FACE
+        _references.speaker == _speakers.id, (_references.space == labels.space) | IS_ADD_ON
     )
     known: dict[str, tuple[bytes, set[str]]] = {}
     for name, key, digest in connection.execute(query):

@@ -66,8 +66,8 @@ speakers = Table(
     Column("created", Text, nullable=False),
     sqlite_autoincrement=True,
 )
-# A row for each recording or face. Its `voiceprint` holds the condition, or the face, and its
-# `signature` the audio fingerprint. Each matcher's part is a row of the next table.
+# A row for each recording, or each item of an add-on. Its `voiceprint` holds the condition or that
+# item, and its `signature` the audio fingerprint. Each matcher's part is a row of the next table.
 references = Table(
     "voxfuse_references",
     metadata,
@@ -82,6 +82,9 @@ references = Table(
     Index("voxfuse_references_by_speaker", "speaker", "space"),
     sqlite_autoincrement=True,
 )
+ADD_ON = "face "
+"""How the `space` of an add-on's rows begins. They stay when the store moves to another system."""
+IS_ADD_ON = references.c.space.startswith(ADD_ON)
 matcher_references = Table(
     "voxfuse_matcher_references",
     metadata,
@@ -130,7 +133,7 @@ challenges = Table(
     Column("expires", Text, nullable=False),
     Index("voxfuse_challenges_by_expiry", "expires"),
 )
-# A hash for each recording or face of a removed speaker: see `records.erasure_mark`.
+# A hash for each reference of a removed speaker: see `store.erasure`.
 erased = Table("voxfuse_erased", metadata, Column("mark", Text, primary_key=True))
 api_keys = Table(
     "voxfuse_api_keys",

@@ -1,0 +1,43 @@
+"""The marks that a removed speaker leaves, so that a corpus cannot bring them back.
+
+A mark hashes the name together with one enrolled file. A hash of the name alone could be guessed;
+this one tells nothing to anybody who does not already hold both the name and the very file.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, insert, select
+
+from voxfuse.features.spectral.audio_fingerprint import thinned
+from voxfuse.store import faces
+from voxfuse.store.db import records, tables
+from voxfuse.store.db.records import Person
+from voxfuse.store.db.tables import State
+from voxfuse.system.extraction import Extraction
+from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Ints
+
+
+def erase(connection: Connection, state: State, person: Person) -> None:
+    """Delete a speaker, and leave a mark for each of their references."""
+    stored = records.load_references(connection, state.current, [person]).get(person.id, [])
+    marks = {_mark(person.name, each.reference, each.audio_fingerprint) for each in stored}
+    for mark in marks - _among(connection, marks):
+        connection.execute(insert(tables.erased), {"mark": mark})
+    records.delete_person(connection, state, person)
+
+
+def was_erased(connection: Connection, name: str, additions: Iterable[Extraction]) -> bool:
+    """Whether any of these was enrolled under the name before it was removed."""
+    marks = {_mark(name, new.voiceprint, new.audio_fingerprint) for new in additions}
+    return bool(_among(connection, marks))
+
+
+def _mark(name: str, voiceprint: Voiceprint, audio_fingerprint: Ints) -> str:
+    content = faces.hashes(voiceprint) or thinned(audio_fingerprint).tolist()
+    return hashlib.sha256(f"{name}\n{content}".encode()).hexdigest()
+
+
+def _among(connection: Connection, marks: set[str]) -> set[str]:
+    return set(connection.scalars(select(tables.erased).where(tables.erased.c.mark.in_(marks))))

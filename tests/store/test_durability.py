@@ -192,13 +192,14 @@ def test_a_dump_that_a_removal_overtakes_is_whole(postgres):
         assert b"leaving" not in stored_bytes(store)
 
 
-def test_a_removal_says_when_a_reader_keeps_the_bytes(store, monkeypatch):
+def test_a_removal_says_when_a_reader_keeps_the_bytes(store, location, monkeypatch):
     add_crowd(store, ["staying", "leaving"])
     with store.database.reading() as connection, monkeypatch.context() as patch:
         tables.read_state(connection)
         patch.setattr(database, "_PATIENCE_S", 0.3)
-        with pytest.raises(StoreUnavailableError, match="Repeat the removal"):
-            store.remove("leaving")
+        impatient = Store(location)  # SQLite's own wait is set when a store is opened.
+        with impatient, pytest.raises(StoreUnavailableError, match="Repeat the removal"):
+            impatient.remove("leaving")
     with pytest.raises(UnknownSpeakerError):
         store.remove("leaving")
     assert b"leaving" not in stored_bytes(store)

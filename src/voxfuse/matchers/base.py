@@ -143,9 +143,15 @@ class Matcher(ABC, Generic[SettingsType]):
         """Move a fitted back end towards a population that may be too small to fit it afresh."""
         return self.fit_backend(background, seed=seed)
 
-    def outlier_scores(self, references: Sequence[Reference]) -> Floats | None:
-        """Return how unlike the background each recording is, if this matcher can tell."""
-        return None
+    def outlier_scores(self, references: Sequence[Reference]) -> dict[str, Floats]:
+        """Return how unusual each recording is, by measure. `{}` stands for the matcher's name."""
+        return {}
+
+    def terms(
+        self, models: Sequence[Reference], probes: Sequence[Reference], pairs: Pairs
+    ) -> dict[str, Floats]:
+        """Return what the calibration should know of each pair's condition, each from 0 to 1."""
+        return {}
 
     @abstractmethod
     def score(

@@ -15,6 +15,7 @@ from voxfuse.matchers.mixtures import (
 from voxfuse.matchers.neighbours import NeighbourMatcher, NeighbourSettings
 from voxfuse.matchers.profile import ProfileMatcher, ProfileSettings
 from voxfuse.matchers.streams import StreamsMatcher, StreamsSettings
+from voxfuse.matchers.style import StyleMatcher, StyleSettings
 
 MatcherSettings: TypeAlias = Annotated[
     EmbeddingSettings
@@ -22,7 +23,8 @@ MatcherSettings: TypeAlias = Annotated[
     | SupervectorSettings
     | NeighbourSettings
     | ProfileSettings
-    | StreamsSettings,
+    | StreamsSettings
+    | StyleSettings,
     Field(discriminator="kind"),
 ]
 
@@ -33,4 +35,5 @@ MATCHERS: dict[str, type[Matcher[Any]]] = {
     "neighbours": NeighbourMatcher,
     "profile": ProfileMatcher,
     "prosody-streams": StreamsMatcher,
+    "style": StyleMatcher,
 }

@@ -76,10 +76,11 @@ class _MixtureMatcher(Matcher[Mixture]):
     def reference(self, probe: Arrays) -> Arrays:
         return {name: probe[name] for name in _STORED}
 
-    def outlier_scores(self, references: Sequence[Reference]) -> Floats:
+    def outlier_scores(self, references: Sequence[Reference]) -> dict[str, Floats]:
         """The frames' mean negative log likelihood under the UBM."""
         arrays = [reference.arrays for reference in references]
-        return np.array([-one["log_likelihood"][0] / one["counts"].sum() for one in arrays], float)
+        misfits = [-one["log_likelihood"][0] / one["counts"].sum() for one in arrays]
+        return {"{} features": np.array(misfits, float)}
 
     def pool(self, references: Sequence[Reference]) -> Arrays:
         return {

@@ -124,6 +124,11 @@ def _random_room(samples: Floats, random: Random) -> Floats:
     return in_room(samples, random, rt60_s=rt60_s, direct_db=direct_db)
 
 
+def _far_room(samples: Floats, random: Random) -> Floats:
+    rt60_s, direct_db = random.uniform(0.2, 0.8), random.uniform(-3, 10)
+    return in_room(samples, random, rt60_s=rt60_s, direct_db=direct_db)
+
+
 def random_wideband(samples: Floats, random: Random, voices: Sequence[Floats] = ()) -> Floats:
     """Return the speech as some other room, microphone and recorder might have caught it."""
     if random.random() < 0.55:
@@ -167,20 +172,19 @@ def random_line(
 
 def random_speakerphone(samples: Floats, random: Random, voices: Sequence[Floats] = ()) -> Floats:
     """Return the speech as a recorder might have caught it from a loudspeaker, after a line."""
-    rt60_s, direct_db = random.uniform(0.2, 0.8), random.uniform(-3, 10)
-    line = random_line(samples, random, voices, snr_db=random.uniform(20, 45))
-    heard = in_room(line, random, rt60_s=rt60_s, direct_db=direct_db)
+    heard = _far_room(random_line(samples, random, voices, snr_db=random.uniform(20, 45)), random)
     return with_noise(heard, coloured_noise(len(heard), random), snr_db=random.uniform(20, 60))
 
 
 def shared_setup(
     samples: Floats, setup: Random, random: Random, sounds: Sequence[Floats]
 ) -> Floats:
-    """Return the speech through one studio, line or background, which `setup` alone decides.
+    """Return the speech through one studio, line, speakerphone or background.
 
-    `random` draws the excerpt of the background. It is one of `sounds`, or else coloured noise.
+    `setup` alone decides it. `random` draws the excerpt of the background. It is one of `sounds`,
+    or else coloured noise.
     """
-    kind = setup.choice(["studio", "line", "background"])
+    kind = setup.choice(["studio", "line", "speakerphone", "background"])
     shape, noise_shape = microphone(setup, spread_db=8), microphone(setup, spread_db=10)
     if kind == "background" and len(sounds):
         noise = recorded_noise(len(samples), [sounds[int(setup.integers(len(sounds)))]], random)
@@ -193,6 +197,7 @@ def shared_setup(
         samples = filtered(_random_room(samples, setup), shape)
         return with_noise(samples, noise, snr_db=setup.uniform(25, 45))
     limits = band(setup.uniform(200, 350), setup.uniform(3200, 3600))
-    samples = with_noise(samples, noise, snr_db=setup.uniform(12, 35))
+    samples = with_noise(samples, noise, snr_db=setup.uniform(12, 45))
     samples = filtered(samples, lambda hertz: shape(hertz) * limits(hertz))
-    return coded(samples, setup.choice(list(_LINE_CODECS), p=list(_LINE_CODECS.values())))
+    samples = coded(samples, setup.choice(list(_LINE_CODECS), p=list(_LINE_CODECS.values())))
+    return samples if kind == "line" else _far_room(samples, setup)

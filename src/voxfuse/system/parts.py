@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from voxfuse.faces import FACE, NO_FACE, FaceCue
-from voxfuse.features.speech.condition import quality_measures
 from voxfuse.features.speech.detection import SpeechDetector
-from voxfuse.fusion.calibration import trial_terms
 from voxfuse.matchers.base import Pairs
 from voxfuse.system.fusion import Fusion, TrialResults, rounded
 from voxfuse.system.recipe import Recipe
-from voxfuse.system.scorer import Scorer
+from voxfuse.system.scorer import Scorer, condition_terms
 from voxfuse.system.voiceprint import Voiceprint, pairs_among
 from voxfuse.types import Floats
 
@@ -96,9 +94,7 @@ class SystemParts:
     ) -> TrialResults:
         scores = self.scorer.score(models, probes, pairs)
         sides = ((models, pairs.model), (probes, pairs.probe))
-        terms = trial_terms(
-            *(quality_measures([v.condition for v in side])[rows] for side, rows in sides)
-        )
+        terms = condition_terms(self.scorer.matchers, models, probes, pairs)
         shrinkage = np.minimum(
             *(
                 self.fusion.coverage.shrinkage(self.scorer.outlier_scores(side))[at]

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from voxfuse.features.speech.condition import as_rows
+from voxfuse.features.speech.condition import as_rows, quality_measures
+from voxfuse.fusion.calibration import trial_terms
 from voxfuse.matchers.base import Matcher, Pairs, Roster, Scores
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.system.voiceprint import Voiceprint
@@ -48,9 +49,8 @@ class Scorer:
         _, bandwidth, snr, _ = as_rows([one.condition for one in voiceprints]).T
         found = {"bandwidth": -np.log(bandwidth), "noise": -snr}
         for name, matcher in self.matchers.items():
-            values = matcher.outlier_scores([one.for_matcher(name) for one in voiceprints])
-            if values is not None:
-                found[f"{name} features"] = values
+            own = matcher.outlier_scores([one.for_matcher(name) for one in voiceprints])
+            found |= {measure.format(name): values for measure, values in own.items()}
         return found
 
     def _score_tile(
@@ -63,6 +63,21 @@ class Scorer:
                 yield f"{RAW}{name}.", scores
                 scores = self.cohorts[name].normalise(scores, matcher, left, right, pairs)
             yield f"{name}.", scores
+
+
+def condition_terms(
+    matchers: Mapping[str, Matcher[Any]],
+    models: Sequence[Voiceprint],
+    probes: Sequence[Voiceprint],
+    pairs: Pairs,
+) -> Floats:
+    """Return the (trials, terms) on which the calibration depends: quality, and then style."""
+    left, right = (quality_measures([one.condition for one in side]) for side in (models, probes))
+    terms = [trial_terms(left[pairs.model], right[pairs.probe])]
+    for name, matcher in matchers.items():
+        known, questioned = ([one.for_matcher(name) for one in side] for side in (models, probes))
+        terms += matcher.terms(known, questioned, pairs).values()
+    return np.column_stack(terms)
 
 
 def tiles(pairs: Pairs) -> list[Ints]:

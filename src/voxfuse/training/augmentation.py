@@ -20,15 +20,19 @@ from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.simulation import channels
-from voxfuse.simulation.speaking_style import random_style
+from voxfuse.simulation.speaking_style import random_style, random_whisper
 from voxfuse.system.extractor import Extractor, fingerprint
 from voxfuse.training.plan import Utterance
 from voxfuse.training.trials import SHARED, TrialSide
 from voxfuse.types import Floats, Seconds
 
-CHANNELS = ("original", "room", "line", "style", SHARED)
+CHANNELS = ("original", "room", "line", "style", SHARED, "whisper")
 COPIES = tuple(product(CHANNELS[:3], ("whole", "excerpt")))
 _TESTED_COPIES = tuple(product(CHANNELS[3:], ("whole",)))
+_STYLES = {"style": random_style, "whisper": random_whisper}
+_STYLE_BY_LINE_SHARE = 0.2
+_SPEAKERPHONE_SHARE = 0.2
+"""Of the copies on a line."""
 LONGEST_S = 90.0
 _EXCERPT_S = (0.9, 5.0)
 
@@ -42,7 +46,7 @@ class Augmenter:
     cache: AnalysisCache
     kinds: tuple[tuple[str, str], ...] = COPIES
     setups: Mapping[int, int] = field(default_factory=dict)
-    """The set-up that each tested speaker shares with others. Only they get two more copies."""
+    """The set-up that each tested speaker shares with others. Only they get three more copies."""
     sounds: Sequence[Floats] = ()
     """Backgrounds for the shared set-ups."""
 
@@ -76,8 +80,12 @@ class Augmenter:
         if channel == SHARED:
             setup = np.random.default_rng([self.seed, self.setups[utterance.speaker]])
             return channels.shared_setup(samples, setup, random, self.sounds)
-        if channel == "style":
-            return random_style(samples, random)
+        if channel in _STYLES:
+            by_line = random.random() < _STYLE_BY_LINE_SHARE
+            spoken = _STYLES[channel](samples, random)
+            return channels.random_line(spoken, random) if by_line else spoken
+        if channel == "line" and random.random() < _SPEAKERPHONE_SHARE:
+            return channels.random_speakerphone(samples, random)
         degrade = channels.random_line if channel == "line" else channels.random_wideband
         return degrade(samples, random)
 

@@ -98,7 +98,7 @@ def calibrate(
     speakers_with_targets(plan, _untrained(plan, sides.singles), _untrained(plan, sides.probes))
     tested = _untrained(plan, [*sides.models, *sides.probes])
     pairs = case_trials(tested, plan.sexes, _TRIALS, np.random.default_rng(seed))
-    held_out = HeldOut.unscored(tested, pairs, plan)
+    held_out = HeldOut.unscored(tested, pairs, plan, parent.scorer.matchers)
     validated = adapt_and_validate(parent, sides.recordings, held_out, seed=seed, progress=progress)
 
     earlier = parent.card["corpus"].get("sessions", "").split()

@@ -76,7 +76,8 @@ def train(
     _check_separate(corpora)
     matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
     plan = make_plan(corpora, recipe.training, network_sessions(matchers))
-    utterances, seed = list(some_files(plan.known, recipe.training)), recipe.training.seed
+    seed = recipe.training.seed
+    utterances = list(some_files(plan.joinable(), recipe.training))
     check_headers(utterance.source for utterance in utterances)
     random, backgrounds = np.random.default_rng(seed), read_sounds(sounds, most_s=_SOUND_S)
 
@@ -96,7 +97,8 @@ def train(
     tested += pooled_sides(tested, extractor, random)
     pairs = training_trials(tested, plan, setups, recipe.training.trials, random)
     fit = partial(fit_scorer, matchers, recipe.cohorts, seed=seed)
-    held_out = score_held_out(fit, sides, tested, pairs, plan, seed=seed, progress=progress)
+    unscored = HeldOut.unscored(tested, pairs, plan, matchers)
+    held_out = score_held_out(fit, sides, unscored, plan, seed=seed, progress=progress)
     recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
     calibration = fit_fusion(recipe, held_out, progress=progress)
 

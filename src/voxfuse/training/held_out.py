@@ -8,13 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from voxfuse.evaluation.resampling import Fold, speaker_folds
-from voxfuse.features.speech.condition import quality_measures
-from voxfuse.fusion.calibration import trial_terms
 from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.base import Background, Matcher, Pairs
 from voxfuse.matchers.cohort import Cohort, CohortSettings
 from voxfuse.matchers.packing import pack, unpack
-from voxfuse.system.scorer import Scorer
+from voxfuse.system.scorer import Scorer, condition_terms
 from voxfuse.training.plan import Plan
 from voxfuse.training.trials import TrialSide
 from voxfuse.types import Floats, Ints, Progress
@@ -35,7 +33,13 @@ class HeldOut:
     outlier_scores: dict[str, Floats]
 
     @classmethod
-    def unscored(cls, sides: Sequence[TrialSide], pairs: Pairs, plan: Plan) -> Self:
+    def unscored(
+        cls,
+        sides: Sequence[TrialSide],
+        pairs: Pairs,
+        plan: Plan,
+        matchers: Mapping[str, Matcher[Any]],
+    ) -> Self:
         """Return the trials with their labels and conditions, but no columns."""
         speakers: Ints = np.array([side.speaker for side in sides])
         left, right = speakers[pairs.model], speakers[pairs.probe]
@@ -46,8 +50,8 @@ class HeldOut:
             enrolment_speakers=left.astype(str),
             probe_speakers=right.astype(str),
         )
-        measures = quality_measures([side.voiceprint.condition for side in sides])
-        terms = trial_terms(measures[pairs.model], measures[pairs.probe])
+        voiceprints = [side.voiceprint for side in sides]
+        terms = condition_terms(matchers, voiceprints, voiceprints, pairs)
         corpora = np.array([speaker.corpus for speaker in plan.speakers])[left]
         return cls(sides, pairs, corpora, table, terms, {})
 
@@ -114,8 +118,7 @@ def _background(matcher: str, sides: Sequence[TrialSide]) -> Background:
 def score_held_out(
     fit: Callable[[Sequence[TrialSide]], Scorer],
     background: Sequence[TrialSide],
-    sides: Sequence[TrialSide],
-    pairs: Pairs,
+    unscored: HeldOut,
     plan: Plan,
     *,
     seed: int,
@@ -126,7 +129,7 @@ def score_held_out(
     For a trial of a further corpus, that whole corpus is left out.
     """
     corpus_of = np.array([speaker.corpus for speaker in plan.speakers])
-    unscored = HeldOut.unscored(sides, pairs, plan)
+    sides, pairs = unscored.sides, unscored.pairs
     left, right = unscored.by_trial([side.speaker for side in sides])
     voiceprints = [side.voiceprint for side in sides]
     columns: dict[str, Floats] = defaultdict(lambda: np.empty(len(pairs)))

@@ -18,7 +18,8 @@ from voxfuse.matchers.packing import spread_over_speakers
 from voxfuse.system.recipe import TrainingSettings
 
 MIN_HELD_OUT, MIN_BACKGROUND = 8, 4
-_FILES_PER_CALL, _MOST_SESSIONS = 4, 8
+_FILES_PER_CALL = 16
+_MOST_SESSIONS = 8
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,20 @@ class Plan:
     def has_sessions(self) -> bool:
         """Whether the first corpus has session labels."""
         return self.corpora[0].has_sessions
+
+    def joinable(self) -> list[Utterance]:
+        """Return the known side, in sessions whose files can be joined into long passages.
+
+        Without session labels, a speaker's files are dealt into two sessions.
+        """
+        labelled, dealt = [corpus.has_sessions for corpus in self.corpora], []
+        for speaker, group in groupby(self.known, lambda utterance: utterance.speaker):
+            spoken = list(group)
+            if not labelled[self.speakers[speaker].corpus]:
+                first = spoken[0].session
+                spoken = [replace(one, session=first + (one.session - first) % 2) for one in spoken]
+            dealt += sorted(spoken, key=lambda utterance: utterance.session)
+        return dealt
 
 
 def session_hash(entry: Entry) -> str:

@@ -18,10 +18,23 @@ KNOWN, QUESTIONED = "known", "questioned"
 """The `channel` of a trial side that stands for one side of a case."""
 SHARED = "shared"
 """The `channel` of a copy whose studio, line or background several speakers share."""
-_CHANNEL_SHARES = {"original": 0.42, "room": 0.14, "line": 0.28, "style": 0.16, SHARED: 1.0}
-_SEVERAL_SHARE, _TARGET_SHARE, _SHARED_SHARE, _FURTHER_CORPORA_SHARE = 0.15, 0.3, 0.2, 0.4
-_MODEL_SHARES = {"whole": 0.45, "excerpt": 0.17, "passage": 0.23, "several": _SEVERAL_SHARE}
-_PROBE_SHARES = {"whole": 0.45, "excerpt": 0.27, "passage": 0.28, "several": 0.0}
+_CHANNEL_SHARES = {
+    "original": 0.42,
+    "room": 0.14,
+    "line": 0.26,
+    "style": 0.14,
+    "whisper": 0.04,
+    SHARED: 1.0,
+}
+_ALIKE_SHARES = {SHARED: 0.22, "style": 0.07, "whisper": 0.06}
+"""The shares of the trials whose two sides have the same kind of channel."""
+_LONG_SHARE = 0.3
+"""The share of the trials between two passages."""
+_SEVERAL_SHARE = 0.15
+_TARGET_SHARE = 0.3
+_FURTHER_CORPORA_SHARE = 0.4
+_MODEL_SHARES = {"whole": 0.47, "excerpt": 0.18, "passage": 0.2, "several": _SEVERAL_SHARE}
+_PROBE_SHARES = {"whole": 0.52, "excerpt": 0.3, "passage": 0.18, "several": 0.0}
 _MOST_FILES = 8
 
 
@@ -80,11 +93,12 @@ def pooled_sides(
 
 
 def passages(sides: Sequence[TrialSide], extractor: Extractor) -> Iterator[TrialSide]:
-    """Yield the files of each call that has several, joined."""
+    """Yield the files of each call joined: all of them, the first half, and so on down to three."""
     for call in grouped(sides, lambda side: side.call):
-        if len(call) > 1:
+        while len(call) > 1:
             joined = extractor.join([side.voiceprint for side in call])
             yield replace(call[-1], voiceprint=joined, length="passage")
+            call = call[: len(call) // 2] if len(call) >= 6 else []
 
 
 def training_trials(
@@ -97,22 +111,35 @@ def training_trials(
     """Draw about `count` trials. Both sides come from one corpus, and share any shared set-up."""
     speakers = np.array([side.speaker for side in sides])
     corpora = np.array([plan.speakers[speaker].corpus for speaker in speakers])
-    groups = np.array([setups[side.speaker] if side.channel == SHARED else -1 for side in sides])
     further = len(plan.corpora) - 1
     shares = [1 - _FURTHER_CORPORA_SHARE, *[_FURTHER_CORPORA_SHARE / max(further, 1)] * further]
     drawn = []
-    for corpus, group in np.unique(np.column_stack([corpora, groups]), axis=0):
-        rows = np.flatnonzero((corpora == corpus) & (groups == group))
-        members = len(np.unique(speakers[rows]))
-        share = shares[corpus] / sum(shares) * members / len(np.unique(speakers[corpora == corpus]))
-        share *= 1 - _SHARED_SHARE if group < 0 else _SHARED_SHARE
-        if members > 1:
-            drawn.append(
-                rows[
-                    _draw_trials([sides[row] for row in rows.tolist()], plan, share * count, random)
-                ]
-            )
+    for corpus, corpus_share in enumerate(np.divide(shares, sum(shares))):
+        everyone = len(np.unique(speakers[corpora == corpus]))
+        for pool, share in _pools(sides, setups):
+            rows = np.flatnonzero(pool & (corpora == corpus))
+            if (members := len(np.unique(speakers[rows]))) > 1:
+                size = count * corpus_share * share * members / everyone
+                among = [sides[row] for row in rows.tolist()]
+                drawn.append(rows[_draw_trials(among, plan, size, random)])
     return Pairs(*np.unique(np.concatenate(drawn), axis=0).T)
+
+
+def _pools(sides: Sequence[TrialSide], setups: Mapping[int, int]) -> Iterator[tuple[Bools, float]]:
+    """Yield the sets of sides that are paired among themselves, and their share of the trials.
+
+    Sides drawn independently would seldom both be long, or both have one style or set-up.
+    """
+    channels = np.array([side.channel for side in sides])
+    setup = np.array([setups[side.speaker] for side in sides])
+    long = np.array([side.length == "passage" for side in sides])
+    pools = [(channels != SHARED, 1 - sum(_ALIKE_SHARES.values()))]
+    for channel, share in _ALIKE_SHARES.items():
+        groups = setup * (channel == SHARED)
+        pools += [((channels == channel) & (groups == one), share) for one in np.unique(groups)]
+    for pool, share in pools:
+        yield pool, share * (1 - _LONG_SHARE)
+        yield pool & long, share * _LONG_SHARE
 
 
 def _draw_trials(

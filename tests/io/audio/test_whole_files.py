@@ -236,6 +236,17 @@ def test_a_dropout_keeps_the_players_clock(tmp_path, form):
     ]
 
 
+@pytest.mark.parametrize("start_s", [0.0065, 30])
+def test_opus_that_was_cut_from_a_stream_is_not_late(tmp_path, start_s):
+    form = "ogg", "libopus", [speech(seconds=6)]
+    path = mux(tmp_path / "cut", *form, delay=lambda time: start_s)
+    whole = samples_of(path)
+    assert np.array_equal(whole, samples_of(mux(tmp_path / "plain", *form)))
+    assert np.corrcoef(whole, speech(seconds=6))[0, 1] > 0.95
+    # After a seek the codec's memory differs a little.
+    np.testing.assert_allclose(samples_of(f"{path}@3-5"), whole[3 * RATE : 5 * RATE], atol=0.01)
+
+
 @pytest.mark.parametrize(
     "form", [("mp4", "aac"), ("matroska", "flac"), ("ogg", "libopus")], ids=str
 )

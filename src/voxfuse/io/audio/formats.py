@@ -250,7 +250,11 @@ class SndfileDecoder:
 
 def _from_the_start(file: PartFile) -> _UnseekableFile:
     file.seek(0)
-    return _UnseekableFile(file, "r")
+    sound = _UnseekableFile(file, "r")
+    if sound.subtype == "OPUS":
+        # If the stream's clock starts above 0, libsndfile drops the pre-skip only in a seek.
+        sound.seek(0)
+    return sound
 
 
 def _is_past_the_end(file: PartFile, frame: int) -> bool:

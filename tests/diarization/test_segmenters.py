@@ -29,7 +29,7 @@ def test_fixed_windows_give_the_detected_speech_to_one_local_speaker(talk):
 
 def test_the_clustering_follows_another_segmenter_and_keeps_overlap_out_of_the_voices(talk):
     diarizer = replace(voxfuse.System.load("default").diarizer, segmenter=Scripted())
-    first, second = diarizer.diarize([talk.recording]).voices
+    first, second = diarizer.diarize(talk.recording).voices
     assert first.spans[-1].end == pytest.approx(5.5, abs=0.02)
     assert second.spans[0].start == pytest.approx(6.5, abs=0.02)
 

@@ -204,3 +204,23 @@ def test_an_unforeseen_error_in_one_file_does_not_end_a_batch(monkeypatch):
     assert "john-1.flac: failed unexpectedly" in str(failed)
     assert done.speakers == ("voice1",)
     assert voxfuse.embed(files, jobs=1).names == (files[1],)
+
+
+@pytest.mark.parametrize(
+    ("options", "selectors"),
+    [
+        (["--min-speakers", 2, "--max-speakers", 5], ["voice1", "voice2"]),
+        (["--max-speakers", 1], ["voice1of1"]),
+        (["--min-speakers", 3], ["voice1of3", "voice2of3", "voice3of3"]),
+    ],
+)
+def test_the_count_stays_within_its_limits(cli, talk, options, selectors):
+    found = cli("diarize", talk[0], *options, "--json").json
+    assert [voice["selector"] for voice in found["voices"]] == selectors
+
+
+def test_limits_that_contradict_each_other_are_refused(talk):
+    with pytest.raises(voxfuse.InputError, match="minimum of 3 speakers is above the maximum of 2"):
+        voxfuse.diarize(talk[0], min_speakers=3, max_speakers=2)
+    with pytest.raises(voxfuse.InputError, match="not both"):
+        voxfuse.diarize(talk[0], speakers=2, max_speakers=2)

@@ -13,24 +13,26 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from voxfuse.diarization.clustering import Clusters, CohortVectors, Windows, find_speakers
-from voxfuse.diarization.result import Diarization, SpokenWord, Turn, Voice
+from voxfuse.diarization.result import Diarization, SpeakerCount, SpokenWord, Turn, Voice
 from voxfuse.diarization.segmenters import Segmenter
-from voxfuse.errors import InputError, TooLittleSpeechError
+from voxfuse.diarization.stereo import crosstalk
+from voxfuse.errors import ChoiceNeededError, InputError, TooLittleSpeechError
 from voxfuse.features.ranges import runs
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.cepstra import cepstra as to_cepstra
 from voxfuse.features.speech.condition import Condition
-from voxfuse.features.speech.detection import SpeechDetector
+from voxfuse.features.speech.detection import Speech, SpeechDetector
 from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.annotations.timings import words_within
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.selectors import NthVoice, Ranges
-from voxfuse.io.source import RecordingLike, Source, load_pieces
+from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
+from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span, Word, gaps, merged, overlap
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import EmbeddingMatcher
-from voxfuse.notices import distinct, notice
+from voxfuse.notices import Notice, distinct, notice
 from voxfuse.runtime.threads import on_one_thread
 from voxfuse.types import Bools, Floats, Ints, Seconds
 
@@ -51,6 +53,7 @@ _LEAST_MARGIN = 0.1
 _LEAST_FIT = 0.55
 """A window is doubtful if its `Clusters.fit` is lower."""
 _LEAST_SPAN_S: Seconds = 0.2
+ANY_COUNT = SpeakerCount()
 
 WindowMap: TypeAlias = Callable[[Recording, Callable[..., Floats], list[Any]], Iterable[Floats]]
 """Applies the network to the windows of a piece, perhaps on threads and with a progress bar."""
@@ -91,13 +94,15 @@ class Diarizer:
         return CohortVectors(self.back_end.compensated(members).astype(np.float32))
 
     @on_one_thread
-    def embed(self, sample: Sample, *, run: WindowMap = in_turn) -> EmbeddedSpeech:
-        """Embed overlapping windows of a piece's speech."""
+    def embed(
+        self, sample: Sample, *, ignored: tuple[Span, ...] = (), run: WindowMap = in_turn
+    ) -> EmbeddedSpeech:
+        """Embed overlapping windows of a piece's speech, less any `ignored` stretches."""
         sample = self.detector.applied_to(sample)
         parts = sample.derive(self.network.filterbank)
         times = np.concatenate([part.times for part in parts])
         local = _sole_speakers(self.segmenter.activity(sample, times))
-        spoken = local > 0
+        spoken = (local > 0) & ~Speech(ignored).covers(times)
         times, energies = times[spoken], np.concatenate([part.values for part in parts])[spoken]
         starts, ends, sizes, joined = _windows(times, local[spoken]).T
         rows = np.concatenate([part.values for part in self.network.front_end.rows(sample)])[spoken]
@@ -147,28 +152,65 @@ class Diarizer:
         )
 
     def diarize(
-        self, pieces: Iterable[Recording], *, speakers: int | None = None, run: WindowMap = in_turn
+        self,
+        recording: RecordingLike,
+        count: SpeakerCount = ANY_COUNT,
+        *,
+        words: FilePath | None = None,
+        run: WindowMap = in_turn,
     ) -> Diarization:
-        """Find the voices and each word's speaker.
+        """Find the voices and each word's speaker, on both channels of a stereo call.
 
         Raises `TooLittleSpeechError` if there is no speech.
         """
-        embedded, words, notices = [], list[Word](), []
-        for piece in pieces:
-            name = piece.name
-            embedded.append(self.embed(Sample(piece, self.detector), run=run))
-            words += piece.words or ()
-            notices += [notice("timings", name=name, cause=cause) for cause in piece.warnings]
-        found = self.cluster(name, embedded, speakers=speakers)
-        if not (count := len(found.voices)):
-            raise TooLittleSpeechError(f"{name}: too little speech: found none")
-        if speakers and count < speakers:
-            notices.append(notice("fewer_voices", name=name, asked=speakers, count=count))
-        return replace(found, words=_spoken(words, found.turns), notices=distinct(notices))
+        recording, said, notices = as_recording(recording), list[Word](), list[Notice]()
+        name = ""
 
-    def locate(self, recording: RecordingLike, voice: NthVoice) -> tuple[Span, ...]:
-        """Diarize a recording, and return the sure stretches of one voice."""
-        found = self.diarize(load_pieces(recording), speakers=voice.among)
+        def embedded(channel: int | None, ignored: tuple[Span, ...]) -> Iterator[EmbeddedSpeech]:
+            nonlocal name
+            for piece in load_pieces(recording, words=words, channel=channel):
+                name = piece.name
+                said.extend(piece.words or ())
+                notices.extend(notice("timings", name=name, cause=one) for one in piece.warnings)
+                yield self.embed(Sample(piece, self.detector), ignored=ignored, run=run)
+
+        try:
+            sides = [list(embedded(None, ()))]
+        except ChoiceNeededError as choice:
+            if (choice.what, choice.count) != ("channel", 2):
+                raise
+            sides = [list(embedded(*side)) for side in enumerate(crosstalk(recording))]
+        found = self._counted(name, sides, count)
+        if not (number := len(found.voices)):
+            raise TooLittleSpeechError(f"{name}: too little speech: found none")
+        if number < count.least:
+            notices.append(notice("fewer_voices", name=name, asked=count.least, count=number))
+        spoken = _spoken(sorted(set(said)) if len(sides) > 1 else said, found.turns)
+        return replace(found, words=spoken, notices=distinct([*found.notices, *notices]))
+
+    def _counted(
+        self, name: str, sides: Sequence[Sequence[EmbeddedSpeech]], count: SpeakerCount
+    ) -> Diarization:
+        """Cluster each channel, and again with more or fewer voices until `count` allows them."""
+        found = [self.cluster(name, side) for side in sides]
+        numbers = np.array([len(one.voices) for one in found])
+        if is_forced := (wanted := count.nearest(numbers.sum())) != numbers.sum():
+            seconds = np.array([sum(voice.seconds for voice in one.voices) for one in found])
+            while (lacking := wanted - numbers.sum()) and seconds.any():
+                if lacking > 0:
+                    numbers[(seconds / (numbers + 1)).argmax()] += 1
+                else:
+                    numbers[np.lexsort([-seconds, numbers])[-1]] -= 1
+            # A side that is left with no voice keeps one, since channels are never joined.
+            found = [
+                self.cluster(name, side, speakers=max(int(number), 1))
+                for side, number in zip(sides, numbers, strict=True)
+            ]
+        return _on_one_timeline(found, wanted if is_forced or count.least == count.most else None)
+
+    def locate(self, recording: RecordingLike, voice: NthVoice) -> Voice:
+        """Diarize a recording, and return one voice that has sure stretches."""
+        found = self.diarize(recording, SpeakerCount.of(voice.among))
         name, voices = found.name, found.voices
         if voice.number > len(voices):
             raise InputError(
@@ -176,23 +218,54 @@ class Diarizer:
                 f"{'was' if len(voices) == 1 else 'were'} found. If you know that more people "
                 f"speak, say how many, as in @voice{voice.number}of{voice.number}"
             )
-        if not (spans := voices[voice.number - 1].spans):
+        if not voices[voice.number - 1].spans:
             raise TooLittleSpeechError(f"{name}: too little speech: all of this voice is doubtful")
-        return spans
+        return voices[voice.number - 1]
 
     def resolve(self, source: Source) -> Source:
         """Replace a `@voice2` selector by that voice's times. Return any other source as it is."""
-        if isinstance(voice := source.voice, NthVoice):
-            return source.with_voice_at(self.locate(source.before_voice(), voice))
+        if isinstance(source.voice, NthVoice):
+            voice = self.locate(source.before_voice(), source.voice)
+            return source.with_voice_at(voice.spans, voice.channel)
         return source
 
 
-def load_spans(recording: RecordingLike, spans: tuple[Span, ...]) -> Iterator[Recording]:
+def _on_one_timeline(sides: Sequence[Diarization], among: int | None) -> Diarization:
+    """Number the voices of all channels by first appearance. `among` is a count that was given."""
+    own = [
+        (found.turns_of(voice.speaker), replace(voice, channel=side if sides[1:] else None))
+        for side, found in enumerate(sides)
+        for voice in found.voices
+    ]
+    turns, voices = list[Turn](), []
+    for number, (spans, voice) in enumerate(sorted(own, key=lambda one: one[0]), 1):
+        speaker = f"voice{number}"
+        selector = f"{speaker}of{among}" if among else speaker
+        turns += (Turn(span.start, span.end, speaker) for span in spans)
+        voices.append(replace(voice, speaker=speaker, selector=selector))
+    return replace(
+        sides[0],
+        speakers=tuple(voice.speaker for voice in voices),
+        turns=tuple(sorted(turns)),
+        voices=tuple(voices),
+        doubtful=tuple(merged(span for found in sides for span in found.doubtful)),
+    )
+
+
+def load_voice(recording: RecordingLike, voice: Voice) -> Iterator[Recording]:
+    """Like `load_pieces`, but only what a voice's selector takes."""
+    return load_spans(recording, voice.spans, channel=voice.channel)
+
+
+def load_spans(
+    recording: RecordingLike, spans: tuple[Span, ...], *, channel: int | None = None
+) -> Iterator[Recording]:
     """Like `load_pieces`, but only the stretches in `spans`."""
     if isinstance(recording, Source):
-        yield from load_pieces(replace(recording, selectors=(*recording.selectors, Ranges(spans))))
+        selected = replace(recording, selectors=(*recording.selectors, Ranges(spans)))
+        yield from load_pieces(selected, channel=channel)
         return
-    for piece in load_pieces(recording):
+    for piece in load_pieces(recording, channel=channel):
         parts = [_cut(part, span) for part in piece.parts for span in overlap([part.span], spans)]
         if parts:
             words = piece.words and words_within(piece.words, spans)

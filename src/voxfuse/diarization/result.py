@@ -1,8 +1,9 @@
 """Who spoke when: the result of diarization, and the refusal of a recording with several voices."""
 
 import shlex
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from voxfuse.errors import InputError, some_names
 from voxfuse.io.annotations.turn_files import rttm_lines, textgrid
@@ -10,6 +11,7 @@ from voxfuse.io.timeline import Span, Word, gaps, overlap
 from voxfuse.notices import Notice, WithWarnings, notice
 from voxfuse.types import Seconds
 
+MOST_SPEAKERS = 50
 _LISTED_TURNS = 4
 
 
@@ -39,6 +41,33 @@ class Voice:
     """What the selector takes: its turns, less the doubtful stretches."""
     log10_lr: float | None = None
     """The evidence for its name, if a store named it."""
+    channel: int | None = None
+    """Its side of a stereo call, from 0; None if the recording was read as one channel."""
+
+
+@dataclass(frozen=True)
+class SpeakerCount:
+    """What the user knows of the number of people who speak."""
+
+    least: int = 1
+    most: int = MOST_SPEAKERS
+
+    @classmethod
+    def of(cls, exactly: int | None, least: int | None = None, most: int | None = None) -> Self:
+        """Check the options `speakers`, `min_speakers` and `max_speakers`."""
+        for given in (exactly, least, most):
+            if given is not None and not 1 <= given <= MOST_SPEAKERS:
+                raise InputError(
+                    f"the number of speakers is from 1 to {MOST_SPEAKERS}, not {given}"
+                )
+        if exactly and (least or most):
+            raise InputError("give the number of speakers, or a minimum and a maximum; not both")
+        if least and most and least > most:
+            raise InputError(f"the minimum of {least} speakers is above the maximum of {most}")
+        return cls(exactly or least or 1, exactly or most or MOST_SPEAKERS)
+
+    def nearest(self, count: int) -> int:
+        return min(max(count, self.least), self.most)
 
 
 @dataclass(frozen=True)
@@ -58,6 +87,7 @@ class Diarization(WithWarnings):
     """Where the audio that was read ends."""
     speakers: tuple[str, ...]
     turns: tuple[Turn, ...]
+    """By their start. The turns of two speakers may overlap."""
     voices: tuple[Voice, ...]
     """One for each of the `speakers`."""
     doubtful: tuple[Span, ...]
@@ -65,21 +95,45 @@ class Diarization(WithWarnings):
     words: tuple[SpokenWord, ...] = ()
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...] = ()
+    segmenter: str = "windows"
+    """What found the changes of speaker: `pyannote`, or `windows` without that model."""
+    count_is_certain: bool = True
+    """False if two of the voices may be one person, or one voice may be two."""
 
     def turns_of(self, speaker: str) -> tuple[Span, ...]:
         """Return the times of one speaker's turns."""
         return tuple(Span(turn.start, turn.end) for turn in self.turns if turn.speaker == speaker)
 
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Give each of the `speakers` its new name. The selectors stay."""
+        return replace(
+            self,
+            speakers=tuple(names[speaker] for speaker in self.speakers),
+            turns=tuple(replace(turn, speaker=names[turn.speaker]) for turn in self.turns),
+            words=tuple(replace(word, speaker=names[word.speaker]) for word in self.words),
+            voices=tuple(replace(voice, speaker=names[voice.speaker]) for voice in self.voices),
+        )
+
     def rttm(self, recording: str, *, channel: int = 0) -> str:
         """Return the turns as RTTM, for the `recording` of that id and a `channel` from 0.
+
+        The voices of a stereo call keep their own channels.
 
         Examples:
             >>> talk = Diarization("call.wav", 9.0, ("anna",), (Turn(1.0, 3.5, "anna"),), (), ())
             >>> print(talk.rttm("call"), end="")
             SPEAKER call 1 1.000 2.500 <NA> <NA> anna <NA> <NA>
         """
-        turns = (Word(turn.start, turn.end, turn.speaker) for turn in self.turns)
-        return "".join(rttm_lines(recording, turns, channel=channel))
+        sides = {voice.speaker: voice.channel for voice in self.voices}
+        return "".join(
+            line
+            for turn in self.turns
+            for line in rttm_lines(
+                recording,
+                [Word(turn.start, turn.end, turn.speaker)],
+                channel=sides.get(turn.speaker) or channel,
+            )
+        )
 
     def textgrid(self) -> str:
         """Return a TextGrid with a tier for each voice, and another for its words if it has any.

@@ -107,11 +107,11 @@ class Source:
         later = (item for item in self.selectors[place + 1 :] if not isinstance(item, TimeSelector))
         return replace(self, selectors=(*self.selectors[:place], *later))
 
-    def with_voice_at(self, spans: Sequence[Span]) -> Self:
-        """Replace the selector of a voice by the stretches in which it speaks."""
-        found = Ranges(tuple(spans))
+    def with_voice_at(self, spans: Sequence[Span], channel: int | None = None) -> Self:
+        """Replace the selector of a voice by the stretches in which it speaks, and its channel."""
+        found, side = Ranges(tuple(spans)), () if channel is None else (Channel(channel),)
         selectors = (found if isinstance(item, NthVoice) else item for item in self.selectors)
-        return replace(self, selectors=tuple(selectors))
+        return replace(self, selectors=(*selectors, *side))
 
     def is_photo(self) -> bool:
         """Whether the file is itself an image, with nothing selected from it."""
@@ -191,21 +191,27 @@ def load_recording(source: RecordingLike, *, words: FilePath | None = None) -> R
 
 
 def load_pieces(
-    source: RecordingLike, *, words: FilePath | None = None, piece_s: Seconds = PIECE_S
+    source: RecordingLike,
+    *,
+    words: FilePath | None = None,
+    channel: int | None = None,
+    piece_s: Seconds = PIECE_S,
 ) -> Iterator[Recording]:
-    """Like `load_recording`, but a long recording comes in pieces."""
-    source = as_recording(source)
+    """Like `load_recording`, but a long recording comes in pieces. `channel` counts from 0."""
+    source, side = as_recording(source), () if channel is None else (Channel(channel),)
     if isinstance(source, Source):
+        source = replace(source, selectors=(*source.selectors, *side))
         with file_errors(source.name), source.path.open("rb") as file:
             yield from _load(source, partial(open_decoder, file, source.name), words, piece_s)
     elif isinstance(source, Recording) and words is None:
         yield source
     elif isinstance(source, Encoded):
         opener = partial(open_decoder, source.file, source.name)
-        yield from _load(Source(source.name, _NO_FILE), opener, words, piece_s)
+        yield from _load(Source(source.name, _NO_FILE, side), opener, words, piece_s)
     elif isinstance(source, tuple) and len(source) == 2:
         decoder = ArrayDecoder(*source, name="array")
-        yield from _load(Source("array", _NO_FILE), lambda _: nullcontext(decoder), words, piece_s)
+        unnamed = Source("array", _NO_FILE, side)
+        yield from _load(unnamed, lambda _: nullcontext(decoder), words, piece_s)
     else:
         raise InputError(
             "expected a path, bytes, an open file or a pair (samples, rate in Hz), "

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from voxfuse.diarization.diarizer import Diarizer, load_spans
+from voxfuse.diarization.diarizer import Diarizer, load_voice
 from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.faces import FaceCue, Faceprint
 from voxfuse.features.sample import PitchRange, Sample
@@ -161,7 +161,7 @@ class Extractor:
         if self.diarizer and isinstance(source, Source) and source.voice:
             return map(Sample, load_pieces(self.diarizer.resolve(source)))
         if self.diarizer and isinstance(voice, NthVoice):
-            return map(Sample, load_spans(source, self.diarizer.locate(source, voice)))
+            return map(Sample, load_voice(source, self.diarizer.locate(source, voice)))
         return map(Sample, load_pieces(source))
 
     def probe(self, source: Extractable) -> Voiceprint:

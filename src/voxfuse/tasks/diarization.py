@@ -1,20 +1,20 @@
 """Who spoke when in a recording, with enrolled people's names and each word's speaker."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from voxfuse.diarization.diarizer import Diarizer, WindowMap, in_turn, load_spans
-from voxfuse.diarization.result import Diarization
+from voxfuse.diarization.diarizer import Diarizer, WindowMap, in_turn, load_voice
+from voxfuse.diarization.result import Diarization, SpeakerCount
 from voxfuse.errors import InputError, VoxfuseError, result_or_error
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.corpus import Corpus, read_corpus
 from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import NthVoice, OneVoice
-from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
+from voxfuse.io.source import RecordingLike, Source, as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.notices import notice
 from voxfuse.runtime.workers import Workers, map_in_workers, worker_count
@@ -22,8 +22,6 @@ from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
 from voxfuse.types import Progress, no_progress
-
-MOST_SPEAKERS = 50
 
 
 class SpeakerStore(Protocol):
@@ -39,6 +37,8 @@ def diarize(
     recording: RecordingLike,
     *,
     speakers: int | None = None,
+    min_speakers: int | None = None,
+    max_speakers: int | None = None,
     system: System | FilePath | None = None,
     store: SpeakerStore | None = None,
     words: FilePath | None = None,
@@ -50,7 +50,10 @@ def diarize(
 
     Args:
         recording: A path with any `@` selectors, a file's bytes, or a pair (samples, rate in Hz).
+            A stereo call with a speaker on each channel is one conversation.
         speakers: How many people speak, if you know.
+        min_speakers: How many speak at least.
+        max_speakers: How many speak at most.
         system: As for `compare`. With a `store`, the store's own is used.
         store: A `Store`, whose `identify` names each voice that it can.
         words: A file of word timings. Each word is given its speaker.
@@ -70,7 +73,8 @@ def diarize(
         >>> result.speakers, result.turns[-1].speaker
         (('voice1', 'voice2'), 'voice2')
     """
-    extractor = _extractor(system, store, speakers)
+    count = SpeakerCount.of(speakers, min_speakers, max_speakers)
+    extractor = _extractor(system, store)
     with ThreadPoolExecutor(worker_count(jobs)) as threads:
 
         def run(piece: Recording, embed: Callable[..., Any], windows: list[Any]) -> Iterator[Any]:
@@ -79,7 +83,7 @@ def diarize(
                 progress(f"Minutes {start / 60:.0f} to {end / 60:.0f}", done, len(windows))
                 yield vector
 
-        found, voices = _diarize(extractor, speakers, bool(store), recording, words, run)
+        found, voices = _diarize(extractor, count, bool(store), recording, words, run)
     return _named(found, voices, store, actor) if store else found
 
 
@@ -87,6 +91,8 @@ def diarize_many(
     recordings: Sequence[Source | FilePath],
     *,
     speakers: int | None = None,
+    min_speakers: int | None = None,
+    max_speakers: int | None = None,
     system: System | FilePath | None = None,
     store: SpeakerStore | None = None,
     actor: str | None = None,
@@ -95,17 +101,26 @@ def diarize_many(
 ) -> Iterator[Diarization | VoxfuseError]:
     """Yield `diarize` of each file, or its error. `jobs` is as for `score_trials`.
 
+    Where channels of one file are given apart, the numbers of their voices run on.
+
     Examples:
         >>> [result.speakers for result in diarize_many(["examples/john-1.flac"])]
         [('voice1',)]
     """
-    extractor = _extractor(system, store, speakers)
-    work = partial(result_or_error, partial(_diarize, extractor, speakers, bool(store)))
-    for result in map_in_workers(work, recordings, jobs=jobs, stage="Diarizing", progress=progress):
+    count = SpeakerCount.of(speakers, min_speakers, max_speakers)
+    extractor, counted = _extractor(system, store), Counter[object]()
+    work = partial(result_or_error, partial(_diarize, extractor, count, bool(store)))
+    results = map_in_workers(work, recordings, jobs=jobs, stage="Diarizing", progress=progress)
+    for given, result in zip(recordings, results, strict=True):
         if isinstance(result, VoxfuseError):
             yield result
-        else:
-            yield _named(*result, store, actor) if store else result[0]
+            continue
+        found, voices = result
+        if isinstance(source := as_recording(given), Source) and source.channel is not None:
+            numbers = enumerate(found.speakers, counted[source.path] + 1)
+            found = found.renamed({speaker: f"voice{number}" for number, speaker in numbers})
+            counted[source.path] += len(found.speakers)
+        yield _named(found, voices, store, actor) if store else found
 
 
 def read_located(corpus: Corpus | FilePath, system: System | FilePath | None = None) -> Corpus:
@@ -128,11 +143,7 @@ def located(source: Source, system: System | FilePath | None = None) -> Source:
     return System.load(system).diarizer.resolve(source) if is_selected else source
 
 
-def _extractor(
-    system: System | FilePath | None, store: SpeakerStore | None, speakers: int | None
-) -> Extractor:
-    if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
-        raise InputError(f"the number of speakers is from 1 to {MOST_SPEAKERS}, not {speakers}")
+def _extractor(system: System | FilePath | None, store: SpeakerStore | None) -> Extractor:
     if not store:
         return System.load(system).extractor
     if system is not None and System.load(system).fingerprints != store.system.fingerprints:
@@ -142,7 +153,7 @@ def _extractor(
 
 def _diarize(
     extractor: Extractor,
-    speakers: int | None,
+    count: SpeakerCount,
     extract: bool,
     recording: RecordingLike,
     words: FilePath | None = None,
@@ -152,9 +163,9 @@ def _diarize(
     recording, diarizer = as_recording(recording), extractor.diarizer
     assert isinstance(diarizer, Diarizer)
     if isinstance(recording, Source):
-        speakers = 1 if isinstance(recording.voice, OneVoice) else speakers
+        count = SpeakerCount(1, 1) if isinstance(recording.voice, OneVoice) else count
         recording = diarizer.resolve(recording)
-    found = diarizer.diarize(load_pieces(recording, words=words), speakers=speakers, run=run)
+    found = diarizer.diarize(recording, count, words=words, run=run)
     return found, extract_voices(extractor, recording, found) if extract else []
 
 
@@ -163,7 +174,7 @@ def extract_voices(
 ) -> list[Extraction | None]:
     """Extract what each voice's selector takes; None where that is too little speech."""
     found = (
-        extractor.extract(map(Sample, load_spans(recording, voice.spans))) if voice.spans else None
+        extractor.extract(map(Sample, load_voice(recording, voice))) if voice.spans else None
         for voice in diarization.voices
     )
     return [extraction if extraction and extraction.voice else None for extraction in found]
@@ -185,14 +196,5 @@ def _named(
         names[label] = f"{name} (enrolled)" if name in found.speakers else name
         ratios[label] = log10_lr
         notices += [notice("name_taken", voice=other, speaker=name) for _, other, _ in others]
-    return replace(
-        found,
-        notices=(*found.notices, *notices),
-        speakers=tuple(names.values()),
-        turns=tuple(replace(turn, speaker=names[turn.speaker]) for turn in found.turns),
-        words=tuple(replace(word, speaker=names[word.speaker]) for word in found.words),
-        voices=tuple(
-            replace(voice, speaker=names[voice.speaker], log10_lr=ratios.get(voice.speaker))
-            for voice in found.voices
-        ),
-    )
+    rated = tuple(replace(voice, log10_lr=ratios.get(voice.speaker)) for voice in found.voices)
+    return replace(found, voices=rated, notices=(*found.notices, *notices)).renamed(names)

@@ -34,6 +34,12 @@ def diarize(
         int | None,
         typer.Option(min=1, help="How many people speak.", show_default="found from the audio"),
     ] = None,
+    min_speakers: Annotated[
+        int | None, typer.Option(min=1, help="How many people speak at least.")
+    ] = None,
+    max_speakers: Annotated[
+        int | None, typer.Option(min=1, help="How many people speak at most.")
+    ] = None,
     store: Annotated[
         str | None,
         typer.Option(metavar="PATH_OR_URL", help="Name the voices of people enrolled here."),
@@ -73,6 +79,7 @@ def diarize(
         batch_options(jobs, cluster) as options,
     ):
         options |= {"speakers": speakers, "store": opened, "actor": ACTOR}
+        options |= {"min_speakers": min_speakers, "max_speakers": max_speakers}
         options["system"] = None if opened else system
         if several or cluster:
             results = list(diarization.diarize_many(sources, **options))
@@ -125,7 +132,8 @@ def _write(
 
 def _lines(found: "Diarization", *, with_turns: bool) -> Iterator[str]:
     count = len(found.voices)
-    yield f"{found.name}: {count} {'voice' if count == 1 else 'voices'}"
+    doubt = "" if found.count_is_certain else " (the count is uncertain)"
+    yield f"{found.name}: {count} {'voice' if count == 1 else 'voices'}{doubt}"
     named = any(voice.log10_lr is not None for voice in found.voices)
     rows = [["Speaker", "speech", "turns", "select with", "log10 LR" if named else ""]]
     for voice in found.voices:

@@ -9,18 +9,17 @@ Every voice is one of the synthetic examples, played faster or slower, and every
 
 # ruff: noqa: I001 (the modules are the release's)
 import gzip
-import io
-import json
 import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
+from freezing import must, results, run, write_documents
 
 from tests.conversion.voices import write_voices
 from tests.faces import face, write_faces
@@ -28,7 +27,6 @@ from tests.onnx_models import spread_model
 from tests.signals import EXAMPLES, RATE, noise, speech
 from tests.studies.listening.stimuli import design_of, take_part, write_stimuli
 from voxfuse import Store
-from voxfuse.cli.app import main
 from voxfuse.io.tables import write_table
 from voxfuse.store.attempts import AttemptLimit
 from voxfuse.studies.listening.experiment import Experiment
@@ -66,20 +64,6 @@ trials = 2000
 SYSTEMS = ("format-1", "format-2", "calibrated", "other-matchers")
 METHODS = ("logistic", "he-svm", "tanh+sum", "user-weighting", "cascade")
 WORDING = {"warnings", "strength", "verbal", "reason", "statement"}
-
-
-def run(command):
-    with redirect_stdout(io.StringIO()) as out:
-        try:
-            main(command.split())
-        except SystemExit as stop:
-            return stop.code or 0, out.getvalue()
-
-
-def must(command):
-    status, out = run(command)
-    assert status == 0, command
-    return out
 
 
 def write_corpus(folder, speeds):
@@ -183,19 +167,8 @@ def make_others():
         )
 
 
-def without_wording(value):
-    if isinstance(value, dict):
-        return {key: without_wording(one) for key, one in value.items() if key not in WORDING}
-    return list(map(without_wording, value)) if isinstance(value, list) else value
-
-
-def results(commands, options=""):
-    found = {}
-    for command in commands:
-        status, out = run(f"{command} --json {options}")
-        out = out.replace(f"{Path.cwd()}/", "")
-        found[command] = {"status": status, "json": without_wording(json.loads(out))}
-    return found
+def wording(fields):
+    return WORDING
 
 
 STORE_COMMANDS = (
@@ -247,11 +220,10 @@ def freeze(out, postgres):
     must("listen results listening")
     for name in ("answers.csv", "table-5.3.csv", "table-5.4.csv"):
         shutil.copy(f"listening/{name}", expected)
-    documents = {"compare": results(COMPARISONS), "secrets": secrets}
+    documents = {"compare": results(COMPARISONS, left_out=wording), "secrets": secrets}
     for name, location in (("sqlite", "store.db"), ("postgres", postgres)):
-        documents[name] = results(STORE_COMMANDS, f"--store {location}")
-    for name, document in documents.items():
-        (expected / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
+        documents[name] = results(STORE_COMMANDS, f"--store {location}", left_out=wording)
+    write_documents(expected, documents)
 
 
 if __name__ == "__main__":

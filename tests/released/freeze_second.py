@@ -9,7 +9,6 @@ stand in several places is kept once: the speech detector, and the system inside
 """
 
 import gzip
-import json
 import os
 import re
 import shutil
@@ -21,9 +20,11 @@ from contextlib import chdir, closing
 from pathlib import Path
 from unittest.mock import patch
 
+from freezing import must, results, write_documents
+
 from tests.faces import write_faces
 from tests.onnx_models import spread_model
-from tests.released.freeze import must, run, write_corpus
+from tests.released.freeze import write_corpus
 from tests.signals import EXAMPLES
 from voxfuse import Store
 from voxfuse.store import AttemptLimit
@@ -131,28 +132,13 @@ def make_store(location):
     return secrets
 
 
-def without_wording(value):
-    if isinstance(value, dict):
-        return {
-            key: without_wording(one)
-            for key, one in value.items()
-            if key not in LEFT_OUT and not (key == "reason" and "accepted" not in value)
-        }
-    return list(map(without_wording, value)) if isinstance(value, list) else value
+def wording(fields):
+    return LEFT_OUT if "accepted" in fields else LEFT_OUT | {"reason"}
 
 
 def as_one_voice(command):
     """Keep the results apart from the counting of voices, which no system stores."""
     return re.sub(r"\.(flac|wav|opus)", r"\g<0>@one-voice", command)
-
-
-def results(commands, options=""):
-    found = {}
-    for command in map(as_one_voice, commands):
-        status, out = run(f"{command} --json {options}")
-        out = out.replace(f"{Path.cwd()}/", "")
-        found[command] = {"status": status, "json": without_wording(json.loads(out))}
-    return found
 
 
 # The thresholds are fixed, since the one that a store sets is no part of what it stores.
@@ -217,12 +203,12 @@ def freeze(out, postgres, tests):
         must(f"evaluate inputs/trials.csv --system {name} --scores {expected}/{name}.csv --jobs 1")
     for name in ("trained", "calibrated", "installed"):
         must(as_one_voice(f"embed {EMBEDDED} --system {name} --out {expected}/{name}.npz --jobs 1"))
-    documents = {"compare": results(COMPARISONS), "secrets": secrets}
+    compared = results(map(as_one_voice, COMPARISONS), left_out=wording)
+    documents = {"compare": compared, "secrets": secrets}
     for name, location in (("sqlite", "store.db"), ("postgres", postgres)):
-        commands = [command.format(**secrets[name]) for command in STORE_COMMANDS]
-        documents[name] = results(commands, f"--store {location}")
-    for name, document in documents.items():
-        (expected / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
+        commands = [as_one_voice(command.format(**secrets[name])) for command in STORE_COMMANDS]
+        documents[name] = results(commands, f"--store {location}", left_out=wording)
+    write_documents(expected, documents)
 
 
 if __name__ == "__main__":

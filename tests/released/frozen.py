@@ -8,14 +8,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy.exc import DBAPIError
 
-from voxfuse import Store
-from voxfuse.store.db import tables
-from voxfuse.store.db.database import VERSION_TABLE, Database, Location
-
+SECOND_SYSTEMS = ("trained", "with-faces", "calibrated", "two-networks", "installed")
 TOLERANCE = 0.002
 """Processors round differently. On one machine the results agree far more closely."""
 
@@ -42,24 +36,6 @@ def restored_store(request, *systems):
         for row in files:
             connection.execute("INSERT INTO public.voxfuse_system_files VALUES (%s,%s,%s)", row)
     return url
-
-
-def assert_migration_stops_writers(location, caplog):
-    """Both releases begin every change to a speaker with the statement that is tried here."""
-    change = "UPDATE voxfuse_state SET revision = revision + 1"
-    with closing(Database(Location.parse(location))) as old, old._engine.connect() as connection:
-        connection.exec_driver_sql(change)
-        for _ in range(2):
-            Store(location).close()
-        with pytest.raises(DBAPIError, match="voxfuse_state"):
-            connection.exec_driver_sql(change)
-    assert caplog.text.count("migrating the store") == 1
-
-
-def assert_todays_schema(store):
-    with store.database.reading() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, tables.metadata) == []
 
 
 def expected(name):

@@ -4,7 +4,6 @@
 """
 
 import json
-import shutil
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,16 +12,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.released.frozen import (
-    TOLERANCE,
-    assert_migration_stops_writers,
-    assert_same,
-    assert_todays_schema,
-    expected,
-    restored_store,
-    rows,
-)
-from tests.store.conftest import postgres  # noqa: F401
+from tests.released.frozen import TOLERANCE, assert_same, expected, rows
 from tests.store.parts import killed_at_every_step
 from voxfuse import Store, TooLittleSpeechError
 from voxfuse.server.keys import find_key
@@ -30,20 +20,10 @@ from voxfuse.store import AttemptLimit, LockedError
 from voxfuse.store.db.database import Database, Location
 from voxfuse.store.decision import prior_threshold
 
-FILES = Path(__file__).with_name("files")
-
 
 @pytest.fixture(autouse=True)
-def _in_a_copy(tmp_path, examples, monkeypatch):
-    shutil.copytree(FILES, tmp_path / "files")
-    shutil.copytree(examples, tmp_path / "files/examples")
-    monkeypatch.chdir(tmp_path / "files")
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def released_store(request):
-    """The kind of database, and where the store is."""
-    return request.param, restored_store(request, "format-2", "other-matchers")
+def release(first_release):
+    return first_release
 
 
 def bounded(ratios, system):
@@ -170,19 +150,3 @@ def test_a_listening_test_gives_its_answers_and_shares(cli):
     for name in ("answers.csv", "table-5.3.csv", "table-5.4.csv"):
         wanted = rows(f"expected/{name}", without=(" low", " high"))
         assert_same(rows(f"listening/{name}"), wanted, name)
-
-
-def test_a_speaker_who_is_removed_is_not_enrolled_again_from_a_corpus(released_store):
-    Path("list.csv").write_text("path,speaker\nexamples/linda-1.flac@one-voice,Lindá\n", "utf-8")
-    with Store(released_store[1]) as store:
-        store.remove("Lindá")
-        assert store.enroll_corpus("list.csv", jobs=1).skipped == ("Lindá",)
-
-
-def test_the_migrations_make_the_schema_of_a_new_store(released_store):
-    with Store(released_store[1]) as store:
-        assert_todays_schema(store)
-
-
-def test_a_migration_is_announced_and_stops_the_releases_writers(released_store, caplog):
-    assert_migration_stops_writers(released_store[1], caplog)

@@ -5,46 +5,20 @@ system is named, and holds its own speech detector, so no result rests on the pa
 """
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.released.frozen import (
-    TOLERANCE,
-    assert_migration_stops_writers,
-    assert_same,
-    assert_todays_schema,
-    expected,
-    restored_store,
-    rows,
-)
-from tests.store.conftest import postgres  # noqa: F401
+from tests.released.frozen import SECOND_SYSTEMS, TOLERANCE, assert_same, expected, rows
 from voxfuse import Store
 from voxfuse.server.keys import find_key
 from voxfuse.store import AttemptLimit, ChallengeError, LockedError
 
-HERE = Path(__file__).parent
-SYSTEMS = ("trained", "with-faces", "calibrated", "two-networks", "installed")
-
 
 @pytest.fixture(autouse=True)
-def _in_a_copy(tmp_path, examples, monkeypatch):
-    shutil.copytree(HERE / "second", tmp_path / "files")
-    monkeypatch.chdir(tmp_path / "files")
-    monkeypatch.setenv("VOXFUSE_SYSTEM", "no such system")
-    shutil.copytree(examples, "examples")
-    shutil.copytree(HERE / "files/inputs", "inputs")
-    shutil.copy(HERE.parent / "store/digits.opus", ".")
-    for system in SYSTEMS:
-        shutil.copy("speech.weights", system)
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def released_store(request):
-    """The kind of database, and where the store is."""
-    return request.param, restored_store(request, "with-faces")
+def release(second_release):
+    return second_release
 
 
 def assert_same_results(cli, name, *options):
@@ -54,7 +28,7 @@ def assert_same_results(cli, name, *options):
         assert_same(json.loads(run.out.replace(f"{Path.cwd()}/", "")), wanted["json"], command)
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", SECOND_SYSTEMS)
 def test_a_system_gives_its_scores(cli, system):
     options = ["--system", system, "--scores", "scores.csv", "--jobs", 1, "--no-cache"]
     run = cli("evaluate", "inputs/trials.csv", *options)
@@ -106,19 +80,3 @@ def test_a_store_moves_to_a_calibrated_system_without_audio(released_store):
         assert store.reenroll("calibrated", force=True).added == 0
         found = store.verify("Lindá", "inputs/noisy.wav@one-voice").log10_lr
     assert found == pytest.approx(rows("expected/calibrated.csv")[7]["log10_lr"], abs=TOLERANCE)
-
-
-def test_a_speaker_who_is_removed_is_not_enrolled_again_from_a_corpus(released_store):
-    Path("list.csv").write_text("path,speaker\nexamples/linda-1.flac@one-voice,Lindá\n", "utf-8")
-    with Store(released_store[1]) as store:
-        store.remove("Lindá")
-        assert store.enroll_corpus("list.csv", jobs=1).skipped == ("Lindá",)
-
-
-def test_the_migrations_make_the_schema_of_a_new_store(released_store):
-    with Store(released_store[1]) as store:
-        assert_todays_schema(store)
-
-
-def test_a_migration_is_announced_and_stops_the_releases_writers(released_store, caplog):
-    assert_migration_stops_writers(released_store[1], caplog)

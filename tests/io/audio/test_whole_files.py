@@ -106,6 +106,11 @@ def test_joined_files_need_no_extra_and_may_be_tagged(coded, monkeypatch, kind):
     assert load_recording((one + ID3V1) * 2).seconds == pytest.approx(2 * stated, abs=1e-9)
 
 
+def test_an_mp3_without_a_length_header_may_follow_one_that_has_it(coded):
+    parts = [coded(kind, speech(seconds=2)) for kind in ("MP3", "bare MP3")]
+    assert np.array_equal(samples_of(b"".join(parts)), np.concatenate([*map(samples_of, parts)]))
+
+
 @pytest.mark.parametrize("kind", ["WAV", "AIFF", "MP3", "Opus", "m4a"])
 def test_what_follows_is_never_dropped(coded, kind):
     first = coded(kind, speech(seconds=1))

@@ -131,6 +131,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A crash exits with 4, so that it never reads as a rejection."""
     # Python's last search for garbage, through all of numba, would take a fifth of a `compare`.
     atexit.register(gc.freeze)
+    # So many objects are imported that two more full searches would fall into its first second.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     try:
         _run(sys.argv[1:] if arguments is None else arguments)
     except VoxfuseError as error:

@@ -17,7 +17,9 @@ def batch(step):
 @pytest.fixture(scope="module")
 def trained():
     torch.set_num_threads(1)
-    trainer = NetworkTrainer(labelled=4, taught=np.empty((4, 0), np.float32), steps=30, seed=0)
+    trainer = NetworkTrainer(
+        labelled=4, taught=np.empty((4, 0), np.float32), steps=30, seed=0, lr=0.003
+    )
     return trainer, [trainer.step(*batch(step)) for step in range(20)]
 
 

@@ -22,6 +22,14 @@ def test_a_stream_can_start_at_any_step_of_any_round(monkeypatch):
         np.testing.assert_equal(list(batches().stream(first, 19, threads=2)), whole[first:])
 
 
+def test_each_round_shows_its_progress_before_its_first_batch(monkeypatch):
+    monkeypatch.setattr(network_batches, "_ROUND_STEPS", 8)
+    shown = []
+    for _ in batches().stream(0, 11, threads=2, progress=lambda _, *counts: shown.append(counts)):
+        shown.append("batch")
+    assert shown == [(1, 2), (2, 2), *["batch"] * 8, (1, 1), *["batch"] * 3]
+
+
 def test_each_excerpt_serves_four_times_and_never_alike():
     made = list(batches().stream(0, 12, threads=1))
     drawn = Counter(number for step in range(3) for number in batches().degraded(step)[1])

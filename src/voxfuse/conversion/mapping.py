@@ -22,7 +22,7 @@ from voxfuse.conversion.modification import turned
 from voxfuse.conversion.sentences import Sentence, aligned, load_sentence, paired, recordings_in
 from voxfuse.errors import InputError, TooLittleSpeechError, some_lines
 from voxfuse.io.source import Source
-from voxfuse.io.text import FilePath, replacing
+from voxfuse.io.text import FilePath, write_bytes
 from voxfuse.models.gmm import FullGmm, fit_full_gmm
 from voxfuse.types import Arrays, Floats, Progress, no_progress
 
@@ -111,8 +111,7 @@ _SHAPES = {
 def save_mapping(mapping: VoiceMapping, path: FilePath) -> None:
     fields = vars(mapping) | vars(mapping.joint)
     arrays = {name: np.ascontiguousarray(fields[name], float) for name in _SHAPES}
-    with replacing(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays, {"kind": _KIND, "format": str(FORMAT)}))
+    write_bytes(path, safetensors.numpy.save(arrays, {"kind": _KIND, "format": str(FORMAT)}))
 
 
 def load_mapping(path: FilePath) -> VoiceMapping:

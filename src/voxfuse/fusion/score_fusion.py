@@ -21,7 +21,7 @@ from voxfuse.fusion.tree import FusionTree, cross_fit, fit_tree
 from voxfuse.io.score_files import ScoreSet
 from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, ScoreTable
 from voxfuse.io.scores.labels import Label
-from voxfuse.io.text import FilePath, read_toml, replacing
+from voxfuse.io.text import FilePath, read_toml, write_bytes
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Progress, no_progress
 
@@ -71,8 +71,7 @@ class ScoreFusion:
             calibration=self.calibration,
             sha256=_checksum(arrays),
         )
-        with replacing(path) as draft:
-            draft.write_bytes(save(arrays, {"voxfuse_fusion": header.model_dump_json()}))
+        write_bytes(path, save(arrays, {"voxfuse_fusion": header.model_dump_json()}))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:

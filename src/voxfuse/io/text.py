@@ -126,6 +126,11 @@ def write_text(path: FilePath, text: str) -> None:
         stream.write(text)
 
 
+def write_bytes(path: FilePath, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 def check_outputs(outputs: Iterable[FilePath | None], *, inputs: Iterable[FilePath | None]) -> None:
     """Refuse, before any work is done, an output that is an input or cannot be written."""
     sources = [Path(path) for path in inputs if path is not None and Path(path).exists()]

@@ -57,9 +57,7 @@ class NetworkTrainer:
     unbroken one.
     """
 
-    def __init__(
-        self, *, labelled: int, taught: Floats, steps: int, seed: int, lr: float = 0.003
-    ) -> None:
+    def __init__(self, *, labelled: int, taught: Floats, steps: int, seed: int, lr: float) -> None:
         torch.manual_seed(seed)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.bfloat16 = has_bfloat16(self.device)

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from voxfuse.errors import InputError
-from voxfuse.io.text import FilePath, replacing
+from voxfuse.io.text import FilePath, write_bytes
 from voxfuse.matchers.packing import to_safetensors
 from voxfuse.runtime.cache import code_hash
 from voxfuse.types import Arrays
@@ -48,9 +48,7 @@ class Checkpoints:
         """Return the arrays kept under this name, or compute and keep them."""
         path = self.folder / f"{_digest(self.inputs, name)}.safetensors"
         if not path.is_file():
-            content = to_safetensors(compute())
-            with replacing(path) as draft:
-                draft.write_bytes(content)
+            write_bytes(path, to_safetensors(compute()))
         return safetensors.numpy.load(path.read_bytes())
 
 

@@ -15,11 +15,12 @@ from pydantic import Field
 from voxfuse.errors import InputError, needs_extra
 from voxfuse.io.corpora.corpus import Corpus
 from voxfuse.io.recording import ANALYSIS_RATE
-from voxfuse.io.text import FilePath, content_hash, replacing
+from voxfuse.io.text import FilePath, content_hash, write_bytes
 from voxfuse.matchers.embedding import EmbeddingMatcher, EmbeddingSettings, voices_metadata
 from voxfuse.runtime.workers import map_in_workers, worker_count
 from voxfuse.settings import Settings
 from voxfuse.system.pretrained import load_network
+from voxfuse.training import network_defaults
 from voxfuse.training.augmentation import read_sounds
 from voxfuse.training.network_batches import (
     LEAST_LABELLED_S,
@@ -39,11 +40,11 @@ _CHECKPOINT_EVERY_S = 120
 
 
 class NetworkTraining(Settings):
-    steps: int = Field(default=6000, ge=1)
-    batch_size: int = Field(default=64, ge=2)
-    excerpt_s: Seconds = Field(default=1.44, ge=0.5, le=10)
+    steps: int = Field(default=network_defaults.STEPS, ge=1)
+    batch_size: int = Field(default=network_defaults.BATCH_SIZE, ge=2)
+    excerpt_s: Seconds = Field(default=network_defaults.EXCERPT_S, ge=0.5, le=10)
     """The mean length of an example."""
-    learning_rate: float = Field(default=0.003, gt=0, le=0.1)
+    learning_rate: float = Field(default=network_defaults.LEARNING_RATE, gt=0, le=0.1)
     seed: int = Field(default=0, ge=0)
     sounds: tuple[Path, ...] = ()
     """Folders with a folder for each kind of noise or music."""
@@ -126,10 +127,10 @@ def train_network(
         typical = batches.degraded(0)[0].astype(np.float32)
         trainer.start_from(parent.model, typical, _class_centres(parent, batches))
     resumed_from, saved = trainer.done, -np.inf
-    for batch in batches.stream(trainer.done, steps, threads=worker_count(jobs)):
+    for batch in batches.stream(trainer.done, steps, threads=worker_count(jobs), progress=progress):
         trainer.step(*batch)
         if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
-            _write(state, trainer.checkpoint())
+            write_bytes(state, trainer.checkpoint())
             saved = time.monotonic()
         progress("Training", trainer.done, steps)
 
@@ -141,7 +142,7 @@ def train_network(
         f"Sources and licences: {credit or 'not stated'}",
         "sessions": " ".join(sorted(sessions)),
     }
-    _write(out, finished(trainer.to_onnx(), labelled, metadata, seed=seed))
+    write_bytes(out, finished(trainer.to_onnx(), labelled, metadata, seed=seed))
     state.unlink(missing_ok=True)
     return NetworkSummary(len(labelled), hours, steps, resumed_from, trainer.device.type)
 
@@ -187,8 +188,3 @@ def _on_disk(speech: Iterable[tuple[str, Floats]], folder: Path) -> dict[str, Fl
         file.flush()
         mapped = np.asarray(np.memmap(file, np.float32, "r"))
     return dict(zip(counts, np.split(mapped, np.cumsum([*counts.values()])[:-1]), strict=True))
-
-
-def _write(path: FilePath, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content)

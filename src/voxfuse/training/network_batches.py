@@ -16,7 +16,7 @@ from voxfuse.simulation import channels
 from voxfuse.simulation.processing import random_processing
 from voxfuse.simulation.speaking_style import random_whisper
 from voxfuse.training.augmentation import within
-from voxfuse.types import Floats, Ints, Seconds
+from voxfuse.types import Floats, Ints, Progress, Seconds, no_progress
 
 SPEEDS = (0.89, 1.0, 1.12)
 """Playing speech faster moves its pitch and formants, so each speed counts as another speaker."""
@@ -99,14 +99,20 @@ class Batches:
         )
         self.chances = weights / weights.sum()
 
-    def stream(self, first: int, steps: int, *, threads: int) -> Iterator[tuple[Floats, Ints]]:
+    def stream(
+        self, first: int, steps: int, *, threads: int, progress: Progress = no_progress
+    ) -> Iterator[tuple[Floats, Ints]]:
         """From step `first` on, yield (size, frames, bands) log mel energies and their classes."""
         for start in range(first - first % _ROUND_STEPS, steps, _ROUND_STEPS):
             stop = min(start + _ROUND_STEPS, steps)
             per_pass = -(-(stop - start) // _PASSES)
+            made = []
             with ThreadPoolExecutor(threads) as pool:
-                made = pool.map(self.degraded, range(start, start + per_pass))
-                excerpts, classes = map(np.concatenate, zip(*made, strict=True))
+                for batch in pool.map(self.degraded, range(start, start + per_pass)):
+                    made.append(batch)
+                    progress(f"Making excerpts for steps to {stop:,}", len(made), per_pass)
+            excerpts, classes = map(np.concatenate, zip(*made, strict=True))
+            del made  # It would hold the round a second time.
             random = np.random.default_rng([self.seed, start, _PASSES])
             order = np.concatenate([random.permutation(len(classes)) for _ in range(_PASSES)])
             for step in range(max(first, start), stop):

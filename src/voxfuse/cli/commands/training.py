@@ -11,6 +11,7 @@ import voxfuse
 from voxfuse.cli.options import Cache, Cluster, Force, Jobs, Json, SystemName, batch_options
 from voxfuse.cli.output import print_result, progress_bars, warn
 from voxfuse.errors import InputError
+from voxfuse.training.network_defaults import BATCH_SIZE, EXCERPT_S, LEARNING_RATE, STEPS
 
 NewSystem = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new system.")]
 Sounds = Annotated[
@@ -214,10 +215,12 @@ def train_network(
         str | None,
         typer.Option(metavar="F.onnx", help="Go on from this network, or from ours: voxfuse."),
     ] = None,
-    steps: Annotated[int, typer.Option(help="Batches to train on.")] = 6000,
-    batch_size: Annotated[int, typer.Option(help="Examples in a batch.")] = 64,
-    excerpt_s: Annotated[float, typer.Option(help="The mean length of an example.")] = 1.44,
-    learning_rate: Annotated[float, typer.Option(help="Lower it for a last, short stage.")] = 0.003,
+    steps: Annotated[int, typer.Option(help="Batches to train on.")] = STEPS,
+    batch_size: Annotated[int, typer.Option(help="Examples in a batch.")] = BATCH_SIZE,
+    excerpt_s: Annotated[float, typer.Option(help="The mean length of an example.")] = EXCERPT_S,
+    learning_rate: Annotated[
+        float, typer.Option(help="Lower it for a last, short stage.")
+    ] = LEARNING_RATE,
     seed: Annotated[int, typer.Option(help="Decides the first weights and every example.")] = 0,
     credit: Credit = "",
     force: Force = False,

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from voxfuse.diarization.clustering import Clusters, CohortVectors, Windows, find_speakers
-from voxfuse.diarization.result import Diarization, SpeakerCount, SpokenWord, Turn, Voice
+from voxfuse.diarization.result import Diarization, SpeakerCount, Turn, Voice
 from voxfuse.diarization.segmenters import Segmenter
 from voxfuse.diarization.stereo import crosstalk
 from voxfuse.errors import ChoiceNeededError, InputError, TooLittleSpeechError
@@ -27,8 +27,7 @@ from voxfuse.io.annotations.timings import words_within
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.selectors import NthVoice, Ranges
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
-from voxfuse.io.text import FilePath
-from voxfuse.io.timeline import Span, Word, gaps, merged, overlap
+from voxfuse.io.timeline import Span, gaps, merged, overlap
 from voxfuse.matchers.base import Reference
 from voxfuse.matchers.cohort import Cohort
 from voxfuse.matchers.embedding import EmbeddingMatcher
@@ -156,21 +155,18 @@ class Diarizer:
         recording: RecordingLike,
         count: SpeakerCount = ANY_COUNT,
         *,
-        words: FilePath | None = None,
         run: WindowMap = in_turn,
     ) -> Diarization:
-        """Find the voices and each word's speaker, on both channels of a stereo call.
+        """Find the voices, on both channels of a stereo call.
 
         Raises `TooLittleSpeechError` if there is no speech.
         """
-        recording, said, notices = as_recording(recording), list[Word](), list[Notice]()
-        name = ""
+        recording, name, notices = as_recording(recording), "", list[Notice]()
 
         def embedded(channel: int | None, ignored: tuple[Span, ...]) -> Iterator[EmbeddedSpeech]:
             nonlocal name
-            for piece in load_pieces(recording, words=words, channel=channel):
+            for piece in load_pieces(recording, channel=channel):
                 name = piece.name
-                said.extend(piece.words or ())
                 notices.extend(notice("timings", name=name, cause=one) for one in piece.warnings)
                 yield self.embed(Sample(piece, self.detector), ignored=ignored, run=run)
 
@@ -185,8 +181,7 @@ class Diarizer:
             raise TooLittleSpeechError(f"{name}: too little speech: found none")
         if number < count.least:
             notices.append(notice("fewer_voices", name=name, asked=count.least, count=number))
-        spoken = _spoken(sorted(set(said)) if len(sides) > 1 else said, found.turns)
-        return replace(found, words=spoken, notices=distinct([*found.notices, *notices]))
+        return replace(found, notices=distinct([*found.notices, *notices]))
 
     def _counted(
         self, name: str, sides: Sequence[Sequence[EmbeddedSpeech]], count: SpeakerCount
@@ -275,16 +270,6 @@ def load_spans(
 def _cut(part: Audio, span: Span) -> Audio:
     first, after = (round((time - part.start) * part.rate) for time in (span.start, span.end))
     return Audio(part.samples[first:after], part.rate, part.start + first / part.rate)
-
-
-def _spoken(words: Sequence[Word], turns: Sequence[Turn]) -> tuple[SpokenWord, ...]:
-    """Give each word to the turn that covers most of it, or else to the nearest."""
-    starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
-    shared = (np.minimum(ends, word.end) - np.maximum(starts, word.start) for word in words)
-    return tuple(
-        SpokenWord(word.start, word.end, word.text, turns[seconds.argmax()].speaker)
-        for word, seconds in zip(words, shared, strict=True)
-    )
 
 
 def _sole_speakers(chunks: Iterable[Bools]) -> Ints:

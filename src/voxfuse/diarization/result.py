@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from voxfuse.errors import InputError, some_names
+from voxfuse.io.annotations.subtitles import subtitles
 from voxfuse.io.annotations.turn_files import rttm_lines, textgrid
 from voxfuse.io.timeline import Span, Word, gaps, overlap
 from voxfuse.notices import Notice, WithWarnings, notice
@@ -24,6 +25,8 @@ class Turn(Span):
 
 @dataclass(frozen=True, order=True)
 class SpokenWord(Word):
+    """A word or segment of a transcript. A sound such as `[Music]` may have no speaker."""
+
     speaker: str = ""
 
 
@@ -110,7 +113,7 @@ class Diarization(WithWarnings):
             self,
             speakers=tuple(names[speaker] for speaker in self.speakers),
             turns=tuple(replace(turn, speaker=names[turn.speaker]) for turn in self.turns),
-            words=tuple(replace(word, speaker=names[word.speaker]) for word in self.words),
+            words=tuple(replace(word, speaker=names.get(word.speaker, "")) for word in self.words),
             voices=tuple(replace(voice, speaker=names[voice.speaker]) for voice in self.voices),
         )
 
@@ -125,15 +128,26 @@ class Diarization(WithWarnings):
             SPEAKER call 1 1.000 2.500 <NA> <NA> anna <NA> <NA>
         """
         sides = {voice.speaker: voice.channel for voice in self.voices}
-        return "".join(
-            line
+        turns = [
+            (Word(turn.start, turn.end, turn.speaker), sides.get(turn.speaker) or channel)
             for turn in self.turns
-            for line in rttm_lines(
-                recording,
-                [Word(turn.start, turn.end, turn.speaker)],
-                channel=sides.get(turn.speaker) or channel,
-            )
-        )
+        ]
+        return "".join(rttm_lines(recording, turns))
+
+    def subtitles(self, form: Literal["srt", "vtt"] = "srt") -> str:
+        """Return the words as SRT or WebVTT with their speakers; without words, just the speakers.
+
+        Examples:
+            >>> said = (SpokenWord(1.0, 1.5, "Good", "anna"), SpokenWord(1.5, 2.5, "day.", "anna"))
+            >>> print(Diarization("call.wav", 9.0, ("anna",), (), (), (), said).subtitles("srt"))
+            1
+            00:00:01,000 --> 00:00:02,500
+            [anna]: Good day.
+        """
+        words = self.words or [
+            SpokenWord(one.start, one.end, "", one.speaker) for one in self.turns
+        ]
+        return subtitles([(word, word.speaker) for word in words], self.seconds, form)
 
     def textgrid(self) -> str:
         """Return a TextGrid with a tier for each voice, and another for its words if it has any.

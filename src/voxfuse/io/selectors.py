@@ -84,6 +84,14 @@ class Words:
 
 
 @dataclass(frozen=True, slots=True)
+class ChannelOf:
+    """A file of timings that only selects the channel which it names. It has no `@` form."""
+
+    path: Path
+    label: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Face:
     """An image of the speaker's face."""
 
@@ -91,7 +99,9 @@ class Face:
 
 
 TimeSelector: TypeAlias = Span | Ranges | Turns
-Selector: TypeAlias = Channel | AudioTrack | TimeSelector | NthVoice | OneVoice | Words | Face
+Selector: TypeAlias = (
+    Channel | ChannelOf | AudioTrack | TimeSelector | NthVoice | OneVoice | Words | Face
+)
 _ONLY_ONE: dict[type, str] = {
     Channel: "channel",
     AudioTrack: "track",

@@ -32,10 +32,11 @@ from voxfuse.io.audio.reading import (
     decode_pieces,
 )
 from voxfuse.io.photo import is_photo
-from voxfuse.io.recording import Recording
+from voxfuse.io.recording import Audio, Recording
 from voxfuse.io.selectors import (
     AudioTrack,
     Channel,
+    ChannelOf,
     Face,
     NthVoice,
     OneVoice,
@@ -54,6 +55,8 @@ from voxfuse.types import Seconds
 _NO_FILE = Path()
 """The path of an array or of bytes. Its name is empty, so it matches no recording in timings."""
 _ONE_ONLY = "give it by itself, in mono"
+_EXCERPT_S: Seconds = 60
+"""How much audio is held at once, at a rate that may be high."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +125,10 @@ class Source:
         """Attach the timings named by `FILE` or `FILE:TIER`, in place of any it had."""
         others = (item for item in self.selectors if not isinstance(item, Words))
         return replace(self, selectors=(*others, parse_words(words, root)))
+
+    def selection(self) -> AudioSelection:
+        """Return the times, track and channel that the selectors leave. Decodes nothing."""
+        return _select(self)[0]
 
     def digest(self) -> str:
         """Hash the file's bytes with the channel, times and words selected. Decodes nothing.
@@ -199,19 +206,42 @@ def load_pieces(
 ) -> Iterator[Recording]:
     """Like `load_recording`, but a long recording comes in pieces. `channel` counts from 0."""
     source, side = as_recording(source), () if channel is None else (Channel(channel),)
-    if isinstance(source, Source):
-        source = replace(source, selectors=(*source.selectors, *side))
-        with file_errors(source.name), source.path.open("rb") as file:
-            yield from _load(source, partial(open_decoder, file, source.name), words, piece_s)
-    elif isinstance(source, Recording) and words is None:
+    if isinstance(source, Recording) and words is None:
         yield source
+        return
+    with _opened(source, side) as (selected, opener):
+        yield from _load(selected, opener, words, piece_s)
+
+
+def load_excerpts(
+    source: RecordingLike, spans: Sequence[Span], *, channel: int | None = None
+) -> Iterator[Audio]:
+    """Yield stretches of one channel at the recording's own rate, for listening.
+
+    They take the place of any voice that is selected.
+    """
+    source, side = as_recording(source), () if channel is None else (Channel(channel),)
+    source = source.before_voice() if isinstance(source, Source) else source
+    with _opened(source, (Ranges(tuple(spans)), *side)) as (selected, opener):
+        selection = replace(selected.selection(), keeps_rate=True)
+        hint = _hint(selected)
+        for piece in decode_pieces(opener, selected.name, selection, hint=hint, piece_s=_EXCERPT_S):
+            yield from piece.recording.parts
+
+
+@contextmanager
+def _opened(source: Any, selectors: tuple[Selector, ...]) -> Iterator[tuple[Source, Opener]]:
+    """Give any form of recording as a `Source` with further selectors, and what opens it."""
+    if isinstance(source, Source):
+        with file_errors(source.name), source.path.open("rb") as file:
+            selected = replace(source, selectors=(*source.selectors, *selectors))
+            yield selected, partial(open_decoder, file, source.name)
     elif isinstance(source, Encoded):
         opener = partial(open_decoder, source.file, source.name)
-        yield from _load(Source(source.name, _NO_FILE, side), opener, words, piece_s)
+        yield Source(source.name, _NO_FILE, selectors), opener
     elif isinstance(source, tuple) and len(source) == 2:
         decoder = ArrayDecoder(*source, name="array")
-        unnamed = Source("array", _NO_FILE, side)
-        yield from _load(unnamed, lambda _: nullcontext(decoder), words, piece_s)
+        yield Source("array", _NO_FILE, selectors), lambda _: nullcontext(decoder)
     else:
         raise InputError(
             "expected a path, bytes, an open file or a pair (samples, rate in Hz), "
@@ -247,9 +277,9 @@ def read_recording(
 
 def _select(source: Source) -> tuple[AudioSelection, dict[Path, Span]]:
     """Return what to decode, and the last turn in each file of turns."""
-    channel, name = source.channel, source.path.name
+    channel, name = source.channel, source.path
     for selector in source.selectors:
-        if isinstance(selector, Turns | Words):
+        if isinstance(selector, Turns | Words | ChannelOf):
             channel = annotated_channel(
                 selector.path, selector.label, recording=name, channel=channel
             )
@@ -279,25 +309,28 @@ def _load(
         )
     selection, last_turns = _select(source)
     words = _read_words(source, selection.annotated_channel)
-    hint = _ONE_ONLY if source.path == _NO_FILE else f"{source}@{{}}1 or {source}@{{}}2"
-    for found in decode_pieces(opener, source.name, selection, hint=hint, piece_s=piece_s):
+    for found in decode_pieces(opener, source.name, selection, hint=_hint(source), piece_s=piece_s):
         for path, turn in last_turns.items():
-            _check_fit(found, turn, path)
+            check_fit(found.recording.name, found.file_seconds, turn, path)
         if source.words is None:
             yield found.recording
         else:
             yield _attach(found, words, source.words.path, selection.spans)
 
 
+def _hint(source: Source) -> str:
+    return _ONE_ONLY if source.path == _NO_FILE else f"{source}@{{}}1 or {source}@{{}}2"
+
+
 def _read_words(source: Source, channel: int | None) -> tuple[Word, ...]:
     if (words := source.words) is None:
         return ()
-    return read_words(words.path, words.label, recording=source.path.name, channel=channel)
+    return read_words(words.path, words.label, recording=source.path, channel=channel)
 
 
 def _attach(found: Piece, words: Sequence[Word], path: Path, spans: Sequence[Span]) -> Recording:
     """Add a piece's words. One that the selection cuts is left out; its middle picks the piece."""
-    _check_fit(found, words[-1], path)
+    check_fit(found.recording.name, found.file_seconds, words[-1], path)
     whole = [Span(0, found.file_seconds)]
     start, end = found.recording.parts[0].start, found.recording.parts[-1].span.end
     selected = words_within(words, overlap(spans, whole) or spans)
@@ -317,13 +350,13 @@ def _attach(found: Piece, words: Sequence[Word], path: Path, spans: Sequence[Spa
     return replace(recording, warnings=(warning,))
 
 
-def _check_fit(found: Piece, last: Span, path: Path) -> None:
+def check_fit(name: str, file_seconds: Seconds, last: Span, path: Path) -> None:
     """Refuse timings that overrun the audio by more than their maker's habits explain."""
-    if 0 < found.file_seconds < last.end and last.end - found.file_seconds > allowed_overrun(path):
+    if 0 < file_seconds < last.end and last.end - file_seconds > allowed_overrun(path):
         raise InputError(
-            f"{path}: the timings run to {last.end:.2f} s, but the audio of "
-            f"{found.recording.name} ends at {found.file_seconds:.2f} s. "
-            "Do they belong to another recording, or count in another unit than seconds?"
+            f"{path}: the timings run to {last.end:.2f} s, but the audio of {name} ends at "
+            f"{file_seconds:.2f} s. Do they belong to another recording, or count in another unit "
+            "than seconds?"
         )
 
 

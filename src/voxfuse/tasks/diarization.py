@@ -21,6 +21,7 @@ from voxfuse.runtime.workers import Workers, map_in_workers, worker_count
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.system import System
+from voxfuse.tasks.transcripts import TimedText
 from voxfuse.types import Progress, no_progress
 
 
@@ -56,7 +57,7 @@ def diarize(
         max_speakers: How many speak at most.
         system: As for `compare`. With a `store`, the store's own is used.
         store: A `Store`, whose `identify` names each voice that it can.
-        words: A file of word timings. Each word is given its speaker.
+        words: A transcript with the times of words or segments. Each is given its speaker.
         actor: Who asks, for the store's audit table.
         jobs: How many threads run the network; with None, one per core.
         progress: Called with a stage's name, the steps done and the steps in all.
@@ -101,6 +102,7 @@ def diarize_many(
 ) -> Iterator[Diarization | VoxfuseError]:
     """Yield `diarize` of each file, or its error. `jobs` is as for `score_trials`.
 
+    A file's transcript is named by its selector `@words=`.
     Where channels of one file are given apart, the numbers of their voices run on.
 
     Examples:
@@ -162,10 +164,12 @@ def _diarize(
     """Return the diarization and, with `extract`, each voice's extraction."""
     recording, diarizer = as_recording(recording), extractor.diarizer
     assert isinstance(diarizer, Diarizer)
+    recording, text = TimedText.split_from(recording, words)
     if isinstance(recording, Source):
         count = SpeakerCount(1, 1) if isinstance(recording.voice, OneVoice) else count
         recording = diarizer.resolve(recording)
-    found = diarizer.diarize(recording, count, words=words, run=run)
+    found = diarizer.diarize(recording, count, run=run)
+    found = text.added_to(found, recording) if text else found
     return found, extract_voices(extractor, recording, found) if extract else []
 
 

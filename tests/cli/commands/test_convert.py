@@ -6,7 +6,7 @@ import soundfile
 from tests.conversion.voices import SCALE, praat_f0, write_voices
 from tests.guides import ROOT, code_blocks, follow
 from tests.signals import RATE, speech
-from voxfuse.io.audio.synthetic import FORMATS
+from voxfuse.io.audio.writing import FORMATS
 
 
 @pytest.fixture

@@ -96,7 +96,8 @@ def _remake(
     file: str, out: Path, change: "Change", method: str, *, force: bool, as_json: bool
 ) -> None:
     from voxfuse.conversion.synthesis import remade
-    from voxfuse.io.audio.synthetic import check_format, write_synthetic
+    from voxfuse.io.audio.synthetic import write_synthetic
+    from voxfuse.io.audio.writing import check_format
     from voxfuse.io.source import Source
     from voxfuse.tasks.diarization import located
 

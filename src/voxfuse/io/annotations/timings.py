@@ -4,7 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path, PureWindowsPath
+from typing import TypeAlias
 
 from voxfuse.errors import InputError, some_names
 from voxfuse.io.annotations.subtitles import read_subtitles
@@ -21,6 +23,8 @@ from voxfuse.io.annotations.timing_formats import (
     read_whole,
 )
 from voxfuse.io.annotations.transcripts import is_sentences, read_transcript
+from voxfuse.io.annotations.turn_files import field_for, recording_names
+from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span, Word, gaps, merged, overlap
 from voxfuse.types import Seconds
 
@@ -31,13 +35,16 @@ _ROUNDING: Seconds = 0.5
 _WHISPER_WINDOW: Seconds = 30
 _EVERYBODY = "*"
 
+Passages: TypeAlias = dict[int | None, list[Word]]
+"""A transcript's words or segments in time order, by their channel from 0 if it names one."""
+
 
 def read_words(
-    path: Path, label: str | None = None, *, recording: str = "", channel: int | None = None
+    path: Path, label: str | None = None, *, recording: FilePath = "", channel: int | None = None
 ) -> tuple[Word, ...]:
     """Return at least one word, in time order, without the marks for silence and noise.
 
-    `label` is a tier, a CTM file's recording or a speaker. The audio's file name (`recording`)
+    `label` is a tier, a CTM file's recording or a speaker. The audio's path (`recording`)
     and `channel` (from 0) choose within a CTM file that covers several.
     """
     match kind := kind_of(path):
@@ -45,18 +52,54 @@ def read_words(
             entries = _from_ctm(path, label, recording, channel)
         case "json":
             entries = _from_json(path, label)
-        case "labels":
-            entries = _from_tiers({"labels": read_labels(path)}, label, path)
         case "subtitles":
             entries = _from_tiers({"cues": [cue for cue, _ in read_subtitles(path)]}, label, path)
         case "rttm":
-            raise InputError(f"{path}: RTTM holds turns; select with AUDIO@{path.name}:SPEAKER")
+            raise _holds_turns(path)
         case _:
             entries = _from_tiers(_tiers(path, kind, recording), label, path)
     words = sorted(word for word in entries if word.seconds > 0 and is_speech(word.text))
     if not words:
         raise InputError(f"{path}: no timed words" + (f" in {label!r}" if label else ""))
     return tuple(words)
+
+
+def read_passages(
+    path: Path, label: str | None = None, *, recording: FilePath = "", channel: int | None = None
+) -> Passages:
+    """Return all that a transcript says: its words, or else its segments.
+
+    Unlike `read_words`, this keeps words of no length or without times, and captions such as
+    `[Music]`. The arguments are the same.
+    """
+    sides: Passages
+    match kind := kind_of(path):
+        case "ctm":
+            timed = _ctm(path, label, recording, channel)
+            sides = {side: [*filter(_is_said, words)] for (side, _), words in timed.items()}
+        case "json" if not (found := read_transcript(read_whole(path), path, whole=True)).has_tiers:
+            sides = {None: _of_speaker(found.words, label, path)}
+        case "subtitles":
+            _, cues = _tier({"cues": [cue for cue, _ in read_subtitles(path)]}, label, path)
+            sides = {None: cues}
+        case "rttm":
+            raise _holds_turns(path)
+        case _:
+            tiers = found.words if kind == "json" else _tiers(path, kind, recording)
+            sides = {None: [*filter(_is_said, _tier(tiers, label, path)[1])]}
+    for side, words in sides.items():
+        sides[side] = sorted((word for word in words if word.text), key=attrgetter("start", "end"))
+    if not any(sides.values()):
+        raise InputError(f"{path}: no timed words" + (f" in {label!r}" if label else ""))
+    return sides
+
+
+def _is_said(word: Word) -> bool:
+    return is_speech(word.text)
+
+
+def _holds_turns(path: Path) -> InputError:
+    return InputError(f"{path}: RTTM holds turns; select with AUDIO@{path.name}:SPEAKER")
 
 
 def words_within(words: Sequence[Word], spans: Sequence[Span]) -> tuple[Word, ...]:
@@ -71,25 +114,37 @@ def words_within(words: Sequence[Word], spans: Sequence[Span]) -> tuple[Word, ..
     return tuple(kept)
 
 
-def _tiers(path: Path, kind: Kind, recording: str) -> dict[str, list[Word]]:
+def _tiers(path: Path, kind: Kind, recording: FilePath) -> dict[str, list[Word]]:
     if kind == "eaf":
-        return read_eaf(path, recording)
+        return read_eaf(path, Path(recording).name)
+    if kind == "labels":
+        return {"labels": read_labels(path)}
     return read_elan_export(path) if kind == "elan" else read_tiers(path)
 
 
 def _from_tiers(tiers: dict[str, list[Word]], label: str | None, path: Path) -> list[Word]:
-    if label is not None:
-        return tiers[choose(tiers, label, "tier", path)]
+    name, intervals = _tier(tiers, label, path)
+    if label is None and is_sentences(intervals):
+        raise _not_words(path, name, "sentences")
+    return intervals
+
+
+def _tier(tiers: dict[str, list[Word]], label: str | None, path: Path) -> tuple[str, list[Word]]:
+    """Return the tier that is named, or else the one for words, or the only one."""
     names = [name for name in tiers if not _is_repeat(name, tiers)]
     likely = [name for name in names if _WORD_TIER.search(name)]
-    name = choose(likely if len(likely) == 1 else names or tiers, None, "tier", path)
-    sentences = is_sentences(tiers[name])
-    if sentences or (not likely and _PHONE_TIER.search(name)):
-        raise InputError(
-            f"{path}: the tier {name!r} holds {'sentences' if sentences else 'phones'}, not "
-            f"words. Align the words first, or use it as it is with {path.name}:{name}"
-        )
-    return tiers[name]
+    usual = likely if len(likely) == 1 else names or tiers
+    name = choose(usual if label is None else tiers, label, "tier", path)
+    if label is None and not likely and _PHONE_TIER.search(name):
+        raise _not_words(path, name, "phones")
+    return name, tiers[name]
+
+
+def _not_words(path: Path, tier: str, held: str) -> InputError:
+    return InputError(
+        f"{path}: the tier {tier!r} holds {held}, not words. Align the words first, or use it as "
+        f"it is with {path.name}:{tier}"
+    )
 
 
 def _is_repeat(name: str, tiers: dict[str, list[Word]]) -> bool:
@@ -97,40 +152,48 @@ def _is_repeat(name: str, tiers: dict[str, list[Word]]) -> bool:
     return number.isdigit() and first in tiers
 
 
-def _from_ctm(path: Path, label: str | None, recording: str, channel: int | None) -> list[Word]:
-    timings = read_ctm(path)
-    if not timings:
-        return []
+def _ctm(
+    path: Path, label: str | None, recording: FilePath, channel: int | None
+) -> dict[tuple[int | None, str], list[Word]]:
+    """Return a recording's words by the index and name of their channel: `channel`, or else all."""
+    if not (timings := read_ctm(path)):
+        return {}
     if label is None:
         label = choose_recording(timings, recording, path)
-    channels = timings[choose(timings, label, "recording", path)]
-    if len(channels) == 1:
-        return next(iter(channels.values()))
-    indices = _channel_indices(timings)
-    for name, words in channels.items():
-        if channel is not None and indices.get(name) == channel:
-            return words
-    raise InputError(
-        f"{path}: has words for the channels {', '.join(sorted(channels))}; "
-        f"select one of the audio's with @ch1 to @ch{len(channels)}"
-    )
+    named, indices = timings[choose(timings, label, "recording", path)], _channel_indices(timings)
+    sides = {(indices.get(name), name): words for name, words in named.items()}
+    return {side: words for side, words in sides.items() if side[0] == channel} or sides
+
+
+def _from_ctm(
+    path: Path, label: str | None, recording: FilePath, channel: int | None
+) -> list[Word]:
+    if len(channels := _ctm(path, label, recording, channel)) > 1:
+        names = ", ".join(sorted(name for _, name in channels))
+        raise InputError(
+            f"{path}: has words for the channels {names}; "
+            f"select one of the audio's with @ch1 to @ch{len(channels)}"
+        )
+    return next(iter(channels.values()), [])
 
 
 def _from_json(path: Path, label: str | None) -> list[Word]:
     transcript = read_transcript(read_whole(path), path)
-    if transcript.has_tiers:
-        return _from_tiers(transcript.words, label, path)
+    return (_from_tiers if transcript.has_tiers else _of_speaker)(transcript.words, label, path)
+
+
+def _of_speaker(speakers: dict[str, list[Word]], label: str | None, path: Path) -> list[Word]:
     if label is None:
-        return [word for words in transcript.words.values() for word in words]
-    return transcript.words[choose([*filter(None, transcript.words)], label, "speaker", path)]
+        return [word for words in speakers.values() for word in words]
+    return speakers[choose([*filter(None, speakers)], label, "speaker", path)]
 
 
 def read_turns(
-    path: Path, label: str | None = None, *, recording: str = "", channel: int | None = None
+    path: Path, label: str | None = None, *, recording: FilePath = "", channel: int | None = None
 ) -> list[Span]:
     """Return at least one span: those marked on a tier, or those in which a speaker is alone.
 
-    The audio's file name (`recording`) and `channel` (from 0) choose within an RTTM file.
+    The audio's path (`recording`) and `channel` (from 0) choose within an RTTM file.
     """
     match kind := kind_of(path):
         case "rttm":
@@ -138,7 +201,8 @@ def read_turns(
         case "labels":
             label, turns = _alone([read_labels(path)], label, "label", path)
         case "subtitles":
-            spoken = (cue for cue in read_subtitles(path) if is_speech(cue[0].text))
+            cues = read_subtitles(path)
+            spoken = ((cue, names) for cue, names in cues if is_speech(cue.text or "".join(names)))
             named = [replace(cue, text=name) for cue, names in spoken for name in names or [""]]
             label, turns = _alone([named], label, "speaker", path)
         case "ctm" | "json":
@@ -154,7 +218,7 @@ def read_turns(
 
 
 def _from_rttm(
-    path: Path, speaker: str | None, recording: str, channel: int | None
+    path: Path, speaker: str | None, recording: FilePath, channel: int | None
 ) -> tuple[str, list[Span]]:
     timings = read_rttm(path)
     if not timings:
@@ -162,7 +226,14 @@ def _from_rttm(
     channels = timings[choose_recording(timings, recording, path)]
     indices = _channel_indices(timings)
     heard = [turns for name, turns in channels.items() if channel in (None, indices.get(name))]
+    speaker = _rttm_speaker(speaker, channels)
     return _alone(heard or [*channels.values()], speaker, "speaker", path)
+
+
+def _rttm_speaker(name: str | None, channels: dict[str, list[Word]]) -> str | None:
+    """Return a speaker's name as the file spells it."""
+    fields = {turn.text for turns in channels.values() for turn in turns}
+    return name if name is None or name == _EVERYBODY else field_for(name, fields) or name
 
 
 def _alone(
@@ -181,7 +252,7 @@ def _alone(
 
 
 def annotated_channel(
-    path: Path, label: str | None, *, recording: str, channel: int | None
+    path: Path, label: str | None, *, recording: FilePath, channel: int | None
 ) -> int | None:
     """Return the channel (from 0) that a CTM or RTTM file gives its words or speaker, if any.
 
@@ -194,10 +265,12 @@ def annotated_channel(
     if kind == "ctm" and label is not None:
         names = list(timings[choose(timings, label, "recording", path)])
     else:
+        channels = timings[choose_recording(timings, recording, path)]
+        speaker = _rttm_speaker(label, channels)
         names = [
             name
-            for name, turns in timings[choose_recording(timings, recording, path)].items()
-            if label in (None, _EVERYBODY) or any(turn.text == label for turn in turns)
+            for name, turns in channels.items()
+            if label in (None, _EVERYBODY) or any(turn.text == speaker for turn in turns)
         ]
     found = [indices[name] for name in names]
     if channel is not None and found and channel not in found:
@@ -240,20 +313,21 @@ def choose(names: Collection[str], wanted: str | None, what: str, path: Path) ->
     raise InputError(f"{path}: no {what} {wanted!r}; it has {_listed(names)}")
 
 
-def choose_recording(ids: Collection[str], audio_name: str, path: Path) -> str:
-    """Return the file's only recording id, or the one that matches the audio's name."""
+def choose_recording(ids: Collection[str], recording: FilePath, path: Path) -> str:
+    """Return the file's only recording id, or the one that matches most of the audio's path."""
     if len(ids) == 1:
         return next(iter(ids))
-    names = (audio_name, Path(audio_name).stem) if audio_name else ()
-    found = [name for name in names if name in ids] or [
-        name for name in ids if PureWindowsPath(name).stem in names
-    ]
-    if not found or (len(found) > 1 and found[0] not in names):
+    audio = Path(recording)
+    for name in reversed(recording_names(audio) if audio.name else []):
+        if field := field_for(name, ids):
+            return field
+    moved = [name for name in ids if PureWindowsPath(name).stem in (audio.name, audio.stem)]
+    if len(moved) != 1 or not audio.name:
         raise InputError(
             f"{path}: covers the recordings {_listed(ids)}, "
-            f"and does not say which is {audio_name or 'the array'}"
+            f"and does not say which is {audio.name or 'the array'}"
         )
-    return found[0]
+    return moved[0]
 
 
 def _listed(names: Collection[str]) -> str:

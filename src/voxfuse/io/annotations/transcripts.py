@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from voxfuse.errors import InputError
+from voxfuse.io.annotations.phrases import UNSPACED_SCRIPT, ends_sentence
 from voxfuse.io.text import parsing
 from voxfuse.io.timeline import Word
 
@@ -17,11 +18,13 @@ _ADVICE = (
     "SetWords(True), or transformers with return_timestamps='word'"
 )
 _WORD_LISTS = ("words", "result", "terms", "chunks", "tokens")
+_TIME_KEYS = ("start", "offsets", "timestamp")
 _SEGMENT_LISTS = ("segments", "transcription", "monologues")
-_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _SPACE = re.compile(r"\s*")
 _SPECIAL_TOKEN = re.compile(r"\[_.*\]|<\|.*\|>")
 _EARLY_TOKEN_MS = 100
+_LETTERS_PER_SECOND = 15
+"""The rate of speech, for a last segment that has no end."""
 
 
 @dataclass(frozen=True)
@@ -31,26 +34,33 @@ class Transcript:
     has_tiers: bool = False
 
 
-def read_transcript(text: str, path: Path) -> Transcript:
+def read_transcript(text: str, path: Path, *, whole: bool = False) -> Transcript:
     """Read the output of Whisper, WhisperX, whisper.cpp, Vosk, transformers or the MFA.
 
-    Bytes that are not UTF-8 come as surrogates, since whisper.cpp's tokens split characters.
+    Bytes that are not UTF-8 come as surrogates, since whisper.cpp's tokens split characters. With
+    `whole`, no text is left out: a word without times keeps its place, and a segment stands in for
+    words that it lacks.
     """
     documents = list(_documents(text, path))
     if isinstance(tiers := _field(documents[0], "tiers"), dict):
         intervals = {name: _tier(tier, f"{path}, {name}") for name, tier in tiers.items()}
         return Transcript(intervals, has_tiers=True)
     _check_token_clock(documents[0], path)
-    entries = list(_entries(documents[0] if len(documents) == 1 else documents))
+    document = documents[0] if len(documents) == 1 else documents
+    entries = list(_all_entries(document) if whole else _entries(document))
     pieces = [(_piece(entry, f"{path}, {place}"), speaker) for place, entry, speaker in entries]
     are_tokens = any(_field(entry, "offsets") or "t_dtw" in entry for _, entry, _ in entries)
     errors = "replace" if are_tokens else "strict"
     speakers: dict[str, list[Word]] = {}
-    for word, speaker in _joined(pieces, path) if are_tokens else pieces:
+    # Whisper's words begin with a space, except for the rest of one such as ` well`, `-known`.
+    are_spaced = whole and 2 * sum(word.text.startswith(" ") for word, _ in pieces) > len(pieces)
+    pieces = _placed(pieces) if whole else pieces
+    for word, speaker in _joined(pieces, path) if are_tokens or are_spaced else pieces:
         if not math.isnan(word.seconds):
-            timed = Word(word.start, word.end, _decoded(word.text, path, errors).strip())
-            speakers.setdefault(speaker, []).append(timed)
-    if not speakers or is_sentences([word for words in speakers.values() for word in words]):
+            said = " ".join(_decoded(word.text, path, errors).split())
+            speakers.setdefault(speaker, []).append(Word(word.start, word.end, said))
+    every = [word for words in speakers.values() for word in words]
+    if not every or (is_sentences(every) and not whole):
         raise InputError(f"{path}: {_ADVICE}")
     return Transcript(speakers)
 
@@ -118,6 +128,45 @@ def _entries(document: Any) -> Iterator[tuple[str, Any, str]]:
         yield f"word {number}", entry, _speaker(entry)
 
 
+def _all_entries(document: Any) -> Iterator[tuple[str, Any, str]]:
+    """Like `_entries`, but a segment stands in for its words if none of them has times."""
+    segments = document if isinstance(document, list) else _first_list(document, *_SEGMENT_LISTS)
+    if not any(map(_words_of, segments)) and (entries := list(_entries(document))):
+        yield from ((place, _with_end(entry), speaker) for place, entry, speaker in entries)
+        return
+    for outer, segment in enumerate(segments, 1):
+        words = _words_of(segment)
+        if any(_field(word, key) is not None for word in words for key in _TIME_KEYS):
+            for inner, entry in enumerate(words, 1):
+                yield f"segment {outer}, word {inner}", entry, _speaker(entry) or _speaker(segment)
+        elif _field(segment, "text"):
+            yield f"segment {outer}", segment, _speaker(segment)
+
+
+def _with_end(entry: Any) -> Any:
+    """transformers gives no end to a chunk that the audio cuts off."""
+    match entry:
+        case {"timestamp": [float(start), None], "text": str(text)}:
+            return entry | {"timestamp": [start, start + len(text) / _LETTERS_PER_SECOND]}
+    return entry
+
+
+def _placed(pieces: list[tuple[Word, str]]) -> list[tuple[Word, str]]:
+    """Put each word without times at the end of the one before, or at the start of its sentence."""
+    starts = [math.nan]
+    for word, _ in reversed(pieces):
+        starts.append(starts[-1] if math.isnan(word.start) else word.start)
+    placed: list[tuple[Word, str]] = []
+    for (word, speaker), start in zip(pieces, reversed(starts), strict=False):
+        if math.isnan(word.start):
+            last = placed[-1][0] if placed else None
+            if last and (math.isnan(start) or not ends_sentence(last.text)):
+                start = last.end
+            word = Word(start, start, word.text)
+        placed.append((word, speaker))
+    return placed
+
+
 def _words_of(segment: Any) -> list[Any]:
     best = (_first_list(segment, "alternatives") or [segment])[0]
     words = _first_list(best, *_WORD_LISTS)
@@ -159,7 +208,7 @@ def _joined(tokens: list[tuple[Word, str]], path: Path) -> list[tuple[Word, str]
     for token, speaker in tokens:
         last = words[-1][0] if words else None
         so_far = _decoded(last.text[-8:], path, "replace") if last else ""
-        is_whole = not is_spaced or _UNSPACED_SCRIPT.match(so_far[-1:])
+        is_whole = not is_spaced or UNSPACED_SCRIPT.match(so_far[-1:])
         if last is None or token.text.startswith(" ") or (is_whole and so_far[-1:] != "\ufffd"):
             words.append((token, speaker))
             continue

@@ -25,8 +25,8 @@ _PAUSE_SAMPLES = ANALYSIS_RATE // 10
 class HeldAudio:
     """The samples of successive parts, until they make a piece."""
 
-    def __init__(self, piece_s: Seconds) -> None:
-        self._piece = piece_s * ANALYSIS_RATE
+    def __init__(self, piece_s: Seconds, rate: int) -> None:
+        self._piece, self._rate = piece_s * rate, rate
         # A bytearray grows in place, whereas joining a list of blocks would hold the audio twice.
         self._parts: list[tuple[Seconds, bytearray]] = []
         self._count = 0
@@ -42,7 +42,7 @@ class HeldAudio:
             yield self._take_piece()
 
     def parts(self) -> list[Audio]:
-        return [Audio(np.frombuffer(x, np.float32), ANALYSIS_RATE, t) for t, x in self._parts]
+        return [Audio(np.frombuffer(x, np.float32), self._rate, t) for t, x in self._parts]
 
     def _take_piece(self) -> list[Audio]:
         parts = self.parts()
@@ -50,10 +50,10 @@ class HeldAudio:
         index = int(np.searchsorted(ends, self._piece))
         last = parts[index]
         cut = _cut(last.samples, len(last.samples) - int(ends[index] - self._piece))
-        rest = (last.start + cut / ANALYSIS_RATE, bytearray(last.samples[cut:].data))
+        rest = (last.start + cut / self._rate, bytearray(last.samples[cut:].data))
         self._parts = [rest, *self._parts[index + 1 :]]
         self._count -= int(ends[index]) - len(last.samples) + cut
-        return [*parts[:index], Audio(last.samples[:cut], ANALYSIS_RATE, last.start)]
+        return [*parts[:index], Audio(last.samples[:cut], self._rate, last.start)]
 
 
 def _cut(samples: Floats, earliest: int) -> int:
@@ -95,6 +95,8 @@ class AudioSelection:
     channel: int | None = None
     annotated_channel: int | None = None
     """The channel that timings name. A mono file may be that channel, saved by itself."""
+    keeps_rate: bool = False
+    """Whether the audio is for listening, and so is not resampled for analysis."""
 
 
 Opener: TypeAlias = Callable[[int | None], AbstractContextManager[Decoder]]
@@ -117,7 +119,7 @@ def decode_pieces(
                 channel = selection.annotated_channel
             _check_header(decoder, name, spans, channel)
             meter = ChannelMeter(decoder.rate) if channel is None and decoder.channels > 1 else None
-            pieces = _read(decoder, name, spans, channel or 0, meter, piece_s)
+            pieces = _read(decoder, name, selection, channel or 0, meter, piece_s)
             if meter is None:
                 yield from pieces
                 return
@@ -178,12 +180,12 @@ def _check_length(seconds: Seconds, name: str) -> None:
 def _read(
     decoder: Decoder,
     name: str,
-    spans: Sequence[Span],
+    selection: AudioSelection,
     channel: int,
     meter: ChannelMeter | None,
     piece_s: Seconds,
 ) -> Iterator[Piece]:
-    clipping = ClippingMeter()
+    clipping, spans = ClippingMeter(), selection.spans
     frames_read, peak = 0, 0.0
 
     def checked(start: int, stop: int) -> Iterator[Floats]:
@@ -211,11 +213,12 @@ def _read(
         seconds = math.inf if decoder.frames is None else decoder.frames / decoder.rate
         return Piece(recording, seconds)
 
-    held = HeldAudio(piece_s)
+    rate = decoder.rate if selection.keeps_rate else ANALYSIS_RATE
+    held = HeldAudio(piece_s, rate)
     for span in spans:
         start, stop = _frames(span, decoder.rate)
         held.begin_part(start / decoder.rate)
-        for block in _resampled(checked(start, stop), decoder.rate):
+        for block in _resampled(checked(start, stop), decoder.rate, rate):
             for piece in held.add(block):
                 yield finished(piece)
                 clipping = ClippingMeter()
@@ -235,10 +238,10 @@ def _check_values(block: Floats, name: str, start: int, rate: int) -> None:
         raise InputError(f"{name}: the sample at {(start + place[0]) / rate:.3f} s is {value}")
 
 
-def _resampled(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
-    if rate == ANALYSIS_RATE:
+def _resampled(blocks: Iterator[Floats], rate: int, to: int = ANALYSIS_RATE) -> Iterator[Floats]:
+    if rate == to:
         yield from blocks
         return
-    stream = soxr.ResampleStream(rate, ANALYSIS_RATE, 1, dtype="float32")
+    stream = soxr.ResampleStream(rate, to, 1, dtype="float32")
     yield from map(stream.resample_chunk, blocks)
     yield stream.resample_chunk(np.empty(0, np.float32), last=True)

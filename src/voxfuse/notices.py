@@ -53,7 +53,12 @@ WORDING = {
     "unusable_file": "{cause}",
     "fewer_recordings": "fewer recordings than before: {speakers}",
     "faces_dropped": "faces were dropped, and can be enrolled again: {speakers}",
-    "erased_speaker": "{speaker!r} was removed from the store, so is skipped; --force enrols them",
+    "erased_speaker": "{speaker!r} was removed, renamed or merged, so is skipped; --force enrols "
+    "them",
+    "mismatched_merge": "{count} of the {recordings} recordings of {speaker!r} do not sound like "
+    "{other!r}",
+    "merge_unchecked": "this system cannot compare stored voices, so {speaker!r} and {other!r} may "
+    "be two people",
     "damaged_speaker": "what is stored of {speaker!r} is damaged; restore a backup, or remove them "
     "and enrol them again",
     "enrolled_as_other": "{name} is already enrolled under another name",

@@ -89,6 +89,15 @@ class Named(Settings):
     name: Text
 
 
+class Rename(Named):
+    new_name: Text
+
+
+class Merge(Named):
+    into: Text = Field(description="The name that stays.")
+    force: bool = Field(default=False, description="Merge them even if they sound like two people.")
+
+
 class Compare(Settings):
     known: Files = Field(min_length=1, description="Recordings of the known speaker.")
     questioned: File

@@ -285,6 +285,16 @@ def show(call: ApiCall, form: forms.Named) -> results.Speaker:
     return call.store.speaker(form.name, actor=call.actor)
 
 
+def rename(call: ApiCall, form: forms.Rename) -> results.Speaker:
+    """Change a speaker's name. All else stays theirs."""
+    return call.store.rename(form.name, form.new_name, actor=call.actor)
+
+
+def merge(call: ApiCall, form: forms.Merge) -> results.Enrolment:
+    """Join two speakers who are one person. This cannot be undone."""
+    return call.store.merge(form.name, form.into, force=form.force, actor=call.actor)
+
+
 def remove(call: ApiCall, form: forms.Named) -> results.Speaker:
     """Erase a speaker's name and references for good."""
     return call.store.remove(form.name, actor=call.actor)

@@ -92,6 +92,8 @@ _ENDPOINTS = (
     _Endpoint("GET", "/v1/speakers/check", Scope.ADMIN, operations.check),
     _Endpoint("GET", "/v1/speakers/locked", Scope.ADMIN, operations.locked),
     _Endpoint("POST", "/v1/speakers/show", Scope.ADMIN, operations.show),
+    _Endpoint("POST", "/v1/speakers/rename", Scope.ADMIN, operations.rename),
+    _Endpoint("POST", "/v1/speakers/merge", Scope.ADMIN, operations.merge),
     _Endpoint("POST", "/v1/speakers/remove", Scope.ADMIN, operations.remove),
     _Endpoint("POST", "/v1/speakers/unlock", Scope.ADMIN, operations.unlock),
     _Endpoint("POST", "/v1/speakers/audit", Scope.ADMIN, operations.audit),

@@ -30,12 +30,16 @@ _NEED_FRAMES = ("gmm-ubm", "prosody-streams")
 """Matchers that cannot take a stored reference as a probe."""
 
 
+def can_score_references(system: System) -> bool:
+    return all(own.kind not in _NEED_FRAMES for own in system.recipe.matchers.values())
+
+
 def check(connection: Connection, state: State, index: SpeakerIndex, far: float) -> StoreCheck:
     """Try the latest speakers' recordings against each other, and look at everybody's totals."""
     system, labels = index.system, state.current
     speakers = records.describe(connection, labels)
     need_speech = tuple(one for one in speakers if needs_speech(one.recordings, one.speech_seconds))
-    scorable = all(own.kind not in _NEED_FRAMES for own in system.recipe.matchers.values())
+    scorable = can_score_references(system)
     latest = [each.id for each in speakers if each.recordings and scorable][-_SAMPLED_SPEAKERS:]
     sample = load_enrolled(connection, system, labels, latest)
     accepts, rejects, alike = _trials(system, sample, far)

@@ -23,7 +23,7 @@ from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractable, Extractor
 from voxfuse.system.system import System
 
-_MISMATCH_LOG10_LR = -0.5
+MISMATCH_LOG10_LR = -0.5
 _OTHERS_SCORED = 10
 """How many of the nearest other speakers are scored."""
 _OTHERS_MATCHED = 3
@@ -111,17 +111,7 @@ class Enroller:
                 (now,) = records.describe(connection, labels, only=person)
             if not now.recordings:
                 notices.append(notice("no_voice_enrolled", speaker=name))
-            return Enrolment(
-                speaker=name,
-                added=len(voices),
-                recordings=now.recordings,
-                speech_seconds=now.speech_seconds,
-                faces_added=len(photos),
-                faces=now.faces,
-                created=created,
-                consent=now.consent,
-                notices=tuple(notices),
-            )
+            return Enrolment.of(now, len(voices), len(photos), created, notices)
 
 
 def _screened(
@@ -135,7 +125,7 @@ def _screened(
     )
     for voice in voices:
         notices += checks.recording_notices(system, voice)
-    notices += checks.mismatched_enrolments(system, voices, known_voices, limit=_MISMATCH_LOG10_LR)
+    notices += checks.mismatched_enrolments(system, voices, known_voices, limit=MISMATCH_LOG10_LR)
     return voices, notices
 
 

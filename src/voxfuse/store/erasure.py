@@ -1,4 +1,4 @@
-"""The marks that a removed speaker leaves, so that a corpus cannot bring them back.
+"""The marks that a removed or renamed speaker leaves, so that a corpus cannot bring them back.
 
 A mark hashes the name together with one enrolled file. A hash of the name alone could be guessed;
 this one tells nothing to anybody who does not already hold both the name and the very file.
@@ -7,7 +7,7 @@ this one tells nothing to anybody who does not already hold both the name and th
 import hashlib
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from voxfuse.features.spectral.audio_fingerprint import thinned
 from voxfuse.store import faces
@@ -21,15 +21,32 @@ from voxfuse.types import Ints
 
 def erase(connection: Connection, state: State, person: Person) -> None:
     """Delete a speaker, and leave a mark for each of their references."""
-    stored = records.load_references(connection, state.current, [person]).get(person.id, [])
-    marks = {_mark(person.name, each.reference, each.audio_fingerprint) for each in stored}
-    for mark in marks - _among(connection, marks):
-        connection.execute(insert(tables.erased), {"mark": mark})
+    _leave(connection, _marks(connection, state, person, person.name))
     records.delete_person(connection, state, person)
 
 
+def move_marks(connection: Connection, state: State, person: Person, new_name: str) -> None:
+    """Mark a speaker's references under the name that they give up, and not under the new one.
+
+    The old name is kept nowhere, so a later removal could not mark it.
+    """
+    _leave(connection, _marks(connection, state, person, person.name))
+    in_use = _marks(connection, state, person, new_name)
+    connection.execute(delete(tables.erased).where(tables.erased.c.mark.in_(in_use)))
+
+
+def _marks(connection: Connection, state: State, person: Person, name: str) -> set[str]:
+    stored = records.load_references(connection, state.current, [person]).get(person.id, [])
+    return {_mark(name, each.reference, each.audio_fingerprint) for each in stored}
+
+
+def _leave(connection: Connection, marks: set[str]) -> None:
+    for mark in marks - _among(connection, marks):
+        connection.execute(insert(tables.erased), {"mark": mark})
+
+
 def was_erased(connection: Connection, name: str, additions: Iterable[Extraction]) -> bool:
-    """Whether any of these was enrolled under the name before it was removed."""
+    """Whether any of these was enrolled under the name before it was removed or changed."""
     marks = {_mark(name, new.voiceprint, new.audio_fingerprint) for new in additions}
     return bool(_among(connection, marks))
 

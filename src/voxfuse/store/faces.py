@@ -68,6 +68,17 @@ def screened(
     return [photos[face] for face in kept], notices
 
 
+def screened_for_merge(
+    system: System, stored: Sequence[Stored], moved: Sequence[Stored], speaker: str
+) -> tuple[list[Stored], list[Notice]]:
+    """Like `screened`, for the faces that are stored under another name."""
+    known = [each.reference.face for each in stored if each.reference.face]
+    name = f"a face of {speaker!r}"
+    photos = {replace(face, name=name): one for one in moved if (face := one.reference.face)}
+    kept, notices = screen_faces(system.faces, list(photos), known)
+    return [photos[face] for face in kept], notices
+
+
 def add(
     connection: Connection, system: System, person: Person, digests: Mapping[Extraction, str]
 ) -> None:

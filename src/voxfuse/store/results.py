@@ -3,8 +3,9 @@
 `notices` holds the `warnings` as codes and values.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from voxfuse.notices import Notice, WithWarnings
 from voxfuse.types import Seconds
@@ -52,6 +53,22 @@ class Enrolment(WithWarnings):
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
+    @classmethod
+    def of(
+        cls, now: Speaker, added: int, faces_added: int, created: bool, notices: Iterable[Notice]
+    ) -> Self:
+        return cls(
+            speaker=now.name,
+            added=added,
+            recordings=now.recordings,
+            speech_seconds=now.speech_seconds,
+            faces_added=faces_added,
+            faces=now.faces,
+            created=created,
+            consent=now.consent,
+            notices=tuple(notices),
+        )
+
 
 @dataclass(frozen=True)
 class CorpusEnrolment(WithWarnings):
@@ -63,7 +80,7 @@ class CorpusEnrolment(WithWarnings):
     """How many people the store holds now."""
     refused: tuple[str, ...]
     skipped: tuple[str, ...]
-    """The speakers who were removed from the store, and are not enrolled again unless forced."""
+    """The speakers who were removed, renamed or merged, and are not enrolled unless forced."""
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 

@@ -10,7 +10,7 @@ from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
-from voxfuse.store import enroll as enrolment, erasure, faces, results
+from voxfuse.store import enroll as enrolment, erasure, faces, naming, results
 from voxfuse.store.check import check
 from voxfuse.store.corpus import CorpusSpeaker, enroll_corpus, read_listed
 from voxfuse.store.db import challenges, records, replays, tables
@@ -343,6 +343,42 @@ class Store:
         self.database.erase_deleted_speakers()
         with self._open.reading():  # This drops the speaker from the index in memory.
             return removed
+
+    def rename(self, name: str, new_name: str, *, actor: str | None = None) -> results.Speaker:
+        """Change a speaker's name. A name in use raises `NameTakenError`.
+
+        They keep their number, events and failed attempts. Their open challenges end.
+
+        Examples:
+            >>> store = Store("rename.db")
+            >>> _ = store.enroll("person1", "examples/cori-1.flac")
+            >>> store.rename("person1", "Cori").name
+            'Cori'
+        """
+        with self.database.writing() as connection:
+            return naming.rename(connection, name, checked_text(new_name), actor)
+
+    def merge(
+        self, name: str, into: str, *, force: bool = False, actor: str | None = None
+    ) -> results.Enrolment:
+        """Give a speaker's recordings, faces and consent to another, and delete the first name.
+
+        Repeats are left out. Accepted recordings and failed attempts move too. Another voice raises
+        `OddRecordingError` unless `force` is set, as in `enroll`. A merge cannot be undone.
+
+        Examples:
+            >>> store = Store("merge.db")
+            >>> _ = store.enroll("john", "examples/john-1.flac")
+            >>> _ = store.enroll("johnny", "examples/john-2.flac")
+            >>> store.merge("johnny", "john").recordings, store.count()
+            (2, 1)
+        """
+
+        def work(index: SpeakerIndex) -> results.Enrolment:
+            with self.database.writing() as connection:
+                return naming.merge(connection, index.system, name, into, force, actor)
+
+        return self._open.retrying(work)
 
     def unlock(self, name: str, *, actor: str | None = None) -> results.Speaker:
         """Forget a speaker's failed attempts."""

@@ -1,6 +1,7 @@
 """The checks on recordings that the tasks and the store share. Each returns coded notices."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -63,20 +64,23 @@ def mismatched_enrolments(
     *,
     limit: float = -1.0,
 ) -> list[Notice]:
-    """Report each new recording that most of the `stored`, or else of the new, speak against.
+    """Report each new recording that most of the `stored`, or else of the new, speak against."""
+    odd = mismatches(system, [extraction.voiceprint for extraction in new], stored, limit=limit)
+    return [notice("mismatched_enrolment", name=one.name) for one in compress(new, odd)]
+
+
+def mismatches(
+    system: SystemParts, probes: Sequence[Voiceprint], stored: Sequence[Voiceprint], *, limit: float
+) -> list[bool]:
+    """Return whether most of the `stored`, or else of the other probes, speak against each probe.
 
     A recording speaks against another if their voices' log10 LR is at most `limit`.
     """
-    probes = [extraction.voiceprint for extraction in new]
     models, others = stored or probes, len(stored) or len(probes) - 1
     if not probes or not others:
-        return []
+        return [False] * len(probes)
     ratios = system.score(models, probes, Pairs.all(len(models), len(probes))).voice_log10_lr
     against = ratios.reshape(len(models), -1) <= max(limit, system.fusion.bounds[0])
     if not stored:
         np.fill_diagonal(against, False)
-    return [
-        notice("mismatched_enrolment", name=extraction.name)
-        for extraction, votes in zip(new, against.sum(axis=0), strict=True)
-        if votes > others / 2
-    ]
+    return (against.sum(axis=0) > others / 2).tolist()

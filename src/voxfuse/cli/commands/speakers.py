@@ -26,7 +26,7 @@ from voxfuse.io.text import replacing
 if TYPE_CHECKING:
     from voxfuse.store.results import Speaker
 
-speakers = typer.Typer(no_args_is_help=True, help="See, check, export and erase enrolled speakers.")
+speakers = typer.Typer(no_args_is_help=True, help="See, check, rename, export and erase speakers.")
 
 Csv = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table to a file.")]
 
@@ -97,6 +97,36 @@ def challenge(name: Name, store: StoreLocation = None, as_json: Json = False) ->
         f"Then, within {issued.seconds} s, run `voxfuse verify` with --challenge {issued.id}",
         as_json=as_json,
     )
+
+
+@speakers.command()
+def rename(
+    old: Annotated[str, typer.Argument(help="The speaker's name.")],
+    new: Annotated[str, typer.Argument(help="A name that is not in use.")],
+    store: StoreLocation = None,
+    as_json: Json = False,
+) -> None:
+    """Change a speaker's name. All else stays theirs."""
+    with existing_store(store) as opened:
+        speaker = opened.rename(old, new, actor=ACTOR)
+    print_result(speaker, f"Renamed {old} to {speaker.name}", as_json=as_json)
+
+
+@speakers.command()
+def merge(
+    name: Annotated[str, typer.Argument(metavar="FROM", help="The name that goes.")],
+    into: Annotated[str, typer.Argument(metavar="INTO", help="The name that stays.")],
+    force: Annotated[
+        bool, typer.Option("--force", help="Merge them even if they sound like two people.")
+    ] = False,
+    store: StoreLocation = None,
+    as_json: Json = False,
+) -> None:
+    """Join two speakers who are one person. This cannot be undone."""
+    with existing_store(store) as opened:
+        result = opened.merge(name, into, force=force, actor=ACTOR)
+    counts = f"{result.added} added; {result.recordings} enrolled"
+    print_result(result, f"Merged {name} into {result.speaker}: {counts}", as_json=as_json)
 
 
 @speakers.command()

@@ -1,6 +1,7 @@
 """Finding a voice in an archive, and sorting an archive by speaker."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from voxfuse.system import checks
 from voxfuse.system.extractor import Extractable
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.tasks.diarization import SpeakerStore, system_for
 from voxfuse.tasks.indexing import FileVoice, SearchIndex, file_voices
+from voxfuse.tasks.people import Appearance, RecurringPerson, check_people_folder, write_people
 from voxfuse.types import Floats, Progress, Seconds, no_progress
 
 _SHORTLIST = 60
@@ -180,12 +183,18 @@ class Groups(WithWarnings):
     failed: tuple[Failure, ...]
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
+    people: tuple[RecurringPerson, ...] = ()
+    """The groups that recur, if a folder for `people` was given."""
 
 
 def group(
     inputs: Inputs,
     *,
     threshold: float = GROUP_LOG10_LR,
+    people: FilePath | None = None,
+    min_recordings: int = 2,
+    store: SpeakerStore | None = None,
+    actor: str | None = None,
     system: System | FilePath | None = None,
     jobs: Workers = None,
     cache: bool = True,
@@ -197,7 +206,12 @@ def group(
         inputs: One or a list of recordings, folders and manifests.
         threshold: Two groups are joined while the mean log10 LR between them, before bounding,
             reaches this. A higher one gives purer and smaller groups.
-        system: As for `compare`.
+        people: A new folder, which gets a folder of clips for each person who recurs. Listen,
+            rename those folders, and give the whole to `Store.enroll_corpus`.
+        min_recordings: In how many recordings such a person speaks at least.
+        store: A `Store`. The people whom it identifies get no folder.
+        actor: Who asks, for the store's audit table.
+        system: As for `compare`. With a `store`, the store's own is used.
         jobs: A number of processes, None for one per core, or a Dask scheduler's address.
         cache: Whether to reuse and keep analyses.
         progress: Called with a stage's name, the steps done and the steps in all.
@@ -209,23 +223,30 @@ def group(
     """
     if not np.isfinite(threshold):
         raise InputError(f"the threshold is a log10 LR, such as 1, not {threshold}")
-    system, archive = System.load(system), Archive(inputs).require_recordings()
+    if store and people is None:
+        raise InputError("a store is only asked about recurring people; give a folder for them")
+    system, archive = system_for(system, store), Archive(inputs).require_recordings()
+    if people is not None:
+        check_people_folder(Path(people), archive)
     _check_size(len(archive.recordings))
     kept = AnalysisCache.open(enabled=cache)
     files = file_voices(
         system, archive.recordings, kept, as_probes=True, jobs=jobs, progress=progress
     )
-    names, probes, failed = [], [], archive.failed.copy()
+    voices, failed = list[Appearance](), archive.failed.copy()
     for source, file in zip(archive.recordings, files, strict=True):
-        names += [_selected(source.name, voice) for voice in file.voices]
-        probes += [voice.voiceprint for voice in file.voices]
+        voices += [(source, voice) for voice in file.voices]
         failed += [replace(file.failure, file=source.name)] if file.failure else []
-        _check_size(len(names))
-    groups: dict[int, list[str]] = {}
-    for name, label in zip(names, _cluster(system, probes, threshold, progress), strict=True):
-        groups.setdefault(label, []).append(name)
+        _check_size(len(voices))
+    by_label: dict[int, list[Appearance]] = {}
+    labels = _cluster(system, [voice.voiceprint for _, voice in voices], threshold, progress)
+    for member, label in zip(voices, labels, strict=True):
+        by_label.setdefault(label, []).append(member)
+    groups = sorted(by_label.values(), key=len, reverse=True)
+    found = people and write_people(groups, Path(people), min_recordings, store, actor, progress)
     return Groups(
-        groups=tuple(map(tuple, sorted(groups.values(), key=len, reverse=True))),
+        groups=tuple(tuple(_selected(file.name, voice) for file, voice in one) for one in groups),
+        people=found or (),
         threshold=threshold,
         system=system.name,
         fingerprint=system.fingerprints.calibration,

@@ -33,6 +33,8 @@ class SpeakerStore(Protocol):
 
     def identify(self, recording: Extraction, *, top: int, actor: str | None) -> Any: ...
 
+    def speakers(self, *, actor: str | None) -> Sequence[Any]: ...
+
 
 def diarize(
     recording: RecordingLike,
@@ -75,7 +77,7 @@ def diarize(
         (('voice1', 'voice2'), 'voice2')
     """
     count = SpeakerCount.of(speakers, min_speakers, max_speakers)
-    extractor = _extractor(system, store)
+    extractor = system_for(system, store).extractor
     with ThreadPoolExecutor(worker_count(jobs)) as threads:
 
         def run(piece: Recording, embed: Callable[..., Any], windows: list[Any]) -> Iterator[Any]:
@@ -110,7 +112,7 @@ def diarize_many(
         [('voice1',)]
     """
     count = SpeakerCount.of(speakers, min_speakers, max_speakers)
-    extractor, counted = _extractor(system, store), Counter[object]()
+    extractor, counted = system_for(system, store).extractor, Counter[object]()
     work = partial(result_or_error, partial(_diarize, extractor, count, bool(store)))
     results = map_in_workers(work, recordings, jobs=jobs, stage="Diarizing", progress=progress)
     for given, result in zip(recordings, results, strict=True):
@@ -145,12 +147,13 @@ def located(source: Source, system: System | FilePath | None = None) -> Source:
     return System.load(system).diarizer.resolve(source) if is_selected else source
 
 
-def _extractor(system: System | FilePath | None, store: SpeakerStore | None) -> Extractor:
+def system_for(system: System | FilePath | None, store: SpeakerStore | None) -> System:
+    """Return the store's system if there is a store, and refuse any other."""
     if not store:
-        return System.load(system).extractor
+        return System.load(system)
     if system is not None and System.load(system).fingerprints != store.system.fingerprints:
         raise InputError("a store names voices with its own system; leave the other out")
-    return store.system.extractor
+    return store.system
 
 
 def _diarize(

@@ -11,7 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from voxfuse.diarization.result import Diarization
 from voxfuse.errors import (
+    ChoiceNeededError,
     InputError,
     MissingDecoderError,
     TooLittleSpeechError,
@@ -34,6 +36,8 @@ from voxfuse.types import Arrays, Floats, Ints, Progress, Seconds
 
 _PAUSE_S: Seconds = 5
 """A longer silence of a voice ends its passage, even if nobody else speaks."""
+_CLIP_S: Seconds = 30
+_CLIP_PAUSE_S: Seconds = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,10 @@ class FileVoice:
     passages: tuple[Span, ...]
     """Its turns, joined where nobody else speaks between them."""
     voiceprint: Voiceprint
+    clip: tuple[Span, ...]
+    """Its longest sure stretches, enough to recognise it by ear."""
+    channel: int | None = None
+    """Its side of a stereo call, from 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +66,10 @@ class FileVoices:
     """Whether the failure is not the file's own, and so may end while the file stays the same."""
 
     def to_arrays(self) -> Arrays:
-        voices = [(voice.selector, [*map(astuple, voice.passages)]) for voice in self.voices]
+        voices = [
+            (one.selector, [*map(astuple, one.passages)], [*map(astuple, one.clip)], one.channel)
+            for one in self.voices
+        ]
         arrays = {"facts": _encoded([voices, self.seconds])}
         for number, voice in enumerate(self.voices):
             arrays |= nested(str(number), voice.voiceprint.to_arrays())
@@ -72,8 +83,10 @@ class FileVoices:
                 selector,
                 tuple(Span(*times) for times in passages),
                 Voiceprint.from_arrays(under(str(number), arrays)),
+                tuple(Span(*times) for times in clip),
+                channel,
             )
-            for number, (selector, passages) in enumerate(listed)
+            for number, (selector, passages, clip, channel) in enumerate(listed)
         )
         return cls(tuple(voices), seconds)
 
@@ -147,34 +160,58 @@ def _digest(source: Source, cache: AnalysisCache) -> str:
 
 
 def _analyse(extractor: Extractor, source: Source) -> FileVoices:
-    whole = extractor.extract(source, count_voices=True)
+    try:
+        whole = extractor.extract(source, count_voices=True)
+    except ChoiceNeededError:
+        if source.voice or not extractor.diarizer:
+            raise
+        call = extractor.diarizer.diarize(source)  # It takes two channels, and refuses any more.
+        return FileVoices(_voices_of(extractor, source, call), call.seconds)
     if whole.shortfall:
         failure = Failure.of(source.name, TooLittleSpeechError(whole.shortfall.text))
         return FileVoices(seconds=whole.quality.seconds, failure=failure)
     if (mix := whole.several_voices) is None or whole.taken_as_one:
-        only = FileVoice(None, _joined(whole.speech), whole.voiceprint.voice_only())
+        clip = _clip(_joined(whole.speech, _CLIP_PAUSE_S))
+        only = FileVoice(None, _joined(whole.speech), whole.voiceprint.voice_only(), clip)
         return FileVoices((only,), whole.quality.seconds)
+    return FileVoices(_voices_of(extractor, source, mix), whole.quality.seconds)
+
+
+def _voices_of(extractor: Extractor, source: Source, mix: Diarization) -> tuple[FileVoice, ...]:
     passages: dict[str, list[Span]] = {speaker: [] for speaker in mix.speakers}
     for speaker, turns in groupby(mix.turns, key=lambda turn: turn.speaker):
         passages[speaker] += _joined(list(turns))
-    extractions = extract_voices(extractor, source, mix)
-    voices = (
+    return tuple(
         FileVoice(
-            voice.selector, tuple(passages[voice.speaker]), extraction.voiceprint.voice_only()
+            voice.selector,
+            tuple(passages[voice.speaker]),
+            extraction.voiceprint.voice_only(),
+            _clip(voice.spans),
+            voice.channel,
         )
-        for voice, extraction in zip(mix.voices, extractions, strict=True)
+        for voice, extraction in zip(
+            mix.voices, extract_voices(extractor, source, mix), strict=True
+        )
         if extraction
     )
-    return FileVoices(tuple(voices), whole.quality.seconds)
 
 
-def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:
+def _joined(spans: Sequence[Span], pause_s: Seconds = _PAUSE_S) -> tuple[Span, ...]:
     joined: list[Span] = []
     for span in spans:
-        continues = joined and span.start - joined[-1].end < _PAUSE_S
+        continues = joined and span.start - joined[-1].end < pause_s
         start = joined.pop().start if continues else span.start
         joined.append(Span(round(start, 3), round(span.end, 3)))
     return tuple(joined)
+
+
+def _clip(spans: Sequence[Span]) -> tuple[Span, ...]:
+    chosen, left = [], _CLIP_S
+    for span in sorted(spans, key=lambda span: -span.seconds):
+        if left > _CLIP_PAUSE_S:
+            chosen.append(Span(span.start, min(span.end, span.start + left)))
+            left -= chosen[-1].seconds
+    return tuple(sorted(chosen))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,32 @@
 """`voxfuse search`, `group` and `embed`."""
 
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import voxfuse
-from voxfuse.cli.options import Cache, Cluster, Inputs, Jobs, Json, SystemName, batch_options
+from voxfuse.cli.options import (
+    ACTOR,
+    Cache,
+    Cluster,
+    Inputs,
+    Jobs,
+    Json,
+    SystemName,
+    batch_options,
+    existing_store,
+)
 from voxfuse.cli.output import check_files, list_failures, print_result, table_text, warn
 from voxfuse.errors import InputError
 from voxfuse.io.text import TABLE
+
+if TYPE_CHECKING:
+    from voxfuse.tasks.people import RecurringPerson
 
 
 def search(
@@ -72,27 +88,63 @@ def group(
         ),
     ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write each file with its group.")] = None,
+    people: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write clips of each recurring person, to be named."),
+    ] = None,
+    min_recordings: Annotated[
+        int, typer.Option(min=1, help="With --people, in how many recordings a person must speak.")
+    ] = 2,
+    store: Annotated[
+        str | None,
+        typer.Option(metavar="PATH_OR_URL", help="With --people, pass over those enrolled here."),
+    ] = None,
     system: SystemName = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
     cache: Cache = True,
     as_json: Json = False,
 ) -> None:
-    """Sort recordings that have no labels by speaker."""
+    """Sort recordings that have no labels by speaker, and find the recurring people of a series."""
     from voxfuse.io.scores.tables import write_table
     from voxfuse.tasks.archives import GROUP_LOG10_LR
 
-    check_files(inputs, (csv, TABLE))
+    check_files([*inputs, store], (csv, TABLE))
     threshold = GROUP_LOG10_LR if threshold is None else threshold
-    with batch_options(jobs, cluster) as batch:
-        result = voxfuse.group([*inputs], threshold=threshold, system=system, cache=cache, **batch)
+    with (
+        existing_store(store, system) if store else nullcontext() as opened,
+        batch_options(jobs, cluster) as options,
+    ):
+        options |= {"people": people, "min_recordings": min_recordings, "store": opened}
+        options |= {"actor": ACTOR, "system": None if opened else system}
+        result = voxfuse.group([*inputs], threshold=threshold, cache=cache, **options)
     groups = list(enumerate(result.groups, 1))
     if csv:
         rows = ((file, number) for number, files in groups for file in files)
         write_table(csv, ["file", "group"], rows, private=True)
     lines = ("\n  ".join([f"Group {number}", *files]) for number, files in groups)
-    print_result(result, *lines, as_json=as_json)
+    more = _people_lines(result.people, people, min_recordings) if people else ()
+    print_result(result, *lines, *more, as_json=as_json)
     list_failures(result.failed)
+
+
+def _people_lines(people: Sequence["RecurringPerson"], folder: Path, least: int) -> Iterator[str]:
+    yield ""
+    if not people:
+        yield f"Nobody was found in {least} recordings or more; try a lower --min-recordings."
+        return
+    rows = []
+    for one in people:
+        counts = str(one.group), str(one.recordings), f"{one.speech_seconds / 60:.1f} min"
+        rows.append([one.name, *counts, str(len(one.clips) or "enrolled")])
+    yield table_text(["Person", "group", "recordings", "speech", "clips"], rows)
+    if any(one.clips for one in people):
+        yield (
+            f"\nListen to the clips in {folder}, and rename each person's folder to their name.\n"
+            "Delete clips of anybody else, and the folders of people whom you do not want stored.\n"
+            f"Then run `voxfuse enroll --manifest {shlex.quote(str(folder))}`, and give the store "
+            "to `voxfuse diarize --store`."
+        )
 
 
 def embed(

@@ -81,11 +81,10 @@ def diarize(
     from voxfuse.tasks.transcripts import with_transcripts
 
     archive = Archive(inputs)
-    sources, failed = archive.require_recordings().recordings, archive.failed.copy()
-    if (several := len(sources) > 1) and plot:
+    if (several := len(archive.require_recordings().recordings) > 1) and plot:
         raise InputError("--plot is for one recording; give one file")
-    sources, lacking, transcripts = with_transcripts(sources, words)
-    failed += lacking
+    sources, lacking, transcripts = with_transcripts(archive.recordings, words)
+    failed = [*archive.failed, *lacking]
     texts = {".TextGrid": textgrid, ".srt": srt, ".vtt": vtt}
     outputs = _Outputs(archive, [store, *transcripts], texts, rttm, audio, plot)
     done = {}

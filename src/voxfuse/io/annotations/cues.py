@@ -29,7 +29,7 @@ _PAUSE_GAIN_PER_S = 0.25
 
 
 @dataclass(frozen=True, order=True)
-class Cue(Span):
+class SubtitleCue(Span):
     speaker: str
     """Empty for a sound such as `[Music]`."""
     lines: tuple[str, ...]
@@ -37,7 +37,7 @@ class Cue(Span):
 
 def arrange_cues(
     said: Sequence[tuple[Word, str]], end: Seconds, *, name_columns: int | None = None
-) -> list[Cue]:
+) -> list[SubtitleCue]:
     """Return cues of one speaker each, in time order. Those of people who talk at once overlap.
 
     Words are gathered into cues. Segments keep their times, and are only split if they are long.
@@ -49,7 +49,7 @@ def arrange_cues(
     """
     count = sum(len(tokens(word.text)) for word, _ in said)
     are_segments = not 0 < count < 2 * len(said)
-    cues = []
+    cues: list[SubtitleCue] = []
     for run, speaker in (([word], who) for word, who in said) if are_segments else _runs(said):
         words = [part for word in run for part in divided(word, tokens(word.text)) or [word]]
         indent = _columns(speaker) + name_columns if speaker and name_columns is not None else 0
@@ -78,12 +78,14 @@ def _runs(said: Sequence[tuple[Word, str]]) -> list[tuple[list[Word], str]]:
     return runs
 
 
-def _split(words: list[Word], speaker: str, indent: int, longest_s: Seconds) -> Iterator[Cue]:
+def _split(
+    words: list[Word], speaker: str, indent: int, longest_s: Seconds
+) -> Iterator[SubtitleCue]:
     """Halve the words at the best break, until each part fits on two lines."""
     start, end = words[0].start, max(word.end for word in words)
     lines = _lines(words, indent)
     if len(words) == 1 or (lines and end - start <= longest_s):
-        yield Cue(start, end, speaker, lines or (words[0].text,))
+        yield SubtitleCue(start, end, speaker, lines or (words[0].text,))
     else:
         place = _breaks(words, 0)[0]
         yield from _split(words[:place], speaker, indent, longest_s)
@@ -114,7 +116,7 @@ def _breaks(words: list[Word], indent: int) -> list[int]:
     return sorted(range(1, len(words)), key=score, reverse=True)
 
 
-def _lingering(cue: Cue, starts: list[Seconds], end: Seconds) -> Cue:
+def _lingering(cue: SubtitleCue, starts: list[Seconds], end: Seconds) -> SubtitleCue:
     """Keep a cue until it can be read, but not into the next one or past the audio's end."""
     needed = max(_SHORTEST_CUE_S, sum(map(_columns, cue.lines)) / _COLUMNS_PER_SECOND)
     following = bisect_left(starts, max(cue.end, cue.start + 1e-6))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from voxfuse.errors import InputError
-from voxfuse.io.annotations.cues import Cue, arrange_cues
+from voxfuse.io.annotations.cues import SubtitleCue, arrange_cues
 from voxfuse.io.annotations.timing_formats import CUE, clock_seconds, encoding_of
 from voxfuse.io.text import printable, read_lines
 from voxfuse.io.timeline import Word
@@ -100,7 +100,7 @@ def subtitles(said: Sequence[tuple[Word, str]], end: Seconds, form: Literal["srt
     return document.to_string(form, keep_ssa_tags=True)
 
 
-def _srt_text(cue: Cue) -> str:
+def _srt_text(cue: SubtitleCue) -> str:
     name, text = _name(cue), printable("\n".join(cue.lines))
     name, text = (_SRT_MARKUP.sub(_entity, part) for part in (name, text))
     if not re.fullmatch(_IN_BRACKETS, name):
@@ -108,14 +108,14 @@ def _srt_text(cue: Cue) -> str:
     return f"[{name}]: {text}" if name else text
 
 
-def _vtt_text(cue: Cue) -> str:
+def _vtt_text(cue: SubtitleCue) -> str:
     """Players do not show a voice tag, so a cue without words shows its speaker's name."""
     name = html.escape(_name(cue), quote=False)
     text = html.escape(printable("\n".join(cue.lines)), quote=False) or name
     return f"<v {name}>{text}</v>" if name else text
 
 
-def _name(cue: Cue) -> str:
+def _name(cue: SubtitleCue) -> str:
     return re.sub(r"[\t\n]", " ", printable(cue.speaker))
 
 

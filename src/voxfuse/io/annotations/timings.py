@@ -77,21 +77,27 @@ def read_passages(
         case "ctm":
             timed = _ctm(path, label, recording, channel)
             sides = {side: [*filter(_is_said, words)] for (side, _), words in timed.items()}
-        case "json" if not (found := read_transcript(read_whole(path), path, whole=True)).has_tiers:
-            sides = {None: _of_speaker(found.words, label, path)}
+        case "json":
+            found = read_transcript(read_whole(path), path, whole=True)
+            sides = {
+                None: (_said_on_tier if found.has_tiers else _of_speaker)(found.words, label, path)
+            }
         case "subtitles":
             _, cues = _tier({"cues": [cue for cue, _ in read_subtitles(path)]}, label, path)
             sides = {None: cues}
         case "rttm":
             raise _holds_turns(path)
         case _:
-            tiers = found.words if kind == "json" else _tiers(path, kind, recording)
-            sides = {None: [*filter(_is_said, _tier(tiers, label, path)[1])]}
+            sides = {None: _said_on_tier(_tiers(path, kind, recording), label, path)}
     for side, words in sides.items():
         sides[side] = sorted((word for word in words if word.text), key=attrgetter("start", "end"))
     if not any(sides.values()):
         raise InputError(f"{path}: no timed words" + (f" in {label!r}" if label else ""))
     return sides
+
+
+def _said_on_tier(tiers: dict[str, list[Word]], label: str | None, path: Path) -> list[Word]:
+    return [*filter(_is_said, _tier(tiers, label, path)[1])]
 
 
 def _is_said(word: Word) -> bool:

@@ -133,18 +133,23 @@ def write_bytes(path: FilePath, content: bytes) -> None:
 
 def check_outputs(outputs: Iterable[FilePath | None], *, inputs: Iterable[FilePath | None]) -> None:
     """Refuse, before any work is done, an output that is an input or cannot be written."""
-    sources = [Path(path) for path in inputs if path is not None and Path(path).exists()]
+    sources = {_identity(path) for path in inputs if path is not None and Path(path).exists()}
     seen: set[Path] = set()
     for output in (Path(path) for path in outputs if path is not None):
         if output.is_dir():
             raise InputError(f"{output}: is a folder; give the name of a file")
-        if output.is_file() and any(map(output.samefile, sources)):
+        if output.is_file() and _identity(output) in sources:
             raise InputError(f"{output}: is also an input; write to another file")
         if output.resolve() in seen:
             raise InputError(f"{output}: is named for two outputs; give each its own file")
         seen.add(output.resolve())
         if output.is_file() or not output.exists():
             check_creatable(output)
+
+
+def _identity(path: FilePath) -> tuple[int, int]:
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino
 
 
 def check_creatable(path: FilePath) -> None:

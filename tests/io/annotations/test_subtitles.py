@@ -89,6 +89,8 @@ def test_chinese_is_joined_and_wrapped_without_spaces():
         lines = [line for *_, cue in cues(words) for line in cue[8:].split("\n")]
         assert "".join(lines) == text
         assert max(map(len, lines)) <= 21
+    mixed = "好的 用iPhone吧"
+    assert cues([SpokenWord(0, 2, mixed, "anna")]) == [(0, 2, f"[anna]: {mixed}")]
 
 
 @pytest.mark.parametrize("form", ["srt", "vtt"])

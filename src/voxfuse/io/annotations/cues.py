@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from voxfuse.io.annotations.phrases import divided, ends_clause, ends_sentence, joined, tokens
+from voxfuse.io.annotations.phrases import divided, ends_clause, ends_sentence, spaced, tokens
 from voxfuse.io.timeline import Span, Word
 from voxfuse.types import Seconds
 
@@ -51,7 +51,8 @@ def arrange_cues(
     are_segments = not 0 < count < 2 * len(said)
     cues: list[SubtitleCue] = []
     for run, speaker in (([word], who) for word, who in said) if are_segments else _runs(said):
-        words = [part for word in run for part in divided(word, tokens(word.text)) or [word]]
+        texts = zip(run, spaced(word.text for word in run), strict=True)
+        words = [part for word, text in texts for part in divided(word, tokens(text)) or [word]]
         indent = _columns(speaker) + name_columns if speaker and name_columns is not None else 0
         longest_s = math.inf if are_segments else LONGEST_CUE_S
         cues += _split(words, speaker, min(indent, LINE_COLUMNS // 2), longest_s)
@@ -85,7 +86,7 @@ def _split(
     start, end = words[0].start, max(word.end for word in words)
     lines = _lines(words, indent)
     if len(words) == 1 or (lines and end - start <= longest_s):
-        yield SubtitleCue(start, end, speaker, lines or (words[0].text,))
+        yield SubtitleCue(start, end, speaker, lines or (_text(words),))
     else:
         place = _breaks(words, 0)[0]
         yield from _split(words[:place], speaker, indent, longest_s)
@@ -94,11 +95,10 @@ def _split(
 
 def _lines(words: list[Word], indent: int) -> tuple[str, ...]:
     """Return the words on one line or two, or nothing if they do not fit."""
-    texts = [word.text for word in words]
-    if (width := indent + _columns(joined(texts))) <= LINE_COLUMNS:
-        return (joined(texts),)
+    if (width := indent + _columns(_text(words))) <= LINE_COLUMNS:
+        return (_text(words),)
     for place in _breaks(words, indent) if width <= 2 * LINE_COLUMNS + 1 else ():
-        first, second = joined(texts[:place]), joined(texts[place:])
+        first, second = _text(words[:place]), _text(words[place:])
         if max(indent + _columns(first), _columns(second)) <= LINE_COLUMNS:
             return first, second
     return ()
@@ -106,7 +106,7 @@ def _lines(words: list[Word], indent: int) -> tuple[str, ...]:
 
 def _breaks(words: list[Word], indent: int) -> list[int]:
     """Return the places between words, best first: central, at punctuation, and in a pause."""
-    widths = list(accumulate((_columns(word.text) + 1 for word in words), initial=indent))
+    widths = list(accumulate((_columns(word.text) for word in words), initial=indent))
 
     def score(place: int) -> float:
         share, before = widths[place] / widths[-1], words[place - 1]
@@ -122,6 +122,10 @@ def _lingering(cue: SubtitleCue, starts: list[Seconds], end: Seconds) -> Subtitl
     following = bisect_left(starts, max(cue.end, cue.start + 1e-6))
     until = min(cue.start + needed, end, *starts[following : following + 1])
     return replace(cue, end=max(cue.end, until, cue.start + (0 if cue.seconds else _INSTANT_S)))
+
+
+def _text(words: list[Word]) -> str:
+    return "".join(word.text for word in words).lstrip()
 
 
 def _columns(text: str) -> int:

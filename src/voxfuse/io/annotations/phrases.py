@@ -11,7 +11,7 @@ _WIDE_PUNCTUATION = "\u3001-\u303f\uff01-\uff20"
 UNSPACED_SCRIPT = re.compile(f"[\u0e00-\u0eff{_CHINESE_OR_JAPANESE}{_WIDE_PUNCTUATION}]")
 """A character of a script that puts no spaces between its words."""
 _TOKEN = re.compile(
-    rf"(?:[-\u2013\u2014\u00ab]+ )?(?:[{_CHINESE_OR_JAPANESE}]|[^\s{_CHINESE_OR_JAPANESE}]+)"
+    rf" ?(?:[-\u2013\u2014\u00ab]+ )?(?:[{_CHINESE_OR_JAPANESE}]|[^\s{_CHINESE_OR_JAPANESE}]+)"
     rf"[{_WIDE_PUNCTUATION}]*(?: [?!:;\u00bb]+)*"
 )
 _CLOSERS = "\"')]\u201d\u2019\u00bb\u300d "
@@ -21,16 +21,20 @@ _ABBREVIATION = re.compile(r"\b(?:[A-HJ-Z]|Mrs?|Ms|Dr|Prof|St|vs)\.$")
 
 
 def tokens(text: str) -> list[str]:
-    """Split text wherever a line may break. Punctuation stays with its word."""
+    """Split text wherever a line may break. Each part keeps its punctuation and a leading space."""
     return _TOKEN.findall(text)
 
 
-def joined(texts: Iterable[str]) -> str:
-    """Join words with spaces, except within a script that has none."""
-    return "".join(
+def spaced(texts: Iterable[str]) -> list[str]:
+    """Put a space before each later word, except within a script that has none."""
+    return [
         text if not before or _are_unspaced(before, text) else f" {text}"
         for before, text in pairwise(["", *texts])
-    )
+    ]
+
+
+def joined(texts: Iterable[str]) -> str:
+    return "".join(spaced(texts))
 
 
 def _are_unspaced(before: str, after: str) -> bool:

@@ -48,6 +48,14 @@ def test_people_are_named_once_and_appear_everywhere(cli):
     assert voxfuse.diarize("show/2.wav@who.rttm:John Doe").speakers == ("voice1",)
 
 
+def test_a_voice_that_was_enrolled_is_named_however_high_the_threshold(monkeypatch):
+    monkeypatch.setattr("voxfuse.store.decision._threshold", lambda *_: 99)
+    with voxfuse.Store("show.db") as store:
+        store.enroll("John", "show/1.wav@0-5")
+        assert voxfuse.diarize("show/1.wav", store=store).speakers == ("John", "voice2")
+        assert voxfuse.diarize("show/2.wav", store=store).speakers == ("voice1", "voice2")
+
+
 def test_only_new_people_get_a_folder_and_a_free_name():
     with voxfuse.Store("show.db") as store:
         store.enroll("person1", [EXAMPLES / f"john-{number}.flac" for number in (1, 2)])

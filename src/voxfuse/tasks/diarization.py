@@ -190,12 +190,16 @@ def extract_voices(
 def _named(
     found: Diarization, voices: Sequence[Extraction | None], store: SpeakerStore, actor: str | None
 ) -> Diarization:
-    """Name the voices that the store identifies. Of two with one name, the better keeps it."""
+    """Name the voices that the store identifies, or whose best match was enrolled from them.
+
+    Of two with one name, the better keeps it.
+    """
     claims = defaultdict(list)
     for label, extraction in zip(found.speakers, voices, strict=True):
-        if extraction and (result := store.identify(extraction, top=1, actor=actor)).speaker:
+        result = extraction and store.identify(extraction, top=1, actor=actor)
+        if result and (result.speaker or result.same_audio):
             best = result.candidates[0]
-            claims[result.speaker].append((best.unbounded_log10_lr, label, best.log10_lr))
+            claims[best.speaker].append((best.unbounded_log10_lr, label, best.log10_lr))
     names, ratios, notices = dict(zip(found.speakers, found.speakers, strict=True)), {}, []
     for name, claimants in claims.items():
         (_, label, log10_lr), *others = sorted(claimants, reverse=True)

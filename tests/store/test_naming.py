@@ -89,6 +89,13 @@ def test_two_voices_are_merged_only_by_force(store):
     assert store.audit("john")[-1].outcome.endswith("forced")
 
 
+def test_voices_that_cannot_be_compared_are_merged_only_by_force(store, monkeypatch):
+    monkeypatch.setattr("voxfuse.store.naming.can_score_references", lambda _: False)
+    with pytest.raises(OddRecordingError, match="cannot compare stored voices"):
+        store.merge("Johnny", "john")
+    assert store.merge("Johnny", "john", force=True).added == 1
+
+
 def test_locks_and_replays_follow_and_challenges_end(store, change):
     assert store.verify("Johnny", PROBE, threshold=0).accepted
     challenge = store.challenge("Johnny")

@@ -105,7 +105,7 @@ def diarize_many(
     """Yield `diarize` of each file, or its error. `jobs` is as for `score_trials`.
 
     A file's transcript is named by its selector `@words=`.
-    Where channels of one file are given apart, the numbers of their voices run on.
+    Where channels or parts of one file are given apart, the numbers of their voices run on.
 
     Examples:
         >>> [result.speakers for result in diarize_many(["examples/john-1.flac"])]
@@ -120,7 +120,7 @@ def diarize_many(
             yield result
             continue
         found, voices = result
-        if isinstance(source := as_recording(given), Source) and source.channel is not None:
+        if isinstance(source := as_recording(given), Source):
             numbers = enumerate(found.speakers, counted[source.path] + 1)
             found = found.renamed({speaker: f"voice{number}" for number, speaker in numbers})
             counted[source.path] += len(found.speakers)

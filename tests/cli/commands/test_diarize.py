@@ -100,6 +100,14 @@ def test_only_the_selected_time_is_subtitled(cli):
     assert texts("a.srt") == ["[voice1]: This is john.", "[voice2]: This is cori."]
 
 
+def test_parts_of_one_file_keep_their_people_and_outputs_apart(cli):
+    change = converse("a.wav", TALK[:2])[1][0]
+    parts = f"a.wav@0-{change}", f"a.wav@{change}-"
+    assert cli("diarize", *parts, "--rttm", "a.rttm", "--srt", "out", "--jobs", 1).status == 0
+    assert load_rttm("a.rttm")["a"].labels() == ["voice1", "voice2"]
+    assert sorted(file.name for file in Path("out").iterdir()) == ["a (2).srt", "a.srt"]
+
+
 def test_a_name_never_becomes_a_path():
     names = ("../../x", "a/b", "a\\b", "A_B", "名" * 200, "名" * 199)
     voices = tuple(Voice(name, "", 1, (Span(0, 1),)) for name in names)

@@ -12,6 +12,9 @@ RUN python -m venv /opt/voxfuse \
 # This compiles the kernels for the image. numba reads them only from a folder that it can write,
 # where it also compiles them again for another kind of processor.
 COPY examples examples
+# The service then needs no network.
+ENV VOXFUSE_MODELS=/opt/voxfuse/models
+RUN /opt/voxfuse/bin/voxfuse systems fetch
 RUN NUMBA_CACHE_DIR=/tmp/cache/numba /opt/voxfuse/bin/voxfuse compare examples/john-1.flac examples/john-2.flac
 
 FROM python:3.13-slim
@@ -22,6 +25,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /nonexistent --
     && install --directory --owner 10001 --group 10001 --mode 700 /data
 ENV PATH=/opt/voxfuse/bin:$PATH \
     VOXFUSE_DATA=/data \
+    VOXFUSE_MODELS=/opt/voxfuse/models \
     VOXFUSE_STORE=/data/speakers.db \
     XDG_CACHE_HOME=/tmp/cache
 USER 10001:10001

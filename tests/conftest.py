@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from voxfuse.cli.app import main
+from voxfuse.diarization.model_file import model_path
+from voxfuse.diarization.segmenters import open_segmenter
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,11 +32,20 @@ def examples():
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        # The segmentation model stays in the user's own folder, so it is downloaded only once.
+        patch.setenv("VOXFUSE_MODELS", str(model_path().parent))
+        patch.setenv("VOXFUSE_SEGMENTER", open_segmenter("pyannote").name)
         patch.setenv("VOXFUSE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("VOXFUSE_STORE", str(tmp_path_factory.mktemp("store") / "speakers.db"))
         patch.setenv("VOXFUSE_DATA", str(tmp_path_factory.mktemp("data")))
         patch.delenv("VOXFUSE_SYSTEM", raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def segmentation_model(_own_environment):
+    if os.environ["VOXFUSE_SEGMENTER"] != "pyannote":
+        pytest.skip("the segmentation model could not be downloaded; run `voxfuse systems fetch`")
 
 
 @dataclass(frozen=True)

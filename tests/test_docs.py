@@ -31,7 +31,7 @@ PAGES = {
     if not file.parent.name.startswith(".")
 }
 GUIDES = [page for page in PAGES if page != "default_system/README.md"]
-NEEDS_A_HOST = re.compile(r"data get|systems install|--model|serve|--cluster|postgresql:")
+NEEDS_A_HOST = re.compile(r"data get|systems (install|fetch)|--model|serve|--cluster|postgresql:")
 
 
 def followed_by_other_tests():

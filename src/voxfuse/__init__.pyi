@@ -1,3 +1,4 @@
+from .diarization.model_file import fetch_segmenter as fetch_segmenter
 from .diarization.result import (
     Diarization as Diarization,
     SeveralVoicesError as SeveralVoicesError,

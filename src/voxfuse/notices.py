@@ -19,6 +19,10 @@ WORDING = {
     "it is one person, write {one_voice}",
     "taken_as_one_voice": "{name} is taken as one person, as you said, though it sounds like "
     "{count}: {voices}",
+    "voice_left_out": "{name} may hold {count} voices: {voices}. Only {main} is used; to use "
+    "all as one person, write {one_voice}",
+    "fixed_windows": "voices were counted with fixed windows, which miss brief turns and overlap, "
+    "as the segmentation model is missing: {cause}. `voxfuse systems fetch` gets it",
     "mixed_measures": "the measures mix {count} voices: {voices}. Select one by adding @voice1 or "
     "another to the name, or add @one-voice if it is one person",
     "timings": "{name}: {cause}",

@@ -40,7 +40,7 @@ def test_a_day_with_the_default_system(cli, location, tmp_path, monkeypatch):
     run = cli("verify", "john", f"{path('cori-1')}@0-3")
     assert (run.status, "Liveness is not checked" in run.out) == (1, True)
     soundfile.write(replay := tmp_path / "r.mp3", channels.coded(speech(), "gsm")[9000:], RATE)
-    run = cli("verify", "john", f"{replay}@one-voice", "--threshold", 0, "--json")
+    run = cli("verify", "john", replay, "--threshold", 0, "--json")
     assert (run.status, json.loads(run.out)["same_audio"]) == (1, True)
     assert json.loads(run.out)["log10_lr"] > 0
 

@@ -24,7 +24,7 @@ def assert_same(first, second):
 
 def test_a_result_can_be_taken_at_any_time_and_changes_no_later_one(system):
     pieces = [sample_of(one) for one in (np.zeros(RATE), *np.array_split(speech("john-1"), 2))]
-    accumulator = system.extractor.accumulator(count_voices=True)
+    accumulator = system.extractor.accumulator()
     results = [accumulator.result()]
     for piece in pieces:
         accumulator.add(piece)

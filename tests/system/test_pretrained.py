@@ -18,6 +18,8 @@ MODEL, PINNED = spread_model("x"), HUB_MODELS["campplus"]
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.paths.append(self.path)
+        self.server.headers.append(dict(self.headers))
+        self.server.answering.wait()
         self.send_response(self.server.status)
         self.send_header("X-Repo-Commit", PINNED.revision)
         self.send_header("ETag", '"model"')
@@ -36,6 +38,8 @@ class Hub(BaseHTTPRequestHandler):
 def hub(monkeypatch, tmp_path):
     server = HTTPServer(("127.0.0.1", 0), Hub)
     server.paths, server.status = [], 200
+    server.headers, server.answering = [], threading.Event()
+    server.answering.set()
     address = f"http://127.0.0.1:{server.server_port}"
     template = address + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
@@ -45,6 +49,7 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
+    server.answering.set()
     server.shutdown()
     server.server_close()
 

@@ -124,7 +124,7 @@ def test_whisper_leaves_the_voiced_cues_empty_with_a_reason():
 
 
 def test_the_same_audio_is_flagged_even_when_coded_again():
-    result = voxfuse.compare(JOHN_AGAIN, (channels.coded(speech("john-2"), "gsm")[5000:], RATE))
+    result = voxfuse.compare(JOHN, (channels.coded(speech(), "gsm")[5000:], RATE))
     assert result.same_audio
     assert any("same audio" in warning for warning in result.warnings)
 

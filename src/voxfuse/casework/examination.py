@@ -63,6 +63,12 @@ class Exhibit:
             )
         whole = f"The whole {'file' if self.source.channel is None else 'channel'} was used."
         chosen = "The examiner chose these turns." if by_examiner else whole
+        if self.extraction.main_voice_only:
+            searched = "the examiner's turns" if by_examiner else "the recording"
+            return (
+                f"voxfuse found what may be a second voice in {searched}, and chose the turns of "
+                "the main voice by automatic diarization. The examiner picked no voice."
+            )
         if self.extraction.several_voices:
             return f"{chosen} The examiner states that one person speaks; voxfuse found several."
         return f"{chosen} The check for other voices found none."

@@ -102,10 +102,17 @@ class Diarization(WithWarnings):
     """What found the changes of speaker: `pyannote`, or `windows` without that model."""
     count_is_certain: bool = True
     """False if two of the voices may be one person, or one voice may be two."""
+    is_clear_mix: bool = False
+    """Whether surely more than one person speaks, however many."""
 
     def turns_of(self, speaker: str) -> tuple[Span, ...]:
         """Return the times of one speaker's turns."""
         return tuple(Span(turn.start, turn.end) for turn in self.turns if turn.speaker == speaker)
+
+    @property
+    def main_voice(self) -> Voice:
+        """The voice with the most speech that is not doubtful."""
+        return max(self.voices, key=lambda voice: sum(span.seconds for span in voice.spans))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Give each of the `speakers` its new name. The selectors stay."""
@@ -189,6 +196,7 @@ class Diarization(WithWarnings):
             count=len(self.voices),
             voices="; ".join(voices),
             selectors=" or ".join(_pasteable(self.name, voice.selector) for voice in self.voices),
+            main=self.main_voice.speaker,
             one_voice=_pasteable(self.name, "one-voice"),
         )
 

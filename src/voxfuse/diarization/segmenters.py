@@ -1,30 +1,130 @@
 """Segmenters say who is active in each frame, before anybody is recognised across a recording."""
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, Protocol, TypeAlias
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias, get_args
 
+import numpy as np
+
+from voxfuse.diarization.model_file import read_or_download
+from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetection
-from voxfuse.types import Bools, Floats
+from voxfuse.inference import open_session
+from voxfuse.io.recording import ANALYSIS_RATE, Recording
+from voxfuse.types import Floats, Ints, Seconds
+
+SegmenterName: TypeAlias = Literal["pyannote", "windows"]
+NetworkMap: TypeAlias = Callable[[Recording, Callable[..., Floats], list[Any]], Iterable[Floats]]
+"""Applies a network to its inputs from a piece, perhaps on threads and with a progress bar."""
+
+FRAME_S: Seconds = 0.01
+_FRAME_SAMPLES = round(FRAME_S * ANALYSIS_RATE)
+_CHUNK_FRAMES = 1000
+_HOP_FRAMES = 500
+_LEAST_CHUNK_FRAMES = 100
+_CHUNKS_PER_BATCH = 4
+_AROUND_SPEECH_S: Seconds = 1.5
+"""The model hears only the detector's speech, and this much on each side."""
+_OUTPUT_STEP_SAMPLES = 270
+_OUTPUT_WIDTH_SAMPLES = 991
+_SPEAKERS_OF_CLASSES = np.array(
+    [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32
+)
+
+
+def in_turn(
+    piece: Recording, network: Callable[..., Floats], inputs: list[Any]
+) -> Iterable[Floats]:
+    return map(network, inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """A stretch within which a segmenter tells speakers apart. Chunks may overlap."""
+
+    frames: Ints
+    activity: Floats
+    """(frames, local speakers): the probability that each is speaking."""
 
 
 class Segmenter(Protocol):
-    def activity(self, sample: Sample, times: Floats) -> Iterable[Bools]:
-        """Return (frames, local speakers) for consecutive chunks, which cover the frames' `times`.
+    name: ClassVar[SegmenterName]
 
-        A column stands for one speaker within its chunk only. Several are set where people overlap.
-        """
+    def chunks(self, sample: Sample, times: Floats, run: NetworkMap) -> list[Chunk]:
+        """Return the chunks of the frames at these `times`. Speech outside them is anybody's."""
 
 
+@dataclass(frozen=True)
 class FixedWindows:
-    """Takes all that the speech detector finds for one local speaker.
+    """Tells nobody apart, so changes of speaker are found only by clustering fixed windows."""
 
-    Changes of speaker are then found only by clustering the fixed windows that are cut from it.
-    """
+    name: ClassVar[SegmenterName] = "windows"
+    cause: str = ""
+    """Why it stands in for the segmentation model; empty if it was chosen."""
 
-    def activity(self, sample: Sample, times: Floats) -> Iterable[Bools]:
-        return [sample.derive(SpeechDetection()).covers(times)[:, None]]
+    def chunks(self, sample: Sample, times: Floats, run: NetworkMap) -> list[Chunk]:
+        return []
 
 
-SegmenterName: TypeAlias = Literal["windows"]
-SEGMENTERS: Mapping[SegmenterName, type[Segmenter]] = {"windows": FixedWindows}
+@dataclass(frozen=True, eq=False)
+class SegmentationModel:
+    """pyannote's segmentation 3.0, which follows three speakers through 10 s, two at a time."""
+
+    name: ClassVar[SegmenterName] = "pyannote"
+    model: bytes = field(repr=False)
+
+    def chunks(self, sample: Sample, times: Floats, run: NetworkMap) -> list[Chunk]:
+        speech = sample.derive(SpeechDetection()).widened(_AROUND_SPEECH_S)
+        frames = np.flatnonzero(speech.covers(times))
+        if not (size := min(len(frames), _CHUNK_FRAMES)):
+            return []
+        count = 1 + int(np.ceil((len(frames) - size) / _HOP_FRAMES))
+        starts = np.linspace(0, len(frames) - size, count).astype(int)
+        cuts = [frames[start : start + size] for start in starts]
+
+        def activity(batch: list[Ints]) -> Floats:
+            return self._activity(
+                np.array([_samples(sample.recording, times[cut]) for cut in batch])
+            )
+
+        batches = [cuts[at : at + _CHUNKS_PER_BATCH] for at in range(0, count, _CHUNKS_PER_BATCH)]
+        found = (one for batch in run(sample.recording, activity, batches) for one in batch)
+        return [Chunk(*pair) for pair in zip(cuts, found, strict=True)]
+
+    def _activity(self, samples: Floats) -> Floats:
+        """Return (chunks, frames, 3) for (chunks, samples)."""
+        lacking = max(_LEAST_CHUNK_FRAMES * _FRAME_SAMPLES - samples.shape[1], 0)
+        padded = np.pad(samples, ((0, 0), (0, lacking)))[:, None]
+        (log_shares,) = _session(self.model).run(None, {"input_values": padded})
+        middles = np.arange(_FRAME_SAMPLES / 2, samples.shape[1], _FRAME_SAMPLES)
+        nearest = np.rint((middles - _OUTPUT_WIDTH_SAMPLES / 2) / _OUTPUT_STEP_SAMPLES).astype(int)
+        return np.exp(log_shares.take(nearest, axis=1, mode="clip")) @ _SPEAKERS_OF_CLASSES
+
+
+@lru_cache(maxsize=1)
+def _session(model: bytes) -> Any:
+    return open_session(model, name="the segmentation model")
+
+
+def _samples(recording: Recording, times: Floats) -> Floats:
+    """Join the samples of the frames at these times, from any of the recording's parts."""
+    owners = np.searchsorted([part.start for part in recording.parts], times) - 1
+    joined, offsets = [], np.arange(_FRAME_SAMPLES) - _FRAME_SAMPLES // 2
+    for owner in np.unique(owners):
+        part = recording.parts[owner]
+        middles = np.rint((times[owners == owner] - part.start) * part.rate).astype(int)
+        joined.append(part.samples[middles[:, None] + offsets].ravel())
+    return np.concatenate(joined, dtype=np.float32)
+
+
+def open_segmenter(name: SegmenterName) -> Segmenter:
+    """Return the segmenter that `$VOXFUSE_SEGMENTER` or else `name` asks for, or fixed windows."""
+    if (asked := os.environ.get("VOXFUSE_SEGMENTER") or name) not in get_args(SegmenterName):
+        raise InputError(f"VOXFUSE_SEGMENTER is {asked!r}; set it to pyannote or windows")
+    try:
+        return FixedWindows() if asked == "windows" else SegmentationModel(read_or_download())
+    except VoxfuseError as error:
+        return FixedWindows(str(error))

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from voxfuse.diarization.diarizer import Diarizer, EmbeddedSpeech
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.audio_fingerprint import AudioFingerprint
 from voxfuse.features.speech.condition import Condition
@@ -32,7 +31,6 @@ class _PieceAnalysis:
     audio_fingerprint: Ints
     voice: Voiceprint | None
     """None if the piece holds too little speech."""
-    embedded: EmbeddedSpeech | None
     confirmed_seconds: Seconds
     warnings: tuple[str, ...]
 
@@ -56,8 +54,6 @@ class Accumulator:
     fingerprints: Mapping[str, str]
     min_speech_s: Seconds
     detector: SpeechDetector
-    diarizer: Diarizer | None
-    """Counts the voices in the pieces."""
     second_detector: SpeechDetector | None
     """It must find enough speech too, but changes no voiceprint."""
     _pieces: list[_PieceAnalysis] = field(default_factory=list, init=False)
@@ -84,7 +80,7 @@ class Accumulator:
         """Return the extraction of all that was added so far. More may be added afterwards.
 
         Several recordings count as so many files. They share no clock, so the speech regions and
-        the diarization are those of the pieces, or else of the last recording.
+        any diarization are those of the last, which is the pieces if there are any.
         """
         recordings = [*self._recordings, *([self._joined(self._pieces)] if self._pieces else [])]
         if not recordings:
@@ -108,7 +104,6 @@ class Accumulator:
         has_voice = quality.speech_seconds >= self.min_speech_s
         needs_numba = has_voice and any(one.runs_kernels for one in self.matchers.values())
         with preloading() if needs_numba else nullcontext():
-            embedded = self.diarizer.embed(sample) if self.diarizer else None
             if has_voice:
                 probes = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
                 voice = Voiceprint(probes, Condition.of(quality))
@@ -119,7 +114,6 @@ class Accumulator:
             sample.derive(SpeechDetection()).spans,
             sample.derive(AudioFingerprint()),
             voice,
-            embedded,
             confirming.derive(SpeechDetection()).seconds,
             sample.recording.warnings,
         )
@@ -138,10 +132,8 @@ class Accumulator:
             needed_seconds=self.min_speech_s,
             speech_seconds=confirmed if is_refuted else None,
         )
-        embedded = [piece.embedded for piece in pieces if piece.embedded]
         causes = (cause for piece in pieces for cause in piece.warnings)
         return replace(
             found,
-            diarization=self.diarizer.cluster(name, embedded) if self.diarizer else None,
             notices=distinct(notice("timings", name=name, cause=cause) for cause in causes),
         )

@@ -134,7 +134,7 @@ def compare_extractions(
 
 
 def _recording_quality(extraction: Extraction, role: Role) -> RecordingQuality:
-    two_voices = extraction.diarization.two_voices() if extraction.diarization else None
+    two_voices = extraction.several_voices.two_voices() if extraction.several_voices else None
     return RecordingQuality(
         **asdict(extraction.quality), name=extraction.name, role=role, two_voices=two_voices
     )

@@ -36,7 +36,9 @@ class Extraction:
     is_file: bool = False
     """Whether `name` takes `@` selectors."""
     notices: tuple[Notice, ...] = ()
-    """What was left out in reading it."""
+    """What was left out in reading it, and how its voices were counted."""
+    main_voice_only: bool = False
+    """Whether the diarization's other voices are doubtful, and were left out."""
 
     @classmethod
     def of(
@@ -73,8 +75,9 @@ class Extraction:
 
     @property
     def several_voices(self) -> Diarization | None:
-        """The diarization, if it found more than one voice."""
-        return self.diarization if self.diarization and len(self.diarization.voices) > 1 else None
+        """The diarization, if it found more than one voice and the voiceprint holds them all."""
+        found = None if self.main_voice_only else self.diarization
+        return found if found and len(found.voices) > 1 else None
 
     @property
     def voice(self) -> Voiceprint | None:

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache as once, cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from voxfuse.diarization.diarizer import Diarizer, load_voice
+from voxfuse.diarization.diarizer import Diarizer, load_voice, only_spans
+from voxfuse.diarization.result import Diarization
 from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.faces import FaceCue, Faceprint
 from voxfuse.features.sample import PitchRange, Sample
@@ -19,8 +21,10 @@ from voxfuse.io.recording import Recording
 from voxfuse.io.selectors import NthVoice, OneVoice, parse_voice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.timeline import Span
+from voxfuse.kernels import preloading
 from voxfuse.matchers.base import Matcher, changed_settings
 from voxfuse.matchers.packing import to_safetensors
+from voxfuse.notices import distinct
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.threads import on_one_thread
 from voxfuse.system.accumulator import Accumulator
@@ -30,6 +34,8 @@ from voxfuse.types import Arrays, Seconds
 
 Extractable: TypeAlias = RecordingLike | Photo | Sample | Iterator[Sample] | Extraction
 """A recording in any form, or a photo in its place. An iterator gives the pieces of a long one."""
+Pieces: TypeAlias = Callable[[], Iterable[Sample]]
+"""Gives the pieces of a recording anew at each call."""
 
 
 def fingerprint(*parts: str | Arrays) -> str:
@@ -70,11 +76,7 @@ class Extractor:
         return _received, (parts, self.fingerprints)
 
     def accumulator(
-        self,
-        *,
-        cues: Collection[str] | None = None,
-        count_voices: bool = False,
-        confirm_speech: bool = False,
+        self, *, cues: Collection[str] | None = None, confirm_speech: bool = False
     ) -> Accumulator:
         """Return an empty `Accumulator`. The arguments are those of `extract`."""
         fingerprints = self._fingerprints_for(cues)
@@ -84,7 +86,6 @@ class Extractor:
             fingerprints,
             self.min_speech_s,
             self.detector,
-            self.diarizer if count_voices else None,
             default_detector() if is_doubted else None,
         )
 
@@ -115,45 +116,59 @@ class Extractor:
         """Decode and analyse a recording once, holding one piece of it at a time.
 
         Neither too little speech nor a mix is an error here: `require_voice` raises those.
-        `cues` names the only cues or matchers to compute. `count_voices` diarizes too. With
-        `confirm_speech` an energy detector, which takes music for speech, needs the learned one to
-        agree. Without either, a `Source` can use a `cache`. A voice that a selector or `voice`
-        names is first located, in a pass of its own. `on_sample` gets each piece that is analysed.
+        `cues` names the only cues or matchers to compute. `count_voices` diarizes first, and leaves
+        out a doubtful second voice; it holds all the pieces of an iterator. With `confirm_speech`
+        an energy detector, which takes music for speech, needs the learned one to agree. Without
+        that, a `Source` can use a `cache`. A voice that a selector or `voice` names is located in a
+        pass of its own. `on_sample` gets each piece that goes into the voiceprint.
         """
         source = as_recording(source)
         chosen, wanted = _chosen_voice(source, voice), self._fingerprints_for(cues)
-        count_voices = count_voices and not isinstance(chosen, NthVoice)
         source, photo = _audio_and_photo(source)
-
-        def samples() -> Iterator[Sample]:
-            for sample in map(self.detector.applied_to, self._samples(source, chosen)):
-                if pitch_range and pitch_range != sample.pitch_range:
-                    sample = Sample(sample.recording, sample.detector, pitch_range)
-                if on_sample:
-                    on_sample(sample)
-                yield sample
-
         if isinstance(source, Extraction):
             if pitch_range:
                 raise InputError(f"{source.name}: is extracted already; give `extract` the range")
             found = source.require_matchers(wanted)
-        elif cache and isinstance(source, Source) and not (count_voices or confirm_speech):
-            located = isinstance(chosen, NthVoice) and self.diarizer
-            key = f"{source.digest()} {pitch_range}"
-            key += f" {chosen} {located.fingerprint}" if located else ""
-            found = self.extract_cached(samples, key, cache, cues=cues, name=source.name)
         else:
-            accumulator = self.accumulator(
-                cues=cues, count_voices=count_voices, confirm_speech=confirm_speech
+            cache = cache if isinstance(source, Source) and not confirm_speech else None
+            key = f"{source.digest()} {pitch_range}" if cache else ""
+            pieces: Pieces = partial(self._pieces, source, chosen, pitch_range)
+            if count_voices and isinstance(source, Iterator):
+                pieces = partial(iter, list(pieces()))
+            facts: dict[str, Any] = {"is_file": isinstance(source, Source)}
+            notices = (
+                self.diarizer.notices if self.diarizer and isinstance(chosen, NthVoice) else ()
             )
-            found = replace(
-                accumulator.extend(samples()).result(), is_file=isinstance(source, Source)
-            )
+            if self.diarizer and isinstance(chosen, NthVoice):
+                key += f" {chosen} {self.diarizer.fingerprint}"
+            elif self.diarizer and count_voices:
+                pieces = _kept_if_single(pieces)
+                counted = _count(self.diarizer, pieces, cache, key)
+                counted = replace(counted, name=source.name) if cache else counted
+                facts["diarization"], notices = counted, counted.notices
+                if counted.voices[1:] and not (counted.is_clear_mix or chosen):
+                    spans, facts["main_voice_only"] = counted.main_voice.spans, True
+                    pieces, key = partial(_within, pieces, spans), f"{key} {spans}"
+                    notices += (counted.describe("voice_left_out"),)
+            pieces = partial(_watched, pieces, on_sample)
+            if cache:
+                found = self.extract_cached(pieces, key, cache, cues=cues, name=source.name)
+            else:
+                accumulator = self.accumulator(cues=cues, confirm_speech=confirm_speech)
+                found = accumulator.extend(pieces()).result()
+            found = replace(found, notices=distinct([*found.notices, *notices]), **facts)
         if isinstance(chosen, OneVoice):
             found = replace(found, taken_as_one=True)
         for one in (photo, face):
             found = found if one is None else self._with_face(found, load_photo(one))
         return found
+
+    def _pieces(
+        self, source: Any, voice: NthVoice | OneVoice | None, pitch_range: PitchRange | None
+    ) -> Iterator[Sample]:
+        for sample in map(self.detector.applied_to, self._samples(source, voice)):
+            is_other = pitch_range and pitch_range != sample.pitch_range
+            yield Sample(sample.recording, sample.detector, pitch_range) if is_other else sample
 
     def _samples(self, source: Any, voice: NthVoice | OneVoice | None) -> Iterable[Sample]:
         if isinstance(source, Sample | Iterator):
@@ -244,6 +259,58 @@ class Extractor:
         """Pool stretches of one session, as if they were one long recording."""
         whole = self.pool(pieces)
         return replace(whole, condition=replace(whole.condition, files=1))
+
+
+def _kept_if_single(pieces: Pieces) -> Pieces:
+    """Keep a recording that has only one piece, so that it is decoded and analysed once."""
+    kept: list[Sample] = []
+
+    def again() -> Iterator[Sample]:
+        if kept:
+            yield from kept
+            return
+        for count, sample in enumerate(pieces(), 1):  # noqa: B007
+            yield sample
+        kept.extend([sample] if count == 1 else [])
+
+    return again
+
+
+def _count(
+    diarizer: Diarizer, pieces: Pieces, cache: AnalysisCache | None, key: str
+) -> Diarization:
+    """Diarize one channel, unless the cache holds the result."""
+    if cache and (kept := cache.get(key, diarizer.fingerprint)):
+        found = _diarizations().validate_json(kept["json"].tobytes())
+        return replace(found, notices=diarizer.notices)
+    embedded, name = [], ""
+    with preloading():
+        for sample in pieces():
+            name = sample.recording.name
+            embedded.append(diarizer.embed(sample))
+    found = diarizer.cluster(name, embedded or [diarizer.embed(Sample(Recording.empty(name)))])
+    if cache:
+        content = np.frombuffer(_diarizations().dump_json(found), np.uint8)
+        cache.put(key, diarizer.fingerprint, arrays={"json": content})
+    return found
+
+
+@once
+def _diarizations() -> TypeAdapter[Diarization]:
+    return TypeAdapter(Diarization)
+
+
+def _within(pieces: Pieces, spans: tuple[Span, ...]) -> Iterator[Sample]:
+    for sample in pieces():
+        if part := only_spans(sample.recording, spans):
+            yield sample.with_recording(part)
+
+
+def _watched(pieces: Pieces, on_sample: Callable[[Sample], None] | None) -> Iterator[Sample]:
+    for sample in pieces():
+        if on_sample:
+            on_sample(sample)
+        yield sample
 
 
 def _chosen_voice(source: object, voice: str | None) -> NthVoice | OneVoice | None:

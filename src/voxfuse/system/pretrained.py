@@ -1,24 +1,19 @@
 """Finding the bytes of a speaker network: in the package, in a file, or on Hugging Face."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from voxfuse.errors import InputError, VoxfuseError
 from voxfuse.matchers.embedding import NETWORK, EmbeddingMatcher, EmbeddingSettings
+from voxfuse.runtime.hub import HubFile
 from voxfuse.system.recipe import DATA
 
 OWN_NETWORK = DATA / "default" / f"neural.{NETWORK}"
 
 
 @dataclass(frozen=True)
-class HubModel:
-    repository: str
-    revision: str
-    file: str
-    sha256: str
+class HubModel(HubFile):
     front_end: str
-    credit: str
 
 
 HUB_MODELS = {
@@ -44,7 +39,7 @@ def load_network(settings: EmbeddingSettings) -> EmbeddingMatcher:
 def read_model(model: str) -> bytes:
     """Return the ONNX model that a recipe names. A download must have its pinned checksum."""
     content = (path := find_model(model)).read_bytes()
-    if (hub := HUB_MODELS.get(model)) and hashlib.sha256(content).hexdigest() != hub.sha256:
+    if (hub := HUB_MODELS.get(model)) and not hub.matches(content):
         raise VoxfuseError(
             f"{model}: {path.resolve()} has the wrong checksum; delete it. {_cure(hub)}"
         )
@@ -62,18 +57,14 @@ def find_model(model: str) -> Path:
 
 
 def _download(name: str, model: HubModel) -> Path:
-    from huggingface_hub import hf_hub_download
-
     try:
-        return Path(hf_hub_download(model.repository, model.file, revision=model.revision))
-    except Exception as error:  # the hub's client passes on the errors of several HTTP libraries
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise VoxfuseError(f"{name}: the download failed ({cause}). {_cure(model)}") from None
+        return model.download()
+    except VoxfuseError as error:
+        raise VoxfuseError(f"{name}: {error}. {_cure(model)}") from None
 
 
 def _cure(model: HubModel) -> str:
-    address = f"https://huggingface.co/{model.repository}/resolve/{model.revision}/{model.file}"
     return (
         "Nothing was trained or changed. Try again, or fetch the file some other way and pass its "
-        f"path to --model:\n  {address}\n  SHA-256 {model.sha256}"
+        f"path to --model:\n  {model.address}\n  SHA-256 {model.sha256}"
     )

@@ -56,7 +56,7 @@ class Recipe(Settings):
     name: str
     speech: DetectorSettings = DEFAULT_DETECTION
     """The speech detector, for every matcher and for the measures of quality."""
-    segmenter: SegmenterName = "windows"
+    segmenter: SegmenterName = "pyannote"
     """What finds the stretches of each speaker, wherever voices are counted or selected."""
     matchers: dict[Name, MatcherSettings] = Field(min_length=1)
     cohorts: dict[Name, CohortSettings] = Field(default_factory=dict)
@@ -87,8 +87,7 @@ class Recipe(Settings):
     @model_serializer(mode="wrap")
     def _as_stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Leave out what format 3 implies, so that its systems keep their fingerprints."""
-        implied = {"segmenter": self.segmenter == "windows", "unweighted": not self.unweighted}
-        return {key: one for key, one in dump(self).items() if not implied.get(key)}
+        return {key: one for key, one in dump(self).items() if key != "unweighted" or one}
 
     def _matcher_patterns(self) -> dict[str, list[str]]:
         return {

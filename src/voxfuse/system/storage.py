@@ -61,7 +61,9 @@ class _SystemIndex(Settings):
 
 def calibration_fingerprint(system: SystemParts, references: str) -> str:
     """Hash all that decides a system's ratios, given the fingerprint of its references."""
-    rules = system.recipe.model_dump_json(exclude={"name", "training"})
+    # Formats 1 to 3 name no segmenter, and get the default.
+    implied = {"segmenter"} if system.recipe.segmenter == "pyannote" else set()
+    rules = system.recipe.model_dump_json(exclude={"name", "training", *implied})
     limits = f"{system.fusion.bounds} {system.fusion.coverage}"
     if system.faces:
         rules += system.faces.rules + fingerprint(system.faces.matcher.to_arrays())

@@ -9,7 +9,6 @@ from typing import Any, cast
 import numpy as np
 
 from voxfuse.diarization.diarizer import Diarizer
-from voxfuse.diarization.segmenters import SEGMENTERS
 from voxfuse.errors import InputError
 from voxfuse.features.sample import PitchRange
 from voxfuse.features.speech.detection import SpeechDetector
@@ -158,13 +157,13 @@ class System(SystemParts):
 
     def _diarizer(self, matchers: Mapping[str, Matcher[Any]]) -> Diarizer:
         """Use the system's best network, or the package's if it has none."""
-        segmenter = SEGMENTERS[self.recipe.segmenter]()
+        segmenter = self.recipe.segmenter
         for name in (self.search_matcher or "", *self.recipe.searchable):
             network, back_end = matchers.get(name), self.scorer.matchers.get(name)
             if isinstance(network, EmbeddingMatcher) and isinstance(back_end, EmbeddingMatcher):
-                cohort, label = self.scorer.cohorts.get(name), self.fingerprints.calibration
-                return Diarizer(segmenter, self.detector, network, back_end, cohort, label)
-        return replace(System.load(PACKAGED).diarizer, segmenter=segmenter, detector=self.detector)
+                label = self.fingerprints.calibration
+                return Diarizer(segmenter, self.detector, network, back_end, label)
+        return replace(System.load(PACKAGED).diarizer, wanted=segmenter, detector=self.detector)
 
     @property
     def diarizer(self) -> Diarizer:

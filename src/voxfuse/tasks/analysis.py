@@ -19,8 +19,10 @@ from voxfuse.features.phonetics.tracks import Track
 from voxfuse.features.sample import PitchRange, Sample
 from voxfuse.features.speech import alignment
 from voxfuse.features.speech.detection import SpeechDetection
+from voxfuse.io.selectors import NthVoice
 from voxfuse.io.source import RecordingLike, Source, as_recording, load_pieces
 from voxfuse.io.text import FilePath
+from voxfuse.notices import texts
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system.system import System
@@ -174,6 +176,7 @@ def _measure(
     recording: RecordingLike, words: FilePath | None, request: _Request, diarizer: Diarizer
 ) -> VoiceAnalysis:
     is_selected = isinstance(recording, Source) and recording.voice is not None
+    is_located = isinstance(recording, Source) and isinstance(recording.voice, NthVoice)
     recording = diarizer.resolve(recording) if isinstance(recording, Source) else recording
     transcript, phonetics = request.transcript, request.phonetics
     load = load_pieces if transcript is None else partial(load_pieces, piece_s=math.inf)
@@ -204,6 +207,7 @@ def _measure(
     warnings = [*dict.fromkeys(left_out), *measured.warnings()]
     if embedded and len((found := diarizer.cluster(name, embedded)).voices) > 1:
         warnings.append(found.describe("mixed_measures").text)
+    warnings += texts(diarizer.notices if embedded or is_located else ())
     if request.recognise:
         warnings.append("the words are a recogniser's guess, as English; a transcript does better")
     summary = {"file": name, **measured.summary(), "warnings": warnings}

@@ -251,7 +251,7 @@ def group(
         system=system.name,
         fingerprint=system.fingerprints.calibration,
         failed=tuple(failed),
-        notices=archive.notices,
+        notices=(*archive.notices, *system.diarizer.notices),
     )
 
 

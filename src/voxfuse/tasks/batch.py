@@ -25,6 +25,7 @@ from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints, Progress, no_progress
 
 TOO_LITTLE_SPEECH = "too_little_speech"
+SEVERAL_VOICES = "several_voices"
 _TRIALS_PER_BLOCK = 200_000
 _IN_MEMORY_BYTES = 100_000_000
 
@@ -48,8 +49,12 @@ class _Shelf:
         return Voiceprint.from_arrays(safetensors.numpy.load(self._file.read(end - start)))
 
 
-def _voiceprint(extractor: Extractor, cache: AnalysisCache, source: Source) -> Voiceprint:
-    return extractor.extract(source, cache=cache).voiceprint
+def _voiceprint(
+    extractor: Extractor, cache: AnalysisCache, source: Source
+) -> tuple[Voiceprint, bool]:
+    """Return the voiceprint, and whether it is that of a mix, which `compare` would refuse."""
+    found = extractor.extract(source, count_voices=not source.voice, cache=cache)
+    return found.voiceprint, bool(found.voice and found.several_voices)
 
 
 def score_trials(
@@ -64,7 +69,9 @@ def score_trials(
     """Score every trial of a list.
 
     A trial with too little speech on either side gets a `log10_lr` of 0 and that status, unless
-    both sides have a face. An enrolment of several files uses those that hold enough.
+    both sides have a face. An enrolment of several files uses those that hold enough. A trial
+    with a clear mix of voices in any of its files gets 0 and the status `several_voices`. A
+    doubtful second voice is left out, as in `compare`.
 
     Args:
         trials: A trial list in VoxCeleb's, Kaldi's or CSV form.
@@ -94,14 +101,17 @@ def score_trials(
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
         shelf = _Shelf(file)
         modes = np.empty((len(protocol.sources), 2), bool)
+        mixes = np.empty(len(protocol.sources), bool)
         voiceprints = map_in_workers(
             extract, protocol.sources, jobs=jobs, stage="Analysing", progress=progress
         )
-        for at, voiceprint in enumerate(voiceprints):
+        for at, (voiceprint, is_mix) in enumerate(voiceprints):
             shelf.append(voiceprint)
-            modes[at] = voiceprint.modalities
+            modes[at], mixes[at] = voiceprint.modalities, is_mix
         enrolled = np.array([modes[list(one.sources)].any(axis=0) for one in protocol.models])
-        scored = (enrolled[protocol.model] & modes[protocol.probe]).any(axis=1)
+        mixed = np.array([mixes[list(one.sources)].any() for one in protocol.models])
+        mixed = mixed[protocol.model] | mixes[protocol.probe]
+        scored = (enrolled[protocol.model] & modes[protocol.probe]).any(axis=1) & ~mixed
         done, total = 0, int(scored.sum())
         for rows in _blocks(protocol, np.flatnonzero(scored)):
             results = _score(system, protocol, shelf, rows)
@@ -119,7 +129,7 @@ def score_trials(
         probes=np.array(list(map(str, protocol.sources)), object)[protocol.probe],
         enrolment_speakers=protocol.model_speakers.astype(object)[protocol.model],
         probe_speakers=protocol.source_speakers.astype(object)[protocol.probe],
-        status=np.array([TOO_LITTLE_SPEECH, SCORED], object)[scored.astype(int)],
+        status=np.array([TOO_LITTLE_SPEECH, SCORED, SEVERAL_VOICES], object)[scored + 2 * mixed],
     )
 
 

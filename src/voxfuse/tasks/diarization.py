@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from voxfuse.diarization.diarizer import Diarizer, WindowMap, in_turn, load_voice
+from voxfuse.diarization.diarizer import Diarizer, load_voice
 from voxfuse.diarization.result import Diarization, SpeakerCount
+from voxfuse.diarization.segmenters import NetworkMap, in_turn
 from voxfuse.errors import InputError, VoxfuseError, result_or_error
 from voxfuse.features.sample import Sample
 from voxfuse.io.corpora.corpus import Corpus, read_corpus
@@ -162,7 +163,7 @@ def _diarize(
     extract: bool,
     recording: RecordingLike,
     words: FilePath | None = None,
-    run: WindowMap = in_turn,
+    run: NetworkMap = in_turn,
 ) -> tuple[Diarization, list[Extraction | None]]:
     """Return the diarization and, with `extract`, each voice's extraction."""
     recording, diarizer = as_recording(recording), extractor.diarizer

@@ -10,7 +10,7 @@ from voxfuse.errors import InputError, VoxfuseError, result_or_error
 from voxfuse.io.corpora.archive import Archive, Failure, nothing_listed
 from voxfuse.io.source import Source
 from voxfuse.io.text import FilePath, replacing
-from voxfuse.notices import Notice, WithWarnings
+from voxfuse.notices import Notice, WithWarnings, distinct
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system import checks
 from voxfuse.system.extraction import Extraction
@@ -117,7 +117,7 @@ def embed(
         system=system.name,
         speech_seconds=seconds,
         failed=tuple(failed),
-        notices=tuple(notices),
+        notices=distinct(notices),
     )
 
 

@@ -105,7 +105,7 @@ def file_voices(
     progress: Progress,
 ) -> Iterator[FileVoices]:
     """Yield each file's voices, as references or as probes. Frames are never cached."""
-    work = partial(_cached, system.extractor, cache, system.fingerprints.calibration, as_probes)
+    work = partial(_cached, system.extractor, cache, system.diarizer.fingerprint, as_probes)
     return map_in_workers(work, recordings, jobs=jobs, stage="Analysing", progress=progress)
 
 
@@ -170,7 +170,7 @@ def _analyse(extractor: Extractor, source: Source) -> FileVoices:
     if whole.shortfall:
         failure = Failure.of(source.name, TooLittleSpeechError(whole.shortfall.text))
         return FileVoices(seconds=whole.quality.seconds, failure=failure)
-    if (mix := whole.several_voices) is None or whole.taken_as_one:
+    if (mix := whole.diarization) is None or len(mix.voices) < 2 or whole.taken_as_one:
         clip = _clip(_joined(whole.speech, _CLIP_PAUSE_S))
         only = FileVoice(None, _joined(whole.speech), whole.voiceprint.voice_only(), clip)
         return FileVoices((only,), whole.quality.seconds)
@@ -232,7 +232,7 @@ class SearchIndex:
         """Read the index that is kept for these inputs, and analyse only new and changed files."""
         stamps = [_stamp(source) for source in archive.recordings]
         inputs = [str(Path(str(each)).absolute()) for each in archive.inputs]
-        key = "index", system.fingerprints.calibration, repr(inputs)
+        key = "index", system.diarizer.fingerprint, repr(inputs)
         kept = AnalysisCache.open(enabled=cache, trim=False).get(*key)
         rows: dict[str, tuple[Floats, Seconds, Failure | None]] = {}
         if kept:

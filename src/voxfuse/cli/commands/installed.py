@@ -53,6 +53,19 @@ def install(
     _report_choice(name, as_json)
 
 
+@systems.command()
+def fetch(
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="PATH", help="The model's file, or a folder that holds it."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Get the segmentation model (6 MB) now. Other commands download it when they first need it."""
+    path = voxfuse.fetch_segmenter(source)
+    print_result({"path": path}, f"The segmentation model is at {path}", as_json=as_json)
+
+
 @systems.command("list")
 def list_systems(as_json: Json = False) -> None:
     """List the named systems, and mark your default."""

@@ -1,5 +1,6 @@
 """`voxfuse evaluate` and `metrics`."""
 
+from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -50,8 +51,10 @@ def evaluate(
     from voxfuse.io.score_files import write_scores
     from voxfuse.io.scores import LOG10_LR, UNBOUNDED
     from voxfuse.io.scores.labels import Label
+    from voxfuse.notices import texts
     from voxfuse.reports.sections import cue_section, summary_sections
     from voxfuse.system.registry import system_folder
+    from voxfuse.tasks.batch import SEVERAL_VOICES, TOO_LITTLE_SPEECH
 
     protocol = read_protocol(trials, root=root)
     inputs = {trials, *files_of(protocol.sources), *system_folder(system).glob("*")}
@@ -70,16 +73,23 @@ def evaluate(
     table = replace(table, source=str(trials))
     if scores:
         write_scores(scores, table)
-    short = int(table.abstained.sum())
-    if short:
-        warn(
-            f"{short:,} of {len(table):,} trials have too little speech, and count as a ratio of 1"
-        )
+    statuses = Counter(table.status.tolist() if table.status is not None else ())
+    causes = {
+        TOO_LITTLE_SPEECH: "too little speech",
+        SEVERAL_VOICES: "several voices in a recording (select one, or add @one-voice)",
+    }
+    unscored = [
+        f"{statuses[status]:,} of {len(table):,} trials have {cause}, and count as a ratio of 1"
+        for status, cause in causes.items()
+        if statuses[status]
+    ]
+    warn(*unscored, *texts(loaded.diarizer.notices))
     document = {
         "system": loaded.name,
         "fingerprint": loaded.fingerprints.calibration,
+        "segmenter": loaded.diarizer.segmenter.name,
         "trials": len(table),
-        "too_little_speech": short,
+        **{status: statuses[status] for status in causes},
     }
     if not measurable:
         return print_result(document, f"Scored {len(table):,} trials", as_json=as_json)
@@ -92,6 +102,8 @@ def evaluate(
         from voxfuse.reports.score_report import write_score_report
 
         facts = {"System": loaded.label}
+        if loaded.diarizer.notices:
+            facts["Segmenter"] = loaded.diarizer.notices[0].text
         sections = [cue_section(cues)]
         write_score_report(report, table, facts=facts, summary=summary, sections=sections)
     text = sections_text([*summary_sections(summary), cue_section(cues)])

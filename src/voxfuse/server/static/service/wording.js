@@ -61,6 +61,7 @@ const WARNINGS = {
   same_audio: ({ name, other }) =>
     `“${name}” and “${other}” are the same recording, so the result says nothing about two separate occasions.`,
   taken_as_one_voice: ({ name, count }) => `“${name}” is taken as one person, as you said, though it sounds like ${count}.`,
+  voice_left_out: ({ name }) => `“${name}” may hold a second voice, so only its main voice is used.`,
   enrolled_as_other: ({ name }) => `“${name}” is already enrolled under another name.`,
   sounds_like_other: ({ speaker }) =>
     `${speaker} sounds like somebody who is enrolled under another name. Under People, “Check the store” shows who.`,

@@ -21,6 +21,7 @@ from tables import publish, published
 import voxfuse
 from voxfuse.cli.output import progress_bars
 from voxfuse.evaluation.metrics import cllr, eer, min_cllr
+from voxfuse.evaluation.resampling import Interval, Speakers, resample
 from voxfuse.system.registry import find_system
 
 NAMES = {
@@ -39,6 +40,7 @@ NAMES = {
 MAIN_ROWS = list(NAMES)[:7]
 """The means are over these."""
 MEAN = "mean (geometric for EER)"
+LONG_ROWS = [("eval", "long"), ("eval", "long-phone")]
 ACTED = ("studio", "german")
 SAME_EMOTION = ", same emotion"
 SYSTEMS = {"default": "Default", "campplus": "CAM++"}
@@ -88,9 +90,33 @@ def in_the_same_emotion(table, bench):
     return table.take(table.is_target | (enrolled == probed))
 
 
+def fusion_gain(tables, cue):
+    """Say how far fusion lowers one cue's geometric mean EER, with an interval over speakers."""
+    clips = [[Path(file).stem for file in (*one.enrolments, *one.probes)] for one in tables]
+    names = [[clip.rsplit("-", 2)[0] for clip in own] for own in clips]
+    everybody, rates, replicates = np.unique(np.concatenate(names)), [], []
+    for table, own in zip(tables, names, strict=True):
+        speakers = Speakers(*np.searchsorted(everybody, own).reshape(2, -1), "speakers")
+        ranks = [table.ranking(column) for column in (cue, "log10_lr")]
+        rates.append([eer(one, table.is_target) for one in ranks])
+        replicates.append([resample(one, table.is_target, speakers)["eer"] for one in ranks])
+    (alone, fused), (before, after) = (
+        np.prod(one, axis=0) ** (1 / len(tables)) for one in (rates, replicates)
+    )
+    interval = Interval.of(1 - after[before > 0] / before[before > 0])
+    return [
+        f"{100 * alone:.1f}",
+        f"{100 * fused:.1f}",
+        f"{100 * (1 - fused / alone):.0f} ({100 * interval.low:.0f} to {100 * interval.high:.0f})",
+    ]
+
+
 def measure(work, rows, system, jobs):
-    """Return figures by name: the main rows, their mean if all are there, and then the others."""
-    main, others, acted = {}, {}, {}
+    """Return figures by name, and the long rows' tables.
+
+    The main rows come first, then their mean if all are there, and then the others.
+    """
+    main, others, acted, long = {}, {}, {}, []
     for row in rows:
         try:
             trials = trial_list(work, *row)
@@ -100,11 +126,12 @@ def measure(work, rows, system, jobs):
         with progress_bars() as progress:
             table = voxfuse.score_trials(trials, system=system, jobs=jobs, progress=progress)
         (main if row in MAIN_ROWS else others)[NAMES[row]] = Figures.of(table)
+        long += [table] if row in LONG_ROWS else []
         if row[0] in ACTED:
             acted[NAMES[row] + SAME_EMOTION] = Figures.of(in_the_same_emotion(table, trials.parent))
     if len(main) == len(MAIN_ROWS):
         main[MEAN] = Figures.mean(list(main.values()))
-    return main | others | acted
+    return main | others | acted, long
 
 
 def publish_panel(system, rows, *, standard):
@@ -133,15 +160,25 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     system = voxfuse.System.load(options.system)
     asked = [choices[name] for name in options.row or choices]
-    measured = measure(options.work, asked, system, options.jobs)
+    measured, long = measure(options.work, asked, system, options.jobs)
     if not measured:
         sys.exit("No row could be measured.")
     rows = [[name, *figures.cells()] for name, figures in measured.items()]
     is_whole = all(name in measured and is_shared(row[0]) for row, name in NAMES.items())
-    publish_panel(options.system, rows, standard=is_whole and options.system in SYSTEMS)
+    standard, facts = is_whole and options.system in SYSTEMS, {"panel": [HEADER, *rows]}
+    publish_panel(options.system, rows, standard=standard)
+    if len(long) == len(LONG_ROWS):
+        cue = system.recipe.weighted[0]
+        header = [
+            "Recordings",
+            f"`{cue}` alone: EER %",
+            "All cues: EER %",
+            "Gain, % (95% interval)",
+        ]
+        facts["panel_gain"] = [header, ["both rows of 30 s", *fusion_gain(long, cue)]]
+        publish(f"gain-{options.system}", header, facts["panel_gain"][1:], standard=standard)
     if options.card:
-        with_panel = system.changed(card=system.card | {"panel": [HEADER, *rows]})
-        with_panel.save(find_system(options.system)[0], replace=True)
+        system.changed(card=system.card | facts).save(find_system(options.system)[0], replace=True)
     return any(figures.misleads for figures in measured.values())
 
 

@@ -6,6 +6,8 @@ README.md lists the repositories, which lie in `CLONES/OWNER/NAME`.
 import csv
 import zipfile
 
+from network import network_files
+
 from voxfuse.io.corpora.corpus import Corpus, Entry
 from voxfuse.io.source import Source
 
@@ -20,10 +22,23 @@ def _entry(path, speaker, sex, **labels):
     return Entry(Source(str(path), path), speaker, sex=sex[0].upper(), **labels)
 
 
+def _readers_sexes(copy):
+    lines = (copy / "LibriSpeech/SPEAKERS.TXT").read_text().splitlines()
+    return dict(map(str.strip, line.split("|")[:2]) for line in lines if line[0] != ";")
+
+
+def single_readers(clones):
+    """Yield one file each of readers who trained the network. They serve only the back ends."""
+    sexes = _readers_sexes(clones / "Marcotabordaa/AUDIO_PYTORCH")
+    for row in network_files():
+        if "Resemblyzer" in row["path"]:
+            speaker = row["speaker"]
+            yield _entry(clones / row["path"], speaker, sexes[speaker], session=row["session"])
+
+
 def _librispeech(clones):
     for copy in ("Marcotabordaa/AUDIO_PYTORCH", "ASR-research/benchmarks/data"):
-        lines = (clones / copy / "LibriSpeech/SPEAKERS.TXT").read_text().splitlines()
-        sexes = dict(map(str.strip, line.split("|")[:2]) for line in lines if line[0] != ";")
+        sexes = _readers_sexes(clones / copy)
         for path in sorted((clones / copy).glob("LibriSpeech/dev-*/*/*/*.flac")):
             speaker, chapter, _ = path.stem.split("-")
             yield _entry(path, speaker, sexes[speaker], session=chapter)

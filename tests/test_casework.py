@@ -144,7 +144,7 @@ def test_the_tables_hold_what_the_reports_plot(case):
     assert bounds == pytest.approx(case.fusion.bounds, abs=0.011)
     trials = rows_of("calibrated/validation.csv")
     assert not any(row["enrolment_session_id"] == row["probe_session_id"] for row in trials)
-    assert case.card["parents"][0]["corpora"] == len(voxfuse.System.load().card["corpora"]) > 1
+    assert case.fusion.store_margin_log10 == 0
 
     women = [row for row in rows_of("calibrated/validation-measures.csv") if row["sex"] == "F"]
     for name, title, form in (

@@ -12,6 +12,8 @@ WORDING = {
     "{seconds:.2f} s of audio, need {needed_seconds:g} s",
     "little_speech": "{name} holds only {speech_seconds:.1f} s of speech",
     "noisy": "{name} is noisy: its SNR is {snr_db:.0f} dB",
+    "whispered": "{name} has hardly any voicing, as in a whisper. That weakens the ratio, which "
+    "is calibrated on simulated whisper only",
     "clipped": "{name} is clipped in {clipped_fraction:.1%} of its samples",
     "outlier": "{name} is unlike the calibration data in its {measures}, so log10 LR is cut to "
     "{shrinkage:.0%} or less of what it would be",

@@ -43,6 +43,19 @@ def test_a_missing_cue_adds_nothing_and_a_useless_one_gets_no_negative_weight():
     assert np.abs(contributions[:, 1]).max() < 0.01
 
 
+def test_rescaling_keeps_the_weights_in_proportion_and_recovers_a_bend():
+    """The labels are drawn from a known ratio, in which one cue counts half above 0."""
+    random, terms = np.random.default_rng(0), np.ones((COUNT, 1))
+    scores = random.normal(size=(COUNT, 2))
+    log_odds = (scores * np.where(scores > 0, [0.5, 1], 1)) @ [3, 1]
+    is_target = random.random(COUNT) < 1 / (1 + np.exp(-log_odds))
+    parent = Calibrator(np.zeros((2, 1)), np.log([[30.0], [10.0]]), np.zeros(1))
+    fitted = parent.rescaled(scores, terms, is_target, penalty=1e-9)
+    first, second = fitted.weights(terms)[0]
+    assert first / second == pytest.approx(3)
+    assert (first, *np.exp(fitted.log_factors)) == pytest.approx((3, 0.5, 1), rel=0.1)
+
+
 @given(st.lists(st.floats(0.1, 1.5), min_size=8, max_size=8))
 def test_the_terms_ignore_which_side_is_which(values):
     first, second = np.reshape(values, (2, 1, 4))

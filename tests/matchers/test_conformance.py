@@ -85,7 +85,8 @@ def fitted(request, samples, background_samples):
 
 
 def test_every_kind_is_covered():
-    assert {settings["kind"] for settings in SETTINGS.values()} == set(MATCHERS)
+    """`style` gives no score, and has tests of its own."""
+    assert {settings["kind"] for settings in SETTINGS.values()} == set(MATCHERS) - {"style"}
 
 
 def test_it_tells_unseen_voices_apart(fitted):

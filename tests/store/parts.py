@@ -30,17 +30,19 @@ def reduced(cue, highest=2.64):
     """One cue of the default system. Another `highest` bound makes it a recalibration."""
     full = System.load("default")
     cohorts = [cue] if cue in full.recipe.cohorts else []
+    kept = cue, "style"
     recipe = full.recipe.model_copy(
         update={
             "name": cue,
             "search": None,
-            "matchers": {cue: full.recipe.matchers[cue]},
+            "matchers": {name: full.recipe.matchers[name] for name in kept},
             "cues": {cue: full.recipe.cues[cue]},
             "cohorts": {name: full.recipe.cohorts[name] for name in cohorts},
         }
     )
     scorer = Scorer(
-        {cue: full.scorer.matchers[cue]}, {name: full.scorer.cohorts[name] for name in cohorts}
+        {name: full.scorer.matchers[name] for name in kept},
+        {name: full.scorer.cohorts[name] for name in cohorts},
     )
     fusion = replace(
         full.fusion,

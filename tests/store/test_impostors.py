@@ -1,6 +1,8 @@
 """The thresholds that a store takes from its own people, and its report on them."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from voxfuse.store.db import vectors
 from voxfuse.store.decision import lowest_threshold, prior_threshold
 
 PRIOR = prior_threshold(0.01)
+RELEASED = Path(__file__).parents[1] / "released"
 
 
 @pytest.fixture
@@ -29,7 +32,8 @@ def blend(*weighted):
     """An extraction whose embedding is the weighted sum of others'."""
     embedding = sum(share * one.voiceprint.arrays["neural"]["embedding"] for share, one in weighted)
     first = weighted[0][1]
-    voiceprint = replace(first.voiceprint, arrays={"neural": {"embedding": embedding}})
+    arrays = {**first.voiceprint.arrays, "neural": {"embedding": embedding}}
+    voiceprint = replace(first.voiceprint, arrays=arrays)
     seed = int(abs(embedding).sum() * 1e4)
     bits = np.random.default_rng(seed).choice(np.int8([-1, 1]), (300, 7))
     return replace(first, voiceprint=voiceprint, audio_fingerprint=bits)
@@ -71,19 +75,20 @@ def test_a_claim_reads_no_more_of_a_large_store(store, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("facts", "margin"),
-    [
-        ({}, 0),
-        ({"corpora": []}, 0.8),
-        ({"corpora": [], "parents": [{"corpora": 4}, {"corpora": 0}]}, 0),
-        ({"corpora": [], "parents": [{"corpora": 0}]}, 0.8),
-    ],
+    ("stored", "margin"),
+    [("files/format-1", 0.8), ("second/installed", 0.8), ("second/trained", 0.8), (None, 0)],
 )
-def test_only_a_system_that_was_trained_on_one_corpus_gets_a_margin(facts, margin):
-    system = reduced("neural")
-    voice = system.extractor.probe(clip("john-1"))
-    scores = cohort.VoiceScores.of(replace(system, card=system.card | facts), [voice], [voice])
-    assert scores.margin_log10.item() == pytest.approx(margin)
+def test_only_a_stored_system_of_one_corpus_gets_a_margin_and_keeps_it(stored, margin, tmp_path):
+    if stored:
+        folder = shutil.copytree(RELEASED / stored, tmp_path / "stored")
+        shutil.copy(RELEASED / "second/speech.weights", folder)
+    system = System.load(folder if stored else "default")
+    system.save(tmp_path / "again")
+    for loaded in (system, System.load(tmp_path / "again")):
+        voice = loaded.extractor.probe(clip("john-1"))
+        assert loaded.fusion.store_margin_log10 == margin
+        found = cohort.VoiceScores.of(loaded, [voice], [voice]).margin_log10.item()
+        assert found >= margin if stored else found == 0
 
 
 def test_a_claim_and_its_cohort_are_scored_once(store, monkeypatch):

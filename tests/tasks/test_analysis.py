@@ -114,7 +114,8 @@ def test_real_creak_has_a_pitch_and_real_whisper_a_reason(shared):
     creak, whisper = (analyze(folder / f"{name}.flac").summary for name in ("creak", "whisper"))
     assert 30 < creak["median_f0_hz"] < 60
     assert "come from only" in creak["warnings"][0]
-    assert min(creak["phonation_seconds"], whisper["phonation_seconds"]) > 1
+    for name in ("speech_seconds", "phonation_seconds"):
+        assert min(creak[name], whisper[name]) > 1
     for name in ("median_f0_hz", "mean_f1_hz", "articulation_rate"):
         assert "whisper" in whisper["missing"][name]
 

@@ -166,8 +166,8 @@ def test_targets_cross_sessions_and_impostors_share_the_sex_corpus_and_shared_se
     sides = [
         TrialSide(voiceprint, session // 3, session, session, channel, length)
         for session in range(72)
-        for channel in ("original", "line", SHARED)
-        for length in ("whole", "excerpt", "several")
+        for channel in ("original", "line", "style", "whisper", SHARED)
+        for length in ("whole", "excerpt", "passage", "several")
     ]
     pairs = training_trials(sides, plan, setups, 4000, np.random.default_rng(0))
     trials = [(sides[m], sides[p]) for m, p in zip(pairs.model, pairs.probe, strict=True)]
@@ -177,6 +177,8 @@ def test_targets_cross_sessions_and_impostors_share_the_sex_corpus_and_shared_se
     assert all(plan.sexes[m.speaker] == plan.sexes[p.speaker] for m, p in trials)
     assert all(m.speaker // 12 == p.speaker // 12 for m, p in trials)
     assert len(shared) / len(trials) == pytest.approx(0.2, abs=0.04)
+    assert np.mean([m.length == p.length == "passage" for m, p in trials]) > 0.2
+    assert np.mean([m.channel == p.channel == "whisper" for m, p in trials]) > 0.04
     assert all(m.channel == p.channel and setups[m.speaker] == setups[p.speaker] for m, p in shared)
     assert all((m.session == p.session) == (m.length == "several") for m, p in targets)
     assert all(probe.length != "several" for _, probe in trials)

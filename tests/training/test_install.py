@@ -15,6 +15,7 @@ from tests.signals import EXAMPLES
 from tests.system.test_pretrained import MODEL, PINNED, hub  # noqa: F401
 from voxfuse.system.pretrained import HUB_MODELS
 from voxfuse.system.registry import installed_folder, system_folder
+from voxfuse.training import install
 
 PAIR = (EXAMPLES / "john-1.flac", EXAMPLES / "john-2.flac")
 HINT = "voxfuse systems install campplus"
@@ -35,11 +36,16 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     offer_librispeech_dev(host, readers(shared / "data/speech/train", 7, files=1, seconds=4))
     pinned = replace(PINNED, sha256=hashlib.sha256(MODEL).hexdigest())
     host.patch.setitem(HUB_MODELS, "campplus", pinned)
+    refused = cli("systems", "install", "campplus", "--jobs", 1)
+    assert (refused.status, "is too small" in refused.err) == (2, True)
+    assert (in_use(cli), installed_folder("campplus").exists()) == (["default"], False)
+    # The rest is tried on this corpus too, since one that is large enough takes minutes.
+    host.patch.setattr(install, "_LEAST_BOUND_LOG10", 0)
     cli("enroll", "john", PAIR[0], "--store", "old.db")
     before = cli("verify", "john", PAIR[1], "--store", "old.db", "--no-remember", "--json").out
 
     (run,) = follow("README.md", cli, only="voxfuse systems", smaller={"": ["--jobs", 1]})
-    assert all(part in run.err for part in ("Apache-2.0", "CC BY 4.0", "MB to download"))
+    assert all(part in refused.err for part in ("Apache-2.0", "CC BY 4.0", "MB to download"))
     assert "default system is now campplus" in run.out
     assert "speakers reenroll" in run.out
     assert "Panayotov" in (system_folder("campplus") / "card.md").read_text("utf-8")
@@ -47,7 +53,9 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     whole = [f"{path}@one-voice" for path in PAIR]  # The stand-in network cannot count voices.
     first, *others = cli("compare", *whole, "--json").json["cues"].items()
     assert (first[0], first[1]["contribution"] != 0) == ("pretrained", True)
-    assert [(cue["contribution"], cue["score"] > 0) for _, cue in others] == [(0, True)] * 4
+    assert [cue["score"] > 0 for _, cue in others] == [True] * 4
+    assert dict(others)["neural"]["contribution"] > 0
+    assert voxfuse.System.load("campplus").fusion.store_margin_log10 == 0
     assert "pretrained" not in cli("compare", *PAIR, "--system", "default", "--json").json["cues"]
     assert (
         cli("verify", "john", PAIR[1], "--store", "old.db", "--no-remember", "--json").out == before

@@ -4,7 +4,8 @@
 
 Here q are terms that describe the two recordings. `neutral` is the score halfway between the two
 classes in that condition, so a cue's contribution has the sign of its evidence, and a cue with no
-score adds nothing. Weights are positive: exp of a linear function of q.
+score adds nothing. Weights are positive: exp of a linear function of q. Above `neutral`, each
+cue's weight has its own factor: likeness must count less where strangers may share a microphone.
 """
 
 import math
@@ -15,10 +16,15 @@ import numpy as np
 
 from voxfuse.types import Bools, Floats
 
-_LEAST_WEIGHT = -12.0
-_BIAS_RELEVANCE, _WEIGHT_RELEVANCE, _EFFECT_RELEVANCE = 0.3, 1.0, 5.0
-"""The penalties on a change to a parent's bias, log weights and effects of the condition, with
-one new speaker. They fall in proportion to the number of speakers."""
+_MOST_CHANGE = 12.0
+"""How far a fit may move any parameter."""
+_BIAS_RELEVANCE = 0.3
+"""The penalty on a change to a parent's bias, with one new speaker. It falls in proportion to the
+number of speakers."""
+_WEIGHT_RELEVANCE = 1.0
+"""The same, for the log weights and the log factors."""
+_EFFECT_RELEVANCE = 5.0
+"""The same, for the effects of the condition."""
 _NEUTRAL_RELEVANCE = 100.0
 """MAP relevance factor, in speakers, for the quality-dependent score offsets."""
 
@@ -41,11 +47,18 @@ class Calibrator:
     neutral: Floats
     log_weights: Floats
     bias: Floats
+    log_factors: Floats | None = None
+    """For each cue's scores above `neutral`. Without them, the ratio is linear in the scores."""
+
+    def weights(self, terms: Floats, is_above: Bools | bool = False) -> Floats:
+        """Return (trials, cues): the nats for a unit of each score, below `neutral` or above it."""
+        factors = 0 if self.log_factors is None else is_above * self.log_factors
+        return np.exp(terms @ self.log_weights.T + factors)
 
     def apply(self, scores: Floats, terms: Floats) -> tuple[Floats, Floats]:
         """Return the (trials, cues) contributions and the offsets, which sum to log10 LR."""
         evidence = np.nan_to_num(scores - terms @ self.neutral.T)
-        contributions = np.exp(terms @ self.log_weights.T) * evidence
+        contributions = self.weights(terms, evidence > 0) * evidence
         return contributions / math.log(10), terms @ self.bias / math.log(10)
 
     def log10_lr(self, scores: Floats, terms: Floats) -> Floats:
@@ -55,73 +68,109 @@ class Calibrator:
     @classmethod
     def fit(cls, scores: Floats, terms: Floats, is_target: Bools, *, penalty: float) -> Self:
         """Minimise Cllr, in nats, plus `penalty` times the squares of the condition's effects."""
-        neutral = np.stack([_neutral(column, terms, is_target) for column in scores.T])
+        neutral = neutral_scores(scores, terms, is_target)
         evidence = np.nan_to_num(scores - terms @ neutral.T)
         spread = np.maximum(evidence.std(axis=0), 1e-9)
-        centre = np.append(0, terms.mean(axis=0)[1:])
-        start = np.zeros((1 + len(neutral), terms.shape[1]))
-        # A step in a log weight changes the ratio several times more than one in the bias.
-        stiffness = np.full(start.shape, 10 * penalty)
-        stiffness[0], stiffness[:, 0] = penalty, 0
-        found = _minimise(start, stiffness, penalty, evidence / spread, terms - centre, is_target)
-        found[:, 0] -= found @ centre
+        prior = _Prior.afresh(len(neutral), terms.shape[1], penalty, factors=0)
+        found, _ = _minimise(prior, evidence / spread, terms, is_target)
         found[1:, 0] -= np.log(spread)
         return cls(neutral, found[1:], found[0])
 
+    def rescaled(self, scores: Floats, terms: Floats, is_target: Bools, *, penalty: float) -> Self:
+        """Keep the proportions of the weights in each condition; fit the rest, and the factors."""
+        neutral = neutral_scores(scores, terms, is_target)
+        evidence = self.weights(terms) * np.nan_to_num(scores - terms @ neutral.T)
+        prior = _Prior.afresh(1, terms.shape[1], penalty, factors=len(neutral))
+        (bias, scale), log_factors = _minimise(prior, evidence, terms, is_target)
+        return type(self)(neutral, self.log_weights + scale, bias, log_factors)
+
     def adapted(self, scores: Floats, terms: Floats, is_target: Bools, *, speakers: int) -> Self:
         """Minimise Cllr on the trials of a few speakers, with a penalty on every change."""
-        centre = np.append(0, terms.mean(axis=0)[1:])
-        residuals = (scores - terms @ self.neutral.T).T
-        stiff = _NEUTRAL_RELEVANCE / speakers
-        neutral = self.neutral + [_neutral(one, terms, is_target, stiff) for one in residuals]
+        residuals, stiff = scores - terms @ self.neutral.T, _NEUTRAL_RELEVANCE / speakers
+        neutral = self.neutral + neutral_scores(residuals, terms, is_target, stiff)
         evidence = np.nan_to_num(scores - terms @ neutral.T)
         start = np.vstack([self.bias, self.log_weights])
-        start[:, 0] += start @ centre
-        stiffness = np.full(start.shape, _EFFECT_RELEVANCE)
-        stiffness[0, 0], stiffness[1:, 0] = _BIAS_RELEVANCE, _WEIGHT_RELEVANCE
-        found = _minimise(start, stiffness / speakers, 0, evidence, terms - centre, is_target)
-        found[:, 0] -= found @ centre
-        return type(self)(neutral, found[1:], found[0])
+        stiffness = np.full(start.shape, _EFFECT_RELEVANCE / speakers)
+        stiffness[0, 0], stiffness[1:, 0] = _BIAS_RELEVANCE / speakers, _WEIGHT_RELEVANCE / speakers
+        prior = _Prior(start, stiffness, self.log_factors, _WEIGHT_RELEVANCE / speakers, decay=0)
+        found, log_factors = _minimise(prior, evidence, terms, is_target)
+        return type(self)(neutral, found[1:], found[0], log_factors)
 
 
-def _neutral(scores: Floats, terms: Floats, is_target: Bools, stiffness: float = 1e-3) -> Floats:
-    middle = np.zeros(terms.shape[1])
-    for rows in (is_target, ~is_target):
-        known = rows & ~np.isnan(scores)
+def mean_scores(scores: Floats, terms: Floats, stiffness: float = 1e-3) -> Floats:
+    """Return the (cues, terms) of a ridge regression of each column, without its NaNs."""
+    means = []
+    for column in scores.T:
+        known = ~np.isnan(column)
         ridge = np.diag([1e-9, *[stiffness * known.sum() + 1] * (terms.shape[1] - 1)])
         gram = terms[known].T @ terms[known] + ridge
-        middle += np.linalg.solve(gram, terms[known].T @ scores[known]) / 2
-    return middle
+        means.append(np.linalg.solve(gram, terms[known].T @ column[known]))
+    return np.stack(means)
+
+
+def neutral_scores(
+    scores: Floats, terms: Floats, is_target: Bools, stiffness: float = 1e-3
+) -> Floats:
+    """Return the (cues, terms) that give the scores halfway between the two classes' means."""
+    means = [mean_scores(scores[rows], terms[rows], stiffness) for rows in (is_target, ~is_target)]
+    return np.mean(means, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Prior:
+    """Where a fit starts, and how stiffly each parameter is held there.
+
+    The bias is in the first row. The log weights follow: a row for each cue, or one for them all.
+    The first column is held at the mean condition.
+    """
+
+    start: Floats
+    stiffness: Floats
+    log_factors: Floats | None
+    factor_stiffness: float
+    decay: float
+    """How strongly the weights are drawn to 0."""
+
+    @classmethod
+    def afresh(cls, rows: int, terms: int, penalty: float, *, factors: int) -> Self:
+        start = np.zeros((1 + rows, terms))
+        # A step in a log weight changes the ratio several times more than one in the bias.
+        stiffness = np.full(start.shape, 10 * penalty)
+        stiffness[0], stiffness[:, 0] = penalty, 0
+        return cls(start, stiffness, np.zeros(factors) if factors else None, penalty, penalty)
 
 
 def _minimise(
-    start: Floats,
-    stiffness: Floats,
-    penalty: float,
-    evidence: Floats,
-    terms: Floats,
-    is_target: Bools,
-) -> Floats:
-    """The bias is in the first row of the parameters, and each cue's log weight in the others.
-
-    `stiffness` holds each parameter to its `start`, and `penalty` holds the weights to 0.
-    """
+    prior: _Prior, evidence: Floats, terms: Floats, is_target: Bools
+) -> tuple[Floats, Floats | None]:
+    """Return the rows and the log factors with the least Cllr, in nats, plus the prior's cost."""
     from scipy.optimize import minimize
 
     signs = np.where(is_target, 1.0, -1.0)
     shares = 0.5 / np.where(is_target, is_target.sum(), (~is_target).sum())
+    centre, start = np.append(0, terms.mean(axis=0)[1:]), prior.start.copy()
+    start[:, 0] += start @ centre
+    terms, size, cues = terms - centre, start.size, evidence.shape[1]
+    first = np.append(start, np.zeros(cues) if prior.log_factors is None else prior.log_factors)
+    held = np.append(prior.stiffness, np.full(cues, prior.factor_stiffness))
+    # Without factors, nothing counts as above, so that they stay at 0.
+    above = (evidence > 0) & (prior.log_factors is not None)
 
     def cost(flat: Floats) -> tuple[float, Floats]:
-        parameters = flat.reshape(start.shape)
-        parts = np.exp(np.minimum(terms @ parameters[1:].T, 20)) * evidence
-        losses = np.logaddexp(0, -signs * (parts.sum(axis=1) + terms @ parameters[0]))
+        rows = flat[:size].reshape(start.shape)
+        parts = np.exp(np.minimum(terms @ rows[1:].T + above * flat[size:], 20)) * evidence
+        losses = np.logaddexp(0, -signs * (parts.sum(axis=1) + terms @ rows[0]))
         slopes = shares * signs * np.expm1(-losses)
-        gradient = np.vstack([slopes @ terms, (parts * slopes[:, None]).T @ terms])
-        weights, moved = np.exp(parameters[1:, 0]), parameters - start
-        gradient[1:, 0] += penalty * weights**2
-        total = shares @ losses + (stiffness * moved**2).sum() + penalty * weights @ weights / 2
-        return float(total), (gradient + 2 * stiffness * moved).ravel()
+        by_cue = (parts * slopes[:, None]).T @ terms
+        by_row = by_cue.reshape(len(rows) - 1, -1, len(centre)).sum(axis=1)
+        weights, moved = np.exp(rows[1:, 0]), flat - first
+        by_row[:, 0] += prior.decay * weights**2
+        gradient = np.concatenate([slopes @ terms, *by_row, slopes @ (parts * above)])
+        value = shares @ losses + held @ moved**2 + prior.decay * weights @ weights / 2
+        return float(value), gradient + 2 * held * moved
 
-    limits = [(at + _LEAST_WEIGHT, at - _LEAST_WEIGHT) for at in start.flat]
-    found = minimize(cost, start.ravel(), method="L-BFGS-B", jac=True, bounds=limits, tol=1e-8)
-    return found.x.reshape(start.shape)
+    limits = np.column_stack([first - _MOST_CHANGE, first + _MOST_CHANGE])
+    flat = minimize(cost, first, method="L-BFGS-B", jac=True, bounds=limits, tol=1e-8).x
+    found = flat[:size].reshape(start.shape)
+    found[:, 0] -= found @ centre
+    return found, None if prior.log_factors is None else flat[size:]

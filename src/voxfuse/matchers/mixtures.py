@@ -128,6 +128,9 @@ class GmmUbmMatcher(_MixtureMatcher[GmmUbmSettings]):
 class SupervectorMatcher(_MixtureMatcher[SupervectorSettings], VectorMatcher[SupervectorSettings]):
     """The GMM supervector: a recording's adapted means as one vector, scored symmetrically."""
 
+    def cohort_probe(self, probe: Arrays) -> Arrays:
+        return {name: sums.astype(np.float32) for name, sums in self.reference(probe).items()}
+
     def _vectors(self, references: Sequence[Reference]) -> Floats:
         ubm = self._ubm
         scale = np.sqrt(ubm.weights[:, None] / ubm.variances)

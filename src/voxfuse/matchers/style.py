@@ -18,6 +18,8 @@ from voxfuse.matchers.base import Matcher, Pairs, Reference, Scores
 from voxfuse.settings import Settings
 from voxfuse.types import Arrays, Floats
 
+SHARED_STYLES = ("two whispers", "two high voices")
+"""The terms that make strangers sound alike by more than any simulation shows."""
 _BANK = Filterbank()
 _BAND_EDGES_HZ = (400, 900, 1800, 3200)
 """Three bands that a telephone line passes."""
@@ -30,6 +32,8 @@ _WHISPER_TO_VOICE = (0.1, 0.35)
 _ROOM_TO_DRY = (0.5, 0.85)
 """Decay ratios, of a distant microphone and of a close one."""
 _LOW_TO_HIGH_OCTAVES = np.log2([150, 400])
+_ORDINARY_OCTAVES = np.log2(250)
+"""Only a higher median F0 than this can be an outlier."""
 
 
 class StyleSettings(Settings):
@@ -73,15 +77,16 @@ class StyleMatcher(Matcher[StyleSettings]):
         }
 
     def outlier_scores(self, references: Sequence[Reference]) -> dict[str, Floats]:
-        share, octaves, decay = _measures(references)
-        return {"pitch": octaves * (share > _WHISPER_TO_VOICE[1]), "reverberation": -decay}
+        whispered, *_, octaves = _degrees(references)
+        height = (1 - whispered) * np.maximum(octaves - _ORDINARY_OCTAVES, 0)
+        return {"pitch": height, "reverberation": -_measures(references)[2]}
 
 
 def decay_ratio(sample: Sample) -> float:
     """Return the steepest falls of the level over its steepest rises, each within 50 ms.
 
     Dry speech stops about as fast as it starts, and a room slows only the falls. Noise makes both
-    shallower, so it changes the ratio little.
+    shallower, so it does not pass for a room.
     """
     speech = sample.derive(SpeechDetection()).widened(_BESIDE_S)
     bands = np.digitize(_BANK.edges_hz[1:-1], _BAND_EDGES_HZ)[:, None] == (1, 2, 3)

@@ -1,7 +1,7 @@
 """The back end for matchers whose reference is a vector: compensation, then a cosine."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -25,7 +25,7 @@ from voxfuse.types import Arrays, Floats
 
 _VALUES_PER_BLOCK = 1 << 18
 _ROWS_PER_BLOCK = 64
-"""Vectors compensated at a time: few enough to stay in the processor's cache."""
+"""Vectors made at a time: few enough to stay in the processor's cache."""
 
 
 class Compensation(Settings):
@@ -55,10 +55,13 @@ class VectorMatcher(Matcher[SettingsType]):
         return replace(self, backend_params=self._fitted(self._compensator.adapted, background))
 
     def _fitted(self, fit: Callable[..., Compensator], background: Background) -> Arrays:
+        """Weigh by speech: brief recordings differ in their words, and long ones in the session."""
+        references = background.references
         fitted = fit(
-            self._vectors(background.references).astype(np.float32),
-            _terms(background.references),
+            np.concatenate([self._vectors(one).astype(np.float32) for one in _blocks(references)]),
+            _terms(references),
             background.speakers,
+            weights=np.array([one.condition.speech_seconds for one in references]),
             **self.settings.model_dump()["compensation"],
         )
         return {
@@ -71,11 +74,11 @@ class VectorMatcher(Matcher[SettingsType]):
         return prepared_once(references, self, self._compensate)
 
     def _compensate(self, references: Sequence[Reference]) -> Floats:
-        vectors = np.empty((len(references), self._compensator.means.shape[1]))
-        for start in range(0, len(references), _ROWS_PER_BLOCK):
-            block = references[start : start + _ROWS_PER_BLOCK]
+        vectors, done = np.empty((len(references), self._compensator.means.shape[1])), 0
+        for block in _blocks(references):
             compensated = self._compensator.apply(self._vectors(block), _terms(block))
-            vectors[start : start + len(block)] = compensated
+            vectors[done : done + len(block)] = compensated
+            done += len(block)
         return vectors
 
     def score(
@@ -90,6 +93,11 @@ class VectorMatcher(Matcher[SettingsType]):
             for rows in np.array_split(np.arange(len(pairs)), blocks)
         ]
         return Scores({"score": np.concatenate(cosines)})
+
+
+def _blocks(references: Sequence[Reference]) -> Iterator[Sequence[Reference]]:
+    for start in range(0, len(references), _ROWS_PER_BLOCK):
+        yield references[start : start + _ROWS_PER_BLOCK]
 
 
 def _terms(references: Sequence[Reference]) -> Floats:

@@ -40,26 +40,43 @@ class Compensator:
 
     @classmethod
     def fit(
-        cls, vectors: Floats, terms: Floats, speakers: Ints, *, rank: int, shrinkage: float
+        cls,
+        vectors: Floats,
+        terms: Floats,
+        speakers: Ints,
+        *,
+        rank: int,
+        shrinkage: float,
+        weights: Floats | None = None,
     ) -> Self:
-        """Fit both parts. `shrinkage` times the mean within-speaker variance is added to each."""
+        """Fit both parts. `shrinkage` times the mean within-speaker variance is added to each.
+
+        `weights` say how much each vector counts in that variance.
+        """
         vectors = unit_length(vectors)
         _, speakers, counts = np.unique(speakers, return_inverse=True, return_counts=True)
         weighted = (terms / np.sqrt(counts[speakers, None])).astype(vectors.dtype)
         ridge = np.diag([1e-9, *[1e-3 * weighted[:, 0].sum()] * (terms.shape[1] - 1)])
         means = np.linalg.solve(weighted.T @ terms + ridge, weighted.T @ vectors)
         vectors -= (terms @ means).astype(vectors.dtype)
-        floor = shrinkage * _remove_speakers(vectors, speakers)
+        floor = shrinkage * _remove_speakers(vectors, speakers, weights)
         return cls(means, _damping(vectors, rank, floor))
 
     def adapted(
-        self, vectors: Floats, terms: Floats, speakers: Ints, *, rank: int, shrinkage: float
+        self,
+        vectors: Floats,
+        terms: Floats,
+        speakers: Ints,
+        *,
+        rank: int,
+        shrinkage: float,
+        weights: Floats | None = None,
     ) -> Self:
         """Move towards what `fit` would learn, the further the more speakers there are."""
         vectors = unit_length(vectors) - (terms @ self.means).astype(vectors.dtype)
         shift = shift_of_means(vectors, terms, speakers)
         vectors -= (terms @ shift).astype(vectors.dtype)
-        floor = shrinkage * _remove_speakers(vectors, speakers)
+        floor = shrinkage * _remove_speakers(vectors, speakers, weights)
         repeated = (np.unique(speakers, return_counts=True)[1] > 1).sum()
         share = repeated / (repeated + _DIRECTION_RELEVANCE)
         # The length of a direction gives back its variance, in units of the floor.
@@ -74,11 +91,16 @@ class Compensator:
         return unit_length(centred - (centred @ self.directions.T) @ self.directions)
 
 
-def _remove_speakers(vectors: Floats, speakers: Ints) -> float:
-    """Subtract each speaker's mean, in place; return the sum of squares left in a dimension."""
+def _remove_speakers(vectors: Floats, speakers: Ints, weights: Floats | None) -> float:
+    """Turn the vectors into weighted deviations from their speakers' means, in place.
+
+    Returns the sum of squares that is left in a dimension.
+    """
+    weights = (np.ones(len(vectors)) if weights is None else weights).astype(vectors.dtype)
     everyone, speakers = np.unique(speakers, return_inverse=True)
-    members = (speakers == np.arange(len(everyone))[:, None]).astype(vectors.dtype)
+    members = (speakers == np.arange(len(everyone))[:, None]) * weights
     vectors -= (members @ vectors / members.sum(axis=1, keepdims=True))[speakers]
+    vectors *= np.sqrt(weights)[:, None]
     return np.einsum("ij,ij->", vectors, vectors, dtype=float) / vectors.shape[1]
 
 

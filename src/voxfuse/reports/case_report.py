@@ -48,6 +48,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "onnxruntime", "soundfile", "soxr")
 class _CueRow:
     name: str
     meaning: str
+    explanation: str
     alone: str
     contribution: str
     bar: float
@@ -188,12 +189,11 @@ def _cue_rows(comparison: Comparison) -> Iterator[_CueRow]:
     sizes = [comparison.offset, *(cue.contribution for cue in comparison.cues.values())]
     longest = max(1.0, *map(abs, sizes))
     for name, cue in comparison.cues.items():
-        meaning = f"not measured: {cue.reason}" if cue.reason else _CUES.get(name, "")
         alone = NONE if cue.score is None else signed(cue.score)
-        title = name.replace("_", " ").capitalize()
-        yield _CueRow(title, meaning, alone, signed(cue.contribution), cue.contribution / longest)
-    offset = comparison.offset
-    yield _CueRow("Offset", "for the recordings' conditions", "", signed(offset), offset / longest)
+        words = name.replace("_", " ").capitalize(), _CUES.get(name, ""), cue.explanation
+        yield _CueRow(*words, alone, signed(cue.contribution), cue.contribution / longest)
+    offset, meaning = comparison.offset, "for the recordings' conditions and styles"
+    yield _CueRow("Offset", meaning, "", "", signed(offset), offset / longest)
 
 
 def _versions(examination: Examination) -> dict[str, str]:

@@ -24,7 +24,6 @@ _MISMATCHED_CLOSENESS = 0.6
 """A speaker's closeness to a cohort, relative to its own, at which the similarity is 0."""
 _TWIN_COSINE = 0.7
 """About one pair of different speakers in a thousand is closer than this."""
-_ONE_CORPUS_MARGIN_LOG10 = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,19 +111,17 @@ def load_cohort(
 def margin_log10(system: System, results: TrialResults) -> Floats:
     """Return by how much each trial's ratio may overstate the voice on a shared microphone.
 
-    It is 0 for a system that was trained on several corpora, or calibrated from such a system. For
-    any other it is a constant, plus what the other cues add to the searching matcher's ratio, as
-    they follow the microphone more.
+    It is 0 unless the system has a margin. Then it is that, plus what the other cues add to the
+    searching matcher's ratio, as they follow the microphone more.
     """
-    voice = system.unbounded_voice(results)
-    trained, *_ = system.card.get("parents") or [system.card]
-    if trained.get("corpora"):
+    voice, margin = system.unbounded_voice(results), system.fusion.store_margin_log10
+    if not margin:
         return np.zeros(len(voice))
     column = f"{system.search_matcher}.score"
     alone = [
         results.unbounded_alone[cue] for cue, own in system.recipe.cues.items() if own == column
     ]
-    return _ONE_CORPUS_MARGIN_LOG10 + np.fmax(voice - (alone[0] if alone else voice), 0)
+    return margin + np.fmax(voice - (alone[0] if alone else voice), 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,7 @@ _SMALL_GAIN = 0.005
 _COPIES = (
     "Each recording was used as it is (`original`); through a simulated room, microphone and "
     "noise (`room`); and through a simulated handset, telephone band, noise and codec (`line`). "
-    "Tested speakers were also given a simulated `style`, and a studio, line or background that "
-    "several of them share."
+    "Tested speakers were also given simulated styles, and a set-up that several of them share."
 )
 
 
@@ -67,8 +66,9 @@ def _conditions(card: dict[str, Any]) -> Iterator[str]:
         f"{made} 98% of the copies hold {seconds[0]:g} to {seconds[1]:g} s of speech, at a "
         f"bandwidth of {bandwidth[0]:g} to {bandwidth[1]:g} Hz and an SNR of {snr[0]:g} to "
         f"{snr[1]:g} dB. "
-        f"The ratio is weakened for audio beyond these bandwidths and SNRs{earlier}, or with an "
-        "unusual spectrum. No other language or real speaking style than the corpus's is covered."
+        f"The ratio is weakened for audio beyond these bandwidths and SNRs{earlier}, or that is "
+        "otherwise unlike them. No other language or real speaking style than the corpus's is "
+        "covered."
     )
     yield f"The data supports log10 LR from {card['bounds'][0]:+.2f} to {card['bounds'][1]:+.2f}."
 
@@ -138,6 +138,8 @@ def _panel(card: dict[str, Any]) -> Iterator[str]:
         yield "## On the benchmark panel"
         yield "Nothing was fitted on these recordings. The manual's accuracy page describes them."
         yield _table(panel[0], panel[1:])
+        if gain := card.get("panel_gain"):
+            yield _table(gain[0], gain[1:])
 
 
 def _cues(card: dict[str, Any]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from voxfuse.matchers.base import Pairs
 from voxfuse.notices import Notice, first_of_each, notice
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.parts import SystemParts
+from voxfuse.system.scorer import style_terms
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.types import Ints
 
@@ -24,6 +25,10 @@ def recording_notices(system: SystemParts, extraction: Extraction) -> Iterator[N
         return
     scores = system.scorer.outlier_scores([extraction.voiceprint])
     yield from system.fusion.coverage.notices("outlier", extraction.name, scores)
+    alone = [extraction.voiceprint]
+    style = style_terms(system.scorer.matchers, alone, alone, Pairs.all(1, 1))
+    if style.get("a whisper", 0) > 0.5:
+        yield notice("whispered", name=extraction.name)
     yield from quality_notices(extraction)
 
 

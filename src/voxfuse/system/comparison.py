@@ -16,6 +16,7 @@ from voxfuse.matchers.base import Pairs
 from voxfuse.notices import Notice, WithWarnings, distinct, notice
 from voxfuse.system import checks
 from voxfuse.system.accumulator import Accumulator
+from voxfuse.system.explanation import how_cues_counted
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.parts import SystemParts
@@ -54,6 +55,8 @@ class Cue:
     """What it adds to the log10 LR, given the other cues."""
     reason: str | None = None
     """Why it could not be measured."""
+    explanation: str = ""
+    """How much it counted and why, in plain words."""
 
 
 @dataclass(frozen=True)
@@ -116,15 +119,19 @@ def compare_extractions(
 
     log10_lr = float(results.log10_lr[0])
     supports, strength = in_words(log10_lr)
+    has_voices = bool(enrolled and probe.voice)
+    phrases: dict[str, str] = {}
+    if has_voices:
+        phrases = how_cues_counted(system, model, probe.voiceprint, results.contributions)
     return Comparison(
         log10_lr=log10_lr,
         supports=supports,
         strength=strength,
         system=system.name,
         fingerprint=system.fingerprints.calibration,
-        cues={name: _cue(results, name) for name in results.alone},
+        cues={name: _cue(results, name, phrases) for name in results.alone},
         offset=float(results.offset[0]),
-        bounds=system.bounds(results, has_voices=bool(enrolled and probe.voice)),
+        bounds=system.bounds(results, has_voices=has_voices),
         same_audio=bool(copies),
         recordings=tuple(_recording_quality(each, role) for each, role in roles if each.voice),
         notices=distinct(notices),
@@ -140,11 +147,13 @@ def _recording_quality(extraction: Extraction, role: Role) -> RecordingQuality:
     )
 
 
-def _cue(results: TrialResults, name: str) -> Cue:
+def _cue(results: TrialResults, name: str, phrases: Mapping[str, str]) -> Cue:
     score, contribution = float(results.alone[name][0]), float(results.contributions[name][0])
     if np.isnan(score):
-        return Cue(None, contribution, results.reasons.get(name, "no score"))
-    return Cue(score, contribution)
+        reason = results.reasons.get(name, "no score")
+        return Cue(None, contribution, reason, f"not measured: {reason}")
+    independent = "counted fully, as it is independent of the voice"
+    return Cue(score, contribution, explanation=phrases.get(name, independent))
 
 
 def _missing_voices(extractions: Sequence[Extraction], model: Voiceprint) -> list[Notice]:

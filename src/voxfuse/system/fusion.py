@@ -92,6 +92,8 @@ class Fusion:
     alone: Mapping[str, Calibrator]
     bounds: tuple[float, float]
     coverage: Coverage
+    store_margin_log10: float = 0.0
+    """What a store adds to its thresholds, for a stored system with too little domain shift."""
 
     def apply(
         self,

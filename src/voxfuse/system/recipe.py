@@ -39,8 +39,12 @@ class TrainingSettings(Settings):
     """Of each speaker, spread over the sessions."""
     trials: int = Field(default=120_000, ge=1000)
     """How many held-out trials are drawn for the calibration."""
-    unfamiliar_share: float = Field(default=0.4, ge=0, le=1)
-    """The share of trials shifted up as if they shared an unfamiliar set-up; and again, a text."""
+    unfamiliar_share: float = Field(default=0.3, ge=0, le=1)
+    """The share of trials whose scores are raised, as if both sides had one unfamiliar set-up."""
+    setup_rise: float = Field(default=0.2, ge=0)
+    """By how much they are raised on average, as a share of the gap between the classes."""
+    style_rise: float = Field(default=1.25, ge=0)
+    """What is added to that where both sides whisper, or have high voices."""
     penalty: float = Field(default=1e-4, gt=0)
     """How strongly the calibration's dependence on the condition is held back."""
 

@@ -73,11 +73,22 @@ def condition_terms(
 ) -> Floats:
     """Return the (trials, terms) on which the calibration depends: quality, and then style."""
     left, right = (quality_measures([one.condition for one in side]) for side in (models, probes))
-    terms = [trial_terms(left[pairs.model], right[pairs.probe])]
+    style = style_terms(matchers, models, probes, pairs)
+    return np.column_stack([trial_terms(left[pairs.model], right[pairs.probe]), *style.values()])
+
+
+def style_terms(
+    matchers: Mapping[str, Matcher[Any]],
+    models: Sequence[Voiceprint],
+    probes: Sequence[Voiceprint],
+    pairs: Pairs,
+) -> dict[str, Floats]:
+    """Return by name what the matchers tell of each pair's style. Most of them tell nothing."""
+    terms: dict[str, Floats] = {}
     for name, matcher in matchers.items():
         known, questioned = ([one.for_matcher(name) for one in side] for side in (models, probes))
-        terms += matcher.terms(known, questioned, pairs).values()
-    return np.column_stack(terms)
+        terms |= matcher.terms(known, questioned, pairs)
+    return terms
 
 
 def tiles(pairs: Pairs) -> list[Ints]:

@@ -5,7 +5,6 @@ import json
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +35,9 @@ from voxfuse.types import Arrays
 
 FORMAT_VERSION = 4
 """Formats 1, and 2 with faces, name no speech detector: they use the energy detector. Format 4
-adds `segmenter` and `unweighted` to the recipe."""
+adds `segmenter` and `unweighted` to the recipe, the calibrators' factors and the store's margin."""
+_ONE_CORPUS_MARGIN_LOG10 = 0.8
+"""The store's margin for a system of format 1 to 3 that descends from one corpus."""
 _FRONT = "front.safetensors"
 _BACK = "back.safetensors"
 _CARD = "card.json"
@@ -57,6 +58,7 @@ class _SystemIndex(Settings):
     trees: dict[str, Node]
     sha256: dict[str, str]
     faces: FaceCalibration | None = None
+    store_margin_log10: float = 0.0
 
 
 def calibration_fingerprint(system: SystemParts, references: str) -> str:
@@ -65,6 +67,8 @@ def calibration_fingerprint(system: SystemParts, references: str) -> str:
     implied = {"segmenter"} if system.recipe.segmenter == "pyannote" else set()
     rules = system.recipe.model_dump_json(exclude={"name", "training", *implied})
     limits = f"{system.fusion.bounds} {system.fusion.coverage}"
+    if margin := system.fusion.store_margin_log10:
+        limits += f" {margin}"
     if system.faces:
         rules += system.faces.rules + fingerprint(system.faces.matcher.to_arrays())
     return fingerprint(references, rules, limits, _backend_arrays(system.scorer, system.fusion))
@@ -128,6 +132,7 @@ def system_files(system: SystemParts) -> dict[str, bytes]:
         trees={name: tree.node for name, tree in _trees(system.fusion).items()},
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         faces=faces.calibration if faces else None,
+        store_margin_log10=system.fusion.store_margin_log10,
     )
     values = json.loads(index.model_dump_json())
     for name, document in ((_CARD, system.card), (INDEX, values)):
@@ -149,8 +154,11 @@ def _trees(fusion: Fusion) -> dict[str, FusionTree]:
 
 
 def _backend_arrays(scorer: Scorer, fusion: Fusion) -> Arrays:
-    parts = {"fused": asdict(fusion.fused)}
-    parts |= {f"alone/{name}": asdict(one) for name, one in fusion.alone.items()}
+    calibrators = {"fused": fusion.fused} | {f"alone/{n}": one for n, one in fusion.alone.items()}
+    parts = {
+        name: {key: array for key, array in vars(one).items() if array is not None}
+        for name, one in calibrators.items()
+    }
     parts |= {f"tree/{name}": one.to_arrays() for name, one in _trees(fusion).items()}
     parts |= {f"matcher/{name}": one.backend_params for name, one in scorer.matchers.items()}
     parts |= {f"cohort/{name}": one.arrays for name, one in scorer.cohorts.items()}
@@ -203,7 +211,11 @@ def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts
     }
     alone = {name: Calibrator(**under(f"alone/{name}", backend_params)) for name in cues}
     fused = Calibrator(**under("fused", backend_params))
-    fusion = Fusion(cues, recipe.weighted, fused, alone, index.bounds, index.coverage)
+    margin = index.store_margin_log10
+    trained, *_ = card.get("parents") or [card]
+    if index.format_version < 4 and not trained.get("corpora"):
+        margin = _ONE_CORPUS_MARGIN_LOG10
+    fusion = Fusion(cues, recipe.weighted, fused, alone, index.bounds, index.coverage, margin)
     faces = None
     if index.faces:
         faces = FaceCue.from_arrays(safetensors.numpy.load(read(_FACES)), index.faces)

@@ -149,13 +149,7 @@ def _untrained(plan: Plan, sides: Sequence[TrialSide]) -> list[TrialSide]:
 
 def _parent_facts(parent: System) -> dict[str, str | int]:
     corpus = parent.card["corpus"]
-    return {
-        "name": parent.name,
-        "speakers": corpus["speakers"],
-        "credit": corpus["credit"],
-        # A store takes its margin from how many corpora the first ancestor was trained on.
-        "corpora": len(parent.card.get("corpora", [])),
-    }
+    return {"name": parent.name, "speakers": corpus["speakers"], "credit": corpus["credit"]}
 
 
 def _notes(parent: System, plan: Plan, seen: int) -> list[str]:

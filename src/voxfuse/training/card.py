@@ -11,10 +11,10 @@ from voxfuse.evaluation.resampling import Interval, find_speakers, resample
 from voxfuse.features.speech.condition import as_rows
 from voxfuse.matchers.base import Matcher
 from voxfuse.matchers.embedding import EmbeddingMatcher
-from voxfuse.training.fusion import Calibration, class_gap
+from voxfuse.training.fusion import Calibration
 from voxfuse.training.held_out import HeldOut
 from voxfuse.training.plan import Plan, session_hash
-from voxfuse.training.trials import SHARED, TrialSide
+from voxfuse.training.trials import SHARED, STYLES, TrialSide
 from voxfuse.types import Bools, Floats
 
 _LEAST_TRIALS = 50
@@ -69,6 +69,7 @@ def measure(plan: Plan, held_out: HeldOut, calibration: Calibration) -> dict[str
     compared = {
         "all trials": cells["all", "any"],
         **{f"{channel} channel": cells.get((channel, "any")) for channel in ("original", "line")},
+        "over 15 s": cells.get(("all", "over 15 s")),
         "several enrolment files": cells.get(("all", "several files")),
     }
     return {
@@ -97,7 +98,7 @@ def _corpora(plan: Plan, held_out: HeldOut, calibration: Calibration) -> Iterato
     """Yield each corpus's error rates, and how far its impostors score above the first one's."""
     is_target, first = held_out.table.is_target, held_out.corpora == 0
     scores = np.ma.masked_invalid(np.column_stack(list(calibration.scores.values())))
-    gaps = class_gap(scores[first], is_target[first])
+    gaps = scores[first & is_target].mean(axis=0) - scores[first & ~is_target].mean(axis=0)
     for number, corpus in enumerate(plan.corpora):
         rows = held_out.corpora == number
         rise = scores[rows & ~is_target].mean(axis=0) - scores[first & ~is_target].mean(axis=0)
@@ -114,17 +115,17 @@ def _channels(held_out: HeldOut) -> Iterator[tuple[str, Bools]]:
     lines = (sides == "line").sum(axis=0)
     yield "all", np.ones(len(lines), bool)
     yield "original", (sides == "original").all(axis=0)
-    yield "room", (lines == 0) & (sides == "room").any(axis=0)
-    yield "another style", (lines == 0) & (sides == "style").any(axis=0)
+    yield "room", np.isin(sides, ("original", "room")).all(axis=0) & (sides == "room").any(axis=0)
+    yield "another style", (lines == 0) & np.isin(sides, STYLES).any(axis=0)
+    yield "two whispers", (sides == "whisper").all(axis=0)
     yield "shared set-up", sides[0] == SHARED
     yield "line", lines == 2
     yield "one side on a line", lines == 1
 
 
 def _lengths(held_out: HeldOut) -> Iterator[tuple[str, Bools]]:
-    conditions = [side.voiceprint.condition for side in held_out.sides]
-    seconds = np.minimum(*held_out.by_trial([condition.speech_seconds for condition in conditions]))
-    single = held_out.by_trial([condition.files for condition in conditions])[0] == 1
+    seconds = held_out.speech_seconds
+    single = held_out.by_trial([side.voiceprint.condition.files for side in held_out.sides])[0] == 1
     yield "any", np.ones(len(seconds), bool)
     yield "under 3 s", single & (seconds < 3)
     yield "3 to 15 s", single & (seconds >= 3) & (seconds < 15)

@@ -1,7 +1,7 @@
 """From corpora and a recipe to a system."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.system.extractor import Extractor
 from voxfuse.system.pretrained import load_network
 from voxfuse.system.recipe import Recipe
+from voxfuse.system.scorer import Scorer
 from voxfuse.system.system import System
 from voxfuse.tasks.diarization import read_located
 from voxfuse.training.augmentation import COPIES, Augmenter, read_sounds
@@ -35,7 +36,7 @@ from voxfuse.training.plan import (
     network_sessions,
     some_files,
 )
-from voxfuse.training.trials import pooled_sides, speakers_with_targets, training_trials
+from voxfuse.training.trials import enrolments, passages, speakers_with_targets, training_trials
 from voxfuse.types import Floats, Progress, no_progress
 
 _MOST_MIXTURE_FILES = 400
@@ -71,8 +72,39 @@ def train(
         voxfuse.errors.InputError: examples/cori-1.flac: cannot tell whose speech this is...
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
-    named = (corpus, *further_corpora)
-    corpora = [read_located(each) for each in named]
+    corpora = [read_located(each) for each in (corpus, *further_corpora)]
+    fitted = fit_matchers(corpora, recipe, sounds, credit, jobs, cache, progress)
+    return fitted.calibrated(progress)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMatchers:
+    """A system without its calibration, and the held-out scores to fit that on."""
+
+    recipe: Recipe
+    extractor: Extractor
+    scorer: Scorer
+    plan: Plan
+    held_out: HeldOut
+    card: dict[str, Any]
+
+    def calibrated(self, progress: Progress) -> System:
+        calibration = fit_fusion(self.recipe, self.held_out, progress=progress)
+        card = self.card | measure(self.plan, self.held_out, calibration)
+        detector = self.extractor.detector
+        return System.fitted(self.recipe, detector, self.scorer, calibration.fusion, card)
+
+
+def fit_matchers(
+    corpora: Sequence[Corpus],
+    recipe: Recipe,
+    sounds: Sequence[FilePath],
+    credit: str,
+    jobs: Workers,
+    cache: bool,
+    progress: Progress,
+) -> FittedMatchers:
+    """Do the part of `train` that reads audio, which is most of its work."""
     _check_separate(corpora)
     matchers = {name: _unfitted(settings) for name, settings in recipe.matchers.items()}
     plan = make_plan(corpora, recipe.training, network_sessions(matchers))
@@ -90,17 +122,17 @@ def train(
     work = replace(augmenter, extractor=extractor, setups=setups, sounds=backgrounds).sides
     found = map_in_workers(work, utterances, jobs=jobs, stage="Analysing", progress=progress)
     sides = [side for copies in found for side in copies]
+    sides += list(passages(sides, extractor))
 
     tested = [side for side in sides if side.speaker in setups]
     usable = speakers_with_targets(plan, tested, tested)
     tested = [side for side in tested if side.speaker in usable]
-    tested += pooled_sides(tested, extractor, random)
+    tested += list(enrolments(tested, extractor, random))
     pairs = training_trials(tested, plan, setups, recipe.training.trials, random)
     fit = partial(fit_scorer, matchers, recipe.cohorts, seed=seed)
     unscored = HeldOut.unscored(tested, pairs, plan, matchers)
     held_out = score_held_out(fit, sides, unscored, plan, seed=seed, progress=progress)
     recipe, held_out, cohort_costs = settle_cohorts(recipe, held_out)
-    calibration = fit_fusion(recipe, held_out, progress=progress)
 
     networks = {name: each for name, each in matchers.items() if isinstance(each, EmbeddingMatcher)}
     search = recipe.search or min(networks, key=partial(_held_out_eer, held_out), default=None)
@@ -113,10 +145,9 @@ def train(
         "networks": {name: network.settings.licence for name, network in networks.items()},
         "notes": data_notes(plan, matchers),
         "cohorts": {n: cost | {"used": n in recipe.cohorts} for n, cost in cohort_costs.items()},
-        **measure(plan, held_out, calibration),
     }
     scorer = fit_scorer(matchers, recipe.cohorts, sides, seed=seed)
-    return System.fitted(recipe, extractor.detector, scorer, calibration.fusion, card)
+    return FittedMatchers(recipe, extractor, scorer, plan, held_out, card)
 
 
 def _check_separate(corpora: Sequence[Corpus]) -> None:

@@ -12,9 +12,10 @@ from voxfuse.io.scores import ScoreTable
 from voxfuse.matchers.base import Background, Matcher, Pairs
 from voxfuse.matchers.cohort import Cohort, CohortSettings
 from voxfuse.matchers.packing import pack, unpack
-from voxfuse.system.scorer import Scorer, condition_terms
+from voxfuse.matchers.style import SHARED_STYLES
+from voxfuse.system.scorer import Scorer, condition_terms, style_terms
 from voxfuse.training.plan import Plan
-from voxfuse.training.trials import TrialSide
+from voxfuse.training.trials import STYLES, TrialSide
 from voxfuse.types import Floats, Ints, Progress
 
 _GROUPS = 6
@@ -30,6 +31,10 @@ class HeldOut:
     """The number of each trial's corpus."""
     table: ScoreTable
     terms: Floats
+    speech_seconds: Floats
+    """Of the shorter side."""
+    shared_style: Floats
+    """From 0 to 1, how far both sides whisper or have high voices."""
     outlier_scores: dict[str, Floats]
 
     @classmethod
@@ -52,8 +57,12 @@ class HeldOut:
         )
         voiceprints = [side.voiceprint for side in sides]
         terms = condition_terms(matchers, voiceprints, voiceprints, pairs)
+        seconds = np.array([voiceprint.condition.speech_seconds for voiceprint in voiceprints])
+        shorter = np.minimum(seconds[pairs.model], seconds[pairs.probe])
+        style = style_terms(matchers, voiceprints, voiceprints, pairs)
+        shared = np.sum([style.get(name, np.zeros(len(pairs))) for name in SHARED_STYLES], axis=0)
         corpora = np.array([speaker.corpus for speaker in plan.speakers])[left]
-        return cls(sides, pairs, corpora, table, terms, {})
+        return cls(sides, pairs, corpora, table, terms, shorter, shared, {})
 
     def by_trial(self, values: Sequence[Any]) -> tuple[Any, Any]:
         """Turn a value for each side into the model's and the probe's for each trial."""
@@ -78,12 +87,17 @@ def fit_scorer(
     *,
     seed: int,
 ) -> Scorer:
+    """Fit the back ends and choose the cohorts.
+
+    Only the cohorts take the simulated styles. A back end would learn from them to ignore pitch.
+    """
+    ordinary = [side for side in sides if side.channel not in STYLES]
     fitted = {
-        name: matcher.fit_backend(_background(name, sides), seed=seed)
+        name: matcher.fit_backend(_background(name, ordinary), seed=seed)
         for name, matcher in matchers.items()
     }
     chosen = {
-        name: Cohort.choose(cohorts[name], matcher, _background(name, _whole(sides)), seed=seed)
+        name: Cohort.choose(cohorts[name], matcher, _background(name, _uncut(sides)), seed=seed)
         for name, matcher in matchers.items()
         if name in cohorts
     }
@@ -98,7 +112,7 @@ def adapt_scorer(parent: Scorer, sides: Sequence[TrialSide], *, seed: int) -> Sc
     }
     cohorts = {}
     for name, cohort in parent.cohorts.items():
-        whole = _background(name, _whole(sides))
+        whole = _background(name, _uncut(sides))
         chosen = Cohort.choose(cohort.settings, matchers[name], whole, seed=seed)
         # The voices that a network comes with follow these, and the parent has them already.
         added = unpack(chosen.arrays)[: min(len(whole.references), cohort.settings.size)]
@@ -106,8 +120,8 @@ def adapt_scorer(parent: Scorer, sides: Sequence[TrialSide], *, seed: int) -> Sc
     return replace(parent, matchers=matchers, cohorts=cohorts)
 
 
-def _whole(sides: Sequence[TrialSide]) -> list[TrialSide]:
-    return [side for side in sides if side.length == "whole"]
+def _uncut(sides: Sequence[TrialSide]) -> list[TrialSide]:
+    return [side for side in sides if side.length != "excerpt"]
 
 
 def _background(matcher: str, sides: Sequence[TrialSide]) -> Background:

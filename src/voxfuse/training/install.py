@@ -1,15 +1,12 @@
 """Installing a named system: fetch its network and some speech, fit, and make it the default."""
 
-from dataclasses import replace
-
 from voxfuse.errors import InputError
 from voxfuse.io.corpora.catalogue import CORPORA
 from voxfuse.io.text import FilePath
 from voxfuse.runtime.workers import Workers
 from voxfuse.system.pretrained import find_model
-from voxfuse.system.recipe import PRETRAINED, TrainingSettings
+from voxfuse.system.recipe import PRETRAINED, Recipe, TrainingSettings
 from voxfuse.system.registry import INDEX, INSTALLABLE, installed_folder, use_system
-from voxfuse.system.scorer import Scorer
 from voxfuse.system.storage import check_destination
 from voxfuse.system.system import System
 from voxfuse.tasks.data import get_data
@@ -17,9 +14,9 @@ from voxfuse.training.fit import train
 from voxfuse.types import Progress, no_progress
 
 CORPUS = "librispeech-dev"
-_TRAINING = TrainingSettings(max_speakers=80, max_files=4, trials=40_000, unfamiliar_share=0.65)
-"""The default has 40% of its trials from unfamiliar corpora, and shifts 40% of the rest too."""
-_RECIPE_PARTS = ("matchers", "cohorts", "cues")
+_TRAINING = TrainingSettings(max_speakers=100, max_files=16, trials=60_000)
+_LEAST_BOUND_LOG10 = 1.5
+"""A little above what `verify` asks for by default."""
 
 
 def install_system(
@@ -62,35 +59,17 @@ def install_system(
 def _with_network(
     model: str, corpus: FilePath, credit: str, jobs: Workers, progress: Progress
 ) -> System:
-    """Fit a network by itself, and join it to the default system.
-
-    The ratio then rests on that network. The default's cues keep their own ratios, with no weight.
-    """
-    parent = System.load("default")
-    joined = parent.recipe.with_model(model)
-    parts = {part: {PRETRAINED: getattr(joined, part)[PRETRAINED]} for part in _RECIPE_PARTS}
-    alone = joined.model_copy(update=parts | {"search": PRETRAINED, "training": _TRAINING})
-    new = train(corpus, recipe=alone, credit=credit, jobs=jobs, progress=progress)
-    parts = {
-        part: getattr(new.recipe, part) | getattr(parent.recipe, part) for part in _RECIPE_PARTS
-    }
-    scorer = Scorer(
-        {**new.scorer.matchers, **parent.scorer.matchers},
-        {**new.scorer.cohorts, **parent.scorer.cohorts},
-    )
-    fusion = replace(
-        new.fusion,
-        cues={**new.fusion.cues, **parent.fusion.cues},
-        alone={**new.fusion.alone, **parent.fusion.alone},
-        coverage=parent.fusion.coverage,
-    )
-    note = (
-        f"The ratio rests on `{PRETRAINED}`. The other cues are the default system's, unweighted."
-    )
-    card = new.card | {"networks": new.card["networks"] | parent.card["networks"], "scope": note}
-    shown = {"unweighted": tuple(parent.recipe.cues), "search": PRETRAINED}
-    recipe = joined.model_copy(update=parts | shown)
-    return System.fitted(recipe, parent.detector, scorer, fusion, card)
+    """Train the default system's recipe with the network as one more cue, or refuse the corpus."""
+    recipe = Recipe.load("default").with_model(model)
+    recipe = recipe.model_copy(update={"search": PRETRAINED, "training": _TRAINING})
+    system = train(corpus, recipe=recipe, credit=credit, jobs=jobs, progress=progress)
+    if (highest := system.fusion.bounds[1]) < _LEAST_BOUND_LOG10:
+        raise InputError(
+            f"{corpus}: is too small: it supports no ratio above {10**highest:.0f}, and a default "
+            f"system must reach {10**_LEAST_BOUND_LOG10:.0f}. Nothing was installed. Give more "
+            "speakers with several sessions each, or leave out --corpus"
+        )
+    return system
 
 
 def needs_fitting(name: str, *, force: bool) -> bool:

@@ -18,6 +18,8 @@ KNOWN, QUESTIONED = "known", "questioned"
 """The `channel` of a trial side that stands for one side of a case."""
 SHARED = "shared"
 """The `channel` of a copy whose studio, line or background several speakers share."""
+STYLES = ("style", "whisper")
+"""The `channel` of a copy in a simulated mood, and of a whispered one."""
 _CHANNEL_SHARES = {
     "original": 0.42,
     "room": 0.14,
@@ -77,13 +79,12 @@ def speakers_with_targets(
     return usable
 
 
-def pooled_sides(
+def enrolments(
     sides: Sequence[TrialSide], extractor: Extractor, random: np.random.Generator
 ) -> Iterator[TrialSide]:
-    """Yield each call's files as one long passage, and enrolments of several files."""
+    """Yield for each call a model of several files from the speaker's other sessions."""
     whole = (side for side in sides if side.length == "whole")
     for files in grouped(whole, lambda side: (side.speaker, side.channel)):
-        yield from passages(files, extractor)
         for first in {side.call: side for side in files}.values():
             others = [side.voiceprint for side in files if side.session != first.session]
             if len(others) > 1:
@@ -94,7 +95,8 @@ def pooled_sides(
 
 def passages(sides: Sequence[TrialSide], extractor: Extractor) -> Iterator[TrialSide]:
     """Yield the files of each call joined: all of them, the first half, and so on down to three."""
-    for call in grouped(sides, lambda side: side.call):
+    whole = (side for side in sides if side.length == "whole")
+    for call in grouped(whole, lambda side: (side.call, side.channel)):
         while len(call) > 1:
             joined = extractor.join([side.voiceprint for side in call])
             yield replace(call[-1], voiceprint=joined, length="passage")

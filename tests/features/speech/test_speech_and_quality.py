@@ -13,6 +13,7 @@ from voxfuse.features.speech.detection import EnergyDetection, LearnedDetection,
 from voxfuse.features.speech.quality import QualityCheck
 from voxfuse.io.source import load_recording
 from voxfuse.simulation import channels, processing
+from voxfuse.simulation.speaking_style import with_pitch
 
 LEARNED, ENERGY = (SpeechDetector.of(kind()) for kind in (LearnedDetection, EnergyDetection))
 both_detectors = pytest.mark.parametrize("detector", [LEARNED, ENERGY], ids=["learned", "energy"])
@@ -188,3 +189,19 @@ def test_processing_changes_the_level_range_and_the_background_as_it_says():
     assert np.corrcoef(gains[:, 0], level)[0, 1] ** 2 > 0.7
     gains = processing.equalised(energies, random) - energies
     assert gains.std(axis=0).max() < 1e-5 < np.abs(gains).max() < 1.2 * np.log(10)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples: with_pitch(samples, factor=3, formant_factor=1.2),
+        lambda samples: np.clip(30 * samples, -1, 1),
+        lambda samples: soxr.resample(samples, RATE, 1.5 * RATE),
+        lambda samples: signal.sosfilt(signal.butter(2, 500, fs=RATE, output="sos"), samples),
+    ],
+    ids=["high", "clipped", "slow and low", "muffled"],
+)
+def test_most_of_an_unusual_voice_is_found(change):
+    changed = change(speech())
+    usual = quality(speech()).speech_seconds * len(changed) / len(speech())
+    assert quality(changed).speech_seconds > 0.8 * usual

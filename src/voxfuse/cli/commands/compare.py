@@ -94,8 +94,8 @@ def _details(result: "voxfuse.Comparison") -> Iterator[str]:
         for name, cue in result.cues.items()
     ]
     offset = ["offset", "", f"{result.offset:+.2f}"]
-    yield "\n" + table_text(["Cue (log10 LR)", "alone", "contribution"], [*cues, offset])
-    yield from (f"{name}: {cue.reason}" for name, cue in result.cues.items() if cue.reason)
+    yield "\n" + table_text(["Cue (log10 LR)", "alone", "contribution"], [*cues, offset]) + "\n"
+    yield from (f"{name}: {cue.explanation}" for name, cue in result.cues.items())
     rows = []
     for one in result.recordings:
         extent = f"{one.speech_seconds:.1f} s", f"{one.bandwidth_hz:.0f} Hz"

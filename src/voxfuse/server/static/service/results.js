@@ -31,7 +31,7 @@ export function compare(result) {
       ...cues.map(([name, cue]) => row(name, cue.score === null ? "–" : signed(cue.score), cue.contribution)),
       row("offset", "", result.offset),
     ]),
-    ...cues.filter(([, cue]) => cue.reason).map(([name, cue]) => note(`${name}: ${cue.reason}.`)),
+    ...cues.map(([name, cue]) => note(`${name}: ${cue.explanation}.`)),
     note(`The sum, kept within ${result.bounds.map(signed).join(" and ")}, is log10 LR ${signed(result.log10_lr)}.`),
     element("h3", "", "How the pitch rises and falls, in Hz"),
     ...contours(result.contours, result.contours.map((_, at, all) => (at < all.length - 1 ? "known" : "questioned"))),

@@ -73,7 +73,7 @@ EVERYTHING = (Span(0.0, math.inf),)
 
 _LAST_FRAME = 1 << 62
 _MAX_VALUE = 2.0**31
-_MAX_HEADROOM = 16
+MAX_HEADROOM = 16
 
 
 @dataclass(frozen=True)
@@ -203,7 +203,7 @@ def _read(
             yield mono
 
     def finished(parts: list[Audio]) -> Piece:
-        if peak > _MAX_HEADROOM:  # Integer values in a float file or a wide array.
+        if peak > MAX_HEADROOM:  # Integer values in a float file or a wide array.
             full_scale = next(2.0**bits for bits in (15, 23, 31) if peak <= 2.0**bits)
             for part in parts:
                 np.divide(part.samples, full_scale, out=part.samples)

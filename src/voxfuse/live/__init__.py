@@ -1,0 +1,1 @@
+"""Live audio: streams that take it in chunks, and answer with events."""

@@ -54,12 +54,12 @@ def test_a_voice_beyond_every_trial_gets_a_ratio_near_1_and_the_reason(system):
     assert abs(result.log10_lr) < 0.5
 
 
-def test_the_spectrum_counts_and_less_so_by_telephone(system):
-    clips = [speech("john-1"), speech("john-2")]
+def test_the_spectrum_counts_against_strangers_and_less_so_by_telephone(system):
+    clips = [speech("linda-1"), speech("cori-1")]
     wide = compared(system, *clips).cues
     band = channels.band(300, 3400)
     narrow = compared(system, *(channels.filtered(clip, band) for clip in clips)).cues
-    assert wide["spectrum"].contribution > 0.2 * wide["neural"].contribution > 0
+    assert wide["spectrum"].contribution < 0.2 * wide["neural"].contribution < 0
     assert wide["spectrum"].explanation.startswith("counted")
     assert "telephone" in narrow["spectrum"].explanation
 

@@ -12,6 +12,7 @@ from clustering import fit_clustering
 from credit import AN4, ESC_10, LIBRISPEECH, SPEECHOCEAN
 from development import development_corpora, single_readers
 from shifts import choose_shift
+from tracking import fit_tracking
 
 import voxfuse
 from voxfuse.cli.output import progress_bars
@@ -57,3 +58,4 @@ if __name__ == "__main__":
     system = rebuild_system(options.clones, options.sounds)
     system.save(OWN_NETWORK.parent, replace=True)
     fit_clustering(system, options.clones, options.sounds)
+    fit_tracking(system, options.clones, options.sounds)

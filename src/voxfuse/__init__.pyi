@@ -8,6 +8,8 @@ from .errors import (
     TooLittleSpeechError as TooLittleSpeechError,
     VoxfuseError as VoxfuseError,
 )
+from .live.speakers import stream as stream
+from .live.streams import StreamEvent as StreamEvent
 from .notices import Notice as Notice
 from .store.store import Store as Store
 from .system.comparison import Comparison as Comparison

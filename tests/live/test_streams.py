@@ -3,10 +3,12 @@ import pytest
 import soxr
 
 from voxfuse.errors import InputError
-from voxfuse.live.streams import StreamEvent, LiveStream
+from voxfuse.live.streams import LiveStream, StreamEvent
 
 
 class Listener(LiveStream):
+    pause_s = 0
+
     def __init__(self, rate):
         super().__init__(rate, 0.25)
         self.steps = []

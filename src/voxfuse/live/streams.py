@@ -64,6 +64,11 @@ class LiveStream(ABC):
         """How much audio has been taken in, which is the time of an event that is found now."""
         return round(self._taken / self.rate, 3)
 
+    @property
+    @abstractmethod
+    def pause_s(self) -> Seconds:
+        """How long no speech has been heard."""
+
     def add(self, samples: ArrayLike) -> list[StreamEvent]:
         """Take the next samples, and return the events that they bring.
 

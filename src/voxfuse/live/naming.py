@@ -1,0 +1,91 @@
+"""Naming the voices of a stream by a store's `identify`, at a few looks that share its rate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from voxfuse.io.recording import Audio, Recording
+from voxfuse.live.latest_windows import LiveWindow
+from voxfuse.types import Seconds
+
+NAMING_LOOKS_S: tuple[Seconds, ...] = (2.5, 2.5, 5, 10)
+"""The new speech that each look at a voice waits for. Only these looks can give a name."""
+
+_LOOKED_AT_S = sum(NAMING_LOOKS_S)
+"""A look takes the latest so much of a voice. A name is checked again after as much more."""
+_PAUSE_S: Seconds = 0.3
+"""How much of the pause before a window goes with it, for the measure of the noise."""
+
+Identify: TypeAlias = Callable[[Recording, bool], tuple[str, float] | None]
+"""Returns whom a recording is of, and the log10 LR. With True, it holds the rate of one of the
+`NAMING_LOOKS_S`, which is their share of the whole rate."""
+
+
+@dataclass
+class VoiceName:
+    """What the looks at one voice have found."""
+
+    speaker: str | None = None
+    log10_lr: float | None = None
+    earned: str | None = None
+    """The name that a look has given. It is shown while later looks confirm it."""
+    looks: int = 0
+    looked_until: Seconds = 0
+
+
+class VoiceNamer:
+    """Keeps the audio of the windows that a look may need, for as long as they are remembered."""
+
+    def __init__(self, identify: Identify) -> None:
+        self._identify = identify
+        self._audio = WeakKeyDictionary[LiveWindow, Audio]()
+        self._end: Seconds = 0
+        self._end_before: Seconds = 0
+
+    def keep(self, window: LiveWindow, context: Audio) -> None:
+        """Cut from the `context` what the window adds to the one before it."""
+        self._end_before = self._end_before if window.replaces_last else self._end
+        self._end = window.span.end
+        start = max(window.span.start - _PAUSE_S, self._end_before, context.start)
+        first, after = (round((time - context.start) * context.rate) for time in (start, self._end))
+        samples = context.samples[first:after].astype(np.float16)
+        self._audio[window] = Audio(samples, context.rate, start)
+
+    def look(
+        self, name: VoiceName, windows: Sequence[LiveWindow], like: Recording, *, is_last: bool
+    ) -> None:
+        """Update a voice's name, if its `windows` hold enough new speech, or any at the end."""
+        may_name = name.looks < len(NAMING_LOOKS_S)
+        needed_s = _LOOKED_AT_S if may_name or name.earned else 0
+        later_s = np.cumsum([0, *(one.seconds for one in reversed(windows))])[-2::-1]
+        for window, seconds in zip(windows, later_s, strict=True):
+            if seconds >= needed_s:
+                self._audio.pop(window, None)
+        new_s = sum(one.seconds for one in windows if one.span.end > name.looked_until)
+        wanted_s = 0 if is_last else NAMING_LOOKS_S[name.looks] if may_name else _LOOKED_AT_S
+        parts = [self._audio[one] for one in windows if one in self._audio]
+        if new_s <= wanted_s or not parts:
+            return
+        name.looks, name.looked_until = name.looks + 1, windows[-1].span.end
+        recording = replace(like, parts=_joined(parts))
+        found = self._identify(recording, False) if name.earned else None
+        if not found or found[0] != name.earned:
+            found = self._identify(recording, True) if may_name else None
+        name.speaker, name.log10_lr = found or (None, None)
+        name.earned = name.speaker or name.earned
+
+
+def _joined(parts: Sequence[Audio]) -> tuple[Audio, ...]:
+    """Join the parts that follow each other without a gap."""
+    starts, ends = np.transpose([(part.start, part.span.end) for part in parts])
+    firsts = np.flatnonzero(np.r_[True, starts[1:] - ends[:-1] > 2 / parts[0].rate]).tolist()
+    return tuple(
+        replace(
+            parts[first],
+            samples=np.concatenate([part.samples for part in parts[first:after]], dtype=np.float32),
+        )
+        for first, after in zip(firsts, [*firsts[1:], None], strict=True)
+    )

@@ -161,11 +161,11 @@ def test_campplus_embeddings_agree_with_sherpa_onnx(shared):
         expected.append(theirs.compute(stream))
         padded = np.pad(samples, 120, "symmetric")
         features.append(ours.embed(Filterbank(bands=80, high_hz=7600, scale=1).of(padded)))
-        probes.append(usual.probe(sample_of(samples))["embedding"])
-    same_bands, whole_matcher = (
+        probes.append(usual.embed(usual.front_end.rows(sample_of(samples))[0].values))
+    same_bands, usual_bands = (
         unit_length(np.array(vectors)) @ unit_length(np.array(expected)).T
         for vectors in (features, probes)
     )
     assert same_bands.diagonal().min() > 0.999
-    assert whole_matcher.diagonal().min() > 0.85
-    assert whole_matcher[~np.eye(4, dtype=bool)].max() < 0.6
+    assert usual_bands.diagonal().min() > 0.85
+    assert usual_bands[~np.eye(4, dtype=bool)].max() < 0.6

@@ -39,7 +39,7 @@ def test_without_a_shift_it_gives_the_true_ratio():
 
 
 def test_it_holds_back_strangers_who_share_a_setup_and_more_so_a_style():
-    plain, cautious = fitted(unfamiliar_share=0), fitted()
+    plain, cautious = fitted(unfamiliar_share=0), fitted(setup_rise=0.25)
     assert misleading(plain, 0.4) > 0.1 > 0.05 > misleading(cautious, 0.4)
     assert misleading(cautious, 0.7, styled=1) < misleading(cautious, 0.7) / 3
 

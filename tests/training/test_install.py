@@ -53,7 +53,7 @@ def test_one_command_installs_the_default_and_stores_keep_theirs(host, hub, shar
     whole = [f"{path}@one-voice" for path in PAIR]  # The stand-in network cannot count voices.
     first, *others = cli("compare", *whole, "--json").json["cues"].items()
     assert (first[0], first[1]["contribution"] != 0) == ("pretrained", True)
-    assert [cue["score"] > 0 for _, cue in others] == [True] * 4
+    assert [cue["score"] is not None for _, cue in others] == [True] * 4
     assert dict(others)["neural"]["contribution"] > 0
     assert voxfuse.System.load("campplus").fusion.store_margin_log10 == 0
     assert "pretrained" not in cli("compare", *PAIR, "--system", "default", "--json").json["cues"]

@@ -49,6 +49,9 @@ def fetch_segmenter(source: FilePath | None = None) -> Path:
     Examples:
         >>> fetch_segmenter().name  # doctest: +SKIP
         'pyannote-segmentation-3.0.onnx'
+        >>> fetch_segmenter("models")
+        Traceback (most recent call last):
+        voxfuse.errors.InputError: models: no such file or folder
     """
     by_hand = f"{SEGMENTATION.address}\n  SHA-256 {SEGMENTATION.sha256}"
     if source is not None:

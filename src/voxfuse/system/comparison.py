@@ -151,7 +151,7 @@ def _cue(results: TrialResults, name: str, phrases: Mapping[str, str]) -> Cue:
     score, contribution = float(results.alone[name][0]), float(results.contributions[name][0])
     if np.isnan(score):
         reason = results.reasons.get(name, "no score")
-        return Cue(None, contribution, reason, f"not measured: {reason}")
+        return Cue(None, contribution, reason, explanation=reason)
     independent = "counted fully, as it is independent of the voice"
     return Cue(score, contribution, explanation=phrases.get(name, independent))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from clustering import fit_clustering
 from credit import AN4, ESC_10, LIBRISPEECH, SPEECHOCEAN
+from decisions import fit_decisions
 from development import development_corpora, single_readers
 from shifts import choose_shift
 from tracking import fit_tracking
@@ -58,4 +59,5 @@ if __name__ == "__main__":
     system = rebuild_system(options.clones, options.sounds)
     system.save(OWN_NETWORK.parent, replace=True)
     fit_clustering(system, options.clones, options.sounds)
+    fit_decisions(system, options.clones)
     fit_tracking(system, options.clones, options.sounds)

@@ -12,6 +12,7 @@ from tests.store.parts import manifest, path, reduced
 from voxfuse import Store
 from voxfuse.simulation import channels
 from voxfuse.store.db import database
+from voxfuse.store.decision import prior_threshold
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def test_a_day_with_the_default_system(cli, location, tmp_path, monkeypatch):
 
     verdict = cli("verify", "john", path("john-2"), "--json").json
     assert (verdict["accepted"], verdict["far"]) == (True, 0.01)
-    assert verdict["log10_lr"] >= verdict["threshold"] > 1
+    assert verdict["log10_lr"] >= verdict["threshold"] == prior_threshold(0.01)
     run = cli("verify", "john", f"{path('cori-1')}@0-3")
     assert (run.status, "Liveness is not checked" in run.out) == (1, True)
     soundfile.write(replay := tmp_path / "r.mp3", channels.coded(speech(), "gsm")[9000:], RATE)

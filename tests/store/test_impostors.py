@@ -76,9 +76,9 @@ def test_a_claim_reads_no_more_of_a_large_store(store, monkeypatch):
 
 @pytest.mark.parametrize(
     ("stored", "margin"),
-    [("files/format-1", 0.8), ("second/installed", 0.8), ("second/trained", 0.8), (None, 0)],
+    [("files/format-1", 1), ("second/installed", 1), ("second/trained", 1), (None, 0)],
 )
-def test_only_a_stored_system_of_one_corpus_gets_a_margin_and_keeps_it(stored, margin, tmp_path):
+def test_only_a_system_of_an_earlier_release_gets_a_margin_and_keeps_it(stored, margin, tmp_path):
     if stored:
         folder = shutil.copytree(RELEASED / stored, tmp_path / "stored")
         shutil.copy(RELEASED / "second/speech.weights", folder)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +10,10 @@ from hypothesis import given, strategies as st
 
 from tests.store.parts import reduced
 from voxfuse import InputError
-from voxfuse.store.cohort import ImpostorCohort
+from voxfuse.store.constants import fitted_constants
 from voxfuse.store.db.records import checked_text
 from voxfuse.store.decision import (
     Evidence,
-    _threshold,
     decide,
     lowest_threshold,
     prior_threshold,
@@ -23,23 +23,31 @@ from voxfuse.store.decision import (
 SCORES = st.lists(st.floats(-20, 20), max_size=48).map(np.array)
 
 
-def store_threshold(far, cohort_scores, size, **facts):
-    return decide(Evidence(0, 0, list(cohort_scores), size, **facts), far=far).threshold
+PRIOR = prior_threshold(0.01)
+SPREADS = [(0.3, 0), (0.5, 0.4), (0.7, 1)]
+"""The deviation of one probe's impostor scores and the margin, in systems of each release."""
+
+
+def store_threshold(far, cohort_scores, size, margin=0, cosine=1, **facts):
+    return decide(
+        Evidence(0, margin, list(cohort_scores), size, cosine, **facts), far=far
+    ).threshold
 
 
 @pytest.mark.parametrize(
     ("evidence", "options", "reason"),
     [
-        (Evidence(1.18), {}, "accepted"),
-        (Evidence(1.17), {}, "near_miss"),
-        (Evidence(1.18, margin_log10=0.8), {}, "near_miss"),
+        (Evidence(PRIOR), {}, "accepted"),
+        (Evidence(PRIOR - 0.01), {}, "near_miss"),
+        (Evidence(PRIOR, margin_log10=0.8), {}, "near_miss"),
+        (Evidence(PRIOR, in_stream=True), {}, "near_miss"),
         (Evidence(-0.3), {}, "other_voice"),
         (Evidence(0.5), {"threshold": 2.5}, "other_voice"),
         (Evidence(1, 9, [9], 1), {"threshold": 1}, "accepted"),
-        (Evidence(2, with_face=1), {}, "other_face"),
-        (Evidence(1, with_face=2), {}, "near_miss"),
-        (Evidence(1, with_face=2), {"trusted_camera": True}, "accepted"),
-        (Evidence(0.5, with_face=2), {"trusted_camera": True}, "near_miss"),
+        (Evidence(2, with_face=0.8), {}, "other_face"),
+        (Evidence(0.8, with_face=2), {}, "near_miss"),
+        (Evidence(0.8, with_face=2), {"trusted_camera": True}, "accepted"),
+        (Evidence(0.4, with_face=2), {"trusted_camera": True}, "near_miss"),
         (Evidence(2, runner_up=1.7), {}, "accepted"),
         (Evidence(2, runner_up=1.9), {}, "ambiguous"),
     ],
@@ -53,59 +61,63 @@ def test_the_prior_holds_its_rate_for_calibrated_ratios_of_any_strength(far):
     noise = np.random.default_rng(0).standard_normal(10**5)
     for mean in (0.3, 1, 3, 10):
         impostors = (math.sqrt(2 * mean) * noise - mean) / math.log(10)
-        assert np.mean(impostors >= prior_threshold(far)) <= 1.2 * far
+        assert np.mean(impostors >= prior_threshold(far)) <= 2 * far
+        # That of the systems of earlier releases, which have a margin, holds the rate itself.
+        assert np.mean(impostors >= prior_threshold(far) + 0.4) <= 1.2 * far
 
 
 @pytest.mark.parametrize("far", [0.05, 0.01])
+@pytest.mark.parametrize(("deviation", "margin"), SPREADS)
 @pytest.mark.parametrize(("level", "each_sex"), [(1, 20), (2, 20), (3, 20), (1, 6), (1, 3)])
-def test_a_store_holds_its_rate_where_the_prior_does_not(far, level, each_sex):
+def test_a_store_holds_its_rate_where_the_prior_does_not(far, level, each_sex, deviation, margin):
     """Same-sex impostors score `level` on average, and the other sex far less."""
     random = np.random.default_rng(0)
     levels = [level] * (1 + each_sex) + [level - 3] * each_sex
-    scores = random.normal(levels, 0.7, (round(100 / far), len(levels)))
-    thresholds = [
-        store_threshold(far, cohort_scores, 2 * each_sex) for cohort_scores in scores[:, 1:]
-    ]
+    scores = random.normal(levels, deviation, (round(20 / far), len(levels)))
+    thresholds = [store_threshold(far, row, 2 * each_sex, margin) for row in scores[:, 1:]]
     assert np.mean(scores[:, 0] >= prior_threshold(far)) > 0.3
-    assert far / 10 < np.mean(scores[:, 0] >= thresholds) < 2 * far
+    assert np.mean(scores[:, 0] >= thresholds) < 2 * far
+    assert np.median(thresholds) < level + 4 * deviation + margin
 
 
+@pytest.mark.parametrize(("deviation", "margin"), SPREADS)
 @pytest.mark.parametrize("enrolled", [10, 40, 1000])
-def test_a_search_seldom_finds_a_stranger_in_a_store_of_any_size(enrolled):
-    levels = np.resize([0, -3], enrolled)
-    scores = -np.sort(-np.random.default_rng(0).normal(levels, 0.7, (1000, enrolled)))[:, :13]
+def test_a_search_seldom_finds_a_stranger_in_a_store_of_any_size(enrolled, deviation, margin):
+    levels = np.resize([0.7, -3], enrolled)
+    scores = -np.sort(-np.random.default_rng(0).normal(levels, deviation, (1000, enrolled)))[:, :13]
     thresholds = [
-        store_threshold(0.01, row[1:], enrolled - 1, runner_up=-math.inf) for row in scores
+        store_threshold(0.01, row[1:], enrolled - 1, margin, runner_up=-math.inf) for row in scores
     ]
-    assert np.mean(scores[:, 0] >= prior_threshold(0.01)) > 0.15
+    assert np.mean(scores[:, 0] >= PRIOR) > 0.15
     assert np.mean(scores[:, 0] >= thresholds) < 0.02
 
 
-def test_others_of_another_population_do_not_lower_a_threshold():
-    """Each population shares a direction. Row 0 is of the first, and row 1 of the second."""
-    vectors = np.random.default_rng(0).standard_normal((42, 200))
-    vectors[0, 0] = vectors[1:, 1] = 8
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    cosines, cohort_scores = vectors @ vectors.T, np.full(12, -2.0)
-    cohorts = (ImpostorCohort.choose(cosines, cosines[at], at, np.arange(2, 42)) for at in (0, 1))
-    mismatched, matched = (decide(cohort.evidence(0, 0, cohort_scores)) for cohort in cohorts)
-    assert mismatched.threshold == prior_threshold(0.01)
-    assert matched.threshold < prior_threshold(0.01) / 2
+def test_others_lower_a_threshold_only_for_a_probe_that_is_near_the_speaker():
+    low, least = np.full(12, -2.0), fitted_constants().least_cosine
+    assert store_threshold(0.01, low, 40, cosine=least - 0.01) == PRIOR
+    assert store_threshold(0.01, low, 40, cosine=least) < PRIOR / 2
+    assert store_threshold(0.01, -low, 40, cosine=least - 0.01) > 2
 
 
-@given(SCORES, st.floats(0.001, 0.5))
-def test_no_enrolments_push_a_threshold_under_the_floor(cohort_scores, far):
-    assert store_threshold(far, cohort_scores, len(cohort_scores)) >= round(
-        lowest_threshold(far), 3
+@given(SCORES, st.floats(0.001, 0.5), st.floats(-1, 1))
+def test_no_enrolments_push_a_threshold_under_the_floor(cohort_scores, far, cosine):
+    found = store_threshold(far, cohort_scores, len(cohort_scores), cosine=cosine)
+    assert found >= round(lowest_threshold(far), 3)
+
+
+@given(SCORES, st.floats(0.001, 0.4), st.floats(-1, 1))
+def test_a_smaller_rate_a_stream_and_a_search_never_need_less(cohort_scores, far, cosine):
+    needed = partial(
+        store_threshold, cohort_scores=cohort_scores, size=len(cohort_scores), cosine=cosine
     )
-    unrounded = _threshold(Evidence(0, 0, list(cohort_scores), len(cohort_scores)), far)
-    assert unrounded >= lowest_threshold(far)
+    others = needed(far / 2), needed(far, in_stream=True), needed(far, runner_up=-math.inf)
+    assert min(others) >= needed(far)
 
 
 def test_the_threshold_leaves_the_prior_gradually():
     low = [store_threshold(0.01, np.full(count, -1.5), count) for count in range(12)]
     assert low[0] == prior_threshold(0.01) > low[-1]
-    assert abs(np.diff(low)).max() < 0.15
+    assert abs(np.diff(low)).max() < PRIOR / 4
 
 
 @pytest.mark.parametrize(

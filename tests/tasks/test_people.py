@@ -49,7 +49,7 @@ def test_people_are_named_once_and_appear_everywhere(cli):
 
 
 def test_a_voice_that_was_enrolled_is_named_however_high_the_threshold(monkeypatch):
-    monkeypatch.setattr("voxfuse.store.decision._threshold", lambda *_: 99)
+    monkeypatch.setattr("voxfuse.store.decision.thresholds", lambda *_: 99)
     with voxfuse.Store("show.db") as store:
         store.enroll("John", "show/1.wav@0-5")
         assert voxfuse.diarize("show/1.wav", store=store).speakers == ("John", "voice2")

@@ -117,7 +117,7 @@ class Enroll(Named):
 
 
 class Verify(Named):
-    audio: File | None = None
+    audio: Files = Field(default=[], description="A phrase, or several to be pooled.")
     face: File | None = Field(default=None, description="A face crop. Alone, it never passes.")
     far: float | None = Field(default=None, description="The highest false-accept rate.")
     threshold: float | None = Field(default=None, description="The least log10 LR.")
@@ -128,6 +128,7 @@ class Identify(Settings):
     audio: File
     closed: bool = Field(default=False, description="Name the best match, however poor.")
     top: int = Field(default=5, ge=1, le=SHORTLIST_SIZE, description="How many candidates to list.")
+    far: float | None = Field(default=None, description="The share of strangers to name at most.")
 
 
 class Diarize(Settings):

@@ -2,8 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from voxfuse.server.operations import DecisionOnly
-from voxfuse.store.results import Identification, Verification
+from voxfuse.store.results import DecisionOnly, Identification, Verification
 
 
 class Metrics:

@@ -79,14 +79,6 @@ class Compared(Comparison):
 
 
 @dataclass(frozen=True)
-class DecisionOnly:
-    """All that a key without the `identify` scope learns."""
-
-    accepted: bool
-    liveness_checked: bool = False
-
-
-@dataclass(frozen=True)
 class Embedded(WithWarnings):
     """One entry for each upload, in their order."""
 
@@ -217,15 +209,17 @@ def challenge(call: ApiCall, form: forms.Named) -> results.Challenge:
     return call.store.challenge(form.name, actor=call.actor)
 
 
-def verify(call: ApiCall, form: forms.Verify) -> results.Verification | DecisionOnly:
+def verify(call: ApiCall, form: forms.Verify) -> results.Verification | results.DecisionOnly:
     """Is this the enrolled speaker? Without a `challenge`, any new recording of them can pass.
 
-    A key without the `identify` scope gets the decision alone, cannot set `far`, `threshold` or
-    `voice`, and is told of an unknown name just what it is told of an impostor.
+    Several files of `audio` are pooled as one attempt. A key without the `identify` scope gets the
+    decision and advice on the audio, cannot set `far`, `threshold` or `voice`, and is told of an
+    unknown name just what it is told of an impostor.
     """
     policy, sees_scores = call.policy, call.key.allows(Scope.IDENTIFY)
-    far, threshold, voice = form.far, form.threshold, form.audio and form.audio.selection.voice
-    if not sees_scores and (far, threshold, voice) != (None, None, None):
+    far, threshold = form.far, form.threshold
+    voice = any(upload.selection.voice for upload in form.audio)
+    if not sees_scores and (far, threshold, voice) != (None, None, False):
         raise HttpError(
             403, "forbidden", "only a key that sees scores may set far, threshold or voice"
         )
@@ -236,16 +230,14 @@ def verify(call: ApiCall, form: forms.Verify) -> results.Verification | Decision
     if voice and form.challenge:  # Else one person could say the digits over another's recording.
         raise InputError("the request: voice: the answer to a challenge must be one person's")
     face = _photo(form.face) if form.face else None
-    probe: Extractable
-    if form.audio:
-        probe = call.voice(form.audio)
-    elif face:
-        probe, face = face, None
-    else:
-        raise InputError("no recording was given; upload it as audio")
-    result = (call.store.verify if sees_scores else call.store.accepts)(
+    phrases: list[Extractable] = [*map(call.voice, form.audio)]
+    if not phrases:
+        if not face:
+            raise InputError("no recording was given; upload it as audio")
+        phrases, face = [face], None
+    return (call.store.verify if sees_scores else call.store.decision)(
         form.name,
-        probe,
+        phrases,
         face=face,
         far=far,
         threshold=threshold,
@@ -254,13 +246,12 @@ def verify(call: ApiCall, form: forms.Verify) -> results.Verification | Decision
         limit=call.limit,
         actor=call.actor,
     )
-    return result if isinstance(result, results.Verification) else DecisionOnly(result)
 
 
 def identify(call: ApiCall, form: forms.Identify) -> results.Identification:
     """Who is this? Name one of the enrolled speakers, or nobody."""
-    probe = call.voice(form.audio)
-    return call.store.identify(probe, closed=form.closed, top=form.top, actor=call.actor)
+    probe, far = call.voice(form.audio), call.policy.far if form.far is None else form.far
+    return call.store.identify(probe, closed=form.closed, top=form.top, far=far, actor=call.actor)
 
 
 def speakers(call: ApiCall, form: forms.Page) -> SpeakerPage:

@@ -20,8 +20,6 @@ from voxfuse.types import Floats, Ints
 
 COHORT_SIZE = 48
 """How many others a claim is measured against, so that its cost does not grow with the store."""
-_MISMATCHED_CLOSENESS = 0.6
-"""A speaker's closeness to a cohort, relative to its own, at which the similarity is 0."""
 _TWIN_COSINE = 0.7
 """About one pair of different speakers in a thousand is closer than this."""
 
@@ -55,37 +53,27 @@ class ImpostorCohort:
     nearest: Ints
     """The rows of those who are to be scored."""
     size: int
-    similarity: float
-    """From 0 to 1, how far they seem to be of the claimed speaker's population.
-
-    Others who are much closer to each other than to the speaker are of another population, or were
-    chosen to be unlike the speaker. Their low scores then say nothing about real impostors.
-    """
+    cosine: float
+    """Of the claimed speaker's and the probe's."""
 
     @classmethod
-    def choose(cls, cosines: Floats, to_probe: Floats, model: int, others: Ints) -> Self:
-        """Take the (models, models) cosines, each model's to the probe, and rows of them.
+    def choose(cls, to_claimed: Floats, to_probe: Floats, cosine: float, others: Ints) -> Self:
+        """Take each row's cosines to the claimed speaker and to the probe, and the rows to use.
 
-        Somebody who is very near to the claimed model, and nearer than the probe is, seems to be
-        the same speaker under another name, and is left out.
+        Somebody who is very near to the claimed speaker, and nearer than the probe is, is that
+        speaker under another name, and so no impostor.
         """
-        others = others[cosines[model, others] < max(to_probe[model], _TWIN_COSINE)]
+        others = others[to_claimed[others] < max(cosine, _TWIN_COSINE)]
         # A system without search vectors gives cosines of 0, and so scores everybody.
         nearest = (
             others[np.argsort(to_probe[others])[-SCORED_COHORT:]] if to_probe.any() else others
         )
-        if (count := len(others)) < 2:
-            return cls(nearest, count, 0.0)
-        rows = np.r_[model, others]
-        neighbours = np.sort(cosines[np.ix_(rows, rows)])[:, -max(count // 4, 1) - 1 : -1]
-        own, *theirs = neighbours.mean(axis=1)
-        closeness = own / max(np.median(theirs), 1e-9)
-        return cls(nearest, count, float(np.interp(closeness, (_MISMATCHED_CLOSENESS, 1), (0, 1))))
+        return cls(nearest, len(others), float(cosine))
 
     def evidence(self, score: float, margin_log10: float, cohort_scores: Floats) -> Evidence:
         """Take a probe's scores against the claimed model, and against the `nearest`."""
         scores = cohort_scores.tolist()
-        return Evidence(float(score), float(margin_log10), scores, self.size, self.similarity)
+        return Evidence(float(score), float(margin_log10), scores, self.size, self.cosine)
 
 
 def load_cohort(
@@ -102,8 +90,10 @@ def load_cohort(
     """
     others = vectors.around(connection, labels, speaker_id, COHORT_SIZE)
     ids, (claimed, probed) = list(others), system.search_vectors([model, probe])
-    rows = np.array([*others.values(), claimed])
-    cohort = ImpostorCohort.choose(rows @ rows.T, rows @ probed, len(ids), np.arange(len(ids)))
+    rows = np.reshape([*others.values()], (len(ids), len(claimed)))
+    cohort = ImpostorCohort.choose(
+        rows @ claimed, rows @ probed, claimed @ probed, np.arange(len(ids))
+    )
     enrolled = load_enrolled(connection, system, labels, [ids[at] for at in cohort.nearest])
     return cohort, [each.voice for each in enrolled]
 
@@ -155,11 +145,10 @@ class VoiceScores:
         """Return the evidence for the first `ranked` model, in a store with `unlisted` more."""
         best = self._evidence(int(ranked[0]), probe, ranked[1:])
         runner_up = float(self.unbounded[ranked[1:], probe].max(initial=-math.inf))
-        # A shortlist is chosen for being near, so its similarity is not judged.
-        size = best.cohort_size + unlisted
-        return replace(best, cohort_size=size, cohort_similarity=1.0, runner_up=runner_up)
+        return replace(best, cohort_size=best.cohort_size + unlisted, runner_up=runner_up)
 
     def _evidence(self, model: int, probe: int, others: Ints) -> Evidence:
         scores, margin = self.unbounded[:, probe], self.margin_log10[model, probe]
-        cohort = ImpostorCohort.choose(self.model_cosines, self.cosines[:, probe], model, others)
+        to_probe = self.cosines[:, probe]
+        cohort = ImpostorCohort.choose(self.model_cosines[model], to_probe, to_probe[model], others)
         return cohort.evidence(scores[model], margin, scores[cohort.nearest])

@@ -2,19 +2,20 @@
 
 Thresholds are unbounded log10 LRs. The others who are enrolled are a sample of the real population
 on the real microphones, so a probe's best scores against them show how high it scores by chance.
-docs/store.md gives the rule by which the constants here and in `cohort` were chosen.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from voxfuse.errors import InputError
+from voxfuse.store.constants import DecisionConstants, fitted_constants
 from voxfuse.system.system import System
+from voxfuse.types import Floats
 
 DEFAULT_FAR = 0.01
 SCORED_COHORT = 12
@@ -22,19 +23,26 @@ SCORED_COHORT = 12
 
 _SMALLEST_FAR = 0.001
 """Unless the system's bounds support a smaller one."""
-_PRIOR_DEVIATION_LOG10 = 0.8
-"""The standard deviation to expect of the cohort's scores."""
-_PRIOR_SCORES = 2
-"""For how many scores that expectation counts."""
-_RAISING_SPEAKERS = 1
-_LOWERING_SPEAKERS = 8
-"""With a cohort of this size, a threshold has moved halfway from the prior."""
 _FLOOR_SHARE = 0.25
+"""Of the prior threshold."""
 _LEAD_LOG10 = 0.2
 """By how much the best candidate of a search must lead the next."""
 _NEAR_MISS_LOG10_LR = -0.3
 _NEAR_MISS_GAP_LOG10 = 2.0
 """A near miss is above -0.3, and within 2 of the threshold."""
+
+
+class TrialSummary(NamedTuple):
+    """All that a threshold depends on. The fields may be arrays, with a value for each trial."""
+
+    mean: float | Floats
+    deviation: float | Floats
+    """Of the probe's best scores against the cohort."""
+    cohort_size: float | Floats
+    cosine: float | Floats
+    margin_log10: float | Floats
+    in_search: float | Floats
+    in_stream: float | Floats
 
 
 @dataclass(frozen=True)
@@ -44,17 +52,32 @@ class Evidence:
     score: float
     """Of the voice alone."""
     margin_log10: float = 0.0
-    """By how much the score may overstate the voice. It is added to the prior and to the floor."""
+    """By how much a system of an earlier release may overstate the voice."""
     cohort_scores: Sequence[float] = ()
     """The probe's scores against the other enrolled speakers, or just the best of them."""
     cohort_size: int = 0
-    cohort_similarity: float = 1.0
-    """From 0 to 1, how far the cohort is of the speaker's population. It can always raise the
-    threshold, but lowers it only in this proportion."""
+    cosine: float = 0.0
+    """Of the probe's and the speaker's search vectors; 0 if the system makes none."""
     with_face: float | None = None
     """The score with the face's added; None without two faces."""
     runner_up: float | None = None
     """The next best score, if the speaker was not claimed but found by a search."""
+    in_stream: bool = False
+    """Whether this is one of a stream's looks, any of which may accept."""
+
+    def summary(self) -> TrialSummary:
+        # The store knows nobody's sex, so half of the others are taken to share the speaker's.
+        count = min(SCORED_COHORT, (self.cohort_size + 1) // 2)
+        best = np.array(sorted(self.cohort_scores, reverse=True)[:count])
+        return TrialSummary(
+            mean=best.mean() if len(best) else -math.inf,
+            deviation=best.std() if len(best) else 0.0,
+            cohort_size=self.cohort_size if len(best) else 0,
+            cosine=self.cosine,
+            margin_log10=self.margin_log10,
+            in_search=self.runner_up is not None and len(best) > 0,
+            in_stream=self.in_stream,
+        )
 
 
 @dataclass(frozen=True)
@@ -86,13 +109,14 @@ def decide(
             picture, and can only count against. It never makes up for a voice that is against.
 
     Examples:
-        >>> decide(Evidence(1.5))
-        Verdict(reason='accepted', threshold=1.18, voice_threshold=1.18)
-        >>> decide(Evidence(1.5, cohort_scores=[0.5, 1.0], cohort_size=2)).reason
+        >>> decide(Evidence(1.5)).reason
+        'accepted'
+        >>> decide(Evidence(1.5, cohort_scores=[0.5, 1.4], cohort_size=2)).reason
         'near_miss'
     """
     score, with_face = evidence.score, evidence.with_face
-    needed = round(_threshold(evidence, far), 3) if threshold is None else threshold
+    if (needed := threshold) is None:
+        needed = round(float(thresholds(evidence.summary(), far, fitted_constants())), 3)
     least = min(needed, needed / 2) if trusted_camera and with_face is not None else needed
     reported = needed
     if evidence.runner_up is not None:
@@ -106,38 +130,42 @@ def decide(
     return Verdict("near_miss" if is_near else "other_voice", reported, least)
 
 
-def prior_threshold(far: float) -> float:
+def thresholds(trials: TrialSummary, far: float, constants: DecisionConstants) -> Floats:
+    """Return the score that a share `far` of impostors would reach, as the cohort's scores show.
+
+    A cohort raises the prior at once. It lowers it by degrees, only as far as the floor, and only
+    for a probe whose vector is near the speaker's: its members may be of another population, or
+    chosen by an attacker, and their low scores then say nothing about real impostors.
+    """
+    prior = prior_threshold(far, constants)
+    deviation = constants.least_deviation_log10 + constants.deviation_share * trials.deviation
+    by_chance = trials.mean - NormalDist().inv_cdf(far) * deviation
+    weight = trials.cohort_size / (trials.cohort_size + constants.prior_speakers)
+    lowered = prior + weight * (np.where(weight > 0, by_chance, prior) - prior)
+    for_chances = constants.search_margin_log10 * trials.in_search
+    for_chances += constants.stream_margin_log10 * trials.in_stream
+    floor = np.where(trials.cosine < constants.least_cosine, prior, _FLOOR_SHARE * prior)
+    return np.maximum(np.maximum(by_chance, lowered) + for_chances, floor) + trials.margin_log10
+
+
+def prior_threshold(far: float, constants: DecisionConstants | None = None) -> float:
     """Return the threshold for a store that holds nobody else, before any margin.
 
-    It holds the rate for calibrated, normally distributed log ratios of any strength. Impostors'
-    ln LR then has a mean of -m and a variance of 2m. The share that reaches t is highest at m = t,
-    where t lies sqrt(2t) standard deviations above the mean.
+    It holds `far_allowance` times the rate for calibrated, normally distributed log ratios of any
+    strength. Impostors' ln LR then has a mean of -m and a variance of 2m. The share that reaches t
+    is highest at m = t, where t lies sqrt(2t) standard deviations above the mean.
+
+    Above the default rate it falls more slowly than that: on a shared microphone, impostors with a
+    weak ratio are common.
     """
-    return round(max(-NormalDist().inv_cdf(far), 0) ** 2 / (2 * math.log(10)), 2)
+    allowance = (constants or fitted_constants()).far_allowance
+    own, default = (-NormalDist().inv_cdf(min(allowance * one, 0.5)) for one in (far, DEFAULT_FAR))
+    return round(abs(own) * max(own, default) / (2 * math.log(10)), 2)
 
 
 def lowest_threshold(far: float) -> float:
     """Return the floor, under which no choice of enrolled speakers can push a threshold."""
     return _FLOOR_SHARE * prior_threshold(far)
-
-
-def _threshold(evidence: Evidence, far: float) -> float:
-    """Move the prior towards the score that a share `far` of the cohort would reach."""
-    prior, size = prior_threshold(far) + evidence.margin_log10, evidence.cohort_size
-    if not evidence.cohort_scores:
-        return prior
-    # The store knows nobody's sex, so half of the others are taken to share the speaker's.
-    best = np.sort(evidence.cohort_scores)[-min(SCORED_COHORT, (size + 1) // 2) :]
-    # A search could have chosen any of the best by chance, so they share `far`.
-    share = far if evidence.runner_up is None else far / len(best)
-    # A logistic tail is longer than a normal one, which allows for the error of a fit to so few.
-    squares = len(best) * best.var() + _PRIOR_SCORES * _PRIOR_DEVIATION_LOG10**2
-    scale = math.sqrt(3 * squares / (len(best) - 1 + _PRIOR_SCORES)) / math.pi
-    by_chance = float(best.mean()) + scale * math.log(1 / share - 1)
-    measured = max(by_chance, lowest_threshold(far) + evidence.margin_log10)
-    halfway = _RAISING_SPEAKERS if measured > prior else _LOWERING_SPEAKERS
-    weight = 1.0 if measured > prior else evidence.cohort_similarity
-    return prior + (measured - prior) * weight * size**2 / (size**2 + halfway**2)
 
 
 def verify_threshold(

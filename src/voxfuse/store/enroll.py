@@ -17,7 +17,7 @@ from voxfuse.store.db.tables import State
 from voxfuse.store.errors import NameTakenError, OddRecordingError
 from voxfuse.store.identify import rank
 from voxfuse.store.index import SpeakerIndex
-from voxfuse.store.results import Enrolment
+from voxfuse.store.results import Enrolment, Speaker
 from voxfuse.system import checks
 from voxfuse.system.extraction import Extraction
 from voxfuse.system.extractor import Extractable, Extractor
@@ -98,7 +98,7 @@ class Enroller:
                 if faults and not self.force:
                     raise OddRecordingError(name, faults)
                 if not (person or additions):
-                    return Enrolment(name, 0, 0, 0.0, 0, 0, False, (), ())
+                    return Enrolment.of(Speaker(0, name, "", (), 0, 0.0, 0), 0, 0, False, ())
                 person = person or records.add_person(connection, name)
                 records.add_consent(connection, person, consent)
                 for new in voices:

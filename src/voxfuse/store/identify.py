@@ -12,7 +12,7 @@ from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
 from voxfuse.store.db import records
 from voxfuse.store.db.records import BATCH, Person
 from voxfuse.store.db.tables import State
-from voxfuse.store.decision import Verdict, decide
+from voxfuse.store.decision import DEFAULT_FAR, Verdict, decide
 from voxfuse.store.index import SpeakerIndex
 from voxfuse.store.results import Candidate, Identification
 from voxfuse.system import checks
@@ -48,6 +48,7 @@ def rank(
     size: int,
     *,
     without: Collection[int] = (),
+    far: float = DEFAULT_FAR,
 ) -> Ranking:
     """Score the `size` nearest speakers in full, `without` those of these ids."""
     ids, count = index.shortlist(connection, state, voice, size + len(without))
@@ -64,7 +65,7 @@ def rank(
         return Ranking([], 0, None, damaged)
     ratios = scores.log10_lr[order, 0].tolist(), scores.unbounded[order, 0].tolist()
     candidates = map(Candidate, (each.person.name for each in best), *ratios)
-    verdict = decide(scores.of_search(0, order, unlisted=count - len(order)))
+    verdict = decide(scores.of_search(0, order, unlisted=count - len(order)), far=far)
     return Ranking(list(zip(best, candidates, strict=True)), count, verdict, damaged)
 
 
@@ -76,10 +77,11 @@ def identify(
     *,
     closed: bool,
     top: int,
+    far: float,
 ) -> tuple[Identification, Person | None]:
     """Return the result, and whom it names."""
     system = index.system
-    ranking = rank(connection, state, index, probe.voiceprint, SHORTLIST_SIZE)
+    ranking = rank(connection, state, index, probe.voiceprint, SHORTLIST_SIZE, far=far)
     threshold, named, replay = None, None, False
     if verdict := ranking.verdict:
         best, _ = ranking.ranked[0]

@@ -3,6 +3,7 @@
 `notices` holds the `warnings` as codes and values.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias
@@ -15,8 +16,27 @@ Reason: TypeAlias = Literal[
 ]
 Advice: TypeAlias = Literal["speak_longer", "less_noise", "lower_level", "enrol_more", "try_again"]
 
+_WORDING: dict[Reason | Advice, str] = {
+    "accepted": "The voice matches.",
+    "near_miss": "This may be the enrolled voice, but the evidence is too weak.",
+    "other_voice": "The voice does not match.",
+    "replay": "This recording was enrolled or accepted before. Make a new one.",
+    "wrong_words": "The digits were not heard. Ask for new ones, and say only those, in English.",
+    "other_face": "The voice matches, but the face counts against it.",
+    "no_voice": "There are not two voices to compare, and a face alone is never accepted.",
+    "speak_longer": "Speak for longer: two or three sentences.",
+    "less_noise": "Move somewhere quieter, or closer to the microphone.",
+    "lower_level": "The sound is distorted, so move back from the microphone.",
+    "enrol_more": "Enrolling more recordings, best on different days, would help.",
+    "try_again": "Try again in your usual voice, on the microphone that you enrolled with.",
+}
+
 ENOUGH_RECORDINGS = 3
 ENOUGH_SPEECH_S = 8.0
+
+
+def in_words(*codes: Reason | Advice) -> str:
+    return " ".join(_WORDING[code] for code in codes)
 
 
 def needs_speech(recordings: float, speech_seconds: Seconds) -> bool:
@@ -50,6 +70,12 @@ class Enrolment(WithWarnings):
     """Whether the speaker is new."""
     consent: tuple[str, ...]
     """Every consent reference that the speaker has now."""
+    progress: float
+    """From 0 to 1, how much they have of the recordings or the speech that is advised, if less."""
+    missing_recordings: int
+    missing_speech_seconds: Seconds
+    explanation: str
+    """How far along they are and what is missing, in a plain sentence."""
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
 
@@ -57,6 +83,13 @@ class Enrolment(WithWarnings):
     def of(
         cls, now: Speaker, added: int, faces_added: int, created: bool, notices: Iterable[Notice]
     ) -> Self:
+        shares = now.recordings / ENOUGH_RECORDINGS, now.speech_seconds / ENOUGH_SPEECH_S, 1.0
+        percent = math.floor(100 * min(shares))
+        recordings = max(ENOUGH_RECORDINGS - now.recordings, 0)
+        seconds = round(max(ENOUGH_SPEECH_S - now.speech_seconds, 0.0), 2)
+        missing = [f"{recordings} more recording{'s' * (recordings > 1)}"] if recordings else []
+        missing += [f"{math.ceil(seconds)} s more speech"] if seconds else []
+        advice = f"Enrolment is {percent}% complete: add {' and '.join(missing)}."
         return cls(
             speaker=now.name,
             added=added,
@@ -66,6 +99,10 @@ class Enrolment(WithWarnings):
             faces=now.faces,
             created=created,
             consent=now.consent,
+            progress=percent / 100,
+            missing_recordings=recordings,
+            missing_speech_seconds=seconds,
+            explanation=advice if missing else "Enrolment is complete.",
             notices=tuple(notices),
         )
 
@@ -102,7 +139,7 @@ class Verification(WithWarnings):
     accepted: bool
     reason: Reason
     advice: tuple[Advice, ...]
-    """After a near miss, what would help, the most useful first."""
+    """If the voice fell short, what would help, the most useful first."""
     explanation: str
     """The reason and the advice, in plain sentences."""
     log10_lr: float
@@ -129,6 +166,18 @@ class Verification(WithWarnings):
     fingerprint: str
     warnings: tuple[str, ...] = field(default=(), init=False)
     notices: tuple[Notice, ...]
+    liveness_checked: bool = False
+
+
+@dataclass(frozen=True)
+class DecisionOnly:
+    """An answer that tells nothing of a score, or of what is enrolled under the name."""
+
+    accepted: bool
+    advice: tuple[Advice, ...] = ()
+    """After any rejection, what would make better audio."""
+    explanation: str = ""
+    """The advice, in plain sentences."""
     liveness_checked: bool = False
 
 

@@ -9,9 +9,11 @@ from voxfuse.features.speech.alignment import require_aligner
 from voxfuse.io.photo import PhotoLike, load_photos
 from voxfuse.io.source import as_recording
 from voxfuse.io.text import FilePath
+from voxfuse.live.streams import LiveStream
 from voxfuse.runtime.workers import Workers
 from voxfuse.store import enroll as enrolment, erasure, faces, naming, results
 from voxfuse.store.check import check
+from voxfuse.store.claim_stream import ClaimStream
 from voxfuse.store.corpus import CorpusSpeaker, enroll_corpus, read_listed
 from voxfuse.store.db import challenges, records, replays, tables
 from voxfuse.store.db.attempts import AttemptLimit, forget_failures
@@ -160,7 +162,7 @@ class Store:
     def verify(
         self,
         name: str,
-        recording: Extractable,
+        recording: Extractable | list[Extractable],
         *,
         face: PhotoLike | None = None,
         far: float | None = None,
@@ -174,6 +176,7 @@ class Store:
         """Decide whether a recording is of the named speaker. Liveness is not checked.
 
         Args:
+            recording: One, or a list of phrases that are pooled as one attempt.
             far: The share of same-sex impostors to accept at most; by default 0.01. The threshold
                 for it is set from the recording's scores against others in the store.
             threshold: In place of `far`, a fixed least log10 LR to accept.
@@ -201,9 +204,23 @@ class Store:
             actor=actor,
             discreet=False,
         )
-        return cast("results.Verification", claim.run(self._open, recording))
+        return cast("results.Verification", claim.run(self._open, recording).result)
 
-    def accepts(self, name: str, recording: Extractable, **options: Any) -> bool:
+    def decision(
+        self, name: str, recording: Extractable | list[Extractable], **options: Any
+    ) -> results.DecisionOnly:
+        """Like `accepts`, but also give the advice that rests on the audio alone.
+
+        Examples:
+            >>> Store("people.db").decision("nobody", "examples/john-2.flac@0-3").advice
+            ('speak_longer',)
+        """
+        claim = Claim(name=checked_text(name), discreet=True, **options)
+        return claim.run(self._open, recording).decision()
+
+    def accepts(
+        self, name: str, recording: Extractable | list[Extractable], **options: Any
+    ) -> bool:
         """Return the decision of `verify` alone. An unknown name fares just as an impostor does.
 
         It takes the `options` of `verify`.
@@ -212,9 +229,47 @@ class Store:
             >>> Store("people.db").accepts("nobody", "examples/john-2.flac")
             False
         """
-        claim = Claim(name=checked_text(name), discreet=True, **options)
-        result = claim.run(self._open, recording)
-        return result is not None and result.accepted
+        return self.decision(name, recording, **options).accepted
+
+    def stream(
+        self,
+        rate: int,
+        claim: str,
+        *,
+        far: float | None = None,
+        threshold: float | None = None,
+        challenge: str | None = None,
+        remember: bool = True,
+        limit: AttemptLimit | None = None,
+        discreet: bool = False,
+        actor: str | None = None,
+    ) -> LiveStream:
+        """Listen to live audio at `rate` Hz, until it is sure whether the voice is the `claim`.
+
+        The stream's `add` and `finish` return events: `accepted` or `rejected`, once, and then
+        `changed` whenever another voice takes over. It is one attempt, with the options of
+        `verify`. A `discreet` stream tells no more than `accepts` does.
+
+        Examples:
+            >>> import soundfile
+            >>> store = Store("stream.db")
+            >>> _ = store.enroll("john", "examples/john-1.flac")
+            >>> samples, rate = soundfile.read("examples/john-2.flac")
+            >>> stream = store.stream(rate, claim="john")
+            >>> [event.kind for event in stream.add(samples) + stream.finish()]
+            ['accepted']
+        """
+        attempt = Claim(
+            name=checked_text(claim),
+            far=far,
+            threshold=threshold,
+            challenge=challenge,
+            remember=remember,
+            limit=limit,
+            actor=actor,
+            discreet=discreet,
+        )
+        return ClaimStream(rate, self._open, attempt)
 
     def identify(
         self,
@@ -222,11 +277,13 @@ class Store:
         *,
         closed: bool = False,
         top: int = 5,
+        far: float | None = None,
         actor: str | None = None,
     ) -> results.Identification:
         """Name the speaker, or nobody, and list the `top` candidates, 32 at most.
 
-        With `closed`, the best match is named however poor.
+        With `closed`, the best match is named however poor. Otherwise `far` is the share of
+        strangers to name at most; by default 0.01.
 
         Examples:
             >>> store = Store("identify.db")
@@ -239,12 +296,14 @@ class Store:
         recording = as_recording(recording)  # A second try must be able to read it again.
 
         def work(index: SpeakerIndex) -> results.Identification:
-            extractor = index.system.extractor
+            extractor, rate = index.system.extractor, checked_far(index.system, far)
             found = extractor.extract(recording, count_voices=True, confirm_speech=True)
             probe = faces.for_search(found)
             with self._open.reading() as (connection, state):
                 state.using(index.system)
-                result, named = identify(connection, state, index, probe, closed=closed, top=top)
+                result, named = identify(
+                    connection, state, index, probe, closed=closed, top=top, far=rate
+                )
             self.record(actor, "identify", named, result.outcome)
             return result
 

@@ -1,7 +1,9 @@
 """Deciding a claim to be an enrolled speaker, by voice, any face and any spoken challenge."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import cast
 
 from sqlalchemy import Connection
@@ -17,36 +19,76 @@ from voxfuse.matchers.base import Pairs
 from voxfuse.store import faces
 from voxfuse.store.cohort import ImpostorCohort, load_cohort, margin_log10
 from voxfuse.store.db import challenges, records, replays, tables
-from voxfuse.store.db.attempts import AttemptLimit, unknown_name_id
+from voxfuse.store.db.attempts import AttemptLimit, unknown_name_id, withdraw_failure
 from voxfuse.store.db.database import Database
-from voxfuse.store.db.records import Person
+from voxfuse.store.db.records import Person, Stored
+from voxfuse.store.db.replays import AcceptedProbe
 from voxfuse.store.decision import Evidence, checked_far, decide, verify_threshold
 from voxfuse.store.errors import ChallengeError, DamagedSpeakerError, LockedError
 from voxfuse.store.opening import OpenStore
-from voxfuse.store.results import Advice, Reason, Verification, needs_speech
+from voxfuse.store.results import (
+    Advice,
+    DecisionOnly,
+    Reason,
+    Verification,
+    in_words,
+    needs_speech,
+)
 from voxfuse.system import checks
 from voxfuse.system.extraction import Extraction
-from voxfuse.system.extractor import Extractable
+from voxfuse.system.extractor import Extractable, Extractor
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
+from voxfuse.types import Ints
 
 _SHORT_PROBE_S = 4.0
 _NOISY_DB = 15.0
-_WORDING: dict[Reason | Advice, str] = {
-    "accepted": "The voice matches.",
-    "near_miss": "This may be the enrolled voice, but the evidence is too weak.",
-    "other_voice": "The voice does not match.",
-    "replay": "This recording was enrolled or accepted before. Make a new one.",
-    "wrong_words": "The digits were not heard. Ask for new ones, and say only those, in English.",
-    "other_face": "The voice matches, but the face counts against it.",
-    "no_voice": "There are not two voices to compare, and a face alone is never accepted.",
-    "speak_longer": "Speak for longer: two or three sentences.",
-    "less_noise": "Move somewhere quieter, or closer to the microphone.",
-    "lower_level": "The sound is distorted, so move back from the microphone.",
-    "enrol_more": "Enrolling more recordings, best on different days, would help.",
-    "try_again": "Try again in your usual voice, on the microphone that you enrolled with.",
-}
 _OUTCOMES = {"accepted": "accepted", "replay": "replay", "wrong_words": "wrong words"}
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A claim that has been scored. It is final once `Claim.settle` has recorded it."""
+
+    person: Person | None
+    model: Voiceprint
+    probe: Extraction
+    """The phrases, pooled."""
+    phrases: Sequence[Extraction]
+    result: Verification | None
+    """None for a discreet claim with nothing to compare."""
+    audio_advice: tuple[Advice, ...]
+    stored: Sequence[Stored]
+    accepted_before: Sequence[AcceptedProbe]
+
+    @property
+    def accepted(self) -> bool:
+        return self.result is not None and self.result.accepted
+
+    def decision(self) -> DecisionOnly:
+        advice = () if self.accepted else self.audio_advice
+        return DecisionOnly(self.accepted, advice, in_words(*advice))
+
+    def unless_replay(self, known: Sequence[Stored | AcceptedProbe]) -> "Attempt":
+        """Reject the attempt if any of its phrases repeats one of these recordings."""
+        prints = [each.audio_fingerprint for each in known]
+        if not (self.result and any(is_replay(prints, own) for own in self.audio_fingerprints)):
+            return self
+        why = in_words("replay")
+        result = replace(self.result, accepted=False, reason="replay", advice=(), explanation=why)
+        return replace(self, result=replace(result, same_audio=True))
+
+    @property
+    def audio_fingerprints(self) -> list[Ints]:
+        return [phrase.audio_fingerprint for phrase in self.phrases]
+
+
+@dataclass(frozen=True)
+class OpenAttempt:
+    """The rows that stand for a stream until it is settled, and stay if it never is."""
+
+    event: int
+    failure: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,23 +107,31 @@ class Claim:
     limit: AttemptLimit | None = None
     actor: str | None = None
 
-    def run(self, store: OpenStore, recording: Extractable) -> Verification | None:
-        """Decide and record the claim. A discreet one gets None if there is nothing to compare."""
-        if self.challenge is not None and isinstance(recording, Extraction):
-            raise InputError(f"{recording.name}: a challenge needs the audio, not its extraction")
-        digits = self._admit(store.database, store.index().system)
-        recording = as_recording(recording)  # A second try must be able to read it again.
-        return store.retrying(
-            lambda index: self._try(store.database, index.system, recording, digits)
+    def run(self, store: OpenStore, phrases: Extractable | list[Extractable]) -> Attempt:
+        """Decide and record the claim."""
+        phrases = phrases if isinstance(phrases, list) else [phrases]
+        if not phrases:
+            raise InputError("no recording was given")
+        if self.challenge is not None and phrases[1:]:
+            # Else one person could say the digits, and add a recording of another.
+            raise InputError("the answer to a challenge must be one recording")
+        if self.challenge is not None and isinstance(phrases[0], Extraction):
+            raise InputError(f"{phrases[0].name}: a challenge needs the audio, not its extraction")
+        digits = self.admit(store)
+        phrases = [*map(as_recording, phrases)]  # A second try must be able to read them again.
+        attempt = store.retrying(
+            lambda index: self.listen(store.database, index.system, phrases, digits)
         )
+        return self.settle(store.database, attempt)
 
     def _claimant(self, connection: Connection) -> Person | None:
         find = records.find_person if self.discreet else records.require_person
         return find(connection, self.name)
 
-    def _admit(self, database: Database, system: System) -> str | None:
+    def admit(self, store: OpenStore) -> str | None:
         """Refuse a bad claim before any audio is analysed, and return any digits to be said."""
-        verify_threshold(system, far=self.far, threshold=self.threshold)
+        database = store.database
+        verify_threshold(store.index().system, far=self.far, threshold=self.threshold)
         with database.reading() as connection:
             person = self._claimant(connection)
             refusal: Exception | None = self._lock(connection, person)
@@ -99,16 +149,36 @@ class Claim:
             "the challenge has expired, was used already, or is not for this name; get a new one"
         )
 
-    def _try(
-        self, database: Database, system: System, recording: Extractable, digits: str | None
-    ) -> Verification | None:
+    def listen(
+        self,
+        database: Database,
+        system: System,
+        recordings: Sequence[Extractable],
+        digits: str | None,
+    ) -> Attempt:
+        """Analyse whole phrases, each of one voice, and score them."""
         pieces: list[Sample] = []
         keep = pieces.append if digits else None
-        probe = system.extractor.extract(
-            recording, face=self.face, count_voices=True, confirm_speech=True, on_sample=keep
-        ).require_evidence()
+        phrases = [
+            system.extractor.extract(
+                one, face=face, count_voices=True, confirm_speech=True, on_sample=keep
+            )
+            for one, face in zip_longest(recordings, [self.face])
+        ]
         heard = [default_detector().applied_to(piece) for piece in pieces]
-        said = says_digits(heard, digits) if digits else None
+        return self.score(database, system, phrases, says_digits(heard, digits) if digits else None)
+
+    def score(
+        self,
+        database: Database,
+        system: System,
+        phrases: Sequence[Extraction],
+        said: bool | None = None,
+        *,
+        in_stream: bool = False,
+    ) -> Attempt:
+        """Weigh the phrases together. Nothing is recorded, and no replay is looked for."""
+        probe = _pooled(system.extractor, phrases)
         with database.reading() as connection:
             labels, person = tables.read_state(connection).using(system), self._claimant(connection)
             try:
@@ -130,15 +200,11 @@ class Claim:
                 cohort, others = load_cohort(
                     connection, system, labels, speaker_id, model, probe.voice
                 )
-        result = self._scored(system, [model, *others], probe, cohort, said)
-        if not comparable:
-            _equalise_timing(probe)
-            return self._settle(database, person, None, probe, [])
-        # A discreet rejection must not take longer for a name that is in use.
-        known = [*stored, *(accepted if result.accepted or not self.discreet else ())]
-        if is_replay([each.audio_fingerprint for each in known], probe.audio_fingerprint):
-            result = _as_replay(result)
-        return self._settle(database, person, result, probe, [each.id for each in accepted])
+        result = self._scored(system, [model, *others], probe, cohort, said, in_stream)
+        advice = _audio_advice(probe, said)
+        return Attempt(
+            person, model, probe, phrases, result if comparable else None, advice, stored, accepted
+        )
 
     def _scored(
         self,
@@ -147,6 +213,7 @@ class Claim:
         extraction: Extraction,
         cohort: ImpostorCohort | None,
         said: bool | None,
+        in_stream: bool,
     ) -> Verification:
         """Return the result as it is unless the audio is a replay. The claimed model is first."""
         model, probe = models[0], faces.unless_enrolled(models[0], extraction.voiceprint)
@@ -157,7 +224,7 @@ class Claim:
         if cohort:
             scores = system.unbounded_voice(results)
             evidence = cohort.evidence(scores[0], margin_log10(system, results)[0], scores[1:])
-        evidence = faces.added_to(evidence, face, total)
+        evidence = faces.added_to(replace(evidence, in_stream=in_stream), face, total)
         far = checked_far(system, self.far)
         verdict = decide(
             evidence, far=far, threshold=self.threshold, trusted_camera=self.trusted_camera
@@ -168,13 +235,16 @@ class Claim:
             needed, least = min(needed, total), min(least, voice)
         by_voice = "wrong_words" if said is False else verdict.reason
         reason = cast("Reason", "no_voice" if voice is None else by_voice)
-        advice = _advice(model, extraction) if reason == "near_miss" else ()
+        advice = _audio_advice(extraction, said) if reason in ("near_miss", "other_voice") else ()
+        if reason == "near_miss":
+            is_thin = needs_speech(model.condition.files, model.condition.speech_seconds)
+            advice = (*advice, "enrol_more") if is_thin else advice or ("try_again",)
         return Verification(
             speaker=self.name,
             accepted=reason == "accepted",
             reason=reason,
             advice=advice,
-            explanation=" ".join([_WORDING[reason], *(_WORDING[code] for code in advice)]),
+            explanation=in_words(reason, *advice),
             log10_lr=total,
             unbounded_log10_lr=float(results.unbounded_log10_lr[0]),
             threshold=needed,
@@ -194,35 +264,61 @@ class Claim:
             ),
         )
 
-    def _settle(
-        self,
-        database: Database,
-        person: Person | None,
-        result: Verification | None,
-        probe: Extraction,
-        checked: list[int],
-    ) -> Verification | None:
-        """Record the attempt, under a lock, and allow for others that were settled meanwhile.
+    def begin(self, database: Database) -> OpenAttempt:
+        """Count a stream as failed until it is settled, so that hanging up gains nothing."""
+        with database.writing() as connection:
+            tables.lock_state(connection)
+            person = self._claimant(connection)
+            lock = self._lock(connection, person)
+            outcome = "locked" if lock else "unfinished"
+            event = records.add_event(connection, self.actor, "verify", person, outcome)
+            if not lock:
+                return OpenAttempt(event, self._count_failure(connection, person))
+        raise lock
+
+    def settle(
+        self, database: Database, attempt: Attempt, opened: OpenAttempt | None = None
+    ) -> Attempt:
+        """Look for a replay, record the attempt, and allow for others that were settled meanwhile.
 
         If they used up the limit, the result is withheld. If one was this audio, it is a replay.
         """
+        person, before = attempt.person, attempt.accepted_before
+        if attempt.result is None:
+            _equalise_timing(attempt.audio_fingerprints)
+        # A discreet rejection must not take longer for a name that is in use.
+        is_quiet = self.discreet and not attempt.accepted
+        attempt = attempt.unless_replay([*attempt.stored, *(() if is_quiet else before)])
         with database.writing() as connection:
             tables.lock_state(connection)
+            if opened and opened.failure is not None:
+                withdraw_failure(connection, opened.failure)
             lock = self._lock(connection, person)
-            if person and result and result.accepted and not lock:
-                since = replays.accepted_probes(connection, person, without=checked)
-                if is_replay([each.audio_fingerprint for each in since], probe.audio_fingerprint):
-                    result = _as_replay(result)
-                elif self.remember and records.people_by_id(connection, [person.id]):
-                    replays.remember(connection, person, probe.audio_fingerprint)
-            if self.limit and not lock and not (result and result.accepted):
-                self.limit.count_failure(connection, attempt_id(person, self.name))
-            decided = _OUTCOMES.get(result.reason if result else "", "rejected")
+            if person and attempt.accepted and not lock:
+                since = replays.accepted_probes(connection, person, without=[e.id for e in before])
+                if (attempt := attempt.unless_replay(since)).accepted:
+                    self.keep(connection, person, attempt.audio_fingerprints)
+            if not (lock or attempt.accepted):
+                self._count_failure(connection, person)
+            decided = _OUTCOMES.get(attempt.result.reason if attempt.result else "", "rejected")
             outcome = "locked" if lock else decided if person else "unknown speaker"
-            records.add_event(connection, self.actor, "verify", person, outcome)
+            if opened:
+                records.set_outcome(connection, opened.event, outcome)
+            else:
+                records.add_event(connection, self.actor, "verify", person, outcome)
         if lock:
             raise lock
-        return result
+        return attempt
+
+    def keep(self, connection: Connection, person: Person, fingerprints: Sequence[Ints]) -> None:
+        """Remember accepted audio, so that it cannot pass again."""
+        if self.remember and records.people_by_id(connection, [person.id]):
+            for fingerprint in fingerprints:
+                replays.remember(connection, person, fingerprint)
+
+    def _count_failure(self, connection: Connection, person: Person | None) -> int | None:
+        speaker_id = attempt_id(person, self.name)
+        return self.limit.count_failure(connection, speaker_id) if self.limit else None
 
     def _lock(self, connection: Connection, person: Person | None) -> LockedError | None:
         wait = self.limit.wait(connection, attempt_id(person, self.name)) if self.limit else 0
@@ -234,24 +330,32 @@ def attempt_id(person: Person | None, name: str) -> int:
     return person.id if person else unknown_name_id(name)
 
 
-def _equalise_timing(probe: Extraction) -> None:
-    """Spend the time of a search for a replay, so that an unknown name is not answered sooner."""
-    is_replay([probe.audio_fingerprint], probe.audio_fingerprint[:, ::-1])
-
-
-def _as_replay(result: Verification) -> Verification:
-    why = _WORDING["replay"]
+def _pooled(extractor: Extractor, phrases: Sequence[Extraction]) -> Extraction:
+    """Join phrases as one recording, without those that are repeats or hold too little speech."""
+    voiced, repeats = checks.without_repeats([one for one in phrases if one.voice])
+    if len(phrases) == 1 or not voiced:
+        return phrases[0].require_evidence()
+    whole = extractor.accumulator().extend(voiced).result()
+    unvoiced = [one for one in phrases if one.shortfall]
     return replace(
-        result, accepted=False, reason="replay", advice=(), explanation=why, same_audio=True
+        whole,
+        name=" + ".join(one.name for one in voiced),
+        voiceprint=extractor.join([one.voiceprint for one in (*voiced, *unvoiced)]),
+        notices=(*whole.notices, *repeats, *filter(None, (one.shortfall for one in unvoiced))),
     )
 
 
-def _advice(model: Voiceprint, probe: Extraction) -> tuple[Advice, ...]:
-    quality, enrolled = probe.quality, model.condition
+def _equalise_timing(fingerprints: Sequence[Ints]) -> None:
+    """Spend the time of a search for a replay, so that an unknown name is not answered sooner."""
+    for fingerprint in fingerprints:
+        is_replay([fingerprint], fingerprint[:, ::-1])
+
+
+def _audio_advice(probe: Extraction, said: bool | None) -> tuple[Advice, ...]:
+    """Return what would help, by the audio alone. A challenge allows no more than its digits."""
     helps: dict[Advice, bool] = {
-        "speak_longer": quality.speech_seconds < _SHORT_PROBE_S,
-        "less_noise": quality.snr_db < _NOISY_DB,
-        "lower_level": quality.is_clipped,
-        "enrol_more": needs_speech(enrolled.files, enrolled.speech_seconds),
+        "speak_longer": probe.quality.speech_seconds < _SHORT_PROBE_S and said is None,
+        "less_noise": probe.quality.snr_db < _NOISY_DB,
+        "lower_level": probe.quality.is_clipped,
     }
-    return tuple(code for code, applies in helps.items() if applies) or ("try_again",)
+    return tuple(code for code, applies in helps.items() if applies)

@@ -36,8 +36,10 @@ from voxfuse.types import Arrays
 FORMAT_VERSION = 4
 """Formats 1, and 2 with faces, name no speech detector: they use the energy detector. Format 4
 adds `segmenter` and `unweighted` to the recipe, the calibrators' factors and the store's margin."""
-_ONE_CORPUS_MARGIN_LOG10 = 0.8
-"""The store's margin for a system of format 1 to 3 that descends from one corpus."""
+_EARLIER_MARGIN_LOG10 = 0.4
+"""The store's margin for a system of format 1 to 3, whose calibration is less cautious."""
+_ONE_CORPUS_MARGIN_LOG10 = 1.0
+"""The same, if it descends from one corpus."""
 _FRONT = "front.safetensors"
 _BACK = "back.safetensors"
 _CARD = "card.json"
@@ -213,8 +215,8 @@ def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts
     fused = Calibrator(**under("fused", backend_params))
     margin = index.store_margin_log10
     trained, *_ = card.get("parents") or [card]
-    if index.format_version < 4 and not trained.get("corpora"):
-        margin = _ONE_CORPUS_MARGIN_LOG10
+    if index.format_version < 4:
+        margin = _EARLIER_MARGIN_LOG10 if trained.get("corpora") else _ONE_CORPUS_MARGIN_LOG10
     fusion = Fusion(cues, recipe.weighted, fused, alone, index.bounds, index.coverage, margin)
     faces = None
     if index.faces:

@@ -60,10 +60,25 @@ def test_no_body_is_read_without_the_right_key(store, admin):
     assert (asyncio.run(send(bearer(store, "enroll"))), read) == (422, [True])
 
 
+NO_ADVICE = {"advice": [], "explanation": "", "liveness_checked": False}
+
+
+def test_a_verify_only_key_gets_the_same_advice_for_any_name_and_any_score(store):
+    http = client(store, "verify", threshold=2.6)
+    answers = [
+        post(http, "verify", name=name, audio=wav(probe, 0, 2)).json()
+        for name, probe in (("john", "john-2"), ("john", "linda-2"), ("jane", "john-2"))
+    ]
+    assert answers[0] == answers[1] == answers[2]
+    assert (answers[0]["accepted"], answers[0]["advice"]) == (False, ["speak_longer"])
+    pooled = post(http, "verify", name="john", audio=[wav("linda-2"), wav("linda-2", 3, 7)])
+    assert pooled.json() == {"accepted": False} | NO_ADVICE
+
+
 def test_a_verify_only_key_learns_the_decision_and_nothing_else(store):
     http = client(store, "verify", threshold=0, max_failures=3)
     genuine = post(http, "verify", name="john", audio=wav("john-2"))
-    assert genuine.json() == {"accepted": True, "liveness_checked": False}
+    assert genuine.json() == {"accepted": True} | NO_ADVICE
     for option in ({"threshold": 1}, {"far": 0.1}, {"threshold": 99}, {"voice": "one-voice"}):
         answer = post(http, "verify", name="john", audio=wav("john-2"), **option)
         assert refusal(answer) == (403, "forbidden")
@@ -89,7 +104,7 @@ def test_a_required_challenge_counts_once_and_tells_a_verify_only_key_nothing(st
             post(http, "verify", name=name, audio=wav("john-2"), challenge=issued["id"])
             for _ in range(2)
         )
-        assert first.json() == {"accepted": False, "liveness_checked": False}
+        assert first.json() == {"accepted": False} | NO_ADVICE
         assert refusal(second) == (409, "bad_challenge")
 
 

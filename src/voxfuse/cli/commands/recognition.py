@@ -92,12 +92,17 @@ def enroll(
     faces = f". Faces: {result.faces_added} added; {result.faces} enrolled" if result.faces else ""
     counts = f"{result.added} added; {result.recordings} enrolled"
     speech = f"with {result.speech_seconds:.1f} s of speech"
-    print_result(result, f"{result.speaker}: {counts}, {speech}{faces}", as_json=as_json)
+    print_result(
+        result, f"{result.speaker}: {counts}, {speech}{faces}", result.explanation, as_json=as_json
+    )
 
 
 def verify(
     name: Name,
-    file: Probe,
+    files: Annotated[
+        list[str],
+        typer.Argument(help="A phrase, or several to pool, with any @ selectors; - for stdin."),
+    ],
     face: Annotated[
         str | None, typer.Option(metavar="IMAGE", help="A face crop to weigh with the voice.")
     ] = None,
@@ -125,7 +130,7 @@ def verify(
     with existing_store(store, system) as opened:
         result = opened.verify(
             name,
-            file,
+            [*files],
             face=face,
             far=far,
             threshold=threshold,
@@ -135,7 +140,8 @@ def verify(
             actor=ACTOR,
         )
     if result.same_audio:
-        warn(f"{file} is the same audio as an earlier recording, so it is rejected as a replay")
+        which = " or ".join(files)
+        warn(f"{which} is the same audio as an earlier recording, so it is rejected as a replay")
     decision = "Accepted as" if result.accepted else "Rejected as"
     cause = "a replay; " if result.same_audio else ""
     figures = f"log10 LR {result.log10_lr:+.2f}, threshold {result.threshold:+.2f}"
@@ -160,13 +166,14 @@ def identify(
         typer.Option("--closed", help="The speaker is surely enrolled: name the best match."),
     ] = False,
     top: Annotated[int, typer.Option(help="How many candidates to list.")] = 5,
+    far: Far = None,
     store: StoreLocation = None,
     system: StoreSystem = None,
     as_json: Json = False,
 ) -> None:
     """Who is this? Name one of the enrolled speakers, or nobody."""
     with existing_store(store, system) as opened:
-        result = opened.identify(file, closed=closed, top=top, actor=ACTOR)
+        result = opened.identify(file, closed=closed, top=top, far=far, actor=ACTOR)
     if result.same_audio:
         warn(f"{file} is the same audio as a recording of {result.candidates[0].speaker!r}")
     lines = ["Unknown: the store is empty"]

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, select
 
 from voxfuse.store.db import tables
 
@@ -53,11 +53,12 @@ class AttemptLimit:
         ids = connection.scalars(query.having(func.count() >= self.failures)).all()
         return {speaker_id: self.wait(connection, speaker_id) for speaker_id in ids}
 
-    def count_failure(self, connection: Connection, speaker_id: int) -> None:
+    def count_failure(self, connection: Connection, speaker_id: int) -> int:
+        """Count a failure, and return its number for `withdraw_failure`."""
         expired = _failed.time <= tables.timestamp(self._start())
         connection.execute(delete(tables.failed_attempts).where(expired))
         row = {"speaker": speaker_id, "time": tables.timestamp()}
-        connection.execute(insert(tables.failed_attempts), row)
+        return tables.inserted(connection, tables.failed_attempts, row)
 
     def _start(self) -> datetime:
         return datetime.now(UTC) - timedelta(seconds=self.seconds)
@@ -66,6 +67,10 @@ class AttemptLimit:
 def unknown_name_id(name: str) -> int:
     """Return the negative id that counts an unknown name's failures, so that it locks too."""
     return -1 - int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) // 2
+
+
+def withdraw_failure(connection: Connection, number: int) -> None:
+    connection.execute(delete(tables.failed_attempts).where(_failed.id == number))
 
 
 def forget_failures(connection: Connection, *speaker_ids: int) -> None:

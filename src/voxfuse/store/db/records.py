@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import safetensors.numpy
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
@@ -173,7 +173,7 @@ def add_reference(
         "signature": encrypt_fingerprint(person.key, extraction.audio_fingerprint),
         "voiceprint": encrypt(person.key, to_safetensors(besides_matchers)),
     }
-    number = cast("Any", connection.execute(insert(tables.references), row).inserted_primary_key).id
+    number = tables.inserted(connection, tables.references, row)
     # Matchers that differ only in their back ends share a fingerprint, and a row.
     parts = {labels.matchers[name]: arrays for name, arrays in reference.arrays.items()}
     for matcher, arrays in parts.items():
@@ -260,10 +260,16 @@ def add_event(
     action: str,
     person: Person | None = None,
     outcome: str = "done",
-) -> None:
+) -> int:
     """Add an audit event. It outlives the speaker, so `outcome` holds no name, path or score."""
     row = {"actor": actor, "action": action, "speaker": person and person.id, "outcome": outcome}
-    connection.execute(insert(tables.audit), row | {"time": tables.timestamp()})
+    return tables.inserted(connection, tables.audit, row | {"time": tables.timestamp()})
+
+
+def set_outcome(connection: Connection, event: int, outcome: str) -> None:
+    """End an event that was added when it began."""
+    change = update(tables.audit).where(tables.audit.c.id == event)
+    connection.execute(change.values(outcome=outcome))
 
 
 def events(connection: Connection, person: Person | None, limit: int | None = None) -> list[Event]:

@@ -5,10 +5,11 @@ hold a name. Times are ISO 8601 text in UTC, which sorts in time order.
 """
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 from sqlalchemy import (
     JSON,
@@ -152,6 +153,11 @@ failed_attempts = Table(
     Column("time", Text, nullable=False),
     Index("voxfuse_failed_attempts_by_speaker", "speaker", "time"),
 )
+
+
+def inserted(connection: Connection, table: Table, row: Mapping[str, Any]) -> int:
+    """Insert a row, and return its id."""
+    return int(cast("Any", connection.execute(insert(table), row).inserted_primary_key).id)
 
 
 def create(connection: Connection) -> None:

@@ -52,7 +52,8 @@ export function enroll(result) {
   const total = `${count(result.recordings, "clip")}, with ${duration(result.speech_seconds)} of speech`;
   return [
     panel(`verdict ${added ? "for" : ""}`, title,
-      created ? `A new person was stored from ${total}.` : `They now have ${total}.`, consent(result.consent)),
+      created ? `A new person was stored from ${total}.` : `They now have ${total}.`,
+      result.explanation, consent(result.consent)),
     ...warnings(result),
   ];
 }
@@ -61,7 +62,7 @@ export function verify(result) {
   if (!result.reason) {  // The key may see only the decision.
     return [result.accepted
       ? panel("verdict for", "Accepted")
-      : panel("verdict against", "Not accepted", "Check the name, and try again with a new, longer clip from a quiet place.")];
+      : panel("verdict against", "Not accepted", result.explanation || "Check the name, and try again with a new clip.")];
   }
   const [side, title] = { accepted: ["for", "Accepted"], near_miss: ["", "Not sure enough to accept"] }[result.reason]
     ?? ["against", "Rejected"];

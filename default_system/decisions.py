@@ -1,0 +1,270 @@
+"""Fit the constants of the store's accept rule, and of streams with a claim.
+
+python default_system/decisions.py --clones DIR [--system SYSTEM]
+"""
+
+import argparse
+import json
+import pickle
+from collections import defaultdict
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from development import development_corpora
+from network import network_files
+from store_trials import ENROLLED_FILES, POOLED_PHRASES, SimulatedStores, Talker
+
+import voxfuse
+from voxfuse.matchers.packing import pack
+from voxfuse.runtime.cache import AnalysisCache
+from voxfuse.store.claim_stream import HOPELESS_AFTER_S
+from voxfuse.store.constants import CONSTANTS_FILE, DecisionConstants
+from voxfuse.store.decision import DEFAULT_FAR, TrialSummary, thresholds
+from voxfuse.store.takeover import TakeoverWatch
+
+MOST_TALKERS = 48
+PHRASES = 6
+"""Of each talker, or three times as many in a corpus of under 10."""
+PHRASE_S = (2.5, 12.0)
+OUTSIDERS = ("librispeech", "an4", "speechocean762-adults")
+"""The corpora that serve the others as mismatched cohorts."""
+CALIBRATED_ON = (*OUTSIDERS, "speechocean762-children")
+OWN_MEMBERS = 4
+"""About how many of a system's cohort are one speaker of those."""
+SMALL_STORES = (3, 9)
+SEARCH_DRAWS = 4
+"""How many small stores each probe is sought in."""
+MOST_FAR = 0.015
+"""On any corpus, in a store of any size, and for any number of phrases."""
+MISMATCHED_FAR = {"mean": 0.01, "most": 0.035}
+"""Over the corpora, for one phrase, if all the others are of another population."""
+LOST_AS_HOPELESS = 0.005
+"""The share of the true streams that would be accepted."""
+FALSE_TAKEOVERS = 0.7
+"""In ten minutes of one voice, over the corpora."""
+CHANGING_MOOD = "amharic-emotions"
+"""Its actors switch emotion at every short phrase, and do not count towards that."""
+GRID = {
+    "least_deviation_log10": np.arange(0.1, 0.41, 0.03),
+    "deviation_share": (0.2, 0.3, 0.4, 0.6, 0.8),
+    "prior_speakers": (2, 4, 7, 10, 14),
+    "least_cosine": np.arange(0.44, 0.571, 0.01),
+}
+
+
+def development_talkers(system, clones):
+    """Return each corpus's talkers. Phrases are of other sessions than the enrolled, if any."""
+    found, cache = {}, AnalysisCache.open()
+    for name, corpus in development_corpora(clones).items():
+        trained = {row["speaker"] for row in network_files() if row["corpus"] == name}
+        by_speaker, found[name] = defaultdict(list), []
+        for row in np.random.default_rng(0).permutation(len(corpus)):
+            by_speaker[corpus[row].speaker].append(corpus[row])
+        count = PHRASES * (3 if len(by_speaker) < 10 else 1)
+        for speaker, entries in by_speaker.items():
+            if speaker in trained or len(found[name]) == MOST_TALKERS:
+                continue
+            first, *others = [one for one in entries[:50] if _is_phrase(one)] or [None]
+            known = [first, *(one for one in others if one.session == first.session)]
+            known = known[:ENROLLED_FILES]
+            later = [one for one in others if one not in known and not _in_session(one, first)]
+            if len(known) == ENROLLED_FILES and len(later) >= POOLED_PHRASES:
+                sources = ([one.source for one in own] for own in (known, later[:count]))
+                talker = Talker.of(system, first.sex, *sources, streams=count // 3, cache=cache)
+                found[name] += [talker] if talker.known else []
+    return found
+
+
+def _is_phrase(entry):
+    return PHRASE_S[0] <= soundfile.info(entry.source.path).duration <= PHRASE_S[1]
+
+
+def _in_session(entry, other):
+    return bool(entry.session) and entry.session == other.session
+
+
+def without_own_voices(system, talkers):
+    """Take the talkers out of the network's cohort, where they would lower their own scores."""
+    name = system.search_matcher
+    cohort, matcher = system.scorer.cohorts[name], system.scorer.matchers[name]
+    models = system.search_vectors([each.model(system) for each in talkers])
+    own = set(np.argsort(models @ matcher.compensated(cohort.members).T)[:, -OWN_MEMBERS:].flat)
+    kept = pack([member for row, member in enumerate(cohort.members) if row not in own])
+    cohorts = {**system.scorer.cohorts, name: replace(cohort, arrays=kept)}
+    return replace(system, scorer=replace(system.scorer, cohorts=cohorts))
+
+
+class TrialList:
+    """Attempts in groups, each with the evidence of those of its looks that score above 0."""
+
+    def __init__(self, groups):
+        self.names, sizes, rows = list(groups), [], []
+        for group, attempts in enumerate(groups.values()):
+            for attempt, looks in enumerate(attempts, sum(sizes)):
+                rows += [(group, attempt, one.score, *one.summary()) for one in looks]
+            sizes.append(len(attempts))
+        groups, attempts, self.scores, *fields = np.array(rows, float).T.copy()
+        self.sizes, self.summary = np.array(sizes), TrialSummary(*fields)
+        _, firsts, self.attempts = np.unique(attempts, return_index=True, return_inverse=True)
+        self.groups = groups[firsts].astype(int)
+
+    def rates(self, constants, far=DEFAULT_FAR):
+        """Return each group's share of accepted attempts."""
+        passes = self.scores >= thresholds(self.summary, far, constants)
+        accepted = np.bincount(self.attempts, passes) > 0
+        return np.bincount(self.groups, accepted, len(self.sizes)) / self.sizes
+
+
+def claims(stores, kinds, sizes, *, are_true):
+    """Try claims in stores of these sizes, "full", or "mismatched". No impostor is enrolled."""
+    groups, random = {}, np.random.default_rng(0)
+    for (name, own), kind, size in product(stores.items(), kinds, sizes):
+        attempts = groups[name, kind, size] = []
+        for row, owner, columns in own.claims(kind, are_true=are_true):
+            if not len(columns := columns[own.scores.unbounded[row, columns] > 0]):
+                attempts.append([])
+                continue
+            others = own.rows[(own.rows != owner) & (own.rows != row)]
+            if size == "mismatched":
+                others = own.outsiders[random.integers(len(own.outsiders))]
+            elif size != "full":
+                others = random.permutation(others)[: size - 1]
+            attempts.append([own.evidence(kind, row, column, others) for column in columns])
+    return TrialList(groups)
+
+
+def searches(stores, *, are_enrolled):
+    groups, random = defaultdict(list), np.random.default_rng(0)
+    for (name, own), size in product(stores.items(), (*SMALL_STORES, MOST_TALKERS)):
+        for owner, (column,) in own.attempts[1] * (SEARCH_DRAWS if size < len(own.rows) else 1):
+            others = random.permutation(own.rows[own.rows != owner])[:size]
+            row, evidence = own.search(column, np.append(others, owner) if are_enrolled else others)
+            groups[name, 1, size].append([evidence] if row == owner or not are_enrolled else [])
+    return TrialList(groups)
+
+
+def first_safe(constants, name, values, trials):
+    """Return the constants with the first of these values that holds `MOST_FAR`."""
+    candidates = (replace(constants, **{name: round(float(value), 2)}) for value in values)
+    return next(one for one in candidates if trials.rates(one).max() <= MOST_FAR)
+
+
+def fit_rule(stores):
+    """Accept the most true speakers within the limits on impostors."""
+    kinds, sizes = (1, POOLED_PHRASES), (*SMALL_STORES, "full")
+    lists = {
+        "true": claims(stores, kinds, sizes[1:], are_true=True),
+        "alone": claims(stores, kinds, [1], are_true=False),
+        "impostors": claims(stores, kinds, sizes, are_true=False),
+        "mismatched": claims(stores, [1], ["mismatched"], are_true=False),
+        "named": searches(stores, are_enrolled=True),
+        "strangers": searches(stores, are_enrolled=False),
+        "true streams": claims(stores, ["stream"], [1, "full"], are_true=True),
+        "false streams": claims(stores, ["stream"], [1, *sizes], are_true=False),
+    }
+    start = DecisionConstants(1, 0, 0, 1, 0, 0, 0, 0, 0)
+    start = first_safe(start, "far_allowance", np.arange(2, 0.99, -0.05), lists["alone"])
+    candidates = [
+        replace(start, **dict(zip(GRID, np.round(values, 2).tolist(), strict=True)))
+        for values in product(*GRID.values())
+    ]
+    candidates.sort(key=lambda one: -lists["true"].rates(one).mean())
+    best = next(
+        one
+        for one in candidates
+        if (rates := lists["mismatched"].rates(one)).mean() <= MISMATCHED_FAR["mean"]
+        and rates.max() <= MISMATCHED_FAR["most"]
+        and lists["impostors"].rates(one).max() <= MOST_FAR
+    )
+    margins = np.arange(0, 2, 0.02)
+    best = first_safe(best, "search_margin_log10", margins, lists["strangers"])
+    best = first_safe(best, "stream_margin_log10", margins, lists["false streams"])
+    print_rates(stores, lists, best)
+    return best
+
+
+def print_rates(stores, lists, constants):
+    print("| Accepted, % | Phrases | Store |", " | ".join(stores), "|")
+    for title, trials in lists.items():
+        rows = defaultdict(list)
+        for (_, kind, size), rate in zip(trials.names, trials.rates(constants), strict=True):
+            rows[kind, size].append(f"{100 * rate:.1f}")
+        for (kind, size), cells in rows.items():
+            print(f"| {title} | {kind} | {size} |", " | ".join(cells), "|")
+    for far in (0.001, 0.05):
+        print(
+            f"At a FAR of {far}, the most is {lists['impostors'].rates(constants, far).max():.4f}"
+        )
+
+
+def hopeless_score(stores, constants):
+    """Return the score under which few true streams fall before they are accepted."""
+    lowest = []
+    for own in stores.values():
+        for row, _, columns in own.claims("stream", are_true=True):
+            scores = [0.0]
+            for column in columns:
+                evidence = own.evidence("stream", row, column, own.rows)
+                if evidence.score >= thresholds(evidence.summary(), DEFAULT_FAR, constants):
+                    lowest.append(min(scores))
+                    break
+                if own.probes[column].condition.speech_seconds >= HOPELESS_AFTER_S:
+                    scores.append(evidence.score)
+    return round(float(np.quantile(lowest, LOST_AS_HOPELESS, method="lower")), 2)
+
+
+def takeover_fall(system, talkers):
+    """Return the least fall with few false alarms. Each stream is accepted at its first look."""
+    streams, seconds = [], 0
+    for each in (each for name, own in talkers.items() if name != CHANGING_MOOD for each in own):
+        for heard in each.streams[:2]:
+            times, pieces = zip(*heard.pieces, strict=True)
+            decided = heard.looks[0][0]
+            model, *vectors = system.search_vectors([each.model(system), *pieces])
+            streams.append((model, vectors, np.searchsorted(times, decided, side="right")))
+            seconds += times[-1] - decided
+
+    def alarms(fall, model, vectors, known):
+        watch = TakeoverWatch(fall)
+        watch.learn_enrolled(model)
+        for vector in vectors[:known]:
+            watch.learn(vector)
+        return sum(map(watch.add, vectors[known:]))
+
+    falls = np.arange(0.2, 0.5, 0.01).round(2).tolist()
+    most = FALSE_TAKEOVERS * seconds / 600
+    return next(fall for fall in falls if sum(alarms(fall, *one) for one in streams) <= most)
+
+
+def fit_decisions(system, clones, *, kept=None):
+    """Write the package's constants for a system.
+
+    The analysed talkers are stored in the file `kept`, or read from it if it exists.
+    """
+    if kept and kept.exists():
+        talkers = pickle.loads(kept.read_bytes())
+    else:
+        talkers = development_talkers(system, clones)
+        if kept:
+            kept.write_bytes(pickle.dumps(talkers))
+    system = without_own_voices(system, [each for name in CALIBRATED_ON for each in talkers[name]])
+    stores = {}
+    for name, own in talkers.items():
+        others = [one for one in OUTSIDERS if one.split("-")[0] != name.split("-")[0]]
+        stores[name] = SimulatedStores(system, own, [talkers[one] for one in others])
+    constants = fit_rule(stores)
+    constants = replace(constants, hopeless_log10_lr=hopeless_score(stores, constants))
+    constants = replace(constants, takeover_fall=takeover_fall(system, talkers))
+    CONSTANTS_FILE.write_text(json.dumps(asdict(constants), indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--clones", type=Path, required=True)
+    parser.add_argument("--system", default="default")
+    parser.add_argument("--kept", type=Path, help="keep the analysed talkers in this file")
+    options = parser.parse_args()
+    fit_decisions(voxfuse.System.load(options.system), options.clones, kept=options.kept)

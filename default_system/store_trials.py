@@ -8,9 +8,10 @@ import numpy as np
 from voxfuse.features.sample import Sample
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
 from voxfuse.io.source import load_recording
+from voxfuse.live.streams import joined
 from voxfuse.store.cohort import VoiceScores
 from voxfuse.store.identify import SHORTLIST_SIZE
-from voxfuse.store.listening import STEP_S, Listening, joined
+from voxfuse.store.listening import STEP_S, Listening
 
 ENROLLED_FILES = 3
 POOLED_PHRASES = 3

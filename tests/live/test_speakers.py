@@ -31,7 +31,7 @@ def test_each_person_keeps_one_label(talk):
     at_ends = [[e.voice for e in events if e.time <= end][-1] for _, end, _ in turns]
     assert at_ends == ["voice1", "voice2", "voice1", "voice3", "voice2", "voice1"]
     for start, _, _ in (turns[0], turns[2], turns[4], turns[5]):
-        assert [e.time for e in events if e.time > start][0] < start + 2
+        assert next(e.time for e in events if e.time > start) < start + 2
     assert {(e.kind, e.speaker, e.log10_lr) for e in events} == {("speaker", None, None)}
 
 

@@ -22,6 +22,7 @@ _MODULES = {
     "diarize": ["diarize"],
     "archives": ["search", "group", "embed"],
     "recognition": ["enroll", "verify", "identify"],
+    "stream": ["stream"],
     "speakers": ["speakers"],
     "service": ["serve", "keys"],
     "installed": ["systems", "data", "cache"],

@@ -1,4 +1,4 @@
-"""Naming the voices of a stream by a store's `identify`, at a few looks that share its rate."""
+"""Naming the voices of a stream by a store's `identify`, at a few looks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from voxfuse.io.recording import Audio, Recording
 from voxfuse.live.latest_windows import LiveWindow
+from voxfuse.live.streams import joined
 from voxfuse.types import Seconds
 
 NAMING_LOOKS_S: tuple[Seconds, ...] = (2.5, 2.5, 5, 10)
@@ -20,8 +21,8 @@ _PAUSE_S: Seconds = 0.3
 """How much of the pause before a window goes with it, for the measure of the noise."""
 
 Identify: TypeAlias = Callable[[Recording, bool], tuple[str, float] | None]
-"""Returns whom a recording is of, and the log10 LR. With True, it holds the rate of one of the
-`NAMING_LOOKS_S`, which is their share of the whole rate."""
+"""Returns whom a recording is of, and the log10 LR. With True the look may give a name, and
+must allow for being one of several."""
 
 
 @dataclass
@@ -70,22 +71,9 @@ class VoiceNamer:
         if new_s <= wanted_s or not parts:
             return
         name.looks, name.looked_until = name.looks + 1, windows[-1].span.end
-        recording = replace(like, parts=_joined(parts))
+        recording = replace(like, parts=joined(*parts))
         found = self._identify(recording, False) if name.earned else None
         if not found or found[0] != name.earned:
             found = self._identify(recording, True) if may_name else None
         name.speaker, name.log10_lr = found or (None, None)
         name.earned = name.speaker or name.earned
-
-
-def _joined(parts: Sequence[Audio]) -> tuple[Audio, ...]:
-    """Join the parts that follow each other without a gap."""
-    starts, ends = np.transpose([(part.start, part.span.end) for part in parts])
-    firsts = np.flatnonzero(np.r_[True, starts[1:] - ends[:-1] > 2 / parts[0].rate]).tolist()
-    return tuple(
-        replace(
-            parts[first],
-            samples=np.concatenate([part.samples for part in parts[first:after]], dtype=np.float32),
-        )
-        for first, after in zip(firsts, [*firsts[1:], None], strict=True)
-    )

@@ -1,7 +1,7 @@
 """What all streams share: their events, and the cutting of any chunks into fixed steps."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -48,7 +48,7 @@ class LiveStream(ABC):
             raise InputError(f"{_NAME}: the rate must be a whole number of Hz, not {rate!r}")
         if not MIN_RATE <= rate <= MAX_RATE:
             raise InputError(
-                f"{_NAME}: a sample rate of {rate:g} Hz is outside {MIN_RATE} to {MAX_RATE} Hz"
+                f"{_NAME}: a sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz"
             )
         self.rate = int(rate)
         self._block, self._step = round(_BLOCK_S * self.rate), round(step_s * ANALYSIS_RATE)
@@ -123,6 +123,19 @@ class LiveStream(ABC):
         step = Audio(self._resampled[:count].copy(), ANALYSIS_RATE, self._heard / ANALYSIS_RATE)
         self._resampled, self._heard = self._resampled[count:], self._heard + count
         return step
+
+
+def joined(*parts: Audio) -> tuple[Audio, ...]:
+    """Join the parts that follow each other without a gap."""
+    runs: list[list[Audio]] = []
+    for part in parts:
+        if not runs or part.start - runs[-1][-1].span.end > 2 / part.rate:
+            runs.append([])
+        runs[-1].append(part)
+    return tuple(
+        replace(run[0], samples=np.concatenate([part.samples for part in run], dtype=np.float32))
+        for run in runs
+    )
 
 
 def _one_channel(samples: ArrayLike) -> NDArray[Any]:

@@ -146,4 +146,4 @@ class VoiceTracker:
 
 def _is_repeated(old: LiveWindow, new: LiveWindow) -> bool:
     """Whether audio comes again, as an announcement does. Its copies would pass for a voice."""
-    return old.span.end <= new.span.start and old.vector @ new.vector > _REPEAT_COSINE
+    return old.span.end <= new.span.start and float(old.vector @ new.vector) > _REPEAT_COSINE

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -76,14 +77,25 @@ class HttpError(Exception):
         self.status, self.kind, self.headers = status, kind, headers
 
 
-HANDLED = (HttpError, HTTPException, errors.LockedError, errors.StoreUnavailableError, *_KINDS)
+HANDLED: tuple[type[Exception], ...] = (
+    HttpError,
+    HTTPException,
+    errors.LockedError,
+    errors.StoreUnavailableError,
+    *_KINDS,
+)
 
 
 async def error_response(request: Request, error: Exception) -> JSONResponse:
+    failure, body = described(error)
+    return JSONResponse(body, failure.status, failure.headers)
+
+
+def described(error: Exception) -> tuple[HttpError, dict[str, Any]]:
+    """Return the status and the body of one of the `HANDLED` errors."""
     failure = _as_http_error(error)
     fields = asdict(_problem(failure.kind, error, str(failure)))
-    body = {key: value for key, value in fields.items() if value is not None}
-    return JSONResponse(body, failure.status, failure.headers)
+    return failure, {key: value for key, value in fields.items() if value is not None}
 
 
 def _problem(kind: str, error: Exception, cause: str) -> Problem:

@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from voxfuse.errors import InputError
 from voxfuse.io.timeline import Span
+from voxfuse.live.pcm import PcmEncoding
 from voxfuse.server.errors import HttpError
 from voxfuse.settings import Settings
 from voxfuse.store.db.records import MAX_CHARACTERS
@@ -141,6 +142,19 @@ class Diarize(Settings):
 
 class Embed(Settings):
     audio: Files = Field(min_length=1, description="Recordings of one speaker each.")
+
+
+class StreamFields(Settings):
+    """The first message of a stream."""
+
+    key: str | None = Field(default=None, max_length=_SHOWN_CHARACTERS)
+    """In place of the header, which a browser cannot send."""
+    encoding: PcmEncoding = PcmEncoding.PCM16
+    rate: int | None = None
+    claim: Text | None = None
+    challenge: Text | None = None
+    far: float | None = None
+    threshold: float | None = None
 
 
 class Check(Settings):

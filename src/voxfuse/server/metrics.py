@@ -17,6 +17,7 @@ class Metrics:
             "voxfuse_decisions", "Answers given", ["outcome"], registry=registry
         )
         self.admitted = Gauge("voxfuse_admitted", "Uploads in work or waiting", registry=registry)
+        self.streams = Gauge("voxfuse_streams", "Streams open", registry=registry)
         self.speakers = Gauge("voxfuse_speakers", "Speakers enrolled", registry=registry)
 
     def count_decision(self, result: object) -> None:

@@ -1,7 +1,7 @@
 """What each endpoint does, once its key and its fields have been checked."""
 
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from voxfuse.features.speech.alignment import has_aligner
 from voxfuse.io.photo import Photo, read_photo
 from voxfuse.io.recording import Recording
 from voxfuse.io.source import read_recording
+from voxfuse.live.speakers import SpeakerStream
+from voxfuse.live.streams import LiveStream
 from voxfuse.notices import Notice, WithWarnings
 from voxfuse.server import forms
 from voxfuse.server.errors import HttpError
@@ -216,17 +218,9 @@ def verify(call: ApiCall, form: forms.Verify) -> results.Verification | results.
     decision and advice on the audio, cannot set `far`, `threshold` or `voice`, and is told of an
     unknown name just what it is told of an impostor.
     """
-    policy, sees_scores = call.policy, call.key.allows(Scope.IDENTIFY)
-    far, threshold = form.far, form.threshold
+    sees_scores = call.key.allows(Scope.IDENTIFY)
     voice = any(upload.selection.voice for upload in form.audio)
-    if not sees_scores and (far, threshold, voice) != (None, None, False):
-        raise HttpError(
-            403, "forbidden", "only a key that sees scores may set far, threshold or voice"
-        )
-    if far is None and threshold is None:
-        far, threshold = policy.far, policy.threshold
-    if policy.require_challenge and not form.challenge:
-        raise InputError("the request: challenge: this service needs one; see /v1/challenge")
+    terms = _terms(call, form, selects_voice=voice)
     if voice and form.challenge:  # Else one person could say the digits over another's recording.
         raise InputError("the request: voice: the answer to a challenge must be one person's")
     face = _photo(form.face) if form.face else None
@@ -236,22 +230,54 @@ def verify(call: ApiCall, form: forms.Verify) -> results.Verification | results.
             raise InputError("no recording was given; upload it as audio")
         phrases, face = [face], None
     return (call.store.verify if sees_scores else call.store.decision)(
-        form.name,
-        phrases,
-        face=face,
-        far=far,
-        threshold=threshold,
-        trusted_camera=policy.trusted_camera,
-        challenge=form.challenge,
-        limit=call.limit,
-        actor=call.actor,
+        form.name, phrases, face=face, trusted_camera=call.policy.trusted_camera, **terms
     )
+
+
+def _terms(
+    call: ApiCall, form: forms.Verify | forms.StreamFields, *, selects_voice: bool = False
+) -> dict[str, Any]:
+    """Return the options of an attempt, or refuse what the key or the policy does not allow."""
+    policy, far, threshold = call.policy, form.far, form.threshold
+    is_set = (far, threshold) != (None, None)
+    if (is_set or selects_voice) and not call.key.allows(Scope.IDENTIFY):
+        raise HttpError(
+            403, "forbidden", "only a key that sees scores may set far, threshold or voice"
+        )
+    if policy.require_challenge and not form.challenge:
+        raise InputError("the request: challenge: this service needs one; see /v1/challenge")
+    return {
+        "far": far if is_set else policy.far,
+        "threshold": threshold if is_set else policy.threshold,
+        "challenge": form.challenge,
+        "limit": call.limit,
+        "actor": call.actor,
+    }
 
 
 def identify(call: ApiCall, form: forms.Identify) -> results.Identification:
     """Who is this? Name one of the enrolled speakers, or nobody."""
     probe, far = call.voice(form.audio), call.policy.far if form.far is None else form.far
     return call.store.identify(probe, closed=form.closed, top=form.top, far=far, actor=call.actor)
+
+
+def stream(call: ApiCall, form: forms.StreamFields) -> LiveStream:
+    """Open a stream: with a claim on the terms of `verify`, and without on those of `diarize`."""
+    rate = form.encoding.usual_rate if form.rate is None else form.rate
+    if form.claim is not None:
+        discreet = not call.key.allows(Scope.IDENTIFY)
+        return call.store.stream(rate, form.claim, discreet=discreet, **_terms(call, form))
+    if form.challenge is not None or form.threshold is not None:
+        raise InputError("the request: challenge and threshold need a claim")
+    if call.key.allows(Scope.IDENTIFY):
+        far = call.policy.far if form.far is None else form.far
+        return call.store.stream(rate, far=far, actor=call.actor)
+    if form.far is not None or not call.key.allows(Scope.DIARIZE):
+        needs = "names need a key with the scope `identify`, and labels one with `diarize`"
+        raise HttpError(403, "forbidden", f"without a claim, {needs}")
+    opened = SpeakerStream(rate, call.store.system)
+    call.store.record(call.actor, "stream")
+    return opened
 
 
 def speakers(call: ApiCall, form: forms.Page) -> SpeakerPage:

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 WAITING_PER_JOB = 8
 SIGN_IN_MINUTES = 15
+MESSAGE_BYTES = 1_000_000
+"""The most in one message of a stream."""
 
 
 class Scope(StrEnum):
@@ -27,6 +29,13 @@ class Policy:
     max_seconds: int = 120
     """Of one recording."""
     upload_seconds: float = 60
+    max_streams: int = 30
+    """Open at once."""
+    max_stream_minutes: int = 240
+    stream_wait_seconds: float = 10
+    """How long a stream's client may send nothing, or how far it may fall behind."""
+    stream_pause_seconds: float = 300
+    """How long a stream may hold no speech, as on hold."""
     max_failures: int = 5
     failure_minutes: int = 15
     far: float | None = None

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from voxfuse.errors import InputError, needs_extra
-from voxfuse.server.policy import SIGN_IN_MINUTES
+from voxfuse.server.policy import MESSAGE_BYTES, SIGN_IN_MINUTES
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -72,6 +72,8 @@ def run_server(
         access_log=False,
         use_colors=False,
         server_header=False,
+        ws_max_size=MESSAGE_BYTES,
+        ws_per_message_deflate=False,  # Audio hardly shrinks, and a small message could grow large.
         timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     url = f"http://{name}:{port}/"

@@ -15,11 +15,12 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any, get_type_hints
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response, WebSocket
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope as AsgiScope, Send
 
@@ -30,15 +31,17 @@ from voxfuse.server.keys import Key, SignInLink, find_key
 from voxfuse.server.metrics import Metrics
 from voxfuse.server.pages import page_routes, security_headers
 from voxfuse.server.policy import WAITING_PER_JOB, Policy, Scope
+from voxfuse.server.streaming import StreamClient, StreamRelay, served
 from voxfuse.settings import Settings
 from voxfuse.store.db.tables import read_state
 from voxfuse.store.store import Store
 
 _INTRODUCTION = """Press **Authorize** and enter a key, then open an operation and press
-**Execute**. It acts on the real store. Fields that are left empty are not sent."""
+**Execute**. It acts on the real store. Fields that are left empty are not sent.
+Live audio goes to the WebSocket `/v1/stream`, which the manual describes."""
 
 
-def _bearer(request: Request) -> str:
+def _bearer(request: HTTPConnection) -> str:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise _unauthorized("send a key as `Authorization: Bearer KEY`")
@@ -52,9 +55,8 @@ def _unauthorized(cause: str) -> HttpError:
 class _Pool:
     """A few threads that analyse audio, and a short queue for them. Use it from the event loop."""
 
-    def __init__(self, jobs: int) -> None:
-        self.admitted = 0
-        self._places = jobs * (1 + WAITING_PER_JOB)
+    def __init__(self, jobs: int, places: int) -> None:
+        self.admitted, self._places = 0, places
         self.threads = ThreadPoolExecutor(jobs, "analysis")
 
     @contextmanager
@@ -98,6 +100,7 @@ _ENDPOINTS = (
     _Endpoint("POST", "/v1/speakers/unlock", Scope.ADMIN, operations.unlock),
     _Endpoint("POST", "/v1/speakers/audit", Scope.ADMIN, operations.audit),
 )
+_STREAM = "/v1/stream"
 _PROBLEM = {"$ref": "#/components/schemas/Problem"}
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {"application/json": {"schema": _PROBLEM}}}
@@ -110,12 +113,16 @@ class _Service:
     store: Store
     policy: Policy
     pool: _Pool
+    streams: _Pool
+    """They have threads of their own, so that a long upload does not delay them."""
     metrics: Metrics
     link: SignInLink | None
 
     async def authorise(self, request: Request, scope: Scope | None) -> Key:
-        """Return the request's key if it has the scope. With None, any key will do."""
-        secret = _bearer(request)
+        return await self._key(_bearer(request), scope)
+
+    async def _key(self, secret: str, scope: Scope | None) -> Key:
+        """Return the key if it has the scope. With None, any key will do."""
         key = self.link.find_key(secret) if self.link else None
         key = key or await run_in_threadpool(find_key, self.store.database, secret)
         if key is None:
@@ -152,11 +159,26 @@ class _Service:
         self.metrics.count_decision(result)
         return result
 
+    async def stream(self, socket: WebSocket) -> None:
+        async def talk(client: StreamClient) -> None:
+            fields = await client.fields()
+            scope = None if fields.claim is None else Scope.VERIFY
+            find = partial(self._key, _bearer(socket) if fields.key is None else fields.key, scope)
+            call = operations.ApiCall(self.store, self.policy, await find())
+            with self.streams.place():
+                relay = StreamRelay(client, self.policy, self.streams.threads, self.metrics, find)
+                await relay.run(partial(operations.stream, call, fields), fields)
+
+        self.metrics.requests.labels(_STREAM, await served(socket, self.policy, talk)).inc()
+
 
 def service_app(store: Store, policy: Policy, link: SignInLink | None = None) -> ASGIApp:
     """Build the service. Only its pages, the OpenAPI document and `/health` need no key."""
-    service = _Service(store, policy, _Pool(policy.jobs), metrics := Metrics(), link)
-    metrics.admitted.set_function(lambda: service.pool.admitted)
+    uploads = _Pool(policy.jobs, policy.jobs * (1 + WAITING_PER_JOB))
+    streams, metrics = _Pool(policy.jobs, policy.max_streams), Metrics()
+    service = _Service(store, policy, uploads, streams, metrics, link)
+    metrics.streams.set_function(lambda: streams.admitted)
+    metrics.admitted.set_function(lambda: uploads.admitted)
     metrics.speakers.set_function(store.count)
     app = FastAPI(
         title="voxfuse",
@@ -170,6 +192,7 @@ def service_app(store: Store, policy: Policy, link: SignInLink | None = None) ->
     )
     for endpoint in _ENDPOINTS:
         _add(app, service, endpoint)
+    app.add_api_websocket_route(_STREAM, service.stream)
     for path, handler in (("/v1/sign-in", service.sign_in), ("/v1/sign-out", service.sign_out)):
         app.add_api_route(path, handler, methods=["POST"], include_in_schema=False)
 

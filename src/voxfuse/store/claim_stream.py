@@ -7,12 +7,12 @@ from voxfuse.errors import TooLittleSpeechError
 from voxfuse.features.sample import Sample
 from voxfuse.features.spectral.audio_fingerprint import AudioFingerprint
 from voxfuse.io.recording import Audio
-from voxfuse.live.streams import LiveStream, StreamEvent
+from voxfuse.live.streams import LiveStream, StreamEvent, joined
 from voxfuse.store.constants import fitted_constants
 from voxfuse.store.db import records
 from voxfuse.store.db.records import Person
 from voxfuse.store.index import SpeakerIndex
-from voxfuse.store.listening import MOST_AUDIO_S, STEP_S, Listening, joined
+from voxfuse.store.listening import MOST_AUDIO_S, STEP_S, Listening
 from voxfuse.store.opening import OpenStore
 from voxfuse.store.results import DecisionOnly, Verification
 from voxfuse.store.takeover import TakeoverWatch, piece_voice, watching_system

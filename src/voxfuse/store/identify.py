@@ -1,7 +1,7 @@
 """Searching the enrolled speakers: a shortlist by one vector each, then full scores."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -49,6 +49,7 @@ def rank(
     *,
     without: Collection[int] = (),
     far: float = DEFAULT_FAR,
+    in_stream: bool = False,
 ) -> Ranking:
     """Score the `size` nearest speakers in full, `without` those of these ids."""
     ids, count = index.shortlist(connection, state, voice, size + len(without))
@@ -65,7 +66,8 @@ def rank(
         return Ranking([], 0, None, damaged)
     ratios = scores.log10_lr[order, 0].tolist(), scores.unbounded[order, 0].tolist()
     candidates = map(Candidate, (each.person.name for each in best), *ratios)
-    verdict = decide(scores.of_search(0, order, unlisted=count - len(order)), far=far)
+    evidence = scores.of_search(0, order, unlisted=count - len(order))
+    verdict = decide(replace(evidence, in_stream=in_stream), far=far)
     return Ranking(list(zip(best, candidates, strict=True)), count, verdict, damaged)
 
 
@@ -78,10 +80,13 @@ def identify(
     closed: bool,
     top: int,
     far: float,
+    in_stream: bool = False,
 ) -> tuple[Identification, Person | None]:
     """Return the result, and whom it names."""
     system = index.system
-    ranking = rank(connection, state, index, probe.voiceprint, SHORTLIST_SIZE, far=far)
+    ranking = rank(
+        connection, state, index, probe.voiceprint, SHORTLIST_SIZE, far=far, in_stream=in_stream
+    )
     threshold, named, replay = None, None, False
     if verdict := ranking.verdict:
         best, _ = ranking.ranked[0]

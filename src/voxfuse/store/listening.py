@@ -3,11 +3,10 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetector
 from voxfuse.io.recording import Audio, Recording
+from voxfuse.live.streams import joined
 from voxfuse.types import Seconds
 
 STEP_S: Seconds = 0.5
@@ -67,16 +66,3 @@ class Listening:
         if is_due := self.speech_seconds >= self._next_look_s:
             self._next_look_s = _LOOK_GROWTH * self.speech_seconds
         return is_due
-
-
-def joined(*steps: Audio) -> tuple[Audio, ...]:
-    """Join the steps that follow each other."""
-    runs: list[list[Audio]] = []
-    for step in steps:
-        if not runs or step.start - runs[-1][-1].span.end > STEP_S / 2:
-            runs.append([])
-        runs[-1].append(step)
-    return tuple(
-        Audio(np.concatenate([step.samples for step in run]), run[0].rate, run[0].start)
-        for run in runs
-    )

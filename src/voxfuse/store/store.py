@@ -23,6 +23,7 @@ from voxfuse.store.decision import checked_far
 from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.identify import SHORTLIST_SIZE, identify
 from voxfuse.store.index import SpeakerIndex
+from voxfuse.store.naming_stream import naming_stream
 from voxfuse.store.opening import OpenStore
 from voxfuse.store.reenroll import Move
 from voxfuse.store.verify import Claim, attempt_id
@@ -234,7 +235,7 @@ class Store:
     def stream(
         self,
         rate: int,
-        claim: str,
+        claim: str | None = None,
         *,
         far: float | None = None,
         threshold: float | None = None,
@@ -244,11 +245,12 @@ class Store:
         discreet: bool = False,
         actor: str | None = None,
     ) -> LiveStream:
-        """Listen to live audio at `rate` Hz, until it is sure whether the voice is the `claim`.
+        """Listen to live audio at `rate` Hz. The stream's `add` and `finish` return events.
 
-        The stream's `add` and `finish` return events: `accepted` or `rejected`, once, and then
-        `changed` whenever another voice takes over. It is one attempt, with the options of
-        `verify`. A `discreet` stream tells no more than `accepts` does.
+        With a `claim`, they are `accepted` or `rejected`, once, and then `changed` whenever another
+        voice takes over. It is one attempt, with the options of `verify`. A `discreet` stream tells
+        no more than `accepts` does. Without one, a `speaker` event comes whenever the current voice
+        or its name changes, and `far` is the share of strangers to name at most.
 
         Examples:
             >>> import soundfile
@@ -259,6 +261,10 @@ class Store:
             >>> [event.kind for event in stream.add(samples) + stream.finish()]
             ['accepted']
         """
+        if claim is None:
+            if threshold is not None or challenge is not None or limit or discreet:
+                raise InputError("a threshold, a challenge, a limit and `discreet` need a claim")
+            return naming_stream(rate, self._open, far, actor)
         attempt = Claim(
             name=checked_text(claim),
             far=far,

@@ -40,6 +40,11 @@ window.fetch = (url, options) => {
   }
   return send(url, options);
 };
+const post = WebSocket.prototype.send;
+WebSocket.prototype.send = function (data) {
+  const fields = data[0] === "{" && { ...JSON.parse(data), threshold: window.threshold };
+  post.call(this, fields ? JSON.stringify(fields) : data);
+};
 const start = AudioBufferSourceNode.prototype.start;
 AudioBufferSourceNode.prototype.start = function (when, offset, seconds) {
   played.push([offset, offset + seconds]);
@@ -441,3 +446,45 @@ def test_a_frozen_server_and_then_a_dead_one(site, page):
     site.server.wait()
     assert plain(press(form)).startswith("The service cannot be reached")
     assert (form.get_by_label("Name").input_value(), form.locator("audio").count()) == ("linda", 1)
+
+
+def test_the_page_verifies_while_the_user_speaks(site, page):
+    pytest.importorskip("websockets")
+    page.evaluate("window.threshold = 0.5")
+    site.store.enroll("linda", path("linda-1"))
+    site.store.enroll("john", path("john-1"))
+    form = tab(page, "Verify")
+    form.get_by_label("Name").fill("linda")
+    form.get_by_role("button", name="Verify as I speak").click()
+    form.get_by_role("heading", name="Accepted", exact=True).wait_for()
+    assert page.evaluate("track.readyState") == "live"
+    form.get_by_label("Name").fill("john")
+    form.get_by_role("button", name="Verify as I speak").wait_for()
+    assert (page.evaluate("track.readyState"), shown(form)) == ("ended", "")
+    form.get_by_role("button", name="Verify as I speak").click()
+    form.get_by_role("heading", name="Rejected").wait_for()
+    form.get_by_role("button", name="Verify as I speak").wait_for()
+    assert [outcomes(site.store, name) for name in ("linda", "john")] == [
+        ["accepted"],
+        ["rejected"],
+    ]
+    form.get_by_label("Name").fill("nobody")
+    form.get_by_role("button", name="Verify as I speak").click()
+    form.get_by_text("Nobody of that name is enrolled").wait_for()
+
+
+def test_the_page_shows_who_speaks_now(site, tmp_path):
+    pytest.importorskip("websockets")
+    site.store.enroll(MARKUP, path("linda-2"))
+    with tls_proxy(site.url, tmp_path) as port, site.visit(f"https://{HOST}:{port}/") as page:
+        form = tab(page, "Live")
+        form.get_by_role("button", name="Start listening").click()
+        form.get_by_role("heading", name="Voice 1").wait_for()
+        form.get_by_role("heading", name=MARKUP).wait_for()
+        form.get_by_role("button", name="Stop listening").click()
+        form.get_by_text("Listening has stopped").wait_for()
+        assert MARKUP in plain(form.get_by_role("listitem").last.inner_text())
+        assert page.evaluate("track.readyState") == "ended"
+    with site.visit(microphone=False) as page:
+        tab(page, "Live").get_by_role("button", name="Start listening").click()
+        page.get_by_role("heading", name="The microphone cannot be used").wait_for()

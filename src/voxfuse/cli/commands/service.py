@@ -61,6 +61,12 @@ def serve(
     max_seconds: Annotated[
         int, typer.Option(min=1, max=600, help="The longest recording.")
     ] = Policy.max_seconds,
+    max_streams: Annotated[
+        int, typer.Option(min=0, help="Live streams that may be open at once.")
+    ] = Policy.max_streams,
+    max_stream_minutes: Annotated[
+        int, typer.Option(min=1, help="The longest live stream.")
+    ] = Policy.max_stream_minutes,
     max_failures: Annotated[
         int, typer.Option(min=1, max=10**9, help="Rejections that lock a speaker.")
     ] = Policy.max_failures,
@@ -104,6 +110,8 @@ def serve(
         jobs=jobs or min(cpu_count(), _DEFAULT_JOBS_AT_MOST),
         max_megabytes=max_megabytes,
         max_seconds=max_seconds,
+        max_streams=max_streams,
+        max_stream_minutes=max_stream_minutes,
         max_failures=max_failures,
         failure_minutes=failure_minutes,
         far=far,

@@ -32,9 +32,11 @@ export async function signOut() {
   forgetLinkKey();
 }
 
+export const currentKey = () => linkKey() ?? keyField.value.trim();
+
 /** GET an operation, or POST `body` to it. Returns the answer, or throws a `Failure`. */
 export async function ask(operation, body) {
-  const secret = linkKey() ?? keyField.value.trim();
+  const secret = currentKey();
   if (!secret) throw new Failure("no_key");
   try {
     return await request(operation, body, secret);

@@ -2,16 +2,10 @@
 
 import { access } from "./api.js";
 import { button, element } from "./dom.js";
-import { record } from "./recorder.js";
+import { microphoneFault, record } from "./recorder.js";
 
 const UPDATE_S = 0.1;
 const NAME_CHARACTERS = 80;
-const MICROPHONE = {
-  NotAllowedError: "The microphone is blocked. Allow it for this page, beside the browser's address bar, or choose a file.",
-  NotFoundError: "No microphone was found. Plug one in, or choose a file.",
-  SecurityError: "Recording needs an address that begins with https, or localhost. Choose a file instead.",
-  other: "The microphone cannot be used. Close other programs that use it and try again, or choose a file.",
-};
 
 export class ClipBox {
   /** Each has a `file`, a `name`, and the `selection` of its track, channel and voice. */
@@ -154,7 +148,7 @@ export class ClipBox {
       .then((sound) => ({ sound }), (error) => ({ error }));
     this.#stop = null;
     show("Record");
-    if (outcome.error) this.#say(MICROPHONE[outcome.error.name] ?? MICROPHONE.other, "error");
+    if (outcome.error) this.#say(microphoneFault(outcome.error), "error");
     else if (outcome.sound) this.#hold(new File([outcome.sound], "recording", { type: outcome.sound.type }));
     else this.#prompt();
   }

@@ -2,6 +2,7 @@
 
 import { access, keyField, linkKey, readAccess, signIn, signOut } from "./api.js";
 import { Enrolment } from "./enroll.js";
+import { Speakers } from "./live.js";
 import { People } from "./people.js";
 import * as results from "./results.js";
 import { Task } from "./task.js";
@@ -19,6 +20,7 @@ const panels = [
   new Verification(form("verify"), results.verify),
   new Task(form("identify"), results.identify),
   new Task(form("diarize"), results.diarize),
+  new Speakers(form("live")),
   new People(form("people")),
 ];
 

@@ -7,7 +7,8 @@ import { Panel } from "./task.js";
 
 const PAGE = 25;
 const EVENTS = 50;
-const ACTIONS = { enroll: "enrol", show: "view", list: "view the list" };
+const ACTIONS = {
+  stream: "live listening", enroll: "enrol", show: "view", list: "view the list" };
 
 const named = (name, more = {}) => new URLSearchParams({ name, ...more });
 const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });

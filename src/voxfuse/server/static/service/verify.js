@@ -1,13 +1,15 @@
-// Verifying, with a spoken challenge if the user asks for one or the service requires it.
+// Verifying clips or live speech, with a spoken challenge if the user asks for one or the service requires it.
 
 import { Failure, access, ask } from "./api.js";
-import { duration, element } from "./dom.js";
+import { duration, element, panel } from "./dom.js";
+import { LiveButton } from "./live.js";
 import { Task } from "./task.js";
-import { failureLines } from "./wording.js";
+import { failureLines, failurePanel } from "./wording.js";
 
 export class Verification extends Task {
   #challenge = null;
   #timer;
+  #attempt = null;
 
   constructor(form, describe) {
     super(form, describe);
@@ -17,6 +19,22 @@ export class Verification extends Task {
     this.name.addEventListener("input", () => this.#forgetDigits());
     part.querySelector("button").onclick = (event) => event.detail < 2 && this.#getDigits();
     addEventListener("access", () => (part.hidden = access.challenge === "unavailable"));
+    this.live = new LiveButton(form, () => this.#listen());
+  }
+
+  changed() {
+    this.#abandon();
+    super.changed();
+  }
+
+  leave() {
+    this.live.stop();
+    super.leave();
+  }
+
+  send(decided) {
+    this.#abandon();
+    return super.send(decided);
   }
 
   async request(fields) {
@@ -39,6 +57,32 @@ export class Verification extends Task {
 
   question(failure, ...others) {
     return failure.diarization && !access.scopes.includes("identify") ? null : super.question(failure, ...others);
+  }
+
+  /** Stop listening, and show nothing more of it. */
+  #abandon() {
+    this.#attempt = null;
+    this.live.stop();
+  }
+
+  async #listen() {
+    if (!this.name.reportValidity()) return;
+    await this.boxes[0].stop();
+    if (access.challenge === "required" && !this.#challenge) return this.show([failurePanel(new Failure("no_digits"))]);
+    const [attempt, challenge] = [(this.#attempt = Symbol()), this.#challenge?.id];
+    let shown = [];
+    const show = (...parts) => attempt === this.#attempt && this.show((shown = parts), { focus: false });
+    const hear = ({ kind, result }) => {
+      if (kind === "changed") return show(panel("verdict against", "Another voice has taken over", "The result no longer holds for whoever speaks now."));
+      if (challenge && challenge === this.#challenge?.id) this.#forgetDigits();
+      if (kind === "rejected") this.live.stop();
+      show(...(result ? this.describe(result, this) : [panel("verdict against", "Not accepted", "No single voice was heard. Try again, and speak alone.")]));
+    };
+    const waiting = panel("verdict", "Listening…", challenge ? "Say the digits one by one, then wait." : "Keep speaking until the answer comes.");
+    this.show((shown = [waiting]));
+    await this.live.stream({ claim: this.name.value, challenge }, hear)
+      .then(() => shown[0] === waiting && show(), (failure) => show(failurePanel(failure)));
+    if (challenge && challenge === this.#challenge?.id) this.#forgetDigits();
   }
 
   async #getDigits() {

@@ -3,7 +3,7 @@
 import { actions, button, capital, count, duration, element, note, panel } from "./dom.js";
 import { clockAxis, lane } from "./plots.js";
 
-const COLOURS = 6;
+export const COLOURS = 6;
 const PAUSE_S = 0.15;
 const DECODING_RATE = 24_000;
 

@@ -6,6 +6,7 @@ import { duration, element, minutesLeft, note, panel, sentence } from "./dom.js"
 const ASK_THE_OPERATOR = "ask the person who runs the service";
 const OUTCOME_UNKNOWN = {
   enroll: "The clips may or may not have been stored. It is safe to send them again: a clip is never stored twice.",
+  stream: "An attempt to verify may have been counted.",
   verify: "The attempt may have been counted. Record a new clip for the next one.",
   "speakers/remove": "The person may or may not have been removed. Look at the list when the service is back.",
 };
@@ -32,6 +33,9 @@ const FAILURES = {
   unavailable: () => ["The store is not available",
     `Try again in a moment. If it happens again, ${ASK_THE_OPERATOR} to check its database and disk.`],
   too_slow: () => ["The upload took too long", "Try a shorter clip, or a better connection."],
+  microphone: ({ detail }) => ["The microphone cannot be used", detail],
+  lagging: () => ["The connection is too slow for live sound", "Try again, or send a recorded clip."],
+  silent: () => ["Nobody has spoken for a long time", "Listening has stopped. Start it again when you are ready."],
   too_large: ({ status }) => ["That is too much to send at once",
     status ? "Use shorter or fewer clips." : `The limit is ${access.max_megabytes} MB. Use shorter or fewer clips.`],
   too_long: ({ file }) => [`${subject(file)} is too long`,

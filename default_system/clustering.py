@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from conversations import development_speakers, scene
+from conversations import calm_round, development_speakers, scene
 from scipy.optimize import linear_sum_assignment
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import voxfuse
-from voxfuse.diarization.clustering import Clustering, has_brief_second
+from voxfuse.diarization.clustering import Clustering
 from voxfuse.diarization.constants import CONSTANTS_FILE, ClusteringConstants
 from voxfuse.diarization.embedded_speech import EmbeddedSpeech
 from voxfuse.diarization.model_file import fetch_segmenter
@@ -29,9 +29,9 @@ from voxfuse.io.recording import ANALYSIS_RATE
 from voxfuse.io.source import load_recording
 from voxfuse.models.compensation import unit_length
 
-SCENES = 1600
+SCENES = {scene: 1600, calm_round: 200}
 START = ClusteringConstants(
-    weights={"precision": 1.5, "cosine": -4},
+    weights={"precision": 1.5, "centred_cosine": -4},
     spectrum_weight=0.6,
     agreement_weight=0.1,
     clear_log_odds=0,
@@ -54,7 +54,7 @@ REFUSED = {"sentence": 0.003, "passage": 0.03}
 change their mood or their line."""
 FALSELY_CERTAIN = 0.01
 """The share of passages that may be found with certainty to hold several voices."""
-FALSE_BRIEF = 0.006
+FALSE_BRIEF = 0.01
 """The share of single speakers in whom the lower limit may find a brief second voice."""
 FALSE_OVERLAP = 0.01
 """The share of single speakers in whose overlap a second voice may be found."""
@@ -76,8 +76,8 @@ def embedded_scenes(system, clones, sounds):
     diarizers = [replace(system.diarizer, wanted=one) for one in segmenters]
     backgrounds = [load_recording(one).parts[0].samples for one in Archive(sounds).recordings]
     speakers, examples = development_speakers(clones), {one.name: [] for one in segmenters}
-    for number in range(SCENES):
-        kind, corpus, samples, turns = scene(number, speakers, backgrounds)
+    scenes = (make(at, speakers, backgrounds) for make in SCENES for at in range(SCENES[make]))
+    for kind, corpus, samples, turns in scenes:
         sample = Sample(load_recording((samples, ANALYSIS_RATE)), system.detector)
         for diarizer in diarizers:
             if len((speech := diarizer.embed(sample)).sizes):
@@ -125,16 +125,19 @@ class Fitter:
                 weights = np.where(is_merged, 1, OTHER_PAIRS / clusters.count)
                 rows.append((values, first != second, weights))
         values, differ, weights = map(np.concatenate, zip(*rows, strict=True))
+        # The last merge decides between one voice and several.
+        last = values[:, list(terms).index("among_others")] == 0
 
         def fitted(columns):
             model = LogisticRegression(C=30, fit_intercept=False, solver="newton-cholesky")
             shares = model.fit(columns, differ, weights).predict_proba(columns)
-            return model.coef_[0], log_loss(differ, shares, sample_weight=weights)
+            losses = [log_loss(differ, shares, sample_weight=own) for own in (weights, last)]
+            return model.coef_[0], np.array(losses)
 
         found, loss = fitted(values)
         for column, name in enumerate(terms if ablate else ()):
-            rise = fitted(np.delete(values, column, axis=1))[1] / loss - 1
-            print(f"  {name}: {found[column]:.2f}; without it the loss rises by {rise:.1%}")
+            rises = fitted(np.delete(values, column, axis=1))[1] / loss - 1
+            print(f"  without {name}, the loss rises by {rises[0]:.1%}; {rises[1]:.1%} at the last")
         return replace(constants, weights=dict(zip(terms, found.round(2).tolist(), strict=True)))
 
     def confusion(self, constants):
@@ -155,9 +158,7 @@ class Fitter:
 
     def _brief_log_odds(self, example, constants):
         """Return the odds of a brief second voice, if it would otherwise be merged."""
-        clustering, windows = self._prepared(example, constants)
-        steps = clustering.merges(clustering.first_clusters(windows))
-        odds = next(odds for clusters, odds in steps if odds > 0 or has_brief_second(clusters))
+        odds = self._clustered(example, replace(constants, brief_log_odds=-np.inf)).weakest
         return odds if odds <= 0 else -np.inf
 
     def with_limits(self, constants):

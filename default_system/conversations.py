@@ -25,6 +25,16 @@ SHARES = {
 }
 """Of the recordings, from each corpus."""
 KINDS = {"talk": 0.3, "passage": 0.2, "sentence": 0.5}
+ROUND_SHARES = {
+    "an4": 0.2,
+    "speechocean762-adults": 0.2,
+    "amharic-emotions": 0.2,
+    "polish-emotions": 0.4,
+}
+"""Of the rounds. In these corpora, a microphone does not tell who speaks."""
+ROUND_S_EACH = (10, 20)
+KEEPS_MOOD = 0.6
+"""The share of actors who keep one mood, except in a round."""
 SPEAKERS = (2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6)
 TALK_S = (5, 180)
 PASSAGE_S = (12, 90)
@@ -68,19 +78,33 @@ def scene(number, speakers, sounds):
     else:
         seconds = _log_uniform(PASSAGE_S, random) if kind == "passage" else 0
         tracks, turns = _monologue(people[0], seconds, random)
-    heard = _recorded(tracks, sounds, random)
-    return Scene(kind, corpus, (0.5 * heard / np.abs(heard).max()).astype(np.float32), turns)
+    return Scene(kind, corpus, _at_half_scale(_recorded(tracks, sounds, random)), turns)
+
+
+def calm_round(number, speakers, sounds):
+    """Return the hardest kind of talk: no overlap gives it away, and the moods keep changing."""
+    random = np.random.default_rng([number, 1])
+    corpus = str(random.choice(list(ROUND_SHARES), p=list(ROUND_SHARES.values())))
+    chosen = random.choice(len(speakers[corpus]), random.choice(SPEAKERS), replace=False)
+    scripts = [_phrases(speakers[corpus][at], random, keeps_mood=0) for at in chosen]
+    seconds = len(scripts) * random.uniform(*ROUND_S_EACH)
+    tracks, turns = _talk(scripts, seconds, random, is_calm=True)
+    return Scene("talk", corpus, _at_half_scale(_recorded(tracks, sounds, random)), turns)
+
+
+def _at_half_scale(samples):
+    return (0.5 * samples / np.abs(samples).max()).astype(np.float32)
 
 
 def _log_uniform(limits, random):
     return np.exp(random.uniform(*np.log(limits)))
 
 
-def _utterances(files, random):
+def _utterances(files, random, keeps_mood=KEEPS_MOOD):
     """Yield samples and their phrases. A reader reads on; actors change mood, or keep one."""
     if not files[0].session:
         files = [files[at] for at in random.permutation(len(files))]
-        if files[0].style and random.random() < 0.6:
+        if files[0].style and random.random() < keeps_mood:
             files = [entry for entry in files if entry.style == files[0].style]
     first = random.integers(len(files))
     for entry in files[first:] + files[:first]:
@@ -89,8 +113,8 @@ def _utterances(files, random):
             yield recording.parts[0].samples, spans
 
 
-def _phrases(files, random):
-    for samples, spans in _utterances(files, random):
+def _phrases(files, random, keeps_mood=KEEPS_MOOD):
+    for samples, spans in _utterances(files, random, keeps_mood):
         for span in spans:
             yield samples[round(span.start * RATE) : round(span.end * RATE)] / samples.std()
 
@@ -105,7 +129,7 @@ def _monologue(files, seconds, random):
     return np.concatenate(said)[None], turns
 
 
-def _talk(scripts, seconds, random):
+def _talk(scripts, seconds, random, *, is_calm=False):
     """Take turns of uneven shares, with overlap at the changes and brief replies by listeners."""
     tracks, turns = np.zeros((len(scripts), round((seconds + 25) * RATE)), np.float32), []
 
@@ -122,10 +146,10 @@ def _talk(scripts, seconds, random):
 
     shares = random.dirichlet(np.full(len(scripts), 2.0))
     usual_s = min(_log_uniform((1.5, 8), random), seconds / 3)
-    liveliness, only_one_talks = random.random() ** 2, random.random() < 0.1
+    liveliness, only_one_talks = random.random() ** 2, not is_calm and random.random() < 0.1
     # Each may have just one turn, as in a series of statements.
     is_in_order = not only_one_talks and random.random() < 0.1
-    liveliness *= not is_in_order
+    liveliness *= not (is_in_order or is_calm)
     now, who = random.uniform(0.1, 1), 0
     while now < seconds:
         turn_end = now + np.clip(usual_s * random.lognormal(0, 0.8), 0.6, 20)

@@ -53,12 +53,9 @@ def test_like_voices_are_likelier_two_if_they_alternate_than_if_one_takes_over_f
         clusters = Clusters(windows_of(labels, cosine=0.6), labels)
         return CLUSTERING.log_odds(CLUSTERING.pair_terms(clusters))[0, 1]
 
-    alternating = np.tile([0, 2, 1, 2], 8).repeat(4)
-    succeeding = np.r_[np.tile([0, 2], 8), np.tile([1, 2], 8)].repeat(4)
-    assert log_odds(alternating) > log_odds(succeeding)
-    assert find_speakers(windows_of(succeeding, cosine=0.6)).count == 2
-    one_change = np.arange(2).repeat(32)
-    assert find_speakers(windows_of(one_change, cosine=0.4)).count == 2
+    alternating, one_change = np.tile([0, 1], 8).repeat(4), np.arange(2).repeat(32)
+    assert log_odds(alternating) > log_odds(one_change)
+    assert find_speakers(windows_of(one_change, cosine=0.6)).count == 2
 
 
 def test_a_loop_holds_as_many_voices_as_what_it_repeats():
@@ -95,3 +92,14 @@ def test_local_speakers_count_for_two_people_if_they_differ_and_against_if_they_
 
     unaided = CLUSTERING.speakers(windows_of(labels)).strongest
     assert log_odds(0 * labels) < unaided < log_odds(labels)
+
+
+def test_a_brief_voice_needs_less_proof_and_the_segmenter_can_point_to_it():
+    labels, rows = (np.arange(12) == 0).astype(int), np.arange(12)
+    windows = windows_of(labels, noise=1.6, cosine=0.5)
+    heard = replace(windows, local=LocalSpeakers(rows, np.zeros(12, int), np.eye(3)[2 * labels]))
+    assert heard.are_asides().tolist() == labels.astype(bool).tolist()
+    assert not windows.are_asides().any()
+    assert find_speakers(windows).count == 1
+    assert adjusted_rand_score(labels, find_speakers(heard).labels) == 1
+    assert find_speakers(heard, count=1).count == 1

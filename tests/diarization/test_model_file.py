@@ -74,12 +74,18 @@ def test_without_the_model_every_result_says_so(host, cli, tmp_path):
     host.status = 403
     voxfuse.System.load("default").save(folder := tmp_path / "system")
     (trials := tmp_path / "trials.txt").write_text(f"1 {JOHN} {EXAMPLES / 'john-2.flac'}\n")
+    (manifest := tmp_path / "people.csv").write_text(f"path,speaker\n{EXAMPLES}/cori-1.flac,cori")
     store, report = ["--store", tmp_path / "people.db"], tmp_path / "case.html"
     for command in (
         ["diarize", JOHN],
         ["analyze", JOHN],
         ["compare", JOHN, f"{JOHN}@voice1", "--report", report],
         ["enroll", "john", JOHN, *store],
+        ["identify", EXAMPLES / "john-2.flac", *store],
+        ["verify", "john", EXAMPLES / "john-2.flac", "--threshold", 0, *store],
+        ["enroll", "--manifest", manifest, "--jobs", 1, *store],
+        ["embed", JOHN, "--out", tmp_path / "vectors.npz", "--jobs", 1],
+        ["search", JOHN, EXAMPLES / "john-2.flac", "--jobs", 1],
         ["group", JOHN, "--jobs", 1],
         ["evaluate", trials, "--scores", tmp_path / "scores.csv", "--jobs", 1],
     ):

@@ -60,15 +60,26 @@ class Clustering:
         """
         rows, copies = np.unique(windows.originals(), return_inverse=True)
         steps = self.merges(self.first_clusters(windows.take(rows), count or 1), count or 1)
-        merged = -np.inf
+        merged, before = -np.inf, []
         for clusters, weakest in steps:
-            limit = self.constants.brief_log_odds if has_brief_second(clusters) else 0
-            if clusters.count <= count if count else weakest > limit:
+            if clusters.count <= count if count else weakest > 0:
                 break
-            merged = max(merged, weakest)
+            merged, before = max(merged, weakest), [clusters]
+        if clusters.count == 1 and not count:
+            heard = Clusters(clusters.windows, clusters.windows.are_asides().astype(int))
+            clusters, weakest = self._brief_second([*before, heard]) or (clusters, weakest)
         later = [odds for fewer, odds in steps if fewer.count > 1]
         strongest = max([weakest, *later]) if clusters.count > 1 else -np.inf
         return FoundSpeakers(Clusters(windows, clusters.labels[copies]), weakest, merged, strongest)
+
+    def _brief_second(self, splits: list[Clusters]) -> tuple[Clusters, float] | None:
+        """Return the likeliest split with a brief second voice, and its odds, if they suffice."""
+        best, limit = None, self.constants.brief_log_odds
+        for split in splits:
+            is_brief = split.count == 2 and _LEAST_VOICE_S <= split.seconds.min() < _BRIEF_S
+            if is_brief and (odds := float(self.log_odds(self.pair_terms(split)).min())) > limit:
+                best, limit = (split, odds), odds
+        return best
 
     def first_clusters(self, windows: Windows, least: int = 1) -> Clusters:
         """Return too many clusters. Those of a long recording are merged within blocks first."""
@@ -111,37 +122,31 @@ class Clustering:
         embedded = Clusters(windows.without_spectra, clusters.labels)
         means = embedded.means(embedded.windows.vectors)
         centres = unit_length(means - _SHARED_PART * np.average(means, 0, clusters.seconds))
-        cosines, among_others = centres @ centres.T, clusters.count > 2
-        plain = unit_length(means) @ unit_length(means).T
+        among_others = clusters.count > 2
         spectra = clusters.means(windows.spectra)
         distances = np.square(spectra[:, None] - spectra).sum(axis=2)
         seconds = clusters.seconds.clip(_LEAST_VOICE_S / 2, _AMPLE_S)
         precision = np.add.outer(1 / seconds, 1 / seconds) ** -0.5
         ample = np.minimum(1, _AMPLE_S / np.minimum.outer(clusters.seconds, clusters.seconds))
         met, together = (one * ample for one in _meetings(clusters))
-        succession = clusters.succession() ** 4
         return {
             "offset": ones,
             "precision": precision,
-            "cosine": cosines * precision,
+            "cosine": unit_length(means) @ unit_length(means).T,
+            "centred_cosine": centres @ centres.T * precision,
             # The more alike each cluster's own windows are, the less a high cosine says.
             "coherence": np.sqrt(np.outer(embedded.coherence, embedded.coherence)) * precision,
             "spectrum": np.log(distances + 0.05),
             # A voice that takes over for good is often one person who has moved, or changed phones.
-            "succession": succession * precision,
-            "spectrum_in_succession": succession * np.log1p(distances),
+            "succession": clusters.succession() ** 4 * precision * (not among_others),
             # The segmenter counts most where the embeddings say least.
             "apart": np.log1p((met - together).clip(0)) / precision,
             "together": together / (met + 1) / precision,
-            "overlap": ones * np.sqrt(min(self.overlap_s, _AMPLE_OVERLAP_S)),
+            # Overlap shows that there are two people, but not that there are more.
+            "overlap": ones * np.sqrt(min(self.overlap_s, _AMPLE_OVERLAP_S)) * (not among_others),
             # Where some voices surely differ, one more is less of a surprise.
             "among_others": ones * among_others,
-            "cosine_of_others": ones * among_others * plain[np.triu_indices_from(plain, 1)].mean(),
         }
-
-
-def has_brief_second(clusters: Clusters) -> bool:
-    return clusters.count == 2 and clusters.seconds.min() < _BRIEF_S
 
 
 def _meetings(clusters: Clusters) -> tuple[Floats, Floats]:

@@ -36,6 +36,12 @@ class Clusters:
         """Return each cluster's mean of (windows, size) values."""
         return self._weights.T @ values / self.seconds[:, None]
 
+    @property
+    def all_recur(self) -> bool:
+        """Whether every cluster has at least two turns."""
+        turns = self.labels[np.diff(self.labels, prepend=-1) != 0]
+        return bool(np.bincount(turns).min() > 1)
+
     def succession(self) -> Floats:
         """Return 1 for two clusters of which one follows the other, and 0 if they mingle evenly."""
         shares = self._weights / self.seconds

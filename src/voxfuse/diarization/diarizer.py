@@ -140,6 +140,8 @@ class Diarizer:
             found, unheard = clustering.speakers(windows, count=count.nearest(number)), False
         voices, doubtful = voice_times(speech, found.clusters, constants, unheard=unheard)
         are_distinct = found.weakest > constants.certain_log_odds and not unheard
+        # A voice that never comes back may be another of them on a new phone, or singing.
+        are_distinct &= found.clusters.all_recur
         no_fewer = len(voices) <= count.least or are_distinct
         no_more = len(voices) >= count.most or found.merged < _SURELY_ONE_LOG_ODDS
         timeline = _numbered(

@@ -84,6 +84,14 @@ class Windows:
         flat = heard.reshape(len(self), -1)
         return unit_length(flat @ (flat.T @ self.vectors / (flat.sum(axis=0)[:, None] + 0.1)))
 
+    def are_asides(self) -> Bools:
+        """Return whether the segmenter gives each window to others than its chunks' main voices."""
+        local = self.local
+        totals = np.zeros((local.chunks.max(initial=-1) + 1, local.seconds.shape[1]))
+        np.add.at(totals, local.chunks, local.seconds)
+        main = local.seconds[np.arange(len(local.chunks)), totals.argmax(axis=1)[local.chunks]]
+        return np.bincount(local.windows, local.seconds.sum(axis=1) - 2 * main, len(self)) > 0
+
     def originals(self) -> Ints:
         """Return for each window the first that holds the same audio, which is mostly itself."""
         first = np.arange(len(self))

@@ -38,4 +38,4 @@ def test_a_name_is_shown_while_it_is_confirmed_and_no_other_comes_late():
         now = said.parts[-1].span.end
         return None if now < 5 else ("linda", 2.0) if 40 < now < 60 else ("john", 1.5)
 
-    assert names_over(100, identify) == ({6: "john", 44: None, 65: "john"}, 20)
+    assert names_over(100, identify) == ({6: "john", 59: None, 80: "john"}, 20)

@@ -76,4 +76,5 @@ class VoiceNamer:
         if not found or found[0] != name.earned:
             found = self._identify(recording, True) if may_name else None
         name.speaker, name.log10_lr = found or (None, None)
-        name.earned = name.speaker or name.earned
+        if name.speaker:  # The early looks are only there to find a name soon.
+            name.earned, name.looks = name.speaker, max(name.looks, len(NAMING_LOOKS_S) - 1)

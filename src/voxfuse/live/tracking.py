@@ -72,7 +72,7 @@ class VoiceTracker:
         self._constants = constants or tracking_constants()
         self._clustering = Clustering(fitted_constants("windows"))
         self._memory: list[_Remembered] = []
-        self._frames: list[Floats] = []
+        self._frames: Floats = np.empty(0)
         self._new_labels = count(1)
 
     @property
@@ -90,7 +90,8 @@ class VoiceTracker:
             kept = self._memory[: len(self._memory) - window.replaces_last]
             kept = [one for one in kept if not _is_repeated(one.window, window)]
             self._memory = [*kept, _Remembered(window, self.voice, self.voice)]
-            self._frames = [*self._frames, *window.cepstra[::_FRAME_STRIDE]][-_MAX_FRAMES:]
+            frames = np.append(self._frames, window.cepstra[::_FRAME_STRIDE])
+            self._frames = frames.reshape(-1, len(window.spectrum))[-_MAX_FRAMES:]
         if len(self._memory) <= self._constants.seed_windows:
             return
         clusters = self._clustered()
@@ -112,7 +113,7 @@ class VoiceTracker:
             np.array([one.vector for one in own]),
             np.array([one.seconds for one in own]),
             np.r_[False, starts[1:] < ends[:-1]],
-            Gaussian(np.array(self._frames)).whitened(np.array([one.spectrum for one in own])),
+            Gaussian(self._frames).whitened(np.array([one.spectrum for one in own])),
         )
         return windows.with_spectra(self._clustering.constants.spectrum_weight)
 

@@ -1,21 +1,23 @@
-"""Diarization error, refusals of mixes, grouping, and the speed of diarizing and searching.
+"""Diarization error, refusals, grouping, and the speed of diarizing and searching.
 
-    python benchmarks/diarization.py WORK [PART...] [--system SYSTEM] [--senko PYTHON]
+    python benchmarks/diarization.py WORK [PART...] [--system SYSTEM] [--segmenter windows]
 
-WORK is as for `panel.py`. The parts are errors, singles, threshold, group, speed, length and query;
-by default all. PYTHON is an interpreter that has senko and kaldi-native-fbank. The figures are
-written into docs/conversations.md: all for `default`, and the errors for `campplus`. The exit
-status is 1 if a target is missed.
+WORK is as for `panel.py`. The parts are errors, singles, offline, threshold, group, speed, length
+and query; by default all. The figures are written into docs/conversations.md: all for `default`,
+and those of errors and singles also for `campplus` and for fixed windows. The exit status is 1 if a
+target is missed.
 """
 
 import argparse
 import csv
 import gzip
+import json
 import os
-import subprocess
+import socket
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import combinations, cycle
 from pathlib import Path
 from unittest import mock
@@ -26,7 +28,7 @@ from panel import MAIN_ROWS, SYSTEMS
 from panel_conversations import build_conversations
 from panel_corpora import utterances_of
 from panel_trials import bench_folder, trial_list
-from peers import SHARED
+from peers import SHARED, sherpa_diarizer
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
@@ -34,40 +36,21 @@ from speed import ENVIRONMENT, RATE, voxfuse as run_voxfuse
 from tables import ROOT, publish, published
 
 import voxfuse
+from voxfuse.diarization.model_file import fetch_segmenter
 from voxfuse.io.corpora.archive import Archive
 from voxfuse.tasks import diarize_many, indexing
 from voxfuse.tasks.archives import GROUP_LOG10_LR
 
 NAMES = {"eval": "readers", "studio": "actors", "meetings": "meetings"}
-TARGETS = {"eval": (7, 4), "studio": (14, 8), "meetings": (35, 30)}
-"""The most diarization error in %, for the default and for a system with CAM++."""
-PRECISION, RECALL = 0.95, 0.8
-SENKO = """
-import sys, time
-import kaldi_native_fbank as kaldi, numpy as np, senko, soundfile
-
-# senko's compiled filterbank does not run on every processor.
-def filterbank(self, path, segments):
-    samples, rate = soundfile.read(path, dtype="float32")
-    options = kaldi.FbankOptions()
-    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
-    bank = kaldi.OnlineFbank(options)
-    bank.accept_waveform(rate, samples)
-    frames = np.array([bank.get_frame(row) for row in range(bank.num_frames_ready)])
-    cuts = [frames[max(int(100 * start), 0) : int(100 * end) - 2] for start, end in segments]
-    sizes = np.array([len(cut) for cut in cuts])
-    flat = np.concatenate([(cut - cut.mean(axis=0)).ravel() for cut in cuts])
-    return flat, sizes, 80 * (sizes.cumsum() - sizes), 80
-
-senko.Diarizer._extract_fbank_features = filterbank
-senko.Diarizer.use_gpu_fbank = property(lambda self: True, lambda self, value: None)  # not loaded
-diarizer = senko.Diarizer(device="cpu", vad="silero", warmup=False)
-diarizer.logical_cores = 1
-for path in sys.argv[1:]:
-    start = time.process_time()
-    assert diarizer.diarize(path)["merged_segments"]
-print(time.process_time() - start)
-"""
+WINDOWS = "Fixed windows"
+MOST_DER = {"Default": (5.5, 14, 17), "CAM++": (4, 8, 16), WINDOWS: (5.5, 18.1, 32.2)}
+"""In %, for each of the `NAMES`. Fixed windows are held to the figures of their last release."""
+LEAST_NOTICED = {"Default": 26, "CAM++": 26, WINDOWS: 22}
+"""Of the 27 mixes."""
+MOST_REFUSED = (0.005, 0.02)
+"""Of the panel's single speakers, and of its 30 s passages."""
+PRECISION = 0.95
+RECALL = 0.8
 
 
 def conversations(work, corpus):
@@ -84,60 +67,83 @@ def passages(work, corpus):
 
 def record(options, *rows):
     """Replace these rows in the manual's table of single figures."""
-    is_standard = options.system_name == "default" and options.every == 1
+    is_standard = options.title == "Default"
     header, old = published("conversations-figures")
     figures = dict(old if is_standard else ()) | dict(rows)
     publish("conversations-figures", header, figures.items(), standard=is_standard)
 
 
+def record_system(options, table, rows, *, standard=True):
+    """Replace this system's rows in a table."""
+    header, old = published(table)
+    rows = [row for row in old if row[0] != options.title] + [[options.title, *row] for row in rows]
+    if standard := standard and options.title in MOST_DER:
+        rows.sort(key=lambda row: list(MOST_DER).index(row[0]))
+    publish(table, header, rows, standard=standard)
+
+
 def errors(options):
-    title = SYSTEMS.get(options.system_name, options.system_name)
-    rows, refusals, is_met = [], [], True
-    for corpus, targets in TARGETS.items():
-        metric, counts = DiarizationErrorRate(collar=0.5), []
+    rows, noticed, is_met = [], 0, True
+    for corpus, target in zip(NAMES, MOST_DER.get(options.title, MOST_DER["Default"]), strict=True):
+        metric, right, mixes = DiarizationErrorRate(collar=0.5), [], []
         paths = conversations(options.work, corpus)
         results = diarize_many(paths, system=options.system, jobs=options.jobs)
         for path, found in zip(paths, results, strict=True):
             (truth,) = load_rttm(path.with_suffix(".rttm")).values()
             turns = Annotation()
             for turn in found.turns:
-                turns[Segment(turn.start, turn.end)] = turn.speaker
+                turns[Segment(turn.start, turn.end), turn.speaker] = turn.speaker
             metric(truth, turns, uem=Timeline([Segment(0, found.seconds)]))
-            counts.append((len(truth.labels()), len(found.speakers)))
-        right = [true == found for true, found in counts]
-        refused = [found > 1 for true, found in counts if true > 1]
-        rates = abs(metric), metric["confusion"] / metric["total"]
-        shares = (f"{sum(flags)} of {len(flags)}" for flags in (right, refused))
-        rows.append([title, NAMES[corpus], *(f"{100 * rate:.1f}" for rate in rates), *shares])
-        refusals += refused
-        is_met &= 100 * abs(metric) <= targets["pretrained" in options.system.cues]
-    header, old = published("conversations-errors")
-    rows += [row for row in old if row[0] != title]
-    rows.sort(key=lambda row: row[0] != SYSTEMS["default"])
-    publish("conversations-errors", header, rows, standard=options.system_name in SYSTEMS)
-    return is_met and np.mean(refusals) >= 0.95
+            right.append(len(truth.labels()) == len(found.voices))
+            mixes += [found] if len(truth.labels()) > 1 else []
+        refused, doubted = outcomes(mixes)
+        rates = (
+            f"{100 * rate:.1f}" for rate in (abs(metric), metric["confusion"] / metric["total"])
+        )
+        mixed = f"{refused}, {doubted}, {len(mixes) - refused - doubted}"
+        rows.append([NAMES[corpus], *rates, f"{sum(right)} of {len(right)}", mixed])
+        noticed += refused + doubted
+        is_met &= round(100 * abs(metric), 1) <= target
+    record_system(options, "conversations-errors", rows)
+    return is_met and noticed >= LEAST_NOTICED.get(options.title, LEAST_NOTICED["Default"])
+
+
+def outcomes(results):
+    """Return how many `compare` refuses, and of how many others it leaves a second voice out."""
+    several = [found for found in results if len(getattr(found, "voices", ())) > 1]
+    refused = sum(found.is_clear_mix for found in several)
+    return refused, len(several) - refused
 
 
 def singles(options):
-    def refused(*rows):
-        flags = []
-        for row in rows:
-            trials = trial_list(options.work, *row)
+    rows, is_met = [], True
+    sets = {"the panel": MAIN_ROWS, "30 s passages": [("eval", "long")]}
+    for (title, lists), most in zip(sets.items(), MOST_REFUSED, strict=True):
+        paths = []
+        for trials in (trial_list(options.work, *row) for row in lists):
             names = {name for line in trials.read_text().splitlines() for name in line.split()[1:]}
-            paths = [trials.parent / name for name in sorted(names)[:: options.every]]
-            results = diarize_many(paths, system=options.system, jobs=options.jobs)
-            found = [len(getattr(result, "speakers", ())) > 1 for result in results]
-            print(f"{', '.join(row)}: {sum(found)} of {len(found)}")
-            flags += found
-        return flags
+            paths += [trials.parent / name for name in sorted(names)[:: options.every]]
+        refused, doubted = outcomes(diarize_many(paths, system=options.system, jobs=options.jobs))
+        rows.append([title, f"{len(paths):,}", refused, doubted])
+        is_met &= refused <= most * len(paths)
+    record_system(options, "conversations-singles", rows, standard=options.every == 1)
+    return is_met
 
-    panel, long = refused(*MAIN_ROWS), refused(("eval", "long"))
-    record(
-        options,
-        ("Single speakers refused: the panel", f"{sum(panel)} of {len(panel):,}"),
-        ("Single speakers refused: 30 s passages", f"{sum(long)} of {len(long)}"),
-    )
-    return np.mean(panel) <= 0.01
+
+def offline(options):
+    """The README's first command, with no model on disk and a hub that refuses to connect."""
+    pair = [ROOT / f"examples/john-{number}.flac" for number in (1, 2)]
+    usual = run_voxfuse("compare", *pair, "--json")
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        changed = {"VOXFUSE_MODELS": folder, "HF_HOME": folder, "HF_ENDPOINT": hub}
+        with mock.patch.dict(ENVIRONMENT, changed, VOXFUSE_SEGMENTER="pyannote"):
+            done = run_voxfuse("compare", *pair, "--json")
+    expected, found = json.loads(usual.output), json.loads(done.output)
+    codes = [notice["code"] for notice in found["notices"]]
+    print(f"With no network: {done.seconds:.1f} s, against {usual.seconds:.1f} s; notices {codes}")
+    return found["log10_lr"] == expected["log10_lr"] and codes == ["fixed_windows"]
 
 
 def grouped(paths, options, **settings):
@@ -153,7 +159,7 @@ def grouped(paths, options, **settings):
 
 
 def threshold(options):
-    """`group`'s default is the lowest threshold that joins no two people in training speech.
+    """`group`'s default is the highest threshold that reaches the `RECALL` in training speech.
 
     The passages are those of the readers that the network has not met.
     """
@@ -164,9 +170,9 @@ def threshold(options):
     for value in np.arange(-0.5, 2.3, 0.25):
         precision, recall = grouped(paths, options, threshold=value)
         print(f"threshold {value:.2f}: precision {precision:.3f}, recall {recall:.3f}")
-        good += [value] * (precision == 1)
-    print(f"{len(paths)} passages; the lowest with no wrong join is {min(good):.2f}")
-    return min(good) == GROUP_LOG10_LR
+        good += [value] * (precision == 1 and recall >= RECALL)
+    print(f"{len(paths)} passages; the highest with enough recall is {max(good):.2f}")
+    return max(good) == GROUP_LOG10_LR
 
 
 def group(options):
@@ -176,19 +182,24 @@ def group(options):
 
 
 def speed(options):
-    """Processor time on one conversation, after each program has run on a short one."""
-    paths = [conversations(options.work, corpus)[0] for corpus in ("studio", "eval")]
-    for path in paths:
-        start = time.process_time()
-        length = voxfuse.diarize(path, system=options.system, jobs=1).seconds
-    ours = time.process_time() - start
-    record(options, ("Speed on one core, times real time", f"{length / ours:.0f}"))
-    if not options.senko:
-        return True
-    output = subprocess.check_output([options.senko, "-c", SENKO, *paths], env=ENVIRONMENT)
-    theirs = float(output.split()[-1])
-    record(options, ("Times as fast as senko 0.2.2", f"{theirs / ours:.1f}"))
-    return theirs >= 10 * ours
+    """Processor time on one conversation, after each program has run on a single sentence."""
+    paths, seconds = [ROOT / "examples/john-1.flac", conversations(options.work, "eval")[0]], []
+    theirs = sherpa_diarizer(fetch_segmenter(), options.work)
+    for diarize in (
+        partial(voxfuse.diarize, system=options.system, jobs=1),
+        lambda path: theirs.process(soundfile.read(path, dtype="float32")[0]),
+    ):
+        for path in paths:
+            start = time.process_time()
+            diarize(path)
+        seconds.append(time.process_time() - start)
+    length, ratio = soundfile.info(paths[-1]).duration, seconds[1] / seconds[0]
+    record(
+        options,
+        ("Speed on one core, times real time", f"{length / seconds[0]:.0f}"),
+        ("Times as fast as sherpa-onnx's pipeline with CAM++", f"{ratio:.1f}"),
+    )
+    return ratio >= 10
 
 
 def length(options):
@@ -232,7 +243,10 @@ def query(options):
     return is_met
 
 
-PARTS = {part.__name__: part for part in (errors, singles, threshold, group, speed, length, query)}
+PARTS = {
+    part.__name__: part
+    for part in (errors, singles, offline, threshold, group, speed, length, query)
+}
 
 
 def main():
@@ -240,11 +254,17 @@ def main():
     parser.add_argument("work", type=Path)
     parser.add_argument("parts", nargs="*", metavar="part")
     parser.add_argument("--system", dest="system_name", default="default")
-    parser.add_argument("--senko")
+    parser.add_argument("--segmenter", choices=["pyannote", "windows"], default="pyannote")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--every", type=int, default=1, help="take every Nth single speaker's file")
     options = parser.parse_args()
+    os.environ["VOXFUSE_SEGMENTER"] = ENVIRONMENT["VOXFUSE_SEGMENTER"] = options.segmenter
     options.system = voxfuse.System.load(options.system_name)
+    options.title = SYSTEMS.get(options.system_name, options.system_name)
+    if options.segmenter == "pyannote":
+        fetch_segmenter()  # Or fixed windows could stand in for it.
+    else:
+        options.title = WINDOWS if options.title == "Default" else f"{options.title}, windows"
     missed = [part for part in options.parts or PARTS if not PARTS[part](options)]
     return f"Targets were missed in: {', '.join(missed)}" if missed else 0
 

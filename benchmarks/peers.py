@@ -1,4 +1,4 @@
-"""Other tools' embeddings. As a script, it compares two files as sherpa-onnx's users do."""
+"""Other tools. As a script, it compares two files as sherpa-onnx's users do."""
 
 import os
 import sys
@@ -44,6 +44,32 @@ def sherpa():
         return np.array(extractor.compute(stream))
 
     return embed
+
+
+def sherpa_diarizer(segmentation, work):
+    """Return sherpa-onnx's default pipeline. It needs a copy of the model with its own metadata."""
+    import onnx
+    import sherpa_onnx
+
+    model, described = onnx.load(segmentation), work / "segmentation.onnx"
+    metadata = {
+        "window_size": "160000",
+        "sample_rate": "16000",
+        "receptive_field_size": "991",
+        "receptive_field_shift": "270",
+        "num_speakers": "3",
+        "powerset_max_classes": "2",
+        "num_classes": "7",
+    }
+    onnx.helper.set_model_props(model, metadata)
+    onnx.save(model, described)
+    pyannote = sherpa_onnx.OfflineSpeakerSegmentationPyannoteModelConfig(str(described))
+    config = sherpa_onnx.OfflineSpeakerDiarizationConfig(
+        sherpa_onnx.OfflineSpeakerSegmentationModelConfig(pyannote),
+        sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(mended_campplus())),
+        sherpa_onnx.FastClusteringConfig(),
+    )
+    return sherpa_onnx.OfflineSpeakerDiarization(config)
 
 
 if __name__ == "__main__":

@@ -73,13 +73,11 @@ def record(options, *rows):
     publish("conversations-figures", header, figures.items(), standard=is_standard)
 
 
-def record_system(options, table, rows, *, standard=True):
-    """Replace this system's rows in a table."""
-    header, old = published(table)
+def with_rows(options, table, rows):
+    """Return a published table's header and rows, with these in place of this system's."""
+    header, old = table
     rows = [row for row in old if row[0] != options.title] + [[options.title, *row] for row in rows]
-    if standard := standard and options.title in MOST_DER:
-        rows.sort(key=lambda row: list(MOST_DER).index(row[0]))
-    publish(table, header, rows, standard=standard)
+    return header, sorted(rows, key=lambda row: (row[0] != "Default", row[0]))
 
 
 def errors(options):
@@ -104,7 +102,8 @@ def errors(options):
         rows.append([NAMES[corpus], *rates, f"{sum(right)} of {len(right)}", mixed])
         noticed += refused + doubted
         is_met &= round(100 * abs(metric), 1) <= target
-    record_system(options, "conversations-errors", rows)
+    table = with_rows(options, published("conversations-errors"), rows)
+    publish("conversations-errors", *table, standard=options.title in MOST_DER)
     return is_met and noticed >= LEAST_NOTICED.get(options.title, LEAST_NOTICED["Default"])
 
 
@@ -126,7 +125,9 @@ def singles(options):
         refused, doubted = outcomes(diarize_many(paths, system=options.system, jobs=options.jobs))
         rows.append([title, f"{len(paths):,}", refused, doubted])
         is_met &= refused <= most * len(paths)
-    record_system(options, "conversations-singles", rows, standard=options.every == 1)
+    table = with_rows(options, published("conversations-singles"), rows)
+    is_standard = options.title in MOST_DER and options.every == 1
+    publish("conversations-singles", *table, standard=is_standard)
     return is_met
 
 

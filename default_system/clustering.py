@@ -239,12 +239,16 @@ def fit_clustering(system, clones, sounds, *, kept=None):
     CONSTANTS_FILE.write_text(json.dumps(fitted, indent=2) + "\n")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(fit, about):
+    parser = argparse.ArgumentParser(description=about.splitlines()[0])
     parser.add_argument("--clones", type=Path, required=True)
     parser.add_argument("--sounds", type=Path, nargs="+", required=True)
     parser.add_argument("--system", default="default")
     parser.add_argument("--kept", type=Path, help="keep the embedded scenes in this file")
     options = parser.parse_args()
     loaded = voxfuse.System.load(options.system)
-    fit_clustering(loaded, options.clones, options.sounds, kept=options.kept)
+    fit(loaded, options.clones, options.sounds, kept=options.kept)
+
+
+if __name__ == "__main__":
+    main(fit_clustering, __doc__)

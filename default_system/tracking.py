@@ -5,18 +5,16 @@ python default_system/tracking.py --clones DIR --sounds DIR... [--system SYSTEM]
 It rests on the clustering's constants, so run it after clustering.py.
 """
 
-import argparse
 import json
 import pickle
 from dataclasses import asdict, replace
 from itertools import count, islice
-from pathlib import Path
 
 import numpy as np
+from clustering import main
 from conversations import development_speakers, scene
 from scipy.optimize import linear_sum_assignment
 
-import voxfuse
 from voxfuse.diarization.constants import fitted_constants
 from voxfuse.io.corpora.archive import Archive
 from voxfuse.io.recording import ANALYSIS_RATE as RATE, Audio, Recording
@@ -96,11 +94,4 @@ def fit_tracking(system, clones, sounds, *, kept=None):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--clones", type=Path, required=True)
-    parser.add_argument("--sounds", type=Path, nargs="+", required=True)
-    parser.add_argument("--system", default="default")
-    parser.add_argument("--kept", type=Path, help="keep the embedded scenes in this file")
-    options = parser.parse_args()
-    loaded = voxfuse.System.load(options.system)
-    fit_tracking(loaded, options.clones, options.sounds, kept=options.kept)
+    main(fit_tracking, __doc__)

@@ -9,6 +9,7 @@ import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from voxfuse.errors import InputError
+from voxfuse.io.audio.decoder import is_bytes
 from voxfuse.io.audio.meters import ClippingMeter
 from voxfuse.io.audio.reading import MAX_HEADROOM, MAX_RATE, MIN_RATE
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
@@ -139,8 +140,7 @@ def joined(*parts: Audio) -> tuple[Audio, ...]:
 
 
 def _one_channel(samples: ArrayLike) -> NDArray[Any]:
-    is_byte_view = isinstance(samples, memoryview) and samples.format in "Bbc"
-    if is_byte_view or isinstance(samples, bytes | bytearray):
+    if is_bytes(samples):
         raise InputError(
             f"{_NAME}: bytes do not say how their samples are coded. For 16-bit PCM, pass "
             "numpy.frombuffer(data, '<i2')"

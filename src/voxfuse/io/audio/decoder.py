@@ -63,6 +63,11 @@ def check_track(track: int | None, count: int, name: str) -> None:
         raise InputError(f"{name}: no audio track {track + 1}; the file has {count}")
 
 
+def is_bytes(samples: object) -> bool:
+    is_byte_view = isinstance(samples, memoryview) and samples.format in "Bbc"
+    return is_byte_view or isinstance(samples, bytes | bytearray)
+
+
 class ArrayDecoder:
     """Samples from the Python API. Of two axes, the shorter one holds the channels."""
 
@@ -71,8 +76,7 @@ class ArrayDecoder:
     codec = ""
 
     def __init__(self, samples: ArrayLike, rate: float, name: str) -> None:
-        is_byte_view = isinstance(samples, memoryview) and samples.format in "Bbc"
-        if is_byte_view or isinstance(samples, bytes | bytearray):
+        if is_bytes(samples):
             raise InputError(
                 f"{name}: bytes do not say how their samples are coded. For 16-bit PCM, pass "
                 "(numpy.frombuffer(data, '<i2'), rate); for a file's bytes, pass them with no rate"

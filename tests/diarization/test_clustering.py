@@ -103,3 +103,12 @@ def test_a_brief_voice_needs_less_proof_and_the_segmenter_can_point_to_it():
     assert find_speakers(windows).count == 1
     assert adjusted_rand_score(labels, find_speakers(heard).labels) == 1
     assert find_speakers(heard, count=1).count == 1
+
+
+def test_fifty_minutes_of_four_people_whose_voices_drift_hold_four_voices():
+    random = np.random.default_rng(0)
+    labels = random.integers(4, size=500).repeat(6)
+    windows = windows_of(labels, noise=1.4)
+    drifts = unit_length(random.normal(size=(4, 3, SIZE)))[labels, np.arange(3000) // 1000]
+    drifting = replace(windows, vectors=unit_length(windows.vectors + 0.25 * drifts).astype("f4"))
+    assert adjusted_rand_score(labels, find_speakers(drifting).labels) == 1

@@ -1,5 +1,6 @@
 """Who spoke when in a recording, with enrolled people's names and each word's speaker."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -84,7 +85,7 @@ def diarize(
         def run(piece: Recording, embed: Callable[..., Any], windows: list[Any]) -> Iterator[Any]:
             start, end = piece.parts[0].start, piece.parts[-1].span.end
             for done, vector in enumerate(threads.map(embed, windows), 1):
-                progress(f"Minutes {start / 60:.0f} to {end / 60:.0f}", done, len(windows))
+                progress(f"Minutes {start // 60:.0f} to {math.ceil(end / 60)}", done, len(windows))
                 yield vector
 
         found, voices = _diarize(extractor, count, bool(store), recording, words, run)

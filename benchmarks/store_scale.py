@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Text, insert, select
-from store_decisions import People
+from store_decisions import panel_talkers
 from tables import publish
 
 from voxfuse import Store, System
@@ -50,16 +50,18 @@ def built_store(work, speakers):
     """Return the path of a store with this many speakers, and some (name, file) probes."""
     system = System.load("default")
     path = work / f"store-{system.fingerprints.calibration}-{speakers}.db"
-    readers = People.of(system, "eval", work)
+    readers = panel_talkers(system, "eval", work, streams=0)
     with Store(path, system=system) as store:
         if store.count() < FEW:
-            readers.enrol(store)
-            for name, own in list(People.of(system, "accented", work).known.items())[:COPIED]:
-                store.enroll(f"copied {name}", own[0], force=True)
+            for number, reader in enumerate(readers):
+                store.enroll(str(number), reader.known, force=True)
+            for number, other in enumerate(panel_talkers(system, "accented", work, 0)[:COPIED]):
+                store.enroll(f"copied {number}", other.known[0], force=True)
         while (count := store.count()) < speakers:
             with store.database.writing() as connection:
                 copy_latest(connection, min(count - FEW + COPIED, speakers - count, 2000))
-    return path, [(name, each.name) for name, each in readers.probes[::20]]
+    probes = [(str(at), each.name) for at, reader in enumerate(readers) for each in reader.phrases]
+    return path, probes[::20]
 
 
 def cpu_seconds(work, *arguments):

@@ -7,7 +7,7 @@ import argparse
 import json
 import pickle
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from itertools import product
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from voxfuse.matchers.packing import pack
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.store.claim_stream import HOPELESS_AFTER_S
 from voxfuse.store.constants import CONSTANTS_FILE, DecisionConstants
-from voxfuse.store.decision import DEFAULT_FAR, TrialSummary, thresholds
+from voxfuse.store.decision import DEFAULT_FAR, Evidence, TrialSummary, thresholds
 from voxfuse.store.takeover import TakeoverWatch
 
 MOST_TALKERS = 48
@@ -34,11 +34,14 @@ OUTSIDERS = ("librispeech", "an4", "speechocean762-adults")
 CALIBRATED_ON = (*OUTSIDERS, "speechocean762-children")
 OWN_MEMBERS = 4
 """About how many of a system's cohort are one speaker of those."""
-SMALL_STORES = (3, 9)
+SMALL_STORES = (2, 4, 9)
 SEARCH_DRAWS = 4
 """How many small stores each probe is sought in."""
 MOST_FAR = 0.015
 """On any corpus, in a store of any size, and for any number of phrases."""
+STRICT_FAR = {"aim": 0.001, "most": 0.003}
+MOST_CHANCES_FAR = 0.01
+"""For searches and streams. It is lower, as their rates differ more between corpora."""
 MISMATCHED_FAR = {"mean": 0.01, "most": 0.035}
 """Over the corpora, for one phrase, if all the others are of another population."""
 LOST_AS_HOPELESS = 0.005
@@ -47,11 +50,14 @@ FALSE_TAKEOVERS = 0.7
 """In ten minutes of one voice, over the corpora."""
 CHANGING_MOOD = "amharic-emotions"
 """Its actors switch emotion at every short phrase, and do not count towards that."""
+SIMULATED_DEVIATION_LOG10 = 0.7
+"""Of impostors in a system whose calibration fails. Six others must hold them to twice the FAR."""
 GRID = {
-    "least_deviation_log10": np.arange(0.1, 0.41, 0.03),
-    "deviation_share": (0.2, 0.3, 0.4, 0.6, 0.8),
-    "prior_speakers": (2, 4, 7, 10, 14),
-    "least_cosine": np.arange(0.44, 0.571, 0.01),
+    "least_cosine": np.arange(0.48, 0.541, 0.01),
+    "least_lead": np.arange(0.16, 0.461, 0.02),
+    "brevity_lead": (0.1, 0.2, 0.3, 0.4),
+    "prior_speakers": (2, 4, 8),
+    "log10_per_lead": (2, 3, 4, 6),
 }
 
 
@@ -106,8 +112,8 @@ class TrialList:
             for attempt, looks in enumerate(attempts, sum(sizes)):
                 rows += [(group, attempt, one.score, *one.summary()) for one in looks]
             sizes.append(len(attempts))
-        groups, attempts, self.scores, *fields = np.array(rows, float).T.copy()
-        self.sizes, self.summary = np.array(sizes), TrialSummary(*fields)
+        groups, attempts, self.scores, *columns = np.array(rows, float).T.copy()
+        self.sizes, self.summary = np.array(sizes), TrialSummary(*columns)
         _, firsts, self.attempts = np.unique(attempts, return_index=True, return_inverse=True)
         self.groups = groups[firsts].astype(int)
 
@@ -146,17 +152,24 @@ def searches(stores, *, are_enrolled):
     return TrialList(groups)
 
 
-def first_safe(constants, name, values, trials):
-    """Return the constants with the first of these values that holds `MOST_FAR`."""
+def miscalibrated_impostors():
+    """Return trials whose same-sex impostors score far too high, with three others of each sex."""
+    levels = [2] * 4 + [-1] * 3
+    scores = np.random.default_rng(0).normal(levels, SIMULATED_DEVIATION_LOG10, (10_000, 7))
+    return TrialList({"": [[Evidence(own, 0, others, len(others))] for own, *others in scores]})
+
+
+def first_safe(constants, name, values, trials, most=MOST_FAR):
+    """Return the constants with the first of these values that holds every group to `most`."""
     candidates = (replace(constants, **{name: round(float(value), 2)}) for value in values)
-    return next(one for one in candidates if trials.rates(one).max() <= MOST_FAR)
+    return next(one for one in candidates if trials.rates(one).max() <= most)
 
 
 def fit_rule(stores):
     """Accept the most true speakers within the limits on impostors."""
     kinds, sizes = (1, POOLED_PHRASES), (*SMALL_STORES, "full")
     lists = {
-        "true": claims(stores, kinds, sizes[1:], are_true=True),
+        "true": claims(stores, kinds, sizes[-2:], are_true=True),
         "alone": claims(stores, kinds, [1], are_true=False),
         "impostors": claims(stores, kinds, sizes, are_true=False),
         "mismatched": claims(stores, [1], ["mismatched"], are_true=False),
@@ -165,8 +178,10 @@ def fit_rule(stores):
         "true streams": claims(stores, ["stream"], [1, "full"], are_true=True),
         "false streams": claims(stores, ["stream"], [1, *sizes], are_true=False),
     }
-    start = DecisionConstants(1, 0, 0, 1, 0, 0, 0, 0, 0)
+    start = replace(DecisionConstants(*[0] * len(fields(DecisionConstants))), prior_speakers=1)
     start = first_safe(start, "far_allowance", np.arange(2, 0.99, -0.05), lists["alone"])
+    deviations, simulated = np.arange(0.3, 2, 0.05), miscalibrated_impostors()
+    start = first_safe(start, "prior_deviation_log10", deviations, simulated, 2 * DEFAULT_FAR)
     candidates = [
         replace(start, **dict(zip(GRID, np.round(values, 2).tolist(), strict=True)))
         for values in product(*GRID.values())
@@ -178,10 +193,13 @@ def fit_rule(stores):
         if (rates := lists["mismatched"].rates(one)).mean() <= MISMATCHED_FAR["mean"]
         and rates.max() <= MISMATCHED_FAR["most"]
         and lists["impostors"].rates(one).max() <= MOST_FAR
+        and lists["impostors"].rates(one, STRICT_FAR["aim"]).max() <= STRICT_FAR["most"]
     )
-    margins = np.arange(0, 2, 0.02)
-    best = first_safe(best, "search_margin_log10", margins, lists["strangers"])
-    best = first_safe(best, "stream_margin_log10", margins, lists["false streams"])
+    margins = np.arange(0, 4, 0.01)
+    best = first_safe(best, "search_margin_log10", margins, lists["strangers"], MOST_CHANCES_FAR)
+    best = first_safe(
+        best, "stream_margin_log10", margins, lists["false streams"], MOST_CHANCES_FAR
+    )
     print_rates(stores, lists, best)
     return best
 
@@ -194,10 +212,6 @@ def print_rates(stores, lists, constants):
             rows[kind, size].append(f"{100 * rate:.1f}")
         for (kind, size), cells in rows.items():
             print(f"| {title} | {kind} | {size} |", " | ".join(cells), "|")
-    for far in (0.001, 0.05):
-        print(
-            f"At a FAR of {far}, the most is {lists['impostors'].rates(constants, far).max():.4f}"
-        )
 
 
 def hopeless_score(stores, constants):

@@ -45,6 +45,7 @@ def test_a_killed_creation_leaves_no_half_store(location):
 def test_a_killed_enrolment_is_all_or_nothing(store, location):
     store.enroll("earlier", clip("cori-1"))
     clips = [clip("john-1", 0, 2), clip("john-1", 3, 5)]
+    matchers = len(store.system.recipe.matchers)
 
     def enrol():
         Store(location, system=reduced("spectrum")).enroll("john", clips, consent="form")
@@ -54,8 +55,8 @@ def test_a_killed_enrolment_is_all_or_nothing(store, location):
         return [row_count(store, table) for table in (*counted, tables.matcher_references)]
 
     for _ in killed_at_every_step(enrol):
-        assert rows() == [1, 1, 1, 1, 1]
-    assert rows() == [2, 3, 2, 2, 3]
+        assert rows() == [1, 1, 1, 1, matchers]
+    assert rows() == [2, 3, 2, 2, 3 * matchers]
     assert store.identify(path("john-2"), closed=True).speaker == "john"
 
 

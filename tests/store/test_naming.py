@@ -75,7 +75,7 @@ def test_a_merged_speaker_scores_as_if_enrolled_whole(cli, store, location):
     assert (found.enrolled, found.candidates[0].log10_lr) == (1, pytest.approx(expected))
     events = [(one.speaker_id, one.outcome) for one in store.audit() if one.action == "merge"]
     assert events == [(2, "into number 1"), (1, "1 added from number 2")]
-    assert row_count(store, tables.matcher_references) == 2
+    assert row_count(store, tables.matcher_references) == 2 * len(store.system.recipe.matchers)
 
 
 def test_two_voices_are_merged_only_by_force(store):

@@ -88,12 +88,12 @@ def test_dropping_a_cue_needs_no_audio_and_erases_its_references(location, tmp_p
     whole, one_cue = System.load("default"), reduced("spectrum")
     with Store(location, system=whole) as store:
         store.enroll("john", PEOPLE["john"])
-        assert row_count(store, tables.matcher_references) == len(whole.recipe.matchers) > 1
+        assert row_count(store, tables.matcher_references) == len(whole.recipe.matchers) > 2
         with pytest.raises(ConflictError, match="--system SYSTEM`"):
             Store(location, system=one_cue)
 
         assert store.reenroll(one_cue).added == 0
-        assert row_count(store, tables.matcher_references) == 1
+        assert row_count(store, tables.matcher_references) == len(one_cue.recipe.matchers) == 2
         (found,) = store.identify(clip("john-2")).candidates
         assert found.log10_lr == one_cue.compare(PEOPLE["john"], clip("john-2")).log10_lr
 

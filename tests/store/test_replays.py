@@ -88,8 +88,8 @@ def test_an_accepted_recording_passes_once_and_is_erased_with_its_speaker(store)
 
 def test_one_recording_sent_twice_at_once_passes_once(store, monkeypatch):
     store.enroll("john", clip("john-1", 0, 6))
-    probe, together, settle = store.system.extract(clip("john-2")), Barrier(3), Claim._settle
-    monkeypatch.setattr(Claim, "_settle", lambda *given: (together.wait(60), settle(*given))[1])
+    probe, together, settle = store.system.extract(clip("john-2")), Barrier(3), Claim.settle
+    monkeypatch.setattr(Claim, "settle", lambda *given: (together.wait(60), settle(*given))[1])
     with ThreadPoolExecutor(3) as pool:
         results = pool.map(lambda _: store.verify("john", probe, threshold=0), range(3))
         assert sorted(result.reason for result in results) == ["accepted", "replay", "replay"]

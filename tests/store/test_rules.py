@@ -24,14 +24,12 @@ SCORES = st.lists(st.floats(-20, 20), max_size=48).map(np.array)
 
 
 PRIOR = prior_threshold(0.01)
-SPREADS = [(0.3, 0), (0.5, 0.4), (0.7, 1)]
-"""The deviation of one probe's impostor scores and the margin, in systems of each release."""
 
 
-def store_threshold(far, cohort_scores, size, margin=0, cosine=1, **facts):
-    return decide(
-        Evidence(0, margin, list(cohort_scores), size, cosine, **facts), far=far
-    ).threshold
+def store_threshold(far, cohort_scores, size, cosine=0.55, cohort_cosine=0.5, **facts):
+    """By default the probe is near enough to the speaker, but hardly nearer than to the others."""
+    evidence = Evidence(0, 0, list(cohort_scores), size, cosine, [cohort_cosine] * size, **facts)
+    return decide(evidence, far=far).threshold
 
 
 @pytest.mark.parametrize(
@@ -67,28 +65,27 @@ def test_the_prior_holds_its_rate_for_calibrated_ratios_of_any_strength(far):
 
 
 @pytest.mark.parametrize("far", [0.05, 0.01])
-@pytest.mark.parametrize(("deviation", "margin"), SPREADS)
 @pytest.mark.parametrize(("level", "each_sex"), [(1, 20), (2, 20), (3, 20), (1, 6), (1, 3)])
-def test_a_store_holds_its_rate_where_the_prior_does_not(far, level, each_sex, deviation, margin):
+def test_a_store_holds_its_rate_where_the_prior_does_not(far, level, each_sex):
     """Same-sex impostors score `level` on average, and the other sex far less."""
     random = np.random.default_rng(0)
     levels = [level] * (1 + each_sex) + [level - 3] * each_sex
-    scores = random.normal(levels, deviation, (round(20 / far), len(levels)))
-    thresholds = [store_threshold(far, row, 2 * each_sex, margin) for row in scores[:, 1:]]
-    assert np.mean(scores[:, 0] >= prior_threshold(far)) > 0.3
-    assert np.mean(scores[:, 0] >= thresholds) < 2 * far
-    assert np.median(thresholds) < level + 4 * deviation + margin
-
-
-@pytest.mark.parametrize(("deviation", "margin"), SPREADS)
-@pytest.mark.parametrize("enrolled", [10, 40, 1000])
-def test_a_search_seldom_finds_a_stranger_in_a_store_of_any_size(enrolled, deviation, margin):
-    levels = np.resize([0.7, -3], enrolled)
-    scores = -np.sort(-np.random.default_rng(0).normal(levels, deviation, (1000, enrolled)))[:, :13]
+    scores = random.normal(levels, 0.7, (round(100 / far), len(levels)))
     thresholds = [
-        store_threshold(0.01, row[1:], enrolled - 1, margin, runner_up=-math.inf) for row in scores
+        store_threshold(far, cohort_scores, 2 * each_sex) for cohort_scores in scores[:, 1:]
     ]
-    assert np.mean(scores[:, 0] >= PRIOR) > 0.15
+    assert np.mean(scores[:, 0] >= prior_threshold(far)) > 0.3
+    assert far / 10 < np.mean(scores[:, 0] >= thresholds) < 2 * far
+
+
+@pytest.mark.parametrize("enrolled", [10, 40, 1000])
+def test_a_search_seldom_finds_a_stranger_in_a_store_of_any_size(enrolled):
+    levels = np.resize([0, -3], enrolled)
+    scores = -np.sort(-np.random.default_rng(0).normal(levels, 0.7, (1000, enrolled)))[:, :13]
+    thresholds = [
+        store_threshold(0.01, row[1:], enrolled - 1, runner_up=-math.inf) for row in scores
+    ]
+    assert np.mean(scores[:, 0] >= prior_threshold(0.01)) > 0.15
     assert np.mean(scores[:, 0] >= thresholds) < 0.02
 
 
@@ -97,6 +94,11 @@ def test_others_lower_a_threshold_only_for_a_probe_that_is_near_the_speaker():
     assert store_threshold(0.01, low, 40, cosine=least - 0.01) == PRIOR
     assert store_threshold(0.01, low, 40, cosine=least) < PRIOR / 2
     assert store_threshold(0.01, -low, 40, cosine=least - 0.01) > 2
+
+
+def test_a_lead_in_cosine_lowers_a_threshold_and_counts_more_for_less_speech():
+    needed = partial(store_threshold, 0.01, np.full(12, 0.5), 40, 0.75)
+    assert needed(0.7) >= PRIOR > needed(0.4) > needed(0.4, speech_seconds=2)
 
 
 @given(SCORES, st.floats(0.001, 0.5), st.floats(-1, 1))

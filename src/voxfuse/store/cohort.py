@@ -16,7 +16,7 @@ from voxfuse.store.decision import SCORED_COHORT, Evidence
 from voxfuse.system.fusion import TrialResults
 from voxfuse.system.system import System
 from voxfuse.system.voiceprint import Voiceprint
-from voxfuse.types import Floats, Ints
+from voxfuse.types import Floats, Ints, Seconds
 
 COHORT_SIZE = 48
 """How many others a claim is measured against, so that its cost does not grow with the store."""
@@ -55,6 +55,8 @@ class ImpostorCohort:
     size: int
     cosine: float
     """Of the claimed speaker's and the probe's."""
+    cosines: Floats
+    """Of the `nearest` and the probe's."""
 
     @classmethod
     def choose(cls, to_claimed: Floats, to_probe: Floats, cosine: float, others: Ints) -> Self:
@@ -68,12 +70,21 @@ class ImpostorCohort:
         nearest = (
             others[np.argsort(to_probe[others])[-SCORED_COHORT:]] if to_probe.any() else others
         )
-        return cls(nearest, len(others), float(cosine))
+        return cls(nearest, len(others), float(cosine), to_probe[nearest])
 
-    def evidence(self, score: float, margin_log10: float, cohort_scores: Floats) -> Evidence:
+    def evidence(
+        self, score: float, margin_log10: float, cohort_scores: Floats, speech_seconds: Seconds
+    ) -> Evidence:
         """Take a probe's scores against the claimed model, and against the `nearest`."""
-        scores = cohort_scores.tolist()
-        return Evidence(float(score), float(margin_log10), scores, self.size, self.cosine)
+        return Evidence(
+            score=float(score),
+            margin_log10=float(margin_log10),
+            cohort_scores=cohort_scores.tolist(),
+            cohort_size=self.size,
+            cosine=self.cosine,
+            cohort_cosines=self.cosines.tolist(),
+            speech_seconds=speech_seconds,
+        )
 
 
 def load_cohort(
@@ -125,6 +136,8 @@ class VoiceScores:
     """Of the search vectors."""
     model_cosines: Floats
     """(models, models)."""
+    speech_seconds: Sequence[Seconds]
+    """Of each probe."""
 
     @classmethod
     def of(cls, system: System, models: Sequence[Voiceprint], probes: Sequence[Voiceprint]) -> Self:
@@ -134,7 +147,8 @@ class VoiceScores:
             [results.log10_lr, results.unbounded_log10_lr, margin_log10(system, results)],
             (3, len(models), len(probes)),
         )
-        return cls(bounded, unbounded, margins, left @ right.T, left @ left.T)
+        seconds = [probe.condition.speech_seconds for probe in probes]
+        return cls(bounded, unbounded, margins, left @ right.T, left @ left.T, seconds)
 
     def of_claim(self, model: int, probe: int, *, claimed: int, others: Ints) -> Evidence:
         """Return what `verify` would find, where the models are in order of enrolment."""
@@ -151,4 +165,6 @@ class VoiceScores:
         scores, margin = self.unbounded[:, probe], self.margin_log10[model, probe]
         to_probe = self.cosines[:, probe]
         cohort = ImpostorCohort.choose(self.model_cosines[model], to_probe, to_probe[model], others)
-        return cohort.evidence(scores[model], margin, scores[cohort.nearest])
+        return cohort.evidence(
+            scores[model], margin, scores[cohort.nearest], self.speech_seconds[probe]
+        )

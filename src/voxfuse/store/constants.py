@@ -12,17 +12,22 @@ CONSTANTS_FILE = Path(__file__).parents[1] / "data" / "decision.json"
 class DecisionConstants:
     far_allowance: float
     """From 1 to 2. The calibration is cautious, so the prior is set for this many times the FAR."""
-    least_deviation_log10: float
-    deviation_share: float
-    """Impostors' scores are taken to deviate by that, plus this share of the cohort's deviation."""
+    prior_deviation_log10: float
+    """The standard deviation to expect of a probe's scores against a cohort."""
+    least_lead: float
+    """From this lead over the cohort on, a threshold falls."""
+    brevity_lead: float
+    """What a lead gains for a probe of 1 s, whose cosines are all lower."""
     prior_speakers: float
-    """A cohort of this size lowers a threshold halfway from the prior."""
+    """A cohort of this size has half its weight in lowering a threshold."""
+    log10_per_lead: float
+    """How fast a threshold falls."""
     least_cosine: float
     """Of the probe's and the speaker's search vectors. Under it, no cohort lowers a threshold."""
     search_margin_log10: float
-    """What a threshold gains in a search, where any of several people could match by chance."""
+    """What a threshold gains in a search, for ten times as many who could match by chance."""
     stream_margin_log10: float
-    """What it gains for all the looks of a stream."""
+    """What it gains for all the looks of a stream. With a large cohort it gains twice that."""
     hopeless_log10_lr: float
     """A stream that scores less, on a few seconds of speech, is rejected at once."""
     takeover_fall: float

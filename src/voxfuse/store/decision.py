@@ -15,7 +15,7 @@ import numpy as np
 from voxfuse.errors import InputError
 from voxfuse.store.constants import DecisionConstants, fitted_constants
 from voxfuse.system.system import System
-from voxfuse.types import Floats
+from voxfuse.types import Floats, Seconds
 
 DEFAULT_FAR = 0.01
 SCORED_COHORT = 12
@@ -23,6 +23,8 @@ SCORED_COHORT = 12
 
 _SMALLEST_FAR = 0.001
 """Unless the system's bounds support a smaller one."""
+_PRIOR_SCORES = 2
+"""For how many of a cohort's scores their expected deviation counts."""
 _FLOOR_SHARE = 0.25
 """Of the prior threshold."""
 _LEAD_LOG10 = 0.2
@@ -35,11 +37,15 @@ _NEAR_MISS_GAP_LOG10 = 2.0
 class TrialSummary(NamedTuple):
     """All that a threshold depends on. The fields may be arrays, with a value for each trial."""
 
+    scores: float | Floats
     mean: float | Floats
-    deviation: float | Floats
-    """Of the probe's best scores against the cohort."""
+    variance: float | Floats
+    """The number, mean and variance of the probe's best scores against the cohort."""
     cohort_size: float | Floats
     cosine: float | Floats
+    cohort_cosine: float | Floats
+    """The mean of the probe's best."""
+    speech_seconds: float | Floats
     margin_log10: float | Floats
     in_search: float | Floats
     in_stream: float | Floats
@@ -58,6 +64,10 @@ class Evidence:
     cohort_size: int = 0
     cosine: float = 0.0
     """Of the probe's and the speaker's search vectors; 0 if the system makes none."""
+    cohort_cosines: Sequence[float] = ()
+    """The same for the others, or just for the nearest of them."""
+    speech_seconds: Seconds = math.inf
+    """Of the probe."""
     with_face: float | None = None
     """The score with the face's added; None without two faces."""
     runner_up: float | None = None
@@ -67,15 +77,21 @@ class Evidence:
 
     def summary(self) -> TrialSummary:
         # The store knows nobody's sex, so half of the others are taken to share the speaker's.
-        count = min(SCORED_COHORT, (self.cohort_size + 1) // 2)
-        best = np.array(sorted(self.cohort_scores, reverse=True)[:count])
+        count = min(SCORED_COHORT, (self.cohort_size + 1) // 2, len(self.cohort_scores))
+        best, nearest = (
+            np.array(sorted(values, reverse=True)[:count] or [0.0])
+            for values in (self.cohort_scores, self.cohort_cosines)
+        )
         return TrialSummary(
-            mean=best.mean() if len(best) else -math.inf,
-            deviation=best.std() if len(best) else 0.0,
-            cohort_size=self.cohort_size if len(best) else 0,
+            scores=count,
+            mean=best.mean() if count else -math.inf,
+            variance=best.var(),
+            cohort_size=self.cohort_size,
             cosine=self.cosine,
+            cohort_cosine=nearest.mean(),
+            speech_seconds=self.speech_seconds,
             margin_log10=self.margin_log10,
-            in_search=self.runner_up is not None and len(best) > 0,
+            in_search=self.runner_up is not None,
             in_stream=self.in_stream,
         )
 
@@ -131,21 +147,32 @@ def decide(
 
 
 def thresholds(trials: TrialSummary, far: float, constants: DecisionConstants) -> Floats:
-    """Return the score that a share `far` of impostors would reach, as the cohort's scores show.
+    """Return the least score to accept: the prior, as the cohort raises and lowers it.
 
-    A cohort raises the prior at once. It lowers it by degrees, only as far as the floor, and only
-    for a probe whose vector is near the speaker's: its members may be of another population, or
-    chosen by an attacker, and their low scores then say nothing about real impostors.
+    It is raised to the score that a share `far` of the cohort would reach by chance. It is lowered
+    towards that score, and further by the lead of the speaker's cosine over the cohort's, but only
+    to the floor. That needs a high cosine too: the others may be of another population, or chosen
+    by an attacker, and then any impostor leads them.
     """
     prior = prior_threshold(far, constants)
-    deviation = constants.least_deviation_log10 + constants.deviation_share * trials.deviation
-    by_chance = trials.mean - NormalDist().inv_cdf(far) * deviation
+    # A logistic tail is longer than a normal one, which allows for the error of a fit to so few.
+    squares = trials.scores * trials.variance + _PRIOR_SCORES * constants.prior_deviation_log10**2
+    scale = np.sqrt(3 * squares / (trials.scores - 1 + _PRIOR_SCORES)) / math.pi
+    by_chance = trials.mean + scale * math.log(1 / far - 1)
+    lead = (trials.cosine - trials.cohort_cosine) / np.maximum(1 - trials.cohort_cosine, 1e-9)
+    lead += constants.brevity_lead / np.sqrt(trials.speech_seconds)
+    lowering = np.maximum(prior - np.where(trials.scores > 0, by_chance, prior), 0)
+    # A search has chosen the speaker for leading, so there the lead says little.
+    lead = np.maximum(lead - constants.least_lead, 0) * (1 - trials.in_search)
+    lowering += constants.log10_per_lead * lead
     weight = trials.cohort_size / (trials.cohort_size + constants.prior_speakers)
-    lowered = prior + weight * (np.where(weight > 0, by_chance, prior) - prior)
-    for_chances = constants.search_margin_log10 * trials.in_search
-    for_chances += constants.stream_margin_log10 * trials.in_stream
-    floor = np.where(trials.cosine < constants.least_cosine, prior, _FLOOR_SHARE * prior)
-    return np.maximum(np.maximum(by_chance, lowered) + for_chances, floor) + trials.margin_log10
+    lowering *= weight * (trials.cosine >= constants.least_cosine)
+    for_chances = constants.search_margin_log10 * trials.in_search * np.log10(1 + trials.scores)
+    for_chances += constants.stream_margin_log10 * trials.in_stream * (1 + weight)
+    # A search could have chosen any of the best by chance, so they share `far`.
+    shared = by_chance + scale * trials.in_search * np.log(np.maximum(trials.scores, 1))
+    needed = np.maximum(prior, shared) + for_chances - lowering
+    return np.maximum(needed, _FLOOR_SHARE * prior) + trials.margin_log10
 
 
 def prior_threshold(far: float, constants: DecisionConstants | None = None) -> float:

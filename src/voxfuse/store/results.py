@@ -139,7 +139,7 @@ class Verification(WithWarnings):
     accepted: bool
     reason: Reason
     advice: tuple[Advice, ...]
-    """If the voice fell short, what would help, the most useful first."""
+    """After a near miss, what would help, the most useful first."""
     explanation: str
     """The reason and the advice, in plain sentences."""
     log10_lr: float

@@ -223,7 +223,8 @@ class Claim:
         evidence = Evidence(-math.inf if voice is None else voice)
         if cohort:
             scores = system.unbounded_voice(results)
-            evidence = cohort.evidence(scores[0], margin_log10(system, results)[0], scores[1:])
+            margin, seconds = margin_log10(system, results)[0], probe.condition.speech_seconds
+            evidence = cohort.evidence(scores[0], margin, scores[1:], seconds)
         evidence = faces.added_to(replace(evidence, in_stream=in_stream), face, total)
         far = checked_far(system, self.far)
         verdict = decide(
@@ -235,8 +236,9 @@ class Claim:
             needed, least = min(needed, total), min(least, voice)
         by_voice = "wrong_words" if said is False else verdict.reason
         reason = cast("Reason", "no_voice" if voice is None else by_voice)
-        advice = _audio_advice(extraction, said) if reason in ("near_miss", "other_voice") else ()
+        advice: tuple[Advice, ...] = ()
         if reason == "near_miss":
+            advice = _audio_advice(extraction, said)
             is_thin = needs_speech(model.condition.files, model.condition.speech_seconds)
             advice = (*advice, "enrol_more") if is_thin else advice or ("try_again",)
         return Verification(

@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 _SHUTDOWN_S = 10
-_SERVER_EXTRA = ("fastapi", "fastapi_offline", "prometheus_client", "python_multipart", "uvicorn")
+_SERVER_EXTRA = (
+    "fastapi",
+    "fastapi_offline",
+    "prometheus_client",
+    "python_multipart",
+    "uvicorn",
+    "websockets",
+)
 
 
 def require_server_extra() -> None:

@@ -2,13 +2,15 @@ import csv
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 
 import voxfuse
-from tests.signals import EXAMPLES
+from tests.signals import EXAMPLES, speech
+from voxfuse.errors import InputWarning
 from voxfuse.features.sample import Sample
 from voxfuse.features.speech.condition import Condition
 from voxfuse.features.speech.quality import QualityCheck
@@ -24,9 +26,11 @@ from voxfuse.system.recipe import TrainingSettings
 from voxfuse.system.scorer import Scorer
 from voxfuse.system.voiceprint import Voiceprint
 from voxfuse.training import calibration, nested
+from voxfuse.training.case_sides import CaseSideMaker
 from voxfuse.training.plan import Utterance, make_plan, session_hash
 from voxfuse.training.simulation import Simulator
 from voxfuse.training.trials import TrialSide, case_trials
+from voxfuse.types import no_progress
 
 SMALL_SYSTEM = Path(__file__).parents[1] / "released/files/format-1"
 
@@ -161,3 +165,34 @@ def test_copies_take_a_recordings_duration_bandwidth_and_noise(top_hz, snr_db, t
     long = replace(TargetCondition.of(case), condition=Condition(80, 8000, 60))
     (whole,) = maker.sides((utterances, long))
     assert 15 < whole.voiceprint.condition.speech_seconds < 20.3
+
+
+@pytest.fixture
+def call(tmp_path):
+    turns = [speech(name)[:64000] for name in ("john-1", "cori-1", "john-2", "cori-2")]
+    soundfile.write(file := tmp_path / "call.wav", np.concatenate(turns), 16000)
+    return file
+
+
+@pytest.mark.parametrize("simulated", [False, True])
+def test_a_mix_is_left_out_of_the_population_unless_it_is_taken_as_one_voice(call, simulated):
+    system = voxfuse.System.load("default")
+    sources = [
+        Source.parse(name) for name in (EXAMPLES / "linda-1.flac", call, f"{call}@one-voice")
+    ]
+    utterances = [Utterance(source, number, number, 0) for number, source in enumerate(sources)]
+    like = [TargetCondition.of(Sample(load_recording(EXAMPLES / "john-1.flac")))] * simulated
+    maker = CaseSideMaker(system.extractor, TrainingSettings(), AnalysisCache(None), 1, no_progress)
+    plan = SimpleNamespace(known=utterances, questioned=utterances[:1])
+    with pytest.warns(InputWarning, match="call.wav: holds several voices") as caught:
+        sides = maker.sides(plan, like, like)
+    assert ({side.speaker for side in sides.recordings}, len(caught)) == ({0, 2}, 1)
+
+
+def test_a_mix_is_refused_as_the_recording_to_imitate(call):
+    entries = (
+        Entry(Source.parse(f"{EXAMPLES}/john-1.flac@{n / 10}-9"), f"s{n // 2}", session=str(n % 2))
+        for n in range(24)
+    )
+    with pytest.raises(voxfuse.SeveralVoicesError, match=r"call\.wav@voice2"):
+        voxfuse.calibrate(Corpus("population", tuple(entries)), system="default", like=call)

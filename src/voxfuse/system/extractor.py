@@ -229,6 +229,12 @@ class Extractor:
             needed_seconds=self.min_speech_s,
         )
 
+    @on_one_thread
+    def is_clear_mix(self, load: Callable[[], Sample], key: str, cache: AnalysisCache) -> bool:
+        """Count the voices in the audio that `key` stands for, and `load` it only if needed."""
+        found = self.diarizer and _count(self.diarizer, lambda: iter([load()]), cache, key)
+        return bool(found and found.is_clear_mix)
+
     def _with_face(self, extraction: Extraction, photo: Photo) -> Extraction:
         if extraction.voiceprint.face:
             raise InputError(

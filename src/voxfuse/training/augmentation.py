@@ -14,7 +14,7 @@ from voxfuse.features.speech.detection import Speech, SpeechDetection, SpeechDet
 from voxfuse.io.annotations.timings import words_within
 from voxfuse.io.corpora.corpus import read_corpus
 from voxfuse.io.recording import ANALYSIS_RATE, Audio, Recording
-from voxfuse.io.selectors import Channel
+from voxfuse.io.selectors import Channel, OneVoice
 from voxfuse.io.source import Source, load_pieces
 from voxfuse.io.text import FilePath
 from voxfuse.io.timeline import Span
@@ -61,6 +61,14 @@ class Augmenter:
             if voice := self.extractor.extract_cached(partial(copy, *kind), key, self.cache).voice:
                 sides.append(TrialSide(voice, utterance.speaker, *labels, *kind))
         return sides
+
+    def is_clear_mix(self, utterance: Utterance) -> bool:
+        if isinstance(utterance.source.voice, OneVoice):
+            return False
+        load = partial(self._copies(utterance), *COPIES[0])
+        return self.extractor.is_clear_mix(
+            load, f"{utterance.source.digest()} original", self.cache
+        )
 
     def extractor_material(self, utterance: Utterance) -> dict[str, list[Floats]]:
         copy = self._copies(utterance)

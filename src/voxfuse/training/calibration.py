@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -87,10 +88,7 @@ def calibrate(
     )
     check_headers(utterance.source for utterance in (*plan.known, *plan.questioned))
     likes = [list(map(parse_exhibit, names)) for names in (known_like, [like] if like else [])]
-    conditions = [
-        [_target_condition(parent, located(source, parent)) for source in sources]
-        for sources in likes
-    ]
+    conditions = [[_target_condition(parent, source) for source in sources] for sources in likes]
 
     extractor = with_measures(parent.extractor)
     maker = CaseSideMaker(extractor, settings, AnalysisCache.open(enabled=cache), jobs, progress)
@@ -132,8 +130,10 @@ def calibrate(
 
 
 def _target_condition(system: System, source: Source) -> TargetCondition:
-    sample = Sample(fullest_piece(source, system.detector).recording, system.detector)
-    system.extractor.extract(sample, cues=()).require_voice()
+    piece = fullest_piece(located(source, system), system.detector)
+    sample = Sample(piece.recording, system.detector)
+    found = system.extractor.extract(sample, cues=(), count_voices=source.voice is None)
+    replace(found, is_file=True).require_voice()
     return TargetCondition.of(sample)
 
 

@@ -1,9 +1,12 @@
 """A population's recordings as the known and the questioned side of a case's trials."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
+from voxfuse.errors import InputWarning
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.runtime.workers import Workers, map_in_workers
 from voxfuse.simulation.conditions import TargetCondition
@@ -17,6 +20,10 @@ from voxfuse.types import Progress
 
 _CUTS = {KNOWN: 2, QUESTIONED: 3}
 _MOST_POOLED = 4
+_LEFT_OUT = (
+    "holds several voices, so it is left out of the population. Select its speaker, as with "
+    "@voice1, or write @one-voice"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +63,22 @@ class CaseSideMaker:
         self, utterances: Sequence[Utterance], conditions: Sequence[TargetCondition], role: str
     ) -> list[TrialSide]:
         """With several target conditions, a speaker's sessions take them in turn."""
-        stage, tools = (
-            f"Analysing the {role} side",
-            (self.extractor, self.settings.seed, self.cache),
-        )
-        run = partial(map_in_workers, jobs=self.jobs, stage=stage, progress=self.progress)
+        tools = self.extractor, self.settings.seed, self.cache
+        maker: Simulator | Augmenter
+        work: list[Any]
         if conditions:
-            sessions = some_sessions(utterances)
+            maker, sessions = Simulator(*tools, _CUTS[role]), some_sessions(utterances)
             work = [(files, conditions[place % len(conditions)]) for place, files in sessions]
-            found = run(Simulator(*tools, _CUTS[role]).sides, work)
+            names = [f"the session of {files[0].source}" for files, _ in work]
         else:
-            found = run(
-                Augmenter(*tools, COPIES[:1]).sides, list(some_files(utterances, self.settings))
-            )
-        return [replace(side, channel=role) for sides in found for side in sides]
+            maker, work = Augmenter(*tools, COPIES[:1]), list(some_files(utterances, self.settings))
+            names = [str(utterance.source) for utterance in work]
+        make, stage = partial(_unless_mixed, maker), f"Analysing the {role} side"
+        found = [*map_in_workers(make, work, jobs=self.jobs, stage=stage, progress=self.progress)]
+        for name, sides in zip(names, found, strict=True):
+            if sides is None:
+                warnings.warn(f"{name}: {_LEFT_OUT}", InputWarning, stacklevel=2)
+        return [replace(side, channel=role) for sides in found for side in sides or ()]
 
     def _models(
         self, singles: Sequence[TrialSide], questioned: Sequence[TrialSide], count: int
@@ -93,3 +102,7 @@ class CaseSideMaker:
                     model = self.extractor.pool(chosen)
                     pools.append(TrialSide(model, speaker, avoided, 0, KNOWN, "several"))
             yield from pools if count and pools else spoken + pools
+
+
+def _unless_mixed(maker: Simulator | Augmenter, job: Any) -> list[TrialSide] | None:
+    return None if maker.is_clear_mix(job) else maker.sides(job)

@@ -10,6 +10,7 @@ from voxfuse.features.sample import Sample
 from voxfuse.features.speech.detection import SpeechDetection, SpeechDetector
 from voxfuse.io.annotations.timings import words_within
 from voxfuse.io.recording import Audio, Recording
+from voxfuse.io.selectors import OneVoice
 from voxfuse.io.timeline import Span, Word
 from voxfuse.runtime.cache import AnalysisCache
 from voxfuse.simulation.conditions import TargetCondition
@@ -41,9 +42,7 @@ class Simulator:
 
         @cache
         def session() -> Sample:
-            detector = self.extractor.detector
-            joined = _joined(utterances, _SPARE * self.cuts * seconds + 2, detector)
-            return wanted.imposed_on(Sample(joined, detector), np.random.default_rng(seed))
+            return wanted.imposed_on(self._original(*job), np.random.default_rng(seed))
 
         sides = []
         for cut in range(self.cuts):
@@ -54,6 +53,18 @@ class Simulator:
                     TrialSide(voiceprint, first.speaker, first.session, cut, "like", "whole")
                 )
         return sides
+
+    def is_clear_mix(self, job: tuple[Sequence[Utterance], TargetCondition]) -> bool:
+        """Count the voices in as much of the session as its copies are cut from."""
+        sources = [utterance.source for utterance in job[0]]
+        if all(isinstance(source.voice, OneVoice) for source in sources):
+            return False
+        key = f"{[source.digest() for source in sources]} {job[1]} {self.cuts}"
+        return self.extractor.is_clear_mix(partial(self._original, *job), key, self.cache)
+
+    def _original(self, utterances: Sequence[Utterance], wanted: TargetCondition) -> Sample:
+        seconds, detector = min(wanted.condition.speech_seconds, LONGEST_S), self.extractor.detector
+        return Sample(_joined(utterances, _SPARE * self.cuts * seconds + 2, detector), detector)
 
 
 def _joined(utterances: Sequence[Utterance], seconds: float, detector: SpeechDetector) -> Recording:

@@ -40,8 +40,8 @@ SEARCH_DRAWS = 4
 MOST_FAR = 0.015
 """On any corpus, in a store of any size, and for any number of phrases."""
 STRICT_FAR = {"aim": 0.001, "most": 0.003}
-MOST_CHANCES_FAR = 0.01
-"""For searches and streams. It is lower, as their rates differ more between corpora."""
+MOST_STREAM_FAR = 0.01
+"""It is lower, as the rate differs more between corpora."""
 MISMATCHED_FAR = {"mean": 0.01, "most": 0.035}
 """Over the corpora, for one phrase, if all the others are of another population."""
 LOST_AS_HOPELESS = 0.005
@@ -165,6 +165,15 @@ def first_safe(constants, name, values, trials, most=MOST_FAR):
     return next(one for one in candidates if trials.rates(one).max() <= most)
 
 
+def search_gap(stores):
+    """Return how far `DEFAULT_FAR` of strangers stand above their cohort, averaged over corpora."""
+    gaps = []
+    for own in stores.values():
+        found = [own.search(at, own.rows[own.rows != row])[1] for row, (at,) in own.attempts[1]]
+        gaps.append(np.quantile([one.score - one.summary().mean for one in found], 1 - DEFAULT_FAR))
+    return round(float(np.mean(gaps)), 2)
+
+
 def fit_rule(stores):
     """Accept the most true speakers within the limits on impostors."""
     kinds, sizes = (1, POOLED_PHRASES), (*SMALL_STORES, "full")
@@ -196,10 +205,8 @@ def fit_rule(stores):
         and lists["impostors"].rates(one, STRICT_FAR["aim"]).max() <= STRICT_FAR["most"]
     )
     margins = np.arange(0, 4, 0.01)
-    best = first_safe(best, "search_margin_log10", margins, lists["strangers"], MOST_CHANCES_FAR)
-    best = first_safe(
-        best, "stream_margin_log10", margins, lists["false streams"], MOST_CHANCES_FAR
-    )
+    best = replace(best, search_gap_log10=search_gap(stores))
+    best = first_safe(best, "stream_margin_log10", margins, lists["false streams"], MOST_STREAM_FAR)
     print_rates(stores, lists, best)
     return best
 

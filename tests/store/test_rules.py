@@ -108,12 +108,12 @@ def test_no_enrolments_push_a_threshold_under_the_floor(cohort_scores, far, cosi
 
 
 @given(SCORES, st.floats(0.001, 0.4), st.floats(-1, 1))
-def test_a_smaller_rate_a_stream_and_a_search_never_need_less(cohort_scores, far, cosine):
+def test_a_smaller_rate_and_a_stream_never_need_less(cohort_scores, far, cosine):
     needed = partial(
         store_threshold, cohort_scores=cohort_scores, size=len(cohort_scores), cosine=cosine
     )
-    others = needed(far / 2), needed(far, in_stream=True), needed(far, runner_up=-math.inf)
-    assert min(others) >= needed(far)
+    assert min(needed(far / 2), needed(far, in_stream=True)) >= needed(far)
+    assert needed(far / 2, runner_up=-math.inf) >= needed(far, runner_up=-math.inf)
 
 
 def test_the_threshold_leaves_the_prior_gradually():

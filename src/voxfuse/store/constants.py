@@ -24,10 +24,10 @@ class DecisionConstants:
     """How fast a threshold falls."""
     least_cosine: float
     """Of the probe's and the speaker's search vectors. Under it, no cohort lowers a threshold."""
-    search_margin_log10: float
-    """What a threshold gains in a search, for ten times as many who could match by chance."""
+    search_gap_log10: float
+    """A search's threshold is lowered towards the cohort's mean plus this, at the default FAR."""
     stream_margin_log10: float
-    """What it gains for all the looks of a stream. With a large cohort it gains twice that."""
+    """What a threshold gains for all the looks of a stream; twice that with a large cohort."""
     hopeless_log10_lr: float
     """A stream that scores less, on a few seconds of speech, is rejected at once."""
     takeover_fall: float

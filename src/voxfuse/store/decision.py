@@ -159,19 +159,19 @@ def thresholds(trials: TrialSummary, far: float, constants: DecisionConstants) -
     squares = trials.scores * trials.variance + _PRIOR_SCORES * constants.prior_deviation_log10**2
     scale = np.sqrt(3 * squares / (trials.scores - 1 + _PRIOR_SCORES)) / math.pi
     by_chance = trials.mean + scale * math.log(1 / far - 1)
+    # A search could have chosen any of the best by chance, so they share `far`.
+    raised = by_chance + scale * trials.in_search * np.log(np.maximum(trials.scores, 1))
+    gap = constants.search_gap_log10 * math.log(far) / math.log(DEFAULT_FAR)
+    level = np.where(trials.in_search, trials.mean + gap, by_chance)
+    lowering = np.maximum(prior - np.where(trials.scores > 0, level, prior), 0)
     lead = (trials.cosine - trials.cohort_cosine) / np.maximum(1 - trials.cohort_cosine, 1e-9)
-    lead += constants.brevity_lead / np.sqrt(trials.speech_seconds)
-    lowering = np.maximum(prior - np.where(trials.scores > 0, by_chance, prior), 0)
-    # A search has chosen the speaker for leading, so there the lead says little.
-    lead = np.maximum(lead - constants.least_lead, 0) * (1 - trials.in_search)
-    lowering += constants.log10_per_lead * lead
+    lead += constants.brevity_lead / np.sqrt(trials.speech_seconds) - constants.least_lead
+    # It has also chosen the speaker for leading, so there the lead says little.
+    lowering += constants.log10_per_lead * np.maximum(lead, 0) * (1 - trials.in_search)
     weight = trials.cohort_size / (trials.cohort_size + constants.prior_speakers)
     lowering *= weight * (trials.cosine >= constants.least_cosine)
-    for_chances = constants.search_margin_log10 * trials.in_search * np.log10(1 + trials.scores)
-    for_chances += constants.stream_margin_log10 * trials.in_stream * (1 + weight)
-    # A search could have chosen any of the best by chance, so they share `far`.
-    shared = by_chance + scale * trials.in_search * np.log(np.maximum(trials.scores, 1))
-    needed = np.maximum(prior, shared) + for_chances - lowering
+    for_looks = constants.stream_margin_log10 * trials.in_stream * (1 + weight)
+    needed = np.maximum(prior, raised) + for_looks - lowering
     return np.maximum(needed, _FLOOR_SHARE * prior) + trials.margin_log10
 
 

@@ -41,7 +41,8 @@ MOST_FAR = 0.015
 """On any corpus, in a store of any size, and for any number of phrases."""
 STRICT_FAR = {"aim": 0.001, "most": 0.003}
 MOST_STREAM_FAR = 0.01
-"""It is lower, as the rate differs more between corpora."""
+MOST_SEARCH_FAR = 0.007
+"""These are lower, as their rates differ more between corpora."""
 MISMATCHED_FAR = {"mean": 0.01, "most": 0.035}
 """Over the corpora, for one phrase, if all the others are of another population."""
 LOST_AS_HOPELESS = 0.005
@@ -206,6 +207,7 @@ def fit_rule(stores):
     )
     margins = np.arange(0, 4, 0.01)
     best = replace(best, search_gap_log10=search_gap(stores))
+    best = first_safe(best, "search_lead", margins, lists["strangers"], MOST_SEARCH_FAR)
     best = first_safe(best, "stream_margin_log10", margins, lists["false streams"], MOST_STREAM_FAR)
     print_rates(stores, lists, best)
     return best

@@ -26,6 +26,8 @@ class DecisionConstants:
     """Of the probe's and the speaker's search vectors. Under it, no cohort lowers a threshold."""
     search_gap_log10: float
     """A search's threshold is lowered towards the cohort's mean plus this, at the default FAR."""
+    search_lead: float
+    """What a lead loses in a search, which has chosen the speaker for leading."""
     stream_margin_log10: float
     """What a threshold gains for all the looks of a stream; twice that with a large cohort."""
     hopeless_log10_lr: float

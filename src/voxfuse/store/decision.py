@@ -166,8 +166,8 @@ def thresholds(trials: TrialSummary, far: float, constants: DecisionConstants) -
     lowering = np.maximum(prior - np.where(trials.scores > 0, level, prior), 0)
     lead = (trials.cosine - trials.cohort_cosine) / np.maximum(1 - trials.cohort_cosine, 1e-9)
     lead += constants.brevity_lead / np.sqrt(trials.speech_seconds) - constants.least_lead
-    # It has also chosen the speaker for leading, so there the lead says little.
-    lowering += constants.log10_per_lead * np.maximum(lead, 0) * (1 - trials.in_search)
+    lead -= constants.search_lead * trials.in_search
+    lowering += constants.log10_per_lead * np.maximum(lead, 0)
     weight = trials.cohort_size / (trials.cohort_size + constants.prior_speakers)
     lowering *= weight * (trials.cosine >= constants.least_cosine)
     for_looks = constants.stream_margin_log10 * trials.in_stream * (1 + weight)

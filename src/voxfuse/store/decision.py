@@ -159,8 +159,8 @@ def thresholds(trials: TrialSummary, far: float, constants: DecisionConstants) -
     squares = trials.scores * trials.variance + _PRIOR_SCORES * constants.prior_deviation_log10**2
     scale = np.sqrt(3 * squares / (trials.scores - 1 + _PRIOR_SCORES)) / math.pi
     by_chance = trials.mean + scale * math.log(1 / far - 1)
-    # A search could have chosen any of the best by chance, so they share `far`.
-    raised = by_chance + scale * trials.in_search * np.log(1 + trials.scores)
+    # A search could have chosen any of the cohort by chance, of either sex, so they share `far`.
+    raised = by_chance + scale * trials.in_search * np.log(1 + 2 * trials.scores)
     gap = constants.search_gap_log10 * math.log(far) / math.log(DEFAULT_FAR)
     level = np.where(trials.in_search, trials.mean + gap, by_chance)
     lowering = np.maximum(prior - np.where(trials.scores > 0, level, prior), 0)

@@ -97,7 +97,8 @@ def fusion_gain(tables, cue):
     everybody, rates, replicates = np.unique(np.concatenate(names)), [], []
     for table, own in zip(tables, names, strict=True):
         speakers = Speakers(*np.searchsorted(everybody, own).reshape(2, -1), "speakers")
-        ranks = [table.ranking(column) for column in (cue, "log10_lr")]
+        # A refused trial has no cue, and counts as no evidence on both sides.
+        ranks = [np.nan_to_num(table.ranking(column)) for column in (cue, "log10_lr")]
         rates.append([eer(one, table.is_target) for one in ranks])
         replicates.append([resample(one, table.is_target, speakers)["eer"] for one in ranks])
     (alone, fused), (before, after) = (

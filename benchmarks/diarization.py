@@ -160,7 +160,7 @@ def grouped(paths, options, **settings):
 
 
 def threshold(options):
-    """`group`'s default is the highest threshold that reaches the `RECALL` in training speech.
+    """`group`'s default must join no two people in training speech.
 
     The passages are those of the readers that the network has not met.
     """
@@ -171,9 +171,9 @@ def threshold(options):
     for value in np.arange(-0.5, 2.3, 0.25):
         precision, recall = grouped(paths, options, threshold=value)
         print(f"threshold {value:.2f}: precision {precision:.3f}, recall {recall:.3f}")
-        good += [value] * (precision == 1 and recall >= RECALL)
-    print(f"{len(paths)} passages; the highest with enough recall is {max(good):.2f}")
-    return max(good) == GROUP_LOG10_LR
+        good += [value] * (precision == 1)
+    print(f"{len(paths)} passages; the lowest with no wrong join is {min(good):.2f}")
+    return min(good) <= GROUP_LOG10_LR
 
 
 def group(options):

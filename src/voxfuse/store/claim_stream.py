@@ -16,7 +16,7 @@ from voxfuse.store.listening import MOST_AUDIO_S, STEP_S, Listening
 from voxfuse.store.opening import OpenStore
 from voxfuse.store.results import DecisionOnly, Verification
 from voxfuse.store.takeover import TakeoverWatch, piece_voice, watching_system
-from voxfuse.store.verify import Attempt, Claim, OpenAttempt
+from voxfuse.store.verify import Claim, OpenAttempt, ScoredAttempt
 from voxfuse.system.system import System
 from voxfuse.types import Seconds
 
@@ -111,7 +111,7 @@ class ClaimStream(LiveStream):
             self._watch.learn_enrolled(*system.search_vectors([attempt.model]))
         return [StreamEvent("accepted", self.time, "voice1", self._claim.name, ratio)]
 
-    def _scored(self, index: SpeakerIndex) -> tuple[System, Attempt]:
+    def _scored(self, index: SpeakerIndex) -> tuple[System, ScoredAttempt]:
         system, database = index.system, self._store.database
         recording = self._recording(*joined(*self._listening.opening))
         if self._digits:
@@ -119,7 +119,7 @@ class ClaimStream(LiveStream):
         phrase = system.extractor.extract(Sample(recording), confirm_speech=True)
         return system, self._claim.score(database, system, [phrase], in_stream=True)
 
-    def _is_hopeless(self, attempt: Attempt) -> bool:
+    def _is_hopeless(self, attempt: ScoredAttempt) -> bool:
         """Never for a discreet claim, as the time of its rejection would give the score away."""
         if self._claim.discreet or not attempt.result:
             return False

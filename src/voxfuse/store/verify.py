@@ -47,7 +47,7 @@ _OUTCOMES = {"accepted": "accepted", "replay": "replay", "wrong_words": "wrong w
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class ScoredAttempt:
     """A claim that has been scored. It is final once `Claim.settle` has recorded it."""
 
     person: Person | None
@@ -69,7 +69,7 @@ class Attempt:
         advice = () if self.accepted else self.audio_advice
         return DecisionOnly(self.accepted, advice, in_words(*advice))
 
-    def unless_replay(self, known: Sequence[Stored | AcceptedProbe]) -> "Attempt":
+    def unless_replay(self, known: Sequence[Stored | AcceptedProbe]) -> "ScoredAttempt":
         """Reject the attempt if any of its phrases repeats one of these recordings."""
         prints = [each.audio_fingerprint for each in known]
         if not (self.result and any(is_replay(prints, own) for own in self.audio_fingerprints)):
@@ -107,7 +107,7 @@ class Claim:
     limit: AttemptLimit | None = None
     actor: str | None = None
 
-    def run(self, store: OpenStore, phrases: Extractable | list[Extractable]) -> Attempt:
+    def run(self, store: OpenStore, phrases: Extractable | list[Extractable]) -> ScoredAttempt:
         """Decide and record the claim."""
         phrases = phrases if isinstance(phrases, list) else [phrases]
         if not phrases:
@@ -155,7 +155,7 @@ class Claim:
         system: System,
         recordings: Sequence[Extractable],
         digits: str | None,
-    ) -> Attempt:
+    ) -> ScoredAttempt:
         """Analyse whole phrases, each of one voice, and score them."""
         pieces: list[Sample] = []
         keep = pieces.append if digits else None
@@ -176,7 +176,7 @@ class Claim:
         said: bool | None = None,
         *,
         in_stream: bool = False,
-    ) -> Attempt:
+    ) -> ScoredAttempt:
         """Weigh the phrases together. Nothing is recorded, and no replay is looked for."""
         probe = _pooled(system.extractor, phrases)
         with database.reading() as connection:
@@ -202,7 +202,7 @@ class Claim:
                 )
         result = self._scored(system, [model, *others], probe, cohort, said, in_stream)
         advice = _audio_advice(probe, said)
-        return Attempt(
+        return ScoredAttempt(
             person, model, probe, phrases, result if comparable else None, advice, stored, accepted
         )
 
@@ -279,8 +279,8 @@ class Claim:
         raise lock
 
     def settle(
-        self, database: Database, attempt: Attempt, opened: OpenAttempt | None = None
-    ) -> Attempt:
+        self, database: Database, attempt: ScoredAttempt, opened: OpenAttempt | None = None
+    ) -> ScoredAttempt:
         """Look for a replay, record the attempt, and allow for others that were settled meanwhile.
 
         If they used up the limit, the result is withheld. If one was this audio, it is a replay.

@@ -26,8 +26,8 @@ from voxfuse.types import Floats, Progress, Seconds, no_progress
 _SHORTLIST = 60
 """How many more voices than twice the hits asked for are scored in full."""
 _NOTABLE_LOG10_LR = 2.0
-GROUP_LOG10_LR = 0.25
-"""Chosen on training speech, by the `threshold` part of benchmarks/diarization.py."""
+GROUP_LOG10_LR = 0.75
+"""The `threshold` part of benchmarks/diarization.py checks it on training speech."""
 MOST_GROUPED = 10_000
 _PAIRS_PER_BLOCK = 200_000
 

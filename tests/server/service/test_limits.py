@@ -39,7 +39,7 @@ def test_unusable_fields_and_files_are_named(admin, store):
         "too little speech: found 0.00 s": {"audio": coded(NOT_SPEECH["hum"])},
         "reads no path": {"audio": path("john-2")},
         "no recording was given": {},
-        "audio: is given more than once": {"audio": [good, good]},
+        "face: is given more than once": {"audio": good, "face": [good, good]},
         "treshold: Extra inputs": {"audio": good, "treshold": 1},
         "finite number": {"audio": good, "threshold": "nan"},
         "cannot support": {"audio": good, "far": 1e-9},

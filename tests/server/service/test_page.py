@@ -424,30 +424,6 @@ def test_a_channel_and_a_voice_are_picked_from_a_conversation(site, page):
     form.get_by_role("button", name="Stop Voice 2").click()
 
 
-def test_a_frozen_server_and_then_a_dead_one(site, page):
-    """It ends the shared server, so it comes last."""
-
-    def freeze(route):
-        site.server.send_signal(signal.SIGSTOP)
-        route.continue_()
-
-    page.clock.install()
-    drop(form := tab(page, "Enrol"), clip=wav("linda-1"))
-    form.get_by_label("Name").fill("linda")
-    with page.expect_request("**/v1/enroll"):
-        page.route("**/v1/enroll", freeze)
-        form.locator(".primary").click()
-    page.clock.run_for(30_000)
-    text = plain(shown(form))
-    assert re.match(
-        "The service has stopped answering.*may or may not have been stored", text, re.S
-    )
-    site.server.kill()
-    site.server.wait()
-    assert plain(press(form)).startswith("The service cannot be reached")
-    assert (form.get_by_label("Name").input_value(), form.locator("audio").count()) == ("linda", 1)
-
-
 def test_the_page_verifies_while_the_user_speaks(site, page):
     pytest.importorskip("websockets")
     page.evaluate("window.threshold = 0.5")
@@ -488,3 +464,27 @@ def test_the_page_shows_who_speaks_now(site, tmp_path):
     with site.visit(microphone=False) as page:
         tab(page, "Live").get_by_role("button", name="Start listening").click()
         page.get_by_role("heading", name="The microphone cannot be used").wait_for()
+
+
+def test_a_frozen_server_and_then_a_dead_one(site, page):
+    """It ends the shared server, so it comes last."""
+
+    def freeze(route):
+        site.server.send_signal(signal.SIGSTOP)
+        route.continue_()
+
+    page.clock.install()
+    drop(form := tab(page, "Enrol"), clip=wav("linda-1"))
+    form.get_by_label("Name").fill("linda")
+    with page.expect_request("**/v1/enroll"):
+        page.route("**/v1/enroll", freeze)
+        form.locator(".primary").click()
+    page.clock.run_for(30_000)
+    text = plain(shown(form))
+    assert re.match(
+        "The service has stopped answering.*may or may not have been stored", text, re.S
+    )
+    site.server.kill()
+    site.server.wait()
+    assert plain(press(form)).startswith("The service cannot be reached")
+    assert (form.get_by_label("Name").input_value(), form.locator("audio").count()) == ("linda", 1)

@@ -41,8 +41,8 @@ export class Verification extends Task {
     if (!this.#challenge) {
       if (access.challenge === "required") throw new Failure("no_digits");
       const result = await ask("verify", await this.body(fields));
-      // Clips that fell short may pass together with another. Others would spoil the next attempt.
-      if (result.accepted || (result.reason && result.reason !== "near_miss")) this.boxes[0].clear();
+      // Rejected clips stay, as they may pass together with another, or under the right name.
+      if (result.accepted) this.boxes[0].clear();
       return this.describe(result, this);
     }
     const body = await this.body({ ...fields, challenge: this.#challenge.id });

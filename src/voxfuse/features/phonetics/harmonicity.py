@@ -60,6 +60,8 @@ class Harmonicity(Settings):
         signal = np.concatenate([part.samples, np.zeros(_DEPTH, np.float32)], dtype=np.float32)
         windows = correlation_windows(part, self.floor_hz, times)
         heights = _highest_peaks(signal, *windows, self.silence_threshold * peak)
+        # Bits beyond single precision differ between newly compiled code and the cached code.
+        heights = heights.astype(np.float32).astype(float)
         noise = np.maximum(1 / heights - 1, 10 ** (-_MAX_DB / 10))
         return Track(part.start + times, -10 * np.log10(noise))
 

@@ -84,7 +84,7 @@ def group(
         typer.Option(
             metavar="LOG10_LR",
             help="The mean log10 LR at which groups join. Higher gives purer groups.",
-            show_default="0.25",
+            show_default="0.75",
         ),
     ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write each file with its group.")] = None,

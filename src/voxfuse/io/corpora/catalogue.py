@@ -46,7 +46,7 @@ class OpenCorpus:
 
 
 _OPENSLR = "https://www.openslr.org/resources"
-_DATASHARE = "https://datashare.is.ed.ac.uk/bitstream/handle/10283/2211"
+_DATASHARE = "https://datashare.ed.ac.uk/bitstream/handle/10283/2211"
 _LIBRISPEECH = ("CC BY 4.0", "LibriSpeech (Panayotov et al. 2015)")
 _VCC2016 = ("CC BY 4.0", "Voice Conversion Challenge 2016 (Toda et al. 2016)")
 

@@ -36,6 +36,16 @@ def test_the_output_is_calibrated_and_better_than_its_inputs(cli):
     assert measured["cllr"] < measured["min_cllr"] + 0.05
 
 
+def test_a_score_far_beyond_the_development_trials_gets_no_more_than_they_support(cli):
+    write_scores("test.csv", TEST.with_columns({n: 20 * one for n, one in TEST.columns.items()}))
+    cli("fuse", *FILES, *QUICK)
+    columns = read_scores("out.csv").columns
+    bounded, unbounded = columns["log10_lr"], columns["unbounded_log10_lr"]
+    assert 1 < bounded.max() < np.log10((~DEV.is_target).sum() + 1) < unbounded.max()
+    assert -1 > bounded.min() > -np.log10(DEV.is_target.sum() + 1) > unbounded.min()
+    np.testing.assert_array_equal(bounded, unbounded.clip(bounded.min(), bounded.max()))
+
+
 def test_the_test_labels_play_no_part(cli):
     cli("fuse", *FILES, *QUICK)
     expected = fused()

@@ -15,11 +15,12 @@ from voxfuse.errors import InputError
 from voxfuse.evaluation.metrics import DetCurve
 from voxfuse.evaluation.resampling import TooFewSpeakersError
 from voxfuse.evaluation.summary import can_measure, measured_trials
+from voxfuse.fusion.bounds import elub
 from voxfuse.fusion.fusers import Logistic
 from voxfuse.fusion.node import FUSERS, NORMALISERS, Node
 from voxfuse.fusion.tree import FusionTree, cross_fit, fit_tree
 from voxfuse.io.score_files import ScoreSet
-from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, ScoreTable
+from voxfuse.io.scores import LOG10_LR, SCORE, SCORED, UNBOUNDED, ScoreTable
 from voxfuse.io.scores.labels import Label
 from voxfuse.io.text import FilePath, read_toml, write_bytes
 from voxfuse.settings import Settings
@@ -33,6 +34,7 @@ class _Header(Settings):
     tree: Node
     systems: tuple[str, ...]
     calibration: tuple[float, float] | None
+    bounds: tuple[float, float] | None = None
     sha256: str | None = None
     """The checksum of the arrays."""
 
@@ -44,6 +46,8 @@ class ScoreFusion:
     """The names of the development files, for `read_score_set`."""
     calibration: tuple[float, float] | None
     """The slope and offset that turn a fused score into a log10 LR."""
+    bounds: tuple[float, float] | None = None
+    """The lowest and highest log10 LR that the development trials support; None for no limit."""
 
     def apply(self, table: ScoreTable) -> ScoreTable:
         """The trials with `score` and `log10_lr`. One that cannot be fused has a log10 LR of 0."""
@@ -59,7 +63,11 @@ class ScoreFusion:
         if self.calibration is None:
             return fused
         (slope, offset), scores = self.calibration, fused.columns[SCORE]
-        return fused.with_columns({LOG10_LR: np.nan_to_num(slope * scores + offset), SCORE: scores})
+        unbounded = np.nan_to_num(slope * scores + offset)
+        bounded = unbounded.clip(*self.bounds) if self.bounds else unbounded
+        return fused.with_columns(
+            {LOG10_LR: bounded, SCORE: scores, UNBOUNDED + LOG10_LR: unbounded}
+        )
 
     def save(self, path: FilePath) -> None:
         """Write one safetensors file, with the settings as JSON in its header."""
@@ -69,6 +77,7 @@ class ScoreFusion:
             tree=self.tree.node,
             systems=self.systems,
             calibration=self.calibration,
+            bounds=self.bounds,
             sha256=_checksum(arrays),
         )
         write_bytes(path, save(arrays, {"voxfuse_fusion": header.model_dump_json()}))
@@ -89,7 +98,7 @@ class ScoreFusion:
             raise InputError(
                 f"{path}: not a fusion saved by this version of voxfuse, or damaged"
             ) from None
-        return cls(tree, header.systems, header.calibration)
+        return cls(tree, header.systems, header.calibration, header.bounds)
 
 
 def _checksum(arrays: Arrays) -> str:
@@ -99,10 +108,10 @@ def _checksum(arrays: Arrays) -> str:
 def beside_inputs(fusion: ScoreFusion, fused: ScoreTable, test: ScoreTable) -> ScoreTable:
     """Return the fused result beside each of its inputs, with distances negated."""
     main, distances = next(iter(fused.columns)), fusion.tree.inputs_with_sign(-1)
-    columns = {main: fused.columns[main]}
+    columns = {name: fused.columns[name] for name in fused.columns if name.endswith(main)}
     for name in fusion.tree.node.columns:
         scores = test.columns[test.find_column(name)]
-        title = f"-{name}" if name in distances else f"{name} (input)" if name == main else name
+        title = f"-{name}" if name in distances else f"{name} (input)" if name in columns else name
         columns[title] = -scores if name in distances else scores
     return fused.with_columns(columns)
 
@@ -275,6 +284,8 @@ def train_tree(development: ScoreSet, node: Node, *, name: str = "tree") -> Trai
     slope, offset = (learned[part].item() / math.log(10) for part in ("weights", "bias"))
     # Noise can make a useless fusion look reversed; it then gives no evidence either way.
     fusion = ScoreFusion(fit.tree, systems, (slope, offset) if slope > 0 else (0.0, 0.0))
+    trials = measured_trials(fusion.calibrated(held_out))
+    fusion = replace(fusion, bounds=elub(trials.columns[LOG10_LR], trials.is_target))
     return Training(fusion, name, [_ranked(name, held_out)], fusion.calibrated(held_out))
 
 

@@ -15,6 +15,7 @@ from voxfuse.casework.exhibit import Exhibit, ExhibitAnalyser
 from voxfuse.casework.stretches import pools
 from voxfuse.casework.uncertainty import Recalibrations
 from voxfuse.casework.validation import ROLES, Side, Validation
+from voxfuse.diarization.segmenters import on_threads
 from voxfuse.errors import InputError
 from voxfuse.features.sample import PitchRange
 from voxfuse.io.corpora.listed import files_of
@@ -249,6 +250,7 @@ def examine(
     questioned_face: FilePath | None = None,
     floor_hz: Hertz | None = None,
     ceiling_hz: Hertz | None = None,
+    jobs: int | None = None,
 ) -> Examination:
     """Compare files for a case, and check them against the system's validation.
 
@@ -287,7 +289,8 @@ def examine(
     if validation := examiner.validation:
         membership.check_population(validation.corpus, validation.members, case, sources)
 
-    *enrolled, asked = map(examiner.analyser.exhibit, sources)
+    with on_threads(jobs) as run:
+        *enrolled, asked = (examiner.analyser.exhibit(source, run=run) for source in sources)
     examination = examiner.examine(
         Party("Known", tuple(enrolled)),
         Party("Questioned", (asked,)),

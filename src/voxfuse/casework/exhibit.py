@@ -12,6 +12,7 @@ from voxfuse.casework.case import Case
 from voxfuse.casework.stretches import is_too_long, stretches
 from voxfuse.casework.turns import Correction
 from voxfuse.casework.voices import with_voice_located
+from voxfuse.diarization.segmenters import NetworkMap, in_turn
 from voxfuse.features.phonetics.analysis import Phonetics
 from voxfuse.features.phonetics.measurements import Measurements
 from voxfuse.features.phonetics.vowel_formants import is_telephone_band
@@ -77,7 +78,9 @@ class ExhibitAnalyser:
     _decoded: dict[str, Recording] = field(default_factory=dict, init=False)
     """By digest, the exhibits that came in one piece. Longer ones are decoded for each pass."""
 
-    def exhibit(self, source: Source, correction: Correction | None = None) -> Exhibit:
+    def exhibit(
+        self, source: Source, correction: Correction | None = None, *, run: NetworkMap = in_turn
+    ) -> Exhibit:
         """Raises `TooLittleSpeechError`, or `SeveralVoicesError` if no voice is selected."""
         choice = provenance.who_chose(source, self.system, self.cache)
         if correction:
@@ -86,7 +89,7 @@ class ExhibitAnalyser:
             # Whoever corrected the turns has listened to them, so none is dropped.
             selected = replace(selected, selectors=(*selected.selectors, OneVoice()))
         else:
-            selected = with_voice_located(source, self.system, self.cache)
+            selected = with_voice_located(source, self.system, self.cache, run)
         is_diarized = isinstance(source.voice, NthVoice) and not correction
         pieces: deque[Recording] = deque(maxlen=2)
         found = self.system.extractor.extract(
@@ -95,6 +98,7 @@ class ExhibitAnalyser:
             pitch_range=self.pitch_range,
             cache=self.cache,
             on_sample=lambda sample: pieces.append(sample.recording),
+            run=run,
         ).require_voice()
         if is_diarized:
             found = replace(

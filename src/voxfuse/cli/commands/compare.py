@@ -55,7 +55,7 @@ def compare(
 
     given, photos = [known, *(more or ())], known_face or []
     options: dict[str, Any] = {"known_face": photos, "questioned_face": questioned_face}
-    options |= {"floor_hz": floor, "ceiling_hz": ceiling}
+    options |= {"floor_hz": floor, "ceiling_hz": ceiling, "jobs": jobs}
     if case or report:
         from voxfuse import casework, reports
         from voxfuse.casework.commands import parse_exhibit
@@ -69,7 +69,7 @@ def compare(
             reports.write_case_report(report, examination)
         result = examination.comparison
     else:
-        result = voxfuse.System.load(system).compare([*given], questioned, jobs=jobs, **options)
+        result = voxfuse.System.load(system).compare([*given], questioned, **options)
     warn(*result.warnings)
     if as_json:
         print_json(result)

@@ -11,7 +11,7 @@ import pytest
 from tests.io.audio.signals import RATE, samples_of, save, speech
 from voxfuse.errors import InputError
 from voxfuse.io import text as files
-from voxfuse.io.source import Source, load_recording, read_recording
+from voxfuse.io.source import Encoded, Source, load_recording
 from voxfuse.io.timeline import Span, Word
 
 RTTM = "".join(
@@ -225,7 +225,7 @@ def test_a_remembered_hash_is_dropped_when_the_file_changes(call, monkeypatch):
 
 
 def test_an_upload_is_read_from_memory_and_its_name_is_only_text(call):
-    recording = read_recording(io.BytesIO(call.read_bytes()), "../call.wav@0-1")
+    recording = load_recording(Encoded("../call.wav@0-1", io.BytesIO(call.read_bytes())))
     assert recording.name == "../call.wav@0-1"
     assert np.array_equal(recording.parts[0].samples, speech())
 

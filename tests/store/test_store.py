@@ -12,7 +12,7 @@ import voxfuse
 from tests.signals import NOT_SPEECH, RATE
 from tests.store.parts import add_crowd, clip, manifest, path, reduced, row_count
 from voxfuse import InputError, Store, TooLittleSpeechError
-from voxfuse.io.source import read_recording
+from voxfuse.io.source import load_recording
 from voxfuse.matchers.base import Pairs
 from voxfuse.store import corpus
 from voxfuse.store.db import database, tables
@@ -31,7 +31,7 @@ def test_every_way_in_gives_the_ratio_of_compare(store):
     store.enroll("john", known[0], consent="form 1")
     assert store.enroll("john", known[1], consent="form 2").recordings == 2
     expected = voxfuse.compare(known, path("john-2"), system=store.system)
-    upload = read_recording(io.BytesIO(Path(path("john-2")).read_bytes()), "upload")
+    upload = load_recording(io.BytesIO(Path(path("john-2")).read_bytes()))
     for probe in (path("john-2"), clip("john-2", 0, 60), upload, store.system.extract(upload)):
         assert store.verify("john", probe).log10_lr == expected.log10_lr
     (candidate,) = store.identify(upload).candidates

@@ -57,7 +57,6 @@ from voxfuse.types import Seconds
 
 _NO_FILE = Path()
 """The path of an array or of bytes. Its name is empty, so it matches no recording in timings."""
-_ONE_ONLY = "give it by itself, in mono"
 _EXCERPT_S: Seconds = 60
 """How much audio is held at once, at a rate that may be high."""
 
@@ -270,28 +269,6 @@ def _opened(source: Any, selectors: tuple[Selector, ...]) -> Iterator[tuple[Sour
         )
 
 
-def read_recording(
-    file: BinaryIO,
-    name: str,
-    *,
-    max_seconds: Seconds | None = None,
-    channel: int | None = None,
-    track: int | None = None,
-    spans: Sequence[Span] = EVERYTHING,
-) -> Recording:
-    """Decode an open, seekable file, such as an upload. `name` is only shown, never parsed.
-
-    `channel` and `track` count from 0. If the file passes `max_seconds`, it raises `TooLongError`
-    without decoding the rest.
-    """
-    opener = Encoded(name, file, max_seconds=max_seconds).decoder
-    if not (spans := overlap(spans, EVERYTHING)):
-        raise InputError(f"{name}: the time selection must end after it starts")
-    selection = AudioSelection(spans, track, channel)
-    (found,) = decode_pieces(opener, name, selection, hint=lambda _: _ONE_ONLY)
-    return found.recording
-
-
 def _select(source: Source) -> tuple[AudioSelection, dict[Path, Span]]:
     """Return what to decode, and the last turn in each file of turns."""
     channel, name = source.channel, source.path
@@ -338,7 +315,7 @@ def _load(
 
 def _hint(source: Source, selector: str) -> str:
     if source.path == _NO_FILE:
-        return _ONE_ONLY
+        return "give it by itself, in mono"
     return " or ".join(pasteable(source.name, f"{selector}{number}") for number in (1, 2))
 
 

@@ -1,5 +1,4 @@
 import contextlib
-import io
 import struct
 
 import numpy as np
@@ -10,7 +9,7 @@ import soxr
 from tests.io.audio.signals import RATE, encode, likeness, samples_of, save, speech
 from voxfuse.errors import InputError
 from voxfuse.io.audio import formats
-from voxfuse.io.source import load_recording, read_recording
+from voxfuse.io.source import load_recording
 
 LOSSLESS = [
     {"format": "WAV", "subtype": "PCM_16"},
@@ -168,5 +167,5 @@ def test_damaged_files_give_finite_audio_or_a_message(tmp_path):
             reach = random.choice([64, 1024, len(data)])
             data[random.integers(0, min(reach, len(data)), 4)] = random.integers(0, 256, 4)
             with contextlib.suppress(InputError):
-                (part,) = read_recording(io.BytesIO(data.tobytes()), "upload").parts
+                (part,) = load_recording(data.tobytes()).parts
                 assert np.isfinite(part.samples).all()

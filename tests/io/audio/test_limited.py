@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from voxfuse.io.audio.decoder import BLOCK_FRAMES, ArrayDecoder, LimitedDecoder, TooLongError
-from voxfuse.io.source import read_recording
+from voxfuse.io.source import Encoded, load_recording
 
 
 def flac(seconds, rate=16_000, channels=1):
@@ -14,12 +14,16 @@ def flac(seconds, rate=16_000, channels=1):
     return file
 
 
+def within_two_seconds(file):
+    return load_recording(Encoded("a", file, max_seconds=2))
+
+
 def test_the_limit_is_exact_and_shrinks_for_many_channels():
-    assert read_recording(flac(2), "a", max_seconds=2).seconds == 2
+    assert within_two_seconds(flac(2)).seconds == 2
     with pytest.raises(TooLongError, match=r"a: longer than the limit of 2 s$"):
-        read_recording(flac(2.001), "a", max_seconds=2)
+        within_two_seconds(flac(2.001))
     with pytest.raises(TooLongError, match=r"0\.25 s for 8 channels at 192000 Hz"):
-        read_recording(flac(0.3, 192_000, 8), "a", max_seconds=2)
+        within_two_seconds(flac(0.3, 192_000, 8))
 
 
 def test_without_a_length_in_the_header_decoding_stops_at_the_limit():

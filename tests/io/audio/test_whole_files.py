@@ -13,7 +13,8 @@ import soundfile
 from tests.io.audio.signals import RATE, encode, likeness, samples_of, save, speech
 from voxfuse.errors import ChoiceNeededError, InputError
 from voxfuse.io.audio import formats
-from voxfuse.io.source import Source, load_recording, read_recording
+from voxfuse.io.selectors import AudioTrack
+from voxfuse.io.source import Encoded, Source, load_recording
 from voxfuse.io.timeline import Span
 
 LOSSLESS = {
@@ -89,10 +90,10 @@ def test_ctrl_c_at_any_read_stops_the_decoding(coded, kind):
     content = coded(kind, speech(seconds=6))
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        read_recording(whole := Interrupted(content, -1), "a", spans=[Span(2, 6)])
+        load_recording(Encoded("a", whole := Interrupted(content, -1), (Span(2, 6),)))
         for reads in np.unique(np.linspace(0, -2 - whole.reads, 25, dtype=int)):
             with pytest.raises(KeyboardInterrupt):
-                read_recording(Interrupted(content, reads), "a", spans=[Span(2, 6)])
+                load_recording(Encoded("a", Interrupted(content, reads), (Span(2, 6),)))
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, previous)
@@ -264,7 +265,7 @@ def test_tracks_with_different_speakers_must_be_chosen(tmp_path, form):
     for number, voice in enumerate(voices, 1):
         assert likeness(samples_of(f"{path}@track{number}"), voice) > 0.9
     with path.open("rb") as file:
-        (part,) = read_recording(file, "upload", track=1, spans=[Span(1, 3)]).parts
+        (part,) = load_recording(Encoded("upload", file, (AudioTrack(1), Span(1, 3)))).parts
     assert likeness(part.samples, speech()[RATE : 3 * RATE]) > 0.9
     assert Source.parse(f"{path}@track1").digest() != Source.parse(f"{path}@track2").digest()
     with pytest.raises(InputError, match="no audio track 3; the file has 2"):

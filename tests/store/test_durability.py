@@ -25,7 +25,7 @@ from tests.store.parts import (
 )
 from voxfuse import InputError, Store, VoxfuseError
 from voxfuse.errors import DiskError
-from voxfuse.store import cohort
+from voxfuse.store.cohort import load_enrolled
 from voxfuse.store.db import database, records, tables
 from voxfuse.store.db.encryption import decrypt, encrypt, new_key
 from voxfuse.store.errors import StoreUnavailableError, UnknownSpeakerError
@@ -147,10 +147,18 @@ def test_a_loaded_cohort_follows_what_another_process_changes(store, location):
     assert cori not in index._loaded[1]
 
 
+def test_a_search_follows_what_another_process_changes(store, location):
+    store.enroll("john", clip("john-1"))
+    assert store.identify(clip("john-2"), closed=True).speaker == "john"
+    with Store(location) as other:
+        other.rename("john", "jack")
+    assert store.identify(clip("john-2"), closed=True).speaker == "jack"
+
+
 def test_a_discreet_claim_is_no_quicker_for_a_name_in_recent_use(store, monkeypatch):
     for name in ("john", "linda"):
         store.enroll(name, clip(f"{name}-1"))
-    monkeypatch.setattr(cohort, "load_enrolled", reads := Mock(wraps=cohort.load_enrolled))
+    monkeypatch.setattr("voxfuse.store.index.load_enrolled", reads := Mock(wraps=load_enrolled))
     for claim, total in [(store.verify, 1), (store.verify, 1), (store.accepts, 2)]:
         claim("john", clip("john-2"), remember=False)
         assert reads.call_count == total

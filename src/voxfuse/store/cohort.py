@@ -84,19 +84,17 @@ class ImpostorCohort:
         )
 
 
-def load_cohort(
+def choose_cohort(
     connection: Connection,
     system: System,
     labels: SystemLabels,
     speaker_id: int,
     model: Voiceprint,
     probe: Voiceprint,
-    loaded: dict[int, Voiceprint],
-) -> tuple[ImpostorCohort, list[Voiceprint]]:
-    """Return a claim's cohort, and the voices of its `nearest`.
+) -> tuple[ImpostorCohort, list[int]]:
+    """Return a claim's cohort, and the ids of its `nearest`.
 
     It is made of those enrolled just before and after the speaker, who likely share a microphone.
-    `loaded` has the voices that need not be read again, by id, and gains the others.
     """
     others = vectors.around(connection, labels, speaker_id, COHORT_SIZE)
     ids, (claimed, probed) = list(others), system.search_vectors([model, probe])
@@ -104,11 +102,7 @@ def load_cohort(
     cohort = ImpostorCohort.choose(
         rows @ claimed, rows @ probed, claimed @ probed, np.arange(len(ids))
     )
-    nearest = sorted(ids[at] for at in cohort.nearest)
-    if lacking := [number for number in nearest if number not in loaded]:
-        enrolled = load_enrolled(connection, system, labels, lacking)
-        loaded |= {each.person.id: each.voice for each in enrolled}
-    return cohort, [loaded[number] for number in nearest if number in loaded]
+    return cohort, [ids[at] for at in cohort.nearest]
 
 
 def margin_log10(system: System, results: TrialResults) -> Floats:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.notices import notice
-from voxfuse.store.cohort import Enrolled, VoiceScores, load_enrolled
+from voxfuse.store.cohort import Enrolled, VoiceScores
 from voxfuse.store.db import records
 from voxfuse.store.db.records import BATCH, Person
 from voxfuse.store.db.tables import State
@@ -64,7 +64,7 @@ def rank(
     ids, count = [number for number in ids if number not in without], count - len(without)
     best, damaged = list[Enrolled](), {*ids, *index.damaged}
     for start in range(0, len(ids), BATCH):
-        best += load_enrolled(connection, index.system, state.current, ids[start : start + BATCH])
+        best += index.enrolled(connection, state, ids[start : start + BATCH])
         damaged -= {each.person.id for each in best}
         if best:
             scores = VoiceScores.of(index.system, [each.voice for each in best], [voice])

@@ -1,10 +1,12 @@
-"""Every speaker's search vector in memory, for the shortlist of a search, and recent cohorts."""
+"""Every speaker's search vector in memory, for the shortlist of a search, and recent voices."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 from sqlalchemy import Connection, select
 
+from voxfuse.store.cohort import Enrolled, load_enrolled
 from voxfuse.store.db import tables, vectors
 from voxfuse.store.db.tables import State
 from voxfuse.system.system import System
@@ -27,15 +29,18 @@ class SpeakerIndex:
         self._ids: list[int] = []
         self._rows: dict[int, int] = {}
         self._matrix = np.empty((0, 0), np.float32)
-        self._loaded: tuple[int, dict[int, Voiceprint]] = 0, {}
+        self._loaded: tuple[int, dict[int, Enrolled]] = 0, {}
 
-    def loaded_voices(self, state: State) -> dict[int, Voiceprint]:
-        """Return the place for the voices that claims have read at this revision, by id."""
+    def enrolled(self, connection: Connection, state: State, ids: Sequence[int]) -> list[Enrolled]:
+        """Like `load_enrolled`, but without reading again those who were read at this revision."""
         revision, voices = self._loaded
         if revision != state.revision or len(voices) > _MOST_LOADED_VOICES:
             voices = {}
             self._loaded = state.revision, voices
-        return voices
+        if lacking := [number for number in ids if number not in voices]:
+            found = load_enrolled(connection, self.system, state.current, lacking)
+            voices |= {each.person.id: each for each in found}
+        return [voices[number] for number in sorted(ids) if number in voices]
 
     def closest_pairs(
         self, connection: Connection, state: State, count: int

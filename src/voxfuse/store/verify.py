@@ -19,7 +19,7 @@ from voxfuse.io.source import as_recording
 from voxfuse.matchers.base import Pairs
 from voxfuse.runtime.threads import on_one_thread
 from voxfuse.store import faces
-from voxfuse.store.cohort import ImpostorCohort, load_cohort, margin_log10
+from voxfuse.store.cohort import ImpostorCohort, choose_cohort, margin_log10
 from voxfuse.store.db import challenges, records, replays, tables
 from voxfuse.store.db.attempts import AttemptLimit, unknown_name_id, withdraw_failure
 from voxfuse.store.db.database import Database
@@ -192,11 +192,12 @@ class Claim:
             cohort, others = None, list[Voiceprint]()
             if self.threshold is None and model.has_voice and probe.voice:
                 speaker_id = person.id if person else 0
-                # A quicker answer would tell that the name, or its neighbour, is in use.
-                loaded = {} if self.discreet else index.loaded_voices(state)
-                cohort, others = load_cohort(
-                    connection, system, labels, speaker_id, model, probe.voice, loaded
+                cohort, ids = choose_cohort(
+                    connection, system, labels, speaker_id, model, probe.voice
                 )
+                # A quicker answer would tell that the name, or its neighbour, is in use.
+                reader = SpeakerIndex(system) if self.discreet else index
+                others = [each.voice for each in reader.enrolled(connection, state, ids)]
         result = self._scored(system, [model, *others], probe, cohort, said, in_stream)
         advice = _audio_advice(probe, said)
         return ScoredAttempt(

@@ -33,6 +33,10 @@ _SLOWEST_PACE = 0.5
 """Of real time."""
 _KEY_CHECK_S: Seconds = 5
 """The key is checked again after so much audio, and before each event."""
+_GATHERING_S: Seconds = 0.1
+"""How long the packets of a live call are left to gather."""
+_WAITED_S: Seconds = 0.001
+"""A message that takes longer was not there yet."""
 
 
 class StreamClient:
@@ -41,6 +45,7 @@ class StreamClient:
     def __init__(self, socket: WebSocket, policy: Policy) -> None:
         self._socket, self._policy = socket, policy
         self._credit_s = policy.stream_wait_seconds
+        self._has_waited = False
 
     async def fields(self) -> forms.StreamFields:
         """Read the first message."""
@@ -64,8 +69,9 @@ class StreamClient:
         not hold up the live ones.
         """
         held, size = b"", stream.samples_to_next_step * sample_bytes
-        while isinstance(message := await self._receive(), bytes):
-            earned_s = len(message) / sample_bytes / stream.rate / _SLOWEST_PACE
+        per_second = sample_bytes * stream.rate
+        while isinstance(message := await self._receive((size - len(held)) / per_second), bytes):
+            earned_s = len(message) / per_second / _SLOWEST_PACE
             self._credit_s = min(self._credit_s + earned_s, self._policy.stream_wait_seconds)
             held += message
             while len(held) >= size:
@@ -83,15 +89,20 @@ class StreamClient:
         async with asyncio.timeout(self._policy.stream_wait_seconds):
             await self._socket.close(code, reason)
 
-    async def _receive(self) -> str | bytes:
+    async def _receive(self, lacking_s: Seconds = 0) -> str | bytes:
+        """Return the next message. The next step of the stream needs `lacking_s` more audio."""
         start = time.monotonic()
         try:
             async with asyncio.timeout(self._credit_s):
+                if self._has_waited:  # Waking for each packet costs as much as its analysis.
+                    await asyncio.sleep(min(lacking_s, _GATHERING_S))
+                asked = time.monotonic()
                 message = await self._socket.receive()
         except TimeoutError:
             lag = f"{self._policy.stream_wait_seconds:g} s"
             raise HttpError(408, "too_slow", f"the stream has fallen {lag} behind") from None
-        self._credit_s -= time.monotonic() - start
+        self._credit_s -= (now := time.monotonic()) - start
+        self._has_waited = now - asked > _WAITED_S
         if message["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
         content = message["text"] if message.get("bytes") is None else message["bytes"]

@@ -27,7 +27,8 @@ NetworkMap: TypeAlias = Callable[[Recording, Callable[..., Floats], list[Any]], 
 FRAME_S: Seconds = 0.01
 _FRAME_SAMPLES = round(FRAME_S * ANALYSIS_RATE)
 _CHUNK_FRAMES = 1000
-_HOP_FRAMES = 500
+"""About so many: the chunks stretch or shrink to fit the speech."""
+_HOP_SHARE = 0.75
 _LEAST_CHUNK_FRAMES = 100
 _CHUNKS_PER_BATCH = 4
 _MOST_THREADS = 4
@@ -101,9 +102,10 @@ class SegmentationModel:
     def chunks(self, sample: Sample, times: Floats, run: NetworkMap) -> list[Chunk]:
         speech = sample.derive(SpeechDetection()).widened(_AROUND_SPEECH_S)
         frames = np.flatnonzero(speech.covers(times))
-        if not (size := min(len(frames), _CHUNK_FRAMES)):
+        if not len(frames):
             return []
-        count = 1 + int(np.ceil((len(frames) - size) / _HOP_FRAMES))
+        hops = max(round((len(frames) / _CHUNK_FRAMES - 1) / _HOP_SHARE), 0)
+        count, size = 1 + hops, math.ceil(len(frames) / (1 + hops * _HOP_SHARE))
         starts = np.linspace(0, len(frames) - size, count).astype(int)
         cuts = [frames[start : start + size] for start in starts]
 

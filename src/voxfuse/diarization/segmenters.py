@@ -27,8 +27,7 @@ NetworkMap: TypeAlias = Callable[[Recording, Callable[..., Floats], list[Any]], 
 FRAME_S: Seconds = 0.01
 _FRAME_SAMPLES = round(FRAME_S * ANALYSIS_RATE)
 _CHUNK_FRAMES = 1000
-"""About so many: the chunks stretch or shrink to fit the speech."""
-_HOP_SHARE = 0.75
+"""About so many: the chunks stretch or shrink to fit the speech, and overlap by half."""
 _LEAST_CHUNK_FRAMES = 100
 _CHUNKS_PER_BATCH = 4
 _MOST_THREADS = 4
@@ -104,8 +103,8 @@ class SegmentationModel:
         frames = np.flatnonzero(speech.covers(times))
         if not len(frames):
             return []
-        hops = max(round((len(frames) / _CHUNK_FRAMES - 1) / _HOP_SHARE), 0)
-        count, size = 1 + hops, math.ceil(len(frames) / (1 + hops * _HOP_SHARE))
+        halves = max(round(2 * len(frames) / _CHUNK_FRAMES), 2)
+        count, size = halves - 1, math.ceil(2 * len(frames) / halves)
         starts = np.linspace(0, len(frames) - size, count).astype(int)
         cuts = [frames[start : start + size] for start in starts]
 

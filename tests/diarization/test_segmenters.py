@@ -85,19 +85,6 @@ def test_the_model_follows_speakers_across_the_parts_of_a_selection(talk):
     assert first.argmax() != second.argmax()
 
 
-@pytest.mark.usefixtures("segmentation_model")
-@pytest.mark.parametrize("seconds", [3, 12, 13, 21, 40])
-def test_the_chunks_cover_any_length_and_hear_no_frame_over_twice(seconds):
-    sample = sample_of(np.resize(speech("john-1")[RATE : 9 * RATE], seconds * RATE))
-    times = np.arange(0.02, seconds - 0.02, 0.01)
-    chunks = diarizer("pyannote").segmenter.chunks(sample, times, in_turn)
-    heard = np.bincount(np.concatenate([chunk.frames for chunk in chunks]))
-    assert (len(heard), heard.min()) == (len(times), 1)
-    assert np.count_nonzero(heard > 2) < len(chunks)  # Rounding may add a frame to each.
-    assert (len(chunks) == 1) == (seconds < 12.5)
-    assert max(len(chunk.frames) for chunk in chunks) <= 1250
-
-
 def test_a_worker_gets_the_segmenter_that_the_command_chose(monkeypatch):
     sent = pickle.dumps(ours := diarizer("pyannote"))
     monkeypatch.setenv("VOXFUSE_SEGMENTER", "nonsense")

@@ -27,7 +27,7 @@ NetworkMap: TypeAlias = Callable[[Recording, Callable[..., Floats], list[Any]], 
 FRAME_S: Seconds = 0.01
 _FRAME_SAMPLES = round(FRAME_S * ANALYSIS_RATE)
 _CHUNK_FRAMES = 1000
-"""About so many: the chunks stretch or shrink to fit the speech, and overlap by half."""
+_HOP_FRAMES = 500
 _LEAST_CHUNK_FRAMES = 100
 _CHUNKS_PER_BATCH = 4
 _MOST_THREADS = 4
@@ -101,10 +101,9 @@ class SegmentationModel:
     def chunks(self, sample: Sample, times: Floats, run: NetworkMap) -> list[Chunk]:
         speech = sample.derive(SpeechDetection()).widened(_AROUND_SPEECH_S)
         frames = np.flatnonzero(speech.covers(times))
-        if not len(frames):
+        if not (size := min(len(frames), _CHUNK_FRAMES)):
             return []
-        halves = max(round(2 * len(frames) / _CHUNK_FRAMES), 2)
-        count, size = halves - 1, math.ceil(2 * len(frames) / halves)
+        count = 1 + int(np.ceil((len(frames) - size) / _HOP_FRAMES))
         starts = np.linspace(0, len(frames) - size, count).astype(int)
         cuts = [frames[start : start + size] for start in starts]
 

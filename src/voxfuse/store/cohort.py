@@ -25,12 +25,16 @@ _TWIN_COSINE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Enrolled:
+class EnrolledVoice:
     """A speaker with a voice, ready to be scored."""
 
     person: Person
-    recordings: list[Stored]
     voice: Voiceprint
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolled(EnrolledVoice):
+    recordings: list[Stored]
 
 
 def load_enrolled(
@@ -40,7 +44,7 @@ def load_enrolled(
     people = records.people_by_id(connection, ids)
     references = records.load_references(connection, labels, people)
     return [
-        Enrolled(person, voices, records.pooled(system, voices))
+        Enrolled(person, records.pooled(system, voices), voices)
         for person in people
         if (voices := [one for one in references.get(person.id, ()) if one.reference.has_voice])
     ]

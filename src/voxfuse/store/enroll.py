@@ -148,7 +148,8 @@ def _other_names(
     named = 0
     for voice in voices:
         ranking = rank(connection, state, index, voice.voiceprint, _OTHERS_SCORED, without=own)
-        if _holds([other for other, _ in ranking.ranked[:_OTHERS_MATCHED]], voice):
+        nearest = [other.person.id for other, _ in ranking.ranked[:_OTHERS_MATCHED]]
+        if _holds(load_enrolled(connection, index.system, state.current, nearest), voice):
             yield notice(_TAKEN, name=voice.name)
         else:
             named += ranking.found

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.notices import notice
-from voxfuse.store.cohort import Enrolled, VoiceScores
+from voxfuse.store.cohort import EnrolledVoice, VoiceScores
 from voxfuse.store.db import records
 from voxfuse.store.db.records import BATCH, Person
 from voxfuse.store.db.tables import State
@@ -28,7 +28,7 @@ SHORTLIST_SIZE = 32
 class Ranking:
     """The enrolled speakers who match one voice best."""
 
-    ranked: list[tuple[Enrolled, Candidate]]
+    ranked: list[tuple[EnrolledVoice, Candidate]]
     """Best first."""
     enrolled: int
     verdict: Verdict | None
@@ -62,9 +62,9 @@ def rank(
     """Score the `size` nearest speakers in full, `without` those of these ids."""
     ids, count = index.shortlist(connection, state, voice, size + len(without))
     ids, count = [number for number in ids if number not in without], count - len(without)
-    best, damaged = list[Enrolled](), {*ids, *index.damaged}
+    best, damaged = list[EnrolledVoice](), {*ids, *index.damaged}
     for start in range(0, len(ids), BATCH):
-        best += index.enrolled(connection, state, ids[start : start + BATCH])
+        best += index.voices(connection, state, ids[start : start + BATCH])
         damaged -= {each.person.id for each in best}
         if best:
             scores = VoiceScores.of(index.system, [each.voice for each in best], [voice])
@@ -104,7 +104,8 @@ def identify(
         best, _ = ranking.ranked[0]
         threshold = None if closed else verdict.threshold
         named = best.person if closed or verdict.accepted else None
-        known = [each.audio_fingerprint for each in best.recordings]
+        stored = records.load_references(connection, state.current, [best.person])
+        known = [each.audio_fingerprint for each in stored.get(best.person.id, ())]
         replay = is_replay(known, probe.audio_fingerprint)
     damaged = records.people_by_id(connection, list(ranking.damaged))
     result = Identification(

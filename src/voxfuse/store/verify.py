@@ -197,7 +197,7 @@ class Claim:
                 )
                 # A quicker answer would tell that the name, or its neighbour, is in use.
                 reader = SpeakerIndex(system) if self.discreet else index
-                others = [each.voice for each in reader.enrolled(connection, state, ids)]
+                others = [each.voice for each in reader.voices(connection, state, ids)]
         result = self._scored(system, [model, *others], probe, cohort, said, in_stream)
         advice = _audio_advice(probe, said)
         return ScoredAttempt(

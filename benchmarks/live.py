@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
@@ -30,6 +31,7 @@ from pyannote.core import Annotation, Segment, Timeline
 from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 from service import cpu_seconds, service
+from speed import on_one_core
 from tables import publish, published
 from websockets.asyncio.client import connect
 
@@ -43,9 +45,9 @@ TIMED_TURN_S = 2.0
 """The delay is measured in the turns that last at least so long."""
 CHUNK_S = 0.02
 CALL_S = 20
-CALLS = 10
 ENROLLED_FILES = 3
 MOST_DELAY_S, MOST_DER_POINTS, LEAST_STREAMS, MOST_GROWTH_MB = 2, 8, 30, 20
+CALLS = LEAST_STREAMS
 
 
 def record(options, *rows):
@@ -224,11 +226,13 @@ async def _calls(address, headers, fields, samples):
 
 
 def websocket(options):
-    """As `speed`, but the time is all that a real server spends on calls that come at once."""
+    """As `speed`, but the time is all that a server on one core spends on calls at once."""
     counts, audio = {}, {title: samples for title, _, samples in streams_of(options)}
     with voxfuse.Store(options.folder / "all.db") as store:
         labelling = create_key(store.database, "labels", [Scope.DIARIZE], actor="benchmark")
-    with service(options.folder / "all.db") as (http, _, pid):
+    with ExitStack() as running:
+        with on_one_core():
+            http, _, pid = running.enter_context(service(options.folder / "all.db"))
         address, admin = f"ws{str(http.base_url)[4:]}v1/stream", http.headers["authorization"]
         for title, key, fields in (
             ("labels", f"Bearer {labelling}", {}),
@@ -237,8 +241,9 @@ def websocket(options):
         ):
             said, headers = audio[title][: CALL_S * 2 * RATE], {"authorization": key}
             asyncio.run(_calls(address, headers, fields, audio["names"][-4 * RATE :]))
-            start = cpu_seconds(pid)
+            start, due = cpu_seconds(pid), time.monotonic() + 1 + len(said) / RATE
             asyncio.run(_calls(address, headers, fields, said))
+            print(f"{title}: the last call ended {time.monotonic() - due:.1f} s after its audio")
             counts[title] = CALLS * len(said) / RATE / (cpu_seconds(pid) - start)
     return record_streams(options, "through the WebSocket", counts)
 

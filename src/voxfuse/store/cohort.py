@@ -25,7 +25,7 @@ _TWIN_COSINE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class EnrolledVoice:
+class LoadedVoice:
     """A speaker with a voice, ready to be scored."""
 
     person: Person
@@ -33,7 +33,7 @@ class EnrolledVoice:
 
 
 @dataclass(frozen=True, eq=False)
-class Enrolled(EnrolledVoice):
+class Enrolled(LoadedVoice):
     recordings: list[Stored]
 
 

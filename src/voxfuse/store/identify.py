@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from voxfuse.features.spectral.audio_fingerprint import is_replay
 from voxfuse.notices import notice
-from voxfuse.store.cohort import EnrolledVoice, VoiceScores
+from voxfuse.store.cohort import LoadedVoice, VoiceScores
 from voxfuse.store.db import records
 from voxfuse.store.db.records import BATCH, Person
 from voxfuse.store.db.tables import State
@@ -28,7 +28,7 @@ SHORTLIST_SIZE = 32
 class Ranking:
     """The enrolled speakers who match one voice best."""
 
-    ranked: list[tuple[EnrolledVoice, Candidate]]
+    ranked: list[tuple[LoadedVoice, Candidate]]
     """Best first."""
     enrolled: int
     verdict: Verdict | None
@@ -62,7 +62,7 @@ def rank(
     """Score the `size` nearest speakers in full, `without` those of these ids."""
     ids, count = index.shortlist(connection, state, voice, size + len(without))
     ids, count = [number for number in ids if number not in without], count - len(without)
-    best, damaged = list[EnrolledVoice](), {*ids, *index.damaged}
+    best, damaged = list[LoadedVoice](), {*ids, *index.damaged}
     for start in range(0, len(ids), BATCH):
         best += index.voices(connection, state, ids[start : start + BATCH])
         damaged -= {each.person.id for each in best}

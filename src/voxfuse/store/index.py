@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, select
 
-from voxfuse.store.cohort import EnrolledVoice, load_enrolled
+from voxfuse.store.cohort import LoadedVoice, load_enrolled
 from voxfuse.store.db import tables, vectors
 from voxfuse.store.db.tables import State
 from voxfuse.system.system import System
@@ -29,11 +29,9 @@ class SpeakerIndex:
         self._ids: list[int] = []
         self._rows: dict[int, int] = {}
         self._matrix = np.empty((0, 0), np.float32)
-        self._loaded: tuple[int, dict[int, EnrolledVoice]] = 0, {}
+        self._loaded: tuple[int, dict[int, LoadedVoice]] = 0, {}
 
-    def voices(
-        self, connection: Connection, state: State, ids: Sequence[int]
-    ) -> list[EnrolledVoice]:
+    def voices(self, connection: Connection, state: State, ids: Sequence[int]) -> list[LoadedVoice]:
         """Return the voices of `load_enrolled`. Those of this revision are read only once."""
         revision, voices = self._loaded
         if revision != state.revision or len(voices) > _MOST_LOADED_VOICES:
@@ -41,7 +39,7 @@ class SpeakerIndex:
             self._loaded = state.revision, voices
         if lacking := [number for number in ids if number not in voices]:
             found = load_enrolled(connection, self.system, state.current, lacking)
-            voices |= {each.person.id: EnrolledVoice(each.person, each.voice) for each in found}
+            voices |= {each.person.id: LoadedVoice(each.person, each.voice) for each in found}
         return [voices[number] for number in sorted(ids) if number in voices]
 
     def closest_pairs(

@@ -212,11 +212,17 @@ def test_digits_cost_no_clip_and_a_failure_gets_fitting_advice_and_new_ones(site
         ["earlier", "other"],
     )
 
+    def fixed_answer():
+        """The ratio varies by 0.8 with the digits, so these take the place of the random ones."""
+        with site.store.database.writing() as connection:
+            connection.execute(update(tables.challenges).values(digits="12545145"))
+        return said("12545145")[0]
+
     # The voice is synthetic, so the thresholds make the outcomes: only the words are tested.
     for threshold, answer, expected in (
         (-1, lambda: np.zeros(RATE), "too little speech.*say all of the digits"),
         (-1, lambda: conversation()[0], "several voices.*saying the digits"),
-        (2, lambda: said(digits(form))[0], "^Not sure enough.*1 try is left"),
+        (2, fixed_answer, "^Not sure enough.*1 try is left"),
     ):
         page.evaluate(f"window.threshold = {threshold}")
         before = digits(form)

@@ -20,6 +20,17 @@ def test_a_closed_connection_does_not_read_as_a_rejection(cli, monkeypatch, erro
     assert cli("verify", "ann", "a.wav").status == 4
 
 
+def test_a_long_command_collects_its_garbage():
+    program = """
+import gc, time
+from voxfuse.cli import app
+app._run = lambda _: [print(gc.isenabled()) or time.sleep(s) for s in (app._START_UP_S + 1, 0)]
+app.main()
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert run.stdout.split() == [b"False", b"True"]
+
+
 def test_a_name_in_another_encoding_gets_a_message(cli):
     run = cli("analyze", b"caf\xe9.wav".decode(errors="surrogateescape"), "--plot", "a.png")
     assert (run.status, "not UTF-8" in run.err) == (2, True)

@@ -78,11 +78,12 @@ def test_the_words_follow_the_calibration(system, log_weight, per_briefness, phr
     """The second term sums both sides' seconds to the power of -1/2: 1 here, and 0.26 at 60 s."""
     voice = system.extractor.probe((speech(), RATE))
     voice = replace(voice, condition=replace(voice.condition, speech_seconds=4))
-    zeros = np.zeros_like(system.fusion.fused.log_weights)
+    zeros = np.zeros((len(system.cues), len(system.fusion.fused.bias)))
     log_weights = zeros.copy()
     log_weights[2, :2] = log_weight, per_briefness
     alone = dict.fromkeys(system.fusion.alone, Calibrator(zeros[:1], zeros[:1], zeros[0]))
-    fusion = replace(system.fusion, fused=Calibrator(zeros, log_weights, zeros[0]), alone=alone)
+    fused = Calibrator(zeros, log_weights, zeros[0])
+    fusion = replace(system.fusion, weighted=system.cues, fused=fused, alone=alone)
     contributions = dict.fromkeys(fusion.cues, np.zeros(1))
     phrases = how_cues_counted(replace(system, fusion=fusion), voice, voice, contributions)
     assert phrases["prosody"] == phrase

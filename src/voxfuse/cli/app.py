@@ -4,6 +4,7 @@ import atexit
 import gc
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Iterator, Mapping
 from importlib import import_module
@@ -16,6 +17,7 @@ from typer.core import TyperGroup
 from voxfuse.cli.output import plain_text
 from voxfuse.errors import InputError, VoxfuseError, file_errors
 
+_START_UP_S = 2.0
 _MODULES = {
     "compare": ["compare"],
     "case": ["case"],
@@ -129,14 +131,25 @@ def _run(arguments: list[str]) -> None:
             raise
 
 
+def _defer_garbage_collection() -> None:
+    """Search for garbage neither during the imports, nor through all of numba at the exit.
+
+    Those searches find next to nothing, and would take a quarter of a short `compare`.
+    """
+    gc.disable()
+    resumption = threading.Timer(_START_UP_S, gc.enable)
+    resumption.daemon = True
+    resumption.start()
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A crash exits with 4, so that it never reads as a rejection."""
-    # Python's last search for garbage, through all of numba, would take a fifth of a `compare`.
-    atexit.register(gc.freeze)
-    # So many objects are imported that two more full searches would fall into its first second.
-    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _defer_garbage_collection()
     try:
-        _run(sys.argv[1:] if arguments is None else arguments)
+        _run(arguments)
     except VoxfuseError as error:
         with plain_text():
             print(f"error: {error}", file=sys.stderr)

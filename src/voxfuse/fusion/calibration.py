@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from voxfuse.types import Bools, Floats
+from voxfuse.types import Bools, Floats, Ints
 
 _MOST_CHANGE = 12.0
 """How far a fit may move any parameter."""
@@ -64,6 +64,11 @@ class Calibrator:
     def log10_lr(self, scores: Floats, terms: Floats) -> Floats:
         contributions, offsets = self.apply(scores, terms)
         return contributions.sum(axis=1) + offsets
+
+    def of_cues(self, rows: Ints) -> Self:
+        """Return the calibrator of some of the cues. The others then add nothing."""
+        factors = None if self.log_factors is None else self.log_factors[rows]
+        return type(self)(self.neutral[rows], self.log_weights[rows], self.bias, factors)
 
     @classmethod
     def fit(cls, scores: Floats, terms: Floats, is_target: Bools, *, penalty: float) -> Self:

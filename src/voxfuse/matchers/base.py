@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -95,6 +96,17 @@ class Matcher(ABC, Generic[SettingsType]):
     def reference_settings(self) -> str:
         """The settings that shape a reference, in the form that fingerprints hash."""
         return changed_settings(self.settings, set(self.scoring_settings))
+
+    @cached_property
+    def without_backend(self) -> Self:
+        """The half that makes probes and references."""
+        return type(self)(self.settings, self.extractor_params)
+
+    @property
+    def describes_condition(self) -> bool:
+        """Whether the calibration reads more of it than its scores."""
+        own = type(self)
+        return (own.terms, own.outlier_scores) != (Matcher.terms, Matcher.outlier_scores)
 
     def __getstate__(self) -> dict[str, object]:
         """Send a worker the fields, but not what was built from them, such as an ONNX session."""

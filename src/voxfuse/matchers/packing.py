@@ -1,6 +1,7 @@
 """Choosing a cohort of references, and keeping it as plain arrays."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import safetensors.numpy
@@ -30,7 +31,7 @@ def pack(references: Sequence[Reference]) -> Arrays:
 
 def unpack(packed: Arrays) -> list[Reference]:
     pieces = {
-        name: np.split(rows, packed[f"ends/{name}"][:-1])
+        name: [rows[slice(*ends)] for ends in pairwise([0, *packed[f"ends/{name}"].tolist()])]
         for name, rows in under("rows", packed).items()
     }
     return [
@@ -40,8 +41,8 @@ def unpack(packed: Arrays) -> list[Reference]:
 
 
 def to_safetensors(arrays: Arrays) -> bytes:
-    """Each array is copied first, since safetensors needs it contiguous."""
-    return safetensors.numpy.save({name: array.copy() for name, array in arrays.items()})
+    """safetensors would write an array that is not in C order wrongly."""
+    return safetensors.numpy.save({key: np.asarray(one, order="C") for key, one in arrays.items()})
 
 
 def nested(prefix: str, arrays: Arrays) -> Arrays:

@@ -140,7 +140,7 @@ class VoiceScores:
 
     @classmethod
     def of(cls, system: System, models: Sequence[Voiceprint], probes: Sequence[Voiceprint]) -> Self:
-        results = system.score(models, probes, Pairs.all(len(models), len(probes)))
+        results = system.deciding.score(models, probes, Pairs.all(len(models), len(probes)))
         left, right = system.search_vectors(models), system.search_vectors(probes)
         bounded, unbounded, margins = np.reshape(
             [results.log10_lr, results.unbounded_log10_lr, margin_log10(system, results)],

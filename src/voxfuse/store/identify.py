@@ -97,7 +97,7 @@ def identify(
     far: float,
 ) -> tuple[Identification, Person | None]:
     """Return the result, and whom it names."""
-    system = index.system
+    system = index.system.deciding
     ranking = rank(connection, state, index, probe.voiceprint, SHORTLIST_SIZE, far=far)
     threshold, named, replay = None, None, False
     if verdict := ranking.verdict:

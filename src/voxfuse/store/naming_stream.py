@@ -22,7 +22,8 @@ def naming_stream(
     strangers = checked_far(system, far)
 
     def look(recording: Recording, may_name: bool, index: SpeakerIndex) -> tuple[str, float] | None:
-        if not (voice := index.system.extractor.extract(recording, confirm_speech=True).voice):
+        extractor = index.system.deciding.extractor
+        if not (voice := extractor.extract(recording, confirm_speech=True).voice):
             return None
         with store.reading() as (connection, state):
             state.using(index.system)

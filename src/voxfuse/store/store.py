@@ -313,7 +313,7 @@ class Store:
         recording = as_recording(recording)  # A second try must be able to read it again.
 
         def work(index: SpeakerIndex) -> results.Identification:
-            extractor, rate = index.system.extractor, checked_far(index.system, far)
+            extractor, rate = index.system.deciding.extractor, checked_far(index.system, far)
             found = extractor.extract(recording, count_voices=True, confirm_speech=True)
             probe = faces.for_search(found)
             with self._open.reading() as (connection, state):

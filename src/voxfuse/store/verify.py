@@ -162,7 +162,7 @@ class Claim:
         in_stream: bool = False,
     ) -> ScoredAttempt:
         """Weigh phrases of one voice together. Nothing is recorded, and no replay is looked for."""
-        system, pieces = index.system, list[Sample]()
+        system, pieces = index.system.deciding, list[Sample]()
         keep = pieces.append if digits else None
         phrases = [
             system.extractor.extract(
@@ -196,7 +196,7 @@ class Claim:
                     connection, system, labels, speaker_id, model, probe.voice
                 )
                 # A quicker answer would tell that the name, or its neighbour, is in use.
-                reader = SpeakerIndex(system) if self.discreet else index
+                reader = SpeakerIndex(index.system) if self.discreet else index
                 others = [each.voice for each in reader.voices(connection, state, ids)]
         result = self._scored(system, [model, *others], probe, cohort, said, in_stream)
         advice = _audio_advice(probe, said)

@@ -15,6 +15,7 @@ from voxfuse.types import Floats
 
 _AMOUNTS = {0.6: "counted fully", 0.2: "counted in part", 0.05: "counted a little"}
 """By the least share of its weight alone that a cue keeps beside the others."""
+_REDUNDANT = ", as other cues tell the same"
 _NOTABLE_FACTOR = 1.25
 """A better condition is named if it would multiply a cue's weight by this."""
 _LENGTHS_S = (5, 10, 20, 40, 60)
@@ -40,7 +41,8 @@ def how_cues_counted(
     """
     fusion, trial = system.fusion, _Trial(system, model, probe)
     terms = trial.terms()
-    phrases = dict.fromkeys(fusion.cues, "not counted, as the recipe only shows it")
+    phrases = dict.fromkeys(fusion.cues, f"not counted{_REDUNDANT}")
+    phrases |= dict.fromkeys(system.recipe.unweighted, "not counted, as the recipe only shows it")
     for place, cue in enumerate(fusion.weighted):
         share, share_against = (
             fusion.fused.weights(terms, side)[0, place]
@@ -57,7 +59,7 @@ def how_cues_counted(
         elif share_against >= max(_NOTABLE_FACTOR * share, min(_AMOUNTS)):
             reason = ", as a shared microphone or text can also make it alike"
         else:
-            reason = ", as other cues tell the same"
+            reason = _REDUNDANT
         phrases[cue] = amount + reason
     return phrases
 

@@ -41,8 +41,10 @@ Pieces: TypeAlias = Callable[[], Iterable[Sample]]
 
 def fingerprint(*parts: str | Arrays) -> str:
     """Return 16 hexadecimal digits of the parts' SHA-256."""
-    contents = (part.encode() if isinstance(part, str) else to_safetensors(part) for part in parts)
-    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.encode() if isinstance(part, str) else to_safetensors(part))
+    return digest.hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,8 @@ from voxfuse.types import Arrays
 
 FORMAT_VERSION = 4
 """Formats 1, and 2 with faces, name no speech detector: they use the energy detector. Format 4
-adds `segmenter` and `unweighted` to the recipe, the calibrators' factors and the store's margin."""
+adds `segmenter` and `unweighted` to the recipe, the weighted cues, the calibrators' factors and
+the store's margin."""
 _EARLIER_MARGIN_LOG10 = 0.8
 """The store's margin for a system of format 1 to 3, whose calibration is less cautious."""
 _ONE_CORPUS_MARGIN_LOG10 = 2.2
@@ -61,6 +62,8 @@ class _SystemIndex(Settings):
     sha256: dict[str, str]
     faces: FaceCalibration | None = None
     store_margin_log10: float = 0.0
+    weighted: tuple[str, ...] = ()
+    """If none are named, they are the recipe's."""
 
 
 def calibration_fingerprint(system: SystemParts, references: str) -> str:
@@ -135,6 +138,7 @@ def system_files(system: SystemParts) -> dict[str, bytes]:
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         faces=faces.calibration if faces else None,
         store_margin_log10=system.fusion.store_margin_log10,
+        weighted=system.fusion.weighted,
     )
     values = json.loads(index.model_dump_json())
     for name, document in ((_CARD, system.card), (INDEX, values)):
@@ -217,7 +221,8 @@ def read_system(folder: Path, content_of: Callable[[str], bytes]) -> SystemParts
     trained, *_ = card.get("parents") or [card]
     if index.format_version < 4:
         margin = _EARLIER_MARGIN_LOG10 if trained.get("corpora") else _ONE_CORPUS_MARGIN_LOG10
-    fusion = Fusion(cues, recipe.weighted, fused, alone, index.bounds, index.coverage, margin)
+    weighted = index.weighted or recipe.weighted
+    fusion = Fusion(cues, weighted, fused, alone, index.bounds, index.coverage, margin)
     faces = None
     if index.faces:
         faces = FaceCue.from_arrays(safetensors.numpy.load(read(_FACES)), index.faces)

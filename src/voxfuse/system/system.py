@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -150,10 +151,7 @@ class System(SystemParts):
     @cached_property
     def extractor(self) -> Extractor:
         # Workers get the extractor, so it leaves the back ends behind.
-        matchers = {
-            name: type(matcher)(matcher.settings, matcher.extractor_params)
-            for name, matcher in self.scorer.matchers.items()
-        }
+        matchers = {name: one.without_backend for name, one in self.scorer.matchers.items()}
         recipe, diarizer = self.recipe, self._diarizer(matchers)
         return Extractor(
             matchers,
@@ -162,6 +160,22 @@ class System(SystemParts):
             self.detector,
             diarizer,
             recipe.matchers_by_cue,
+        )
+
+    @cached_property
+    def deciding(self) -> System:
+        """The system less the cues that cannot change a decision. It gives the same ratios."""
+        by_cue, scorer = self.recipe.matchers_by_cue, self.scorer
+        needed = {*self.recipe.searchable, *chain(*map(by_cue.__getitem__, self.fusion.weighted))}
+        needed |= {name for name, one in scorer.matchers.items() if one.describes_condition}
+        if needed == scorer.matchers.keys():
+            return self
+        cues = {cue for cue, matchers in by_cue.items() if needed.issuperset(matchers)}
+        return replace(
+            self,
+            recipe=self.recipe.model_copy(update={"cues": _only(self.recipe.cues, cues)}),
+            scorer=replace(scorer, matchers=_only(scorer.matchers, needed)),
+            fusion=replace(self.fusion, cues=_only(self.fusion.cues, cues)),
         )
 
     def _diarizer(self, matchers: Mapping[str, Matcher[Any]]) -> Diarizer:
@@ -193,6 +207,10 @@ class System(SystemParts):
             return np.empty((len(voiceprints), 0))
         matcher = cast(VectorMatcher[Any], self.scorer.matchers[name])
         return matcher.compensated([voiceprint.for_matcher(name) for voiceprint in voiceprints])
+
+
+def _only(items: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: one for name, one in items.items() if name in names}
 
 
 @lru_cache(maxsize=2)

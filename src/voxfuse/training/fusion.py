@@ -22,6 +22,8 @@ from voxfuse.types import Floats, Progress
 _GROUPS = 5
 _LEAST_GAIN = 0.02
 """The share of Cllr that a cohort must save: it takes room, and fits other domains less well."""
+_LEAST_CONTRIBUTION_LOG10 = 0.005
+"""A smaller one is shown as 0.00."""
 _MOST_TRIALS = 40_000
 """Per fit in a cross-validation: the speakers, not the trials, limit what can be learnt."""
 
@@ -104,7 +106,24 @@ def fit_fusion(recipe: Recipe, held_out: HeldOut, *, progress: Progress) -> Cali
     singly = {name: fitted(name) for name in scores}
     coverage = Coverage.of(held_out.outlier_scores)
     fusion = Fusion(cues, weighted, fitted(*weighted), singly, bounds, coverage)
+    fusion = without_idle_cues(fusion, recipe, scores, held_out.terms)
     return Calibration(fusion, scores, fused.clip(*bounds), alone, without)
+
+
+def without_idle_cues(
+    fusion: Fusion, recipe: Recipe, scores: Mapping[str, Floats], terms: Floats
+) -> Fusion:
+    """Take all weight from each cue that contributes to no trial, so that a store can skip it.
+
+    A store always needs the matchers that make vectors, so their cues stay as they are.
+    """
+    matrix = np.column_stack([scores[name] for name in fusion.weighted])
+    largest = abs(fusion.fused.apply(matrix, terms)[0]).max(axis=0)
+    counts = largest >= min(_LEAST_CONTRIBUTION_LOG10, largest.max())
+    by_vectors = [{*recipe.matchers_by_cue[cue]} <= {*recipe.searchable} for cue in fusion.weighted]
+    rows = np.flatnonzero(counts | by_vectors)
+    weighted = tuple(fusion.weighted[row] for row in rows)
+    return replace(fusion, weighted=weighted, fused=fusion.fused.of_cues(rows))
 
 
 def session_pairs(held_out: HeldOut) -> tuple[int, int]:

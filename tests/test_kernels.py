@@ -142,9 +142,19 @@ def test_a_plain_compare_imports_no_heavy_library_but_numba(examples):
     assert not imported & {"scipy.signal", "sklearn", "matplotlib", "sqlalchemy", "jinja2"}
 
 
-def test_the_network_alone_needs_no_numba(examples):
+def test_the_store_imports_no_heavy_library_but_its_own(cli, examples):
+    cli("enroll", "john", examples / "john-1.flac", "--store", "s.db")
+    listing = imported_by("speakers", "list", "--store", "s.db")
+    assert listing & {"sqlalchemy", "scipy", "numba", "alembic"} == {"sqlalchemy"}
+    assert "scipy.optimize" not in imported_by("identify", examples / "john-2.flac", "--store=s.db")
+
+
+def test_the_network_alone_needs_no_numba(examples, tmp_path):
     program = "import sys, voxfuse\n"
     program += "voxfuse.System.load().extractor.extract(sys.argv[1], cues=['neural'])\n"
     program += "print('onnxruntime' in sys.modules, 'numba' in sys.modules)"
     out = subprocess.check_output([sys.executable, "-c", program, examples / "john-1.flac"])
     assert out.split() == [b"True", b"False"]
+    assert "numba" not in imported_by(
+        "embed", examples / "john-1.flac", "--out", tmp_path / "e.npz"
+    )

@@ -70,10 +70,10 @@ def dot(one: Floats, other: Floats) -> float:
 
 
 @contextmanager
-def preloading() -> Iterator[None]:
+def preloading(*, is_needed: bool = True) -> Iterator[None]:
     """Start numba on another thread, while the block runs a network or reads files."""
     thread = threading.Thread(target=dot, args=np.zeros((2, 1)))
-    if is_first := not _started.is_set():
+    if is_first := is_needed and not _started.is_set():
         _started.set()
         thread.start()
     try:

@@ -26,7 +26,6 @@ from voxfuse.store.decision import checked_far
 from voxfuse.store.errors import UnknownSpeakerError
 from voxfuse.store.identify import SHORTLIST_SIZE, identify
 from voxfuse.store.index import SpeakerIndex
-from voxfuse.store.naming_stream import naming_stream
 from voxfuse.store.opening import OpenStore
 from voxfuse.store.reenroll import Move
 from voxfuse.store.verify import Claim, attempt_id
@@ -275,6 +274,8 @@ class Store:
         if claim is None:
             if threshold is not None or challenge is not None or limit or discreet:
                 raise InputError("a threshold, a challenge, a limit and `discreet` need a claim")
+            from voxfuse.store.naming_stream import naming_stream  # It loads much of SciPy.
+
             return naming_stream(rate, self._open, far, actor)
         attempt = Claim(
             name=checked_text(claim),

@@ -1,7 +1,6 @@
 """Building one extraction from audio that comes a piece or a recording at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -103,7 +102,7 @@ class Accumulator:
         quality, voice = sample.derive(QualityCheck()), None
         has_voice = quality.speech_seconds >= self.min_speech_s
         needs_numba = has_voice and any(one.runs_kernels for one in self.matchers.values())
-        with preloading() if needs_numba else nullcontext():
+        with preloading(is_needed=needs_numba):
             if has_voice:
                 probes = {name: matcher.probe(sample) for name, matcher in self.matchers.items()}
                 voice = Voiceprint(probes, Condition.of(quality))

@@ -148,7 +148,8 @@ class Extractor:
                 key += f" {chosen} {self.diarizer.fingerprint}"
             elif self.diarizer and count_voices:
                 pieces = _kept_if_single(pieces)
-                counted = _count(self.diarizer, pieces, cache, key, run)
+                needs_numba = any(self.matchers[name].runs_kernels for name in wanted)
+                counted = _count(self.diarizer, pieces, cache, key, run, preload=needs_numba)
                 counted = replace(counted, name=source.name) if cache else counted
                 facts["diarization"], notices = counted, counted.notices
                 if counted.voices[1:] and not (counted.is_clear_mix or chosen):
@@ -311,13 +312,15 @@ def _count(
     cache: AnalysisCache | None,
     key: str,
     run: NetworkMap = in_turn,
+    *,
+    preload: bool = False,
 ) -> Diarization:
-    """Diarize one channel, unless the cache holds the result."""
+    """Diarize one channel, unless the cache holds the result. `preload` starts numba meanwhile."""
     if cache and (kept := cache.get(key, diarizer.fingerprint)):
         found = _diarizations().validate_json(kept["json"].tobytes())
         return replace(found, notices=diarizer.notices)
     embedded, name = [], ""
-    with preloading():
+    with preloading(is_needed=preload):
         for sample in pieces():
             name = sample.recording.name
             embedded.append(diarizer.embed(sample, run=run))

@@ -42,8 +42,8 @@ def network_inputs(log_energies: Floats) -> Floats:
     peaks = np.pad(log_energies.max(axis=1), _REACH, "edge")
     level = np.lib.stride_tricks.sliding_window_view(peaks, 2 * _REACH + 1).max(axis=1)[:, None]
     floored = np.maximum(log_energies, level - _RANGE)
-    sums = np.zeros((count + 1, floored.shape[1]))
-    np.cumsum(floored, axis=0, dtype=float, out=sums[1:])
+    sums = np.concatenate([np.zeros((1, floored.shape[1])), floored])
+    np.cumsum(sums, axis=0, out=sums)
     first, after = ((np.arange(count) + shift).clip(0, count) for shift in (-_REACH, _REACH + 1))
     means = (sums[after] - sums[first]) / (after - first)[:, None]
     return np.stack([(floored - level) / 4 + 2, (floored - means) / 2], dtype=np.float32)

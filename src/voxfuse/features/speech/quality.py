@@ -65,9 +65,12 @@ class QualityCheck(Settings):
         if speech.spans:
             parts = sample.derive(_BANK)
             spoken = _energies(parts, speech)
-            noise = _local_noise(parts, speech, spoken) if speech.local_noise else _noise(parts)
+            mean = spoken.mean(axis=0)
+            spoken.sort(axis=0)  # Each band's centiles are then found several times as fast.
+            local = speech.local_noise
+            noise = _local_noise(parts, speech, spoken, mean) if local else _noise(parts)
             bandwidth = min(_bandwidth(spoken, noise), recording.source_rate / 2)
-            snr = _snr(spoken.mean(axis=0), noise)
+            snr = _snr(mean, noise)
         return Quality(
             recording.seconds, speech.seconds, bandwidth, snr, recording.clipped_fraction
         )
@@ -78,14 +81,14 @@ def _energies(parts: tuple[Frames, ...], speech: Speech) -> Floats:
     return np.exp(speech.rows(parts, every=1 + int(speech.seconds * 100) // _MAX_FRAMES))
 
 
-def _local_noise(parts: tuple[Frames, ...], speech: Speech, spoken: Floats) -> Floats:
+def _local_noise(parts: tuple[Frames, ...], speech: Speech, spoken: Floats, mean: Floats) -> Floats:
     """Return the mean spectrum of the quietest frames in and beside the speech.
 
     Frames are ranked by their power relative to the speech's spectrum. A beep, which leaves most
     bands empty, then counts as loud.
     """
     energies = _energies(parts, speech.widened(_BESIDE_S))
-    energies = energies[energies.max(axis=1) > _SILENCE_SHARE * spoken.mean(axis=0).max()]
+    energies = energies[energies.max(axis=1) > _SILENCE_SHARE * mean.max()]
     level = (energies / np.median(spoken, axis=0)).mean(axis=1)
     return energies[level <= np.percentile(level, _QUIET_PERCENT)].mean(axis=0)
 

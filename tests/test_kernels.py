@@ -142,11 +142,12 @@ def test_a_plain_compare_imports_no_heavy_library_but_numba(examples):
     assert not imported & {"scipy.signal", "sklearn", "matplotlib", "sqlalchemy", "jinja2"}
 
 
-def test_the_store_imports_no_heavy_library_but_its_own(cli, examples):
-    cli("enroll", "john", examples / "john-1.flac", "--store", "s.db")
-    listing = imported_by("speakers", "list", "--store", "s.db")
+def test_the_store_imports_no_heavy_library_but_its_own(cli, examples, tmp_path):
+    store = f"--store={tmp_path / 's.db'}"
+    cli("enroll", "john", examples / "john-1.flac", store)
+    listing = imported_by("speakers", "list", store)
     assert listing & {"sqlalchemy", "scipy", "numba", "alembic"} == {"sqlalchemy"}
-    assert "scipy.optimize" not in imported_by("identify", examples / "john-2.flac", "--store=s.db")
+    assert "scipy.optimize" not in imported_by("identify", examples / "john-2.flac", store)
 
 
 def test_the_network_alone_needs_no_numba(examples, tmp_path):
